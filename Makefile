@@ -1,0 +1,57 @@
+# Tools are built from Go modules into bin/tools on first use, each at the version pinned here.
+BUF           := github.com/bufbuild/buf/cmd/buf@v1.75.0
+GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+GRPCURL       := github.com/fullstorydev/grpcurl/cmd/grpcurl@v1.9.4
+HELM          := helm.sh/helm/v4/cmd/helm@v4.3.2
+PROTOC_GO     := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
+PROTOC_GRPC   := google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
+
+TOOLS := $(CURDIR)/bin/tools
+export PATH := $(TOOLS):$(PATH)
+
+# installed names a stamp that changes with a tool's version.
+installed = $(TOOLS)/.$(notdir $(1))
+define tool
+$(call installed,$(1)):
+	GOBIN=$(TOOLS) go install $(1)
+	@touch $$@
+endef
+$(foreach t,$(BUF) $(GOLANGCI_LINT) $(GRPCURL) $(HELM) $(PROTOC_GO) $(PROTOC_GRPC),$(eval $(call tool,$(t))))
+
+PACKAGES := ./... ./test/...
+
+.PHONY: build demo test test-tools vet lint generate check-generated
+
+build:
+	go build -o bin/headroom ./cmd/headroom
+
+demo: build
+	bin/headroom serve --demo
+
+test-tools: $(call installed,$(GRPCURL)) $(call installed,$(HELM))
+
+test: test-tools
+	go test -timeout 20m ./...
+	go test -timeout 60m -p 1 ./test/...
+
+vet:
+	go build $(PACKAGES)
+	go vet $(PACKAGES)
+
+lint: $(call installed,$(GOLANGCI_LINT)) $(call installed,$(BUF)) bin/proto-deps
+	golangci-lint run $(PACKAGES)
+	buf lint
+	buf format --diff --exit-code proto
+
+generate: $(foreach t,$(BUF) $(PROTOC_GO) $(PROTOC_GRPC),$(call installed,$(t))) bin/proto-deps
+	buf generate
+
+check-generated: $(foreach t,$(BUF) $(PROTOC_GO) $(PROTOC_GRPC),$(call installed,$(t))) bin/proto-deps
+	rm -rf bin/generated && buf generate --output bin/generated
+	diff -r bin/generated/api/karmada api/karmada
+	diff -r bin/generated/api/headroom api/headroom
+
+bin/proto-deps: go.mod $(call installed,$(GRPCURL))
+	go run ./proto/internal/validatedesc > bin/validate.binpb
+	rm -rf $@ && grpcurl -protoset bin/validate.binpb -proto-out-dir $@ describe buf.validate.FieldRules > /dev/null
+	rm -rf $@/google

@@ -1,0 +1,11 @@
+version: v2
+modules:
+  - path: proto
+    lint:
+      use: [STANDARD, COMMENTS]
+      # Karmada fixes the names in its protocol.
+      ignore: [proto/karmada]
+  # protovalidate's options, which `make generate` prints from the Go module that we link.
+  - path: bin/proto-deps
+    lint:
+      ignore: [bin/proto-deps]
