@@ -1,0 +1,47 @@
+package harness
+
+import (
+	"testing"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+)
+
+// UserKubeconfig returns the path of a kubeconfig for a user, who has only what RBAC gives them.
+func (p *Plane) UserKubeconfig(t testing.TB, name string, groups ...string) string {
+	t.Helper()
+	user := p.CA.Issue(t, Subject{Name: name, Groups: groups})
+	config := rest.AnonymousClientConfig(p.Config)
+	config.CertData, config.KeyData = user.CertPEM, user.KeyPEM
+	return WriteKubeconfig(t, config)
+}
+
+// ServiceAccountKubeconfig returns the path of a kubeconfig for a service account that exists.
+func (p *Plane) ServiceAccountKubeconfig(t testing.TB, namespace, name string) string {
+	t.Helper()
+	issued, err := p.Kube.CoreV1().ServiceAccounts(namespace).CreateToken(t.Context(), name,
+		&authenticationv1.TokenRequest{}, metav1.CreateOptions{})
+	Check(t, err)
+	config := rest.AnonymousClientConfig(p.Config)
+	config.BearerToken = issued.Status.Token
+	return WriteKubeconfig(t, config)
+}
+
+// WriteKubeconfig stores a server's address, its CA and inline credentials, and returns the path.
+func WriteKubeconfig(t testing.TB, config *rest.Config) string {
+	t.Helper()
+	const name = "test"
+	text, err := clientcmd.Write(clientcmdapi.Config{
+		Clusters: map[string]*clientcmdapi.Cluster{name: {Server: config.Host, CertificateAuthorityData: config.CAData}},
+		AuthInfos: map[string]*clientcmdapi.AuthInfo{name: {
+			ClientCertificateData: config.CertData, ClientKeyData: config.KeyData, Token: config.BearerToken,
+		}},
+		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},
+		CurrentContext: name,
+	})
+	Check(t, err)
+	return WriteFile(t, "kubeconfig", text)
+}

@@ -1,0 +1,163 @@
+package harness
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+// Proxy stands before an API server, records requests, and misbehaves when told to.
+type Proxy struct {
+	// Kubeconfig is the path of a kubeconfig that leads through the proxy.
+	Kubeconfig string
+
+	server *httptest.Server
+
+	mu       sync.Mutex
+	faults   Faults
+	requests []Request
+}
+
+// Faults is how a proxy misbehaves. The zero value is not at all.
+type Faults struct {
+	// WatchLag is how late watch events arrive. Other replies are on time.
+	WatchLag time.Duration
+	// FreezeWatches keeps watches open and silent. Their events arrive once it is lifted.
+	FreezeWatches bool
+	// Delay is how long each new request waits before it is passed on.
+	Delay time.Duration
+	// Status, if set, answers each new request. Open watches go on until Disconnect.
+	Status int
+}
+
+// Request is a request that reached the proxy.
+type Request struct {
+	Time         time.Time
+	Method, Path string
+	Query        url.Values
+	Header       http.Header
+}
+
+// IsWatch says whether the request opened a watch.
+func (r Request) IsWatch() bool { return r.Query.Has("watch") }
+
+// StartProxy serves, in plain HTTP, the API server of a kubeconfig under that kubeconfig's identity.
+func StartProxy(t testing.TB, kubeconfig string) *Proxy {
+	t.Helper()
+	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
+	Check(t, err)
+	target, err := url.Parse(config.Host)
+	Check(t, err)
+	transport, err := rest.TransportFor(config)
+	Check(t, err)
+
+	p := &Proxy{}
+	forward := &httputil.ReverseProxy{
+		Rewrite:       func(r *httputil.ProxyRequest) { r.SetURL(target) },
+		Transport:     transport,
+		FlushInterval: -1,
+		ErrorLog:      log.New(io.Discard, "", 0),
+		ModifyResponse: func(r *http.Response) error {
+			if r.Request.URL.Query().Has("watch") {
+				r.Body = p.holdBack(r.Request.Context(), r.Body)
+			}
+			return nil
+		},
+	}
+	p.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		p.mu.Lock()
+		p.requests = append(p.requests, Request{time.Now(), r.Method, r.URL.Path, r.URL.Query(), r.Header.Clone()})
+		faults := p.faults
+		p.mu.Unlock()
+		switch {
+		case !sleep(r.Context(), faults.Delay):
+		case faults.Status != 0:
+			http.Error(w, http.StatusText(faults.Status), faults.Status)
+		default:
+			forward.ServeHTTP(w, r)
+		}
+	}))
+	// The server's own Close would wait for watches, which never end.
+	t.Cleanup(func() { _ = p.server.Config.Close() })
+	p.Kubeconfig = WriteKubeconfig(t, &rest.Config{Host: p.server.URL})
+	return p
+}
+
+// Set replaces the faults.
+func (p *Proxy) Set(faults Faults) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.faults = faults
+}
+
+// Disconnect breaks every open connection, and so every watch.
+func (p *Proxy) Disconnect() { p.server.CloseClientConnections() }
+
+// Requests returns all requests so far, oldest first.
+func (p *Proxy) Requests() []Request {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Clone(p.requests)
+}
+
+// holdBack reads a watch as it comes, and releases each piece when the faults allow. Lags do not
+// add up: a piece is late by WatchLag however many came before it.
+func (p *Proxy) holdBack(ctx context.Context, upstream io.ReadCloser) io.ReadCloser {
+	type piece struct {
+		data    []byte
+		arrived time.Time
+		err     error
+	}
+	queue := make(chan piece, 4096)
+	go func() {
+		defer close(queue)
+		defer upstream.Close()
+		for buffer := make([]byte, 32<<10); ; {
+			n, err := upstream.Read(buffer)
+			queue <- piece{bytes.Clone(buffer[:n]), time.Now(), err}
+			if err != nil {
+				return
+			}
+		}
+	}()
+	out, in := io.Pipe()
+	go func() {
+		for next := range queue {
+			for !p.due(next.arrived) && sleep(ctx, 2*time.Millisecond) {
+			}
+			_, _ = in.Write(next.data) // If the client has gone, the queue must still drain.
+			if next.err != nil {
+				in.CloseWithError(next.err)
+			}
+		}
+	}()
+	return out
+}
+
+func (p *Proxy) due(arrived time.Time) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return !p.faults.FreezeWatches && time.Since(arrived) >= p.faults.WatchLag
+}
+
+// sleep returns false if ctx ends first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,143 @@
+package harness
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"os"
+	"os/exec"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+
+	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
+	karmadapb "github.com/headroom-k8s/headroom/api/karmada"
+)
+
+// Cluster is the member's name, unless ServerOptions give another.
+const Cluster = "member1"
+
+// ServerOptions say how to run `headroom serve`.
+type ServerOptions struct {
+	// Flags follow the harness's own, which are the cluster's name and the loopback addresses.
+	Flags []string
+	// Cluster replaces [Cluster] as the name to serve.
+	Cluster string
+	// TLS is what the Server's clients dial with. They use plaintext if it is nil.
+	TLS *tls.Config
+	// Env adds NAME=value pairs to the environment.
+	Env []string
+}
+
+// Server is `headroom serve`, with clients that outlast its restarts.
+type Server struct {
+	// Process is the current process: Restart replaces it.
+	*Process
+	// The listeners, each as host:port.
+	Address, ProbeAddress, MetricsAddress string
+
+	Conn    *grpc.ClientConn
+	Karmada karmadapb.EstimatorClient
+	API     headroompb.HeadroomServiceClient
+
+	owner   testing.TB // decides how long the process lives, across restarts
+	options ServerOptions
+}
+
+// Serve starts a plaintext server and waits until it answers.
+func Serve(t testing.TB, flags ...string) *Server {
+	t.Helper()
+	s := Launch(t, ServerOptions{Flags: flags})
+	s.AwaitAnswers(t)
+	return s
+}
+
+// Launch starts a server and does not wait for it.
+func Launch(t testing.TB, options ServerOptions) *Server {
+	t.Helper()
+	options.Cluster = cmp.Or(options.Cluster, Cluster)
+	s := &Server{Address: FreeAddress(t), ProbeAddress: FreeAddress(t), MetricsAddress: FreeAddress(t), owner: t, options: options}
+	s.start(t)
+	s.Conn = Dial(t, s.Address, options.TLS)
+	s.Karmada, s.API = karmadapb.NewEstimatorClient(s.Conn), headroompb.NewHeadroomServiceClient(s.Conn)
+	return s
+}
+
+func (s *Server) start(t testing.TB) {
+	t.Helper()
+	cmd := exec.Command(HeadroomBinary(t), append([]string{
+		"serve", "--cluster-name=" + s.options.Cluster,
+		"--grpc-bind-address=127.0.0.1", "--server-port=" + Port(s.Address),
+		"--health-probe-bind-address=" + s.ProbeAddress, "--metrics-bind-address=" + s.MetricsAddress,
+	}, s.options.Flags...)...)
+	cmd.Env = append(os.Environ(), s.options.Env...)
+	s.Process = StartCommand(s.owner, cmd)
+}
+
+// Restart kills the server if it still runs, starts it at the same addresses, and waits until it
+// answers.
+func (s *Server) Restart(t testing.TB) {
+	t.Helper()
+	s.Kill()
+	s.start(t)
+	s.AwaitAnswers(t)
+}
+
+// AwaitAnswers waits until Karmada would get a number. Its calls show in the server's metrics.
+func (s *Server) AwaitAnswers(t testing.TB) {
+	t.Helper()
+	s.AwaitReady(t, func() error {
+		ctx, cancel := context.WithTimeout(t.Context(), Patience)
+		defer cancel()
+		reply, err := s.Karmada.MaxAvailableReplicas(ctx, &karmadapb.MaxAvailableReplicasRequest{Cluster: s.options.Cluster})
+		if err == nil && reply.GetMaxReplicas() < 0 {
+			return errors.New("the answer is still -1")
+		}
+		return err
+	})
+}
+
+// Ask makes the newest karmada-scheduler's call about a workload, and returns the answer.
+func (s *Server) Ask(t testing.TB, w Workload) int {
+	t.Helper()
+	request := w.Requirements().Request(t, New)
+	request.Cluster = s.options.Cluster
+	return s.Call(t, w.Metadata(), request)
+}
+
+// Call sends a request with the given "object" metadata, if any, and returns the answer.
+func (s *Server) Call(t testing.TB, object string, request *karmadapb.MaxAvailableReplicasRequest) int {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(About(t.Context(), object), Patience)
+	defer cancel()
+	reply, err := s.Karmada.MaxAvailableReplicas(ctx, request)
+	Check(t, err)
+	return int(reply.GetMaxReplicas())
+}
+
+// AwaitAnswer polls until the answer about a workload is want.
+func (s *Server) AwaitAnswer(t testing.TB, w Workload, want int) {
+	t.Helper()
+	Await(t, "the answer for "+w.GetName(), want, func() int { return s.Ask(t, w) })
+}
+
+// Dial returns a connection that comes back promptly after a restart. A nil config is plaintext.
+func Dial(t testing.TB, address string, config *tls.Config) *grpc.ClientConn {
+	t.Helper()
+	transport := insecure.NewCredentials()
+	if config != nil {
+		transport = credentials.NewTLS(config)
+	}
+	conn, err := grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(transport), grpc.WithConnectParams(grpc.ConnectParams{
+		Backoff:           backoff.Config{BaseDelay: pollInterval, Multiplier: 1, MaxDelay: pollInterval},
+		MinConnectTimeout: 20 * time.Second,
+	}))
+	Check(t, err)
+	t.Cleanup(func() { _ = conn.Close() })
+	return conn
+}

@@ -1,0 +1,95 @@
+package harness
+
+import (
+	"fmt"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// Workload is a Deployment, StatefulSet, ReplicaSet, Job, CronJob or Pod, with its pod template.
+type Workload struct {
+	*Object
+	Template corev1.PodTemplateSpec
+}
+
+// NewWorkload finds the pod template in o.
+func NewWorkload(t testing.TB, o *Object) Workload {
+	t.Helper()
+	path := []string{"spec", "template"}
+	switch o.GetKind() {
+	case "Pod":
+		path = nil
+	case "CronJob":
+		path = []string{"spec", "jobTemplate", "spec", "template"}
+	}
+	template, found, err := unstructured.NestedMap(o.Object, path...)
+	if err != nil || !found {
+		t.Fatalf("%s %s has no pod template: %v", o.GetKind(), o.GetName(), err)
+	}
+	return Workload{o, *FromObject[corev1.PodTemplateSpec](t, &Object{Object: template})}
+}
+
+// ParseWorkload returns the first object that [Parse] reads.
+func ParseWorkload(t testing.TB, format string, args ...any) Workload {
+	t.Helper()
+	return NewWorkload(t, Parse(t, format, args...)[0])
+}
+
+// ReadWorkload returns the first object in a file.
+func ReadWorkload(t testing.TB, path string) Workload {
+	t.Helper()
+	return NewWorkload(t, ParseFile(t, path)[0])
+}
+
+// Deployment returns a Deployment whose pods are labelled app=name and request only CPU.
+func Deployment(t testing.TB, namespace, name string, replicas int, cpu string) Workload {
+	t.Helper()
+	return ParseWorkload(t, `
+apiVersion: apps/v1
+kind: Deployment
+metadata: {namespace: %[1]q, name: %[2]q}
+spec:
+  replicas: %[3]d
+  selector: {matchLabels: {app: %[2]q}}
+  template:
+    metadata: {labels: {app: %[2]q}}
+    spec:
+      containers: [{name: main, image: app, resources: {requests: {cpu: %[4]q}}}]
+`, namespace, name, replicas, cpu)
+}
+
+// Node returns an untainted node with so much CPU, and ample memory and pod slots.
+func Node(t testing.TB, name, cpu string) *Object {
+	t.Helper()
+	return Parse(t, `
+apiVersion: v1
+kind: Node
+metadata: {name: %[1]q, labels: {kubernetes.io/hostname: %[1]q}}
+status:
+  allocatable: {cpu: %[2]q, memory: 256Gi, pods: "250"}
+  capacity: {cpu: %[2]q, memory: 256Gi, pods: "250"}
+`, name, cpu)[0]
+}
+
+// Idle returns a copy of the workload's object that wants no pods, and so takes no room.
+// A Pod cannot be idle.
+func (w Workload) Idle(t testing.TB) *Object {
+	t.Helper()
+	o := w.DeepCopy()
+	switch o.GetKind() {
+	case "Job", "CronJob":
+		Check(t, unstructured.SetNestedField(o.Object, true, "spec", "suspend"))
+	case "Pod":
+		t.Fatalf("Pod %s cannot be idle", o.GetName())
+	default:
+		Check(t, unstructured.SetNestedField(o.Object, int64(0), "spec", "replicas"))
+	}
+	return o
+}
+
+// Metadata is the value of the "object" metadata in Karmada's calls about the workload.
+func (w Workload) Metadata() string {
+	return fmt.Sprintf("kind=%s, name=%s/%s", w.GetKind(), w.GetNamespace(), w.GetName())
+}
