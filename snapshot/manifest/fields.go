@@ -1,0 +1,114 @@
+package manifest
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+var (
+	quantityType    = reflect.TypeFor[resource.Quantity]()
+	unmarshalerType = reflect.TypeFor[json.Unmarshaler]()
+)
+
+// fieldChecker walks an object's JSON beside the Go type that it is meant for. It does what the
+// decoder cannot: saturate a quantity before it is parsed, and say where a bad one is.
+type fieldChecker struct {
+	refuseNegative bool
+}
+
+// check returns data with its extreme quantities saturated.
+func (c *fieldChecker) check(data []byte, t reflect.Type) ([]byte, error) {
+	dec := json.NewDecoder(bytes.NewReader(data))
+	dec.UseNumber()
+	var root any
+	if err := dec.Decode(&root); err != nil {
+		return nil, err
+	}
+	if _, err := c.value("", root, t); err != nil {
+		return nil, err
+	}
+	// Writing it anew also drops the first value of a repeated key, which the walk has not seen.
+	if !mayHoldExtreme(data) {
+		return data, nil
+	}
+	return json.Marshal(root)
+}
+
+// value checks v, and returns what is to stand in its place.
+func (c *fieldChecker) value(path string, v any, t reflect.Type) (_ any, err error) {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	switch {
+	case v == nil:
+		return nil, nil
+	case t == quantityType:
+		return c.quantity(path, v)
+	case reflect.PointerTo(t).Implements(unmarshalerType):
+		return v, nil
+	}
+	switch v := v.(type) {
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(v)) {
+			if field := fieldType(t, key); field != nil {
+				if v[key], err = c.value(joinPath(path, key), v[key], field); err != nil {
+					return nil, err
+				}
+			}
+		}
+	case []any:
+		for i := 0; i < len(v) && t.Kind() == reflect.Slice; i++ {
+			if v[i], err = c.value(fmt.Sprintf("%s[%d]", path, i), v[i], t.Elem()); err != nil {
+				return nil, err
+			}
+		}
+	case bool, json.Number:
+		if t.Kind() == reflect.String {
+			return nil, fmt.Errorf("%s must be a string, but reads as %.40v: put it in quotes", path, v)
+		}
+	}
+	return v, nil
+}
+
+func (c *fieldChecker) quantity(path string, v any) (any, error) {
+	text := strings.TrimSpace(fmt.Sprint(v))
+	q, err := ParseQuantity(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if c.refuseNegative && q.Sign() < 0 {
+		return nil, fmt.Errorf("%s: %.40s is negative", path, text)
+	}
+	if n, _ := splitNumber(text); n.extreme() {
+		return q.String(), nil
+	}
+	return v, nil
+}
+
+// fieldType returns the type of the value under a JSON key of t, or nil if t has no such key.
+func fieldType(t reflect.Type, key string) reflect.Type {
+	if t.Kind() == reflect.Map {
+		return t.Elem()
+	}
+	if t.Kind() != reflect.Struct {
+		return nil
+	}
+	for field := range t.Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if name == "" && field.Anonymous {
+			if inline := fieldType(field.Type, key); inline != nil {
+				return inline
+			}
+		} else if name == key {
+			return field.Type
+		}
+	}
+	return nil
+}

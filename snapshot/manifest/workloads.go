@@ -1,0 +1,190 @@
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	kjson "sigs.k8s.io/json"
+)
+
+// Workloads is what a file of manifests says about pods to come. Every object is typed, and has
+// its TypeMeta and the API server's defaults.
+type Workloads struct {
+	// Items are the Deployments, StatefulSets, ReplicaSets, Jobs, CronJobs, Pods and PodTemplates.
+	Items []runtime.Object
+	// Claims are the PersistentVolumeClaims, ResourceClaims and ResourceClaimTemplates.
+	Claims []runtime.Object
+}
+
+var (
+	podTemplateKind = corev1.SchemeGroupVersion.WithKind("PodTemplate")
+	// wantedKinds are the kinds of Items and Claims, at the one version that is read.
+	wantedKinds = []schema.GroupVersionKind{
+		appsv1.SchemeGroupVersion.WithKind("Deployment"),
+		appsv1.SchemeGroupVersion.WithKind("StatefulSet"),
+		appsv1.SchemeGroupVersion.WithKind("ReplicaSet"),
+		batchv1.SchemeGroupVersion.WithKind("Job"),
+		batchv1.SchemeGroupVersion.WithKind("CronJob"),
+		corev1.SchemeGroupVersion.WithKind("Pod"),
+		podTemplateKind,
+		corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaim"),
+		resourcev1.SchemeGroupVersion.WithKind("ResourceClaim"),
+		resourcev1.SchemeGroupVersion.WithKind("ResourceClaimTemplate"),
+	}
+)
+
+// ReadWorkloads reads the workloads and claims of a file, and passes over its other kinds. A bare
+// pod template becomes a PodTemplate. name stands for the file in errors.
+//
+// A slip that would change an estimate is an error: an unknown or repeated field, a misspelt kind,
+// a removed apiVersion, a negative quantity, a pod with no container, a file with no workload.
+func ReadWorkloads(name string, r io.Reader) (Workloads, error) {
+	var found Workloads
+	others := map[string]int{}
+	s := &scanner{findDuplicates: true}
+	s.each = func(e entry) error {
+		obj, err := decodeWanted(e, s.duplicates)
+		if err != nil {
+			return err
+		}
+		switch spec, path := podSpec(obj); {
+		case spec == nil:
+			others[e.Kind]++
+			if obj != nil {
+				found.Claims = append(found.Claims, obj)
+			}
+		case len(spec.Containers) == 0:
+			return fmt.Errorf("%s.containers is empty: a pod needs a container", path)
+		default:
+			found.Items = append(found.Items, obj)
+		}
+		return nil
+	}
+	err := s.scan(r)
+	if err == nil && len(found.Items) == 0 {
+		err = noWorkload(others)
+	}
+	if err != nil {
+		return Workloads{}, fileError{name, err}
+	}
+	return found, nil
+}
+
+// decodeWanted returns nil for an object that is neither a workload nor a claim.
+func decodeWanted(e entry, duplicates []string) (runtime.Object, error) {
+	if e.Kind == "" && e.APIVersion == "" {
+		template := &corev1.PodTemplate{}
+		if err := decodeStrictly(e, duplicates, &template.Template); err != nil {
+			return nil, fmt.Errorf("with no kind, it must be a pod template: %w", err)
+		}
+		template.Name, template.Namespace = template.Template.Name, template.Template.Namespace
+		complete(template, podTemplateKind)
+		return template, nil
+	}
+	gvk, err := e.groupVersionKind()
+	if err != nil {
+		return nil, err
+	}
+	if !slices.Contains(wantedKinds, gvk) {
+		return nil, checkOtherKind(gvk)
+	}
+	obj, err := scheme().New(gvk)
+	if err != nil {
+		return nil, err
+	}
+	if err := decodeStrictly(e, duplicates, obj); err != nil {
+		return nil, err
+	}
+	complete(obj, gvk)
+	return obj, nil
+}
+
+// checkOtherKind refuses a kind that was surely meant to be one of wantedKinds.
+func checkOtherKind(gvk schema.GroupVersionKind) error {
+	for _, wanted := range wantedKinds {
+		// The group of a custom resource has a dot, and may have a Job of its own.
+		builtIn := gvk.Group == wanted.Group || !strings.Contains(gvk.Group, ".")
+		switch {
+		case !builtIn || !strings.EqualFold(gvk.Kind, wanted.Kind):
+		case gvk.Kind != wanted.Kind:
+			return fmt.Errorf("kind must be written %s", wanted.Kind)
+		default:
+			return fmt.Errorf("apiVersion %s does not serve this kind today: use %s", gvk.GroupVersion(), wanted.GroupVersion())
+		}
+	}
+	if slices.Contains([]string{corev1.GroupName, appsv1.GroupName, batchv1.GroupName}, gvk.Group) && !scheme().Recognizes(gvk) {
+		return fmt.Errorf("kind %.63q does not exist in %s: check its spelling", gvk.Kind, gvk.GroupVersion())
+	}
+	return nil
+}
+
+// decodeStrictly decodes e into a pointer. duplicates are the repeated keys of e's whole document.
+func decodeStrictly(e entry, duplicates []string, into any) error {
+	checker := fieldChecker{refuseNegative: true}
+	data, err := checker.check(e.data, reflect.TypeOf(into))
+	if err != nil {
+		return err
+	}
+	faults, err := kjson.UnmarshalStrict(data, into)
+	if err != nil {
+		return err
+	}
+	var problems []string
+	for _, path := range duplicates {
+		if path, ok := strings.CutPrefix(path, joinPath(e.path, "")); ok {
+			problems = append(problems, fmt.Sprintf("duplicate field %q", path))
+		}
+	}
+	for _, fault := range faults {
+		// Nobody writes a status by hand: its unknown fields come from a newer cluster.
+		if field, ok := errors.AsType[kjson.FieldError](fault); !ok || !strings.HasPrefix(field.FieldPath(), "status.") {
+			problems = append(problems, fault.Error())
+		}
+	}
+	if len(problems) > 0 {
+		return fmt.Errorf("%.1000s", strings.Join(problems, "; "))
+	}
+	return nil
+}
+
+// podSpec returns a workload's pod and the path to it, and nil for any other object.
+func podSpec(obj runtime.Object) (*corev1.PodSpec, string) {
+	const inTemplate = "spec.template.spec"
+	switch obj := obj.(type) {
+	case *appsv1.Deployment:
+		return &obj.Spec.Template.Spec, inTemplate
+	case *appsv1.StatefulSet:
+		return &obj.Spec.Template.Spec, inTemplate
+	case *appsv1.ReplicaSet:
+		return &obj.Spec.Template.Spec, inTemplate
+	case *batchv1.Job:
+		return &obj.Spec.Template.Spec, inTemplate
+	case *batchv1.CronJob:
+		return &obj.Spec.JobTemplate.Spec.Template.Spec, "spec.jobTemplate." + inTemplate
+	case *corev1.Pod:
+		return &obj.Spec, "spec"
+	case *corev1.PodTemplate:
+		return &obj.Template.Spec, "the template's spec"
+	}
+	return nil, ""
+}
+
+func noWorkload(kinds map[string]int) error {
+	var held []string
+	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
+		held = append(held, fmt.Sprintf("%d %s", kinds[kind], kind))
+	}
+	return fmt.Errorf("the file holds no Deployment, StatefulSet, ReplicaSet, Job, CronJob, Pod or pod template, only %.400s",
+		strings.Join(held, ", "))
+}

@@ -1,0 +1,203 @@
+package manifest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	goyaml "go.yaml.in/yaml/v2"
+	kjson "sigs.k8s.io/json"
+	"sigs.k8s.io/yaml"
+)
+
+// batchBytes is how much of a List is parsed at once. The parser needs some fifty times as much.
+const batchBytes = 1 << 20
+
+var (
+	itemsKey = regexp.MustCompile(`^items:\s*(#.*)?\s*$`)
+	anchor   = regexp.MustCompile(`[-:,\[] +&[\w-]+\s`)
+)
+
+// yamlDocument reads up to the next separator.
+func (s *scanner) yamlDocument() error {
+	d := yamlReader{scanner: s, list: list{line: s.in.line}, textLine: s.in.line}
+	for first := true; ; first = false {
+		line, err := s.in.peek()
+		if errors.Is(err, io.EOF) || err == nil && !first && s.in.atLineStart() && isSeparator(line) {
+			return d.finish()
+		}
+		if err != nil {
+			return err
+		}
+		if s.in.atLineStart() && !s.findDuplicates {
+			if err := d.beginLine(line); err != nil {
+				return err
+			}
+		}
+		d.text = append(d.text, line...)
+		s.in.skip()
+	}
+}
+
+// yamlReader reads one YAML document. A long List is cut between items into shorter Lists, each
+// of them prefix followed by text.
+type yamlReader struct {
+	*scanner
+	list list
+	// prefix is the document up to its first item, then the items that were passed on already but
+	// define anchors. It is empty until the first item. prefixItems counts those items.
+	prefix      []byte
+	prefixItems int
+	// text is what has yet to be parsed, from line textLine on.
+	text     []byte
+	textLine int
+
+	section   section
+	indent    int   // of the items' dashes
+	itemStart []int // offsets in text
+}
+
+// section is where in a document the reader is, with regard to a top-level items key.
+type section int
+
+const (
+	beforeItems section = iota
+	atItemsKey
+	inItems
+	afterItems
+)
+
+// beginLine follows the document's outline, and passes on a full batch before the next item.
+func (d *yamlReader) beginLine(line []byte) error {
+	if d.section == beforeItems {
+		if bytes.HasPrefix(line, []byte("items:")) && itemsKey.Match(line) {
+			d.section = atItemsKey
+		}
+		return nil
+	}
+	text := bytes.TrimLeft(line, " ")
+	indent := len(line) - len(text)
+	text = bytes.TrimSpace(text)
+	if d.section == afterItems || len(text) == 0 || text[0] == '#' || d.section == inItems && indent > d.indent {
+		return nil
+	}
+	if isItem := text[0] == '-' && (len(text) == 1 || text[1] == ' '); !isItem || indent < d.indent {
+		d.section = afterItems
+		return nil
+	}
+	if d.section == atItemsKey {
+		d.section, d.indent = inItems, indent
+		d.prefix, d.text, d.textLine = d.text, nil, d.in.line
+	}
+	if len(d.text) >= batchBytes {
+		if err := d.flush(); err != nil {
+			return err
+		}
+	}
+	d.itemStart = append(d.itemStart, len(d.text))
+	return nil
+}
+
+// flush passes on the items in text.
+func (d *yamlReader) flush() error {
+	h, err := d.batch()
+	if err != nil {
+		return err
+	}
+	for i, start := range d.itemStart {
+		item := d.text[start:]
+		if i+1 < len(d.itemStart) {
+			item = d.text[start:d.itemStart[i+1]]
+		}
+		if len(d.prefix) < batchBytes && bytes.IndexByte(item, '&') >= 0 && anchor.Match(item) {
+			d.prefix = append(d.prefix, item...)
+			d.prefixItems++
+		}
+	}
+	d.text, d.textLine, d.itemStart = d.text[:0], d.in.line, d.itemStart[:0]
+	return d.list.add(d.scanner, h)
+}
+
+func (d *yamlReader) finish() error {
+	if d.list.items > 0 {
+		h, err := d.batch()
+		if err != nil {
+			return err
+		}
+		return d.list.finish(d.scanner, h)
+	}
+	data, err := d.toJSON()
+	if err != nil {
+		return err
+	}
+	if d.findDuplicates {
+		d.duplicates = duplicateKeys(d.text)
+	}
+	return d.object(entry{data: data, line: d.list.line}, nil)
+}
+
+// batch parses a part of a List, and leaves out the items that were passed on before.
+func (d *yamlReader) batch() (header, error) {
+	var h header
+	data, err := d.toJSON()
+	if err != nil {
+		return h, err
+	}
+	if err := kjson.UnmarshalCaseSensitivePreserveInts(data, &h); err != nil {
+		return h, fmt.Errorf("the list at line %d: %w", d.list.line, err)
+	}
+	h.Items = h.Items[min(d.prefixItems, len(h.Items)):]
+	return h, nil
+}
+
+func (d *yamlReader) toJSON() ([]byte, error) {
+	data, err := yaml.YAMLToJSON(slices.Concat(d.prefix, d.text))
+	if err == nil {
+		return data, nil
+	}
+	// With blank lines for all that is left out, the parser's line numbers are the file's.
+	blank := func(lines int) []byte { return bytes.Repeat([]byte("\n"), max(lines, 0)) }
+	gap := d.textLine - d.list.line - bytes.Count(d.prefix, []byte("\n"))
+	if _, placed := yaml.YAMLToJSON(slices.Concat(blank(d.list.line-1), d.prefix, blank(gap), d.text)); placed != nil {
+		err = placed
+	}
+	problem := strings.TrimPrefix(err.Error(), "yaml: ")
+	if bytes.Contains(d.text, []byte("{{")) && bytes.Contains(d.text, []byte(".Values")) {
+		problem += " (render a Helm chart with `helm template` first)"
+	}
+	return nil, fmt.Errorf("the document at line %d is not valid YAML: %.300s", d.list.line, problem)
+}
+
+// duplicateKeys returns the paths of the keys that a valid YAML document repeats. A key that
+// overrides a merged one is no repeat.
+func duplicateKeys(document []byte) []string {
+	var paths []string
+	var visit func(path string, value any)
+	visit = func(path string, value any) {
+		switch value := value.(type) {
+		case goyaml.MapSlice:
+			seen := map[string]bool{}
+			for _, field := range value {
+				key := fmt.Sprint(field.Key)
+				if seen[key] {
+					paths = append(paths, joinPath(path, key))
+				}
+				seen[key] = true
+				visit(joinPath(path, key), field.Value)
+			}
+		case []any:
+			for i, element := range value {
+				visit(fmt.Sprintf("%s[%d]", path, i), element)
+			}
+		}
+	}
+	var root goyaml.MapSlice
+	if goyaml.Unmarshal(document, &root) == nil {
+		visit("", root)
+	}
+	return paths
+}
