@@ -1,0 +1,98 @@
+{{- define "headroom.cluster" -}}
+{{ required "set clusterName to the member cluster's name in Karmada" .Values.clusterName }}
+{{- end }}
+
+{{/* The name that karmada-scheduler looks for. */}}
+{{- define "headroom.stockName" -}}
+karmada-scheduler-estimator-{{ include "headroom.cluster" . }}
+{{- end }}
+
+{{/* The estimator's own objects. */}}
+{{- define "headroom.name" -}}
+{{ eq .Values.home "host" | ternary (include "headroom.stockName" .) "headroom" }}
+{{- end }}
+
+{{/* Objects that stand beside those of other members. */}}
+{{- define "headroom.qualifiedName" -}}
+headroom-{{ include "headroom.cluster" . }}
+{{- end }}
+
+{{- define "headroom.selector" -}}
+app: {{ include "headroom.name" . }}
+{{- end }}
+
+{{- define "headroom.labels" -}}
+app.kubernetes.io/name: headroom
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+cluster: {{ include "headroom.cluster" . | quote }}
+{{- end }}
+
+{{/* Takes a list of the chart's context and a user's labels. The chart's own labels win. */}}
+{{- define "headroom.labelsWith" -}}
+{{ merge (include "headroom.labels" (first .) | fromYaml) (last .) | toYaml }}
+{{- end }}
+
+{{- define "headroom.tlsSecret" -}}
+{{- if .Values.tls.secretName -}}
+{{ .Values.tls.secretName }}
+{{- else if and (eq .Values.home "host") (not .Values.tls.certManager.enabled) -}}
+karmada-scheduler-estimator-cert
+{{- else -}}
+{{ include "headroom.name" . }}-tls
+{{- end -}}
+{{- end }}
+
+{{/* "true" if this release holds the member's role and resource definition. */}}
+{{- define "headroom.inMember" -}}
+{{- if and (eq .Values.part "member-access") (ne .Values.home "host") -}}
+{{ fail "part member-access is for home host: inside the member, part estimator has the role" }}
+{{- end -}}
+{{- if or (eq .Values.part "member-access") (and (eq .Values.part "estimator") (eq .Values.home "member")) -}}
+true
+{{- end -}}
+{{- end }}
+
+{{/*
+Binds the ClusterRole .name to .subjects, or else to a new service account of that name. With
+.token, the account gets a token for use from another cluster. .root is the chart's context.
+*/}}
+{{- define "headroom.grant" -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ .name }}
+  labels: {{- include "headroom.labels" .root | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: {{ .name }}
+{{- if .subjects }}
+subjects: {{- toYaml .subjects | nindent 2 }}
+{{- else }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ .name }}
+    namespace: {{ .root.Release.Namespace | quote }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ .name }}
+  namespace: {{ .root.Release.Namespace | quote }}
+  labels: {{- include "headroom.labels" .root | nindent 4 }}
+{{- if .token }}
+---
+apiVersion: v1
+kind: Secret
+type: kubernetes.io/service-account-token
+metadata:
+  name: {{ .name }}-token
+  namespace: {{ .root.Release.Namespace | quote }}
+  labels: {{- include "headroom.labels" .root | nindent 4 }}
+  annotations:
+    kubernetes.io/service-account.name: {{ .name }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,28 @@
+{{- if and (eq .Values.part "estimator") .Values.tls.enabled .Values.tls.certManager.enabled }}
+{{- $service := printf "%s.%s.svc" (include "headroom.name" .) .Release.Namespace }}
+{{- $names := list $service (print $service ".cluster.local") }}
+{{- $addresses := .Values.tls.certManager.ipAddresses }}
+{{- if regexMatch "^[0-9.]+$" .Values.controlPlane.externalName }}
+{{- $addresses = append $addresses .Values.controlPlane.externalName }}
+{{- else }}
+{{- $names = append $names .Values.controlPlane.externalName }}
+{{- end }}
+{{- $_ := required "set tls.certManager.issuerRef.name" .Values.tls.certManager.issuerRef.name }}
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata:
+  name: {{ include "headroom.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "headroom.labels" . | nindent 4 }}
+spec:
+  secretName: {{ include "headroom.tlsSecret" . | quote }}
+  issuerRef: {{- toYaml .Values.tls.certManager.issuerRef | nindent 4 }}
+  usages: [digital signature, server auth]
+  privateKey:
+    algorithm: ECDSA
+    rotationPolicy: Always
+  dnsNames: {{- concat $names .Values.tls.certManager.dnsNames | compact | uniq | toYaml | nindent 4 }}
+  {{- with $addresses }}
+  ipAddresses: {{- uniq . | toYaml | nindent 4 }}
+  {{- end }}
+{{- end }}

@@ -1,0 +1,48 @@
+{{- if eq .Values.part "control-plane" }}
+{{- if or .Values.templates (has "bindings" .Values.holds) }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "headroom.qualifiedName" . }}
+  labels: {{- include "headroom.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [work.karmada.io]
+    resources: [resourcebindings, clusterresourcebindings]
+    verbs: [get, list, watch]
+  {{- if .Values.templates }}
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets]
+    verbs: [get, list, watch]
+  - apiGroups: [batch]
+    resources: [jobs, cronjobs]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [list, watch]
+  - apiGroups: [resource.k8s.io]
+    resources: [resourceclaims, resourceclaimtemplates]
+    verbs: [list, watch]
+  {{- end }}
+---
+{{ include "headroom.grant" (dict "root" . "name" (include "headroom.qualifiedName" .) "token" true "subjects" .Values.controlPlane.subjects) }}
+{{- end }}
+{{- if eq .Values.home "member" }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ include "headroom.stockName" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "headroom.labels" . | nindent 4 }}
+spec:
+  type: ExternalName
+  externalName: {{ required "set controlPlane.externalName to where karmada-scheduler reaches the estimator" .Values.controlPlane.externalName | quote }}
+  ports:
+    - name: grpc
+      port: 10352
+      targetPort: {{ .Values.controlPlane.externalPort }}
+{{- end }}
+{{- end }}

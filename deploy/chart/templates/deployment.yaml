@@ -1,0 +1,153 @@
+{{- if eq .Values.part "estimator" }}
+{{- $host := eq .Values.home "host" }}
+{{- $stockKubeconfig := printf "%s-kubeconfig" (include "headroom.cluster" .) }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ include "headroom.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "headroom.labels" . | nindent 4 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  selector:
+    matchLabels: {{- include "headroom.selector" . | nindent 6 }}
+  strategy:
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
+  template:
+    metadata:
+      labels:
+        {{- include "headroom.selector" . | nindent 8 }}
+        {{- include "headroom.labelsWith" (list . (omit .Values.podLabels "app")) | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      {{- if $host }}
+      automountServiceAccountToken: false
+      {{- else }}
+      serviceAccountName: headroom
+      {{- end }}
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: {{ add .Values.shutdownDelaySeconds 30 }}
+      securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
+      {{- with .Values.image.pullSecrets }}
+      imagePullSecrets: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- with .Values.priorityClassName }}
+      priorityClassName: {{ quote . }}
+      {{- end }}
+      {{- with .Values.nodeSelector }}
+      nodeSelector: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- with .Values.tolerations }}
+      tolerations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- with .Values.affinity }}
+      affinity: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      topologySpreadConstraints:
+        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "headroom.selector" $ | nindent 14 }}
+        {{- end }}
+      containers:
+        - name: headroom
+          {{- with .Values.image }}
+          {{- $version := empty .digest | ternary (printf ":%s" (default $.Chart.AppVersion .tag)) (printf "@%s" .digest) }}
+          image: {{ print .repository $version | quote }}
+          imagePullPolicy: {{ .pullPolicy }}
+          {{- end }}
+          args:
+            - serve
+            - --cluster-name={{ include "headroom.cluster" . }}
+            {{- if $host }}
+            - --kubeconfig=/etc/headroom/member/kubeconfig
+            {{- end }}
+            {{- if .Values.controlPlane.kubeconfig.secretName }}
+            - --karmada-kubeconfig=/etc/headroom/control-plane/kubeconfig
+            {{- end }}
+            {{- if .Values.tls.enabled }}
+            - --grpc-auth-cert-file=/etc/headroom/tls/tls.crt
+            - --grpc-auth-key-file=/etc/headroom/tls/tls.key
+            - --grpc-client-ca-file=/etc/headroom/client-ca/ca.crt
+            {{- end }}
+            - --templates={{ .Values.templates }}
+            - --quota={{ .Values.quota }}
+            - --holds={{ join "," .Values.holds | default "none" }}
+            - --hold-ttl={{ .Values.holdTTL }}
+            - --max-staleness={{ .Values.maxStaleness }}
+            - --work-budget={{ .Values.workBudget }}
+            - --shutdown-delay={{ .Values.shutdownDelaySeconds }}s
+            - --logging-format={{ .Values.logging.format }}
+            - --v={{ .Values.logging.verbosity }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          {{- with .Values.extraEnv }}
+          env: {{- toYaml . | nindent 12 }}
+          {{- end }}
+          ports:
+            - {name: grpc, containerPort: 10352}
+            - {name: probes, containerPort: 10351}
+            - {name: metrics, containerPort: 8080}
+          livenessProbe:
+            httpGet: {path: /healthz, port: probes}
+            periodSeconds: 15
+            timeoutSeconds: 5
+            failureThreshold: 4
+          readinessProbe:
+            httpGet: {path: /readyz, port: probes}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources: {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          # Whole volumes, since the kubelet never updates a subPath mount.
+          volumeMounts:
+            {{- if $host }}
+            - {name: member, mountPath: /etc/headroom/member, readOnly: true}
+            {{- end }}
+            {{- if .Values.controlPlane.kubeconfig.secretName }}
+            - {name: control-plane, mountPath: /etc/headroom/control-plane, readOnly: true}
+            {{- end }}
+            {{- if .Values.tls.enabled }}
+            - {name: tls, mountPath: /etc/headroom/tls, readOnly: true}
+            - {name: client-ca, mountPath: /etc/headroom/client-ca, readOnly: true}
+            {{- end }}
+      volumes:
+        {{- if $host }}
+        - name: member
+          secret:
+            secretName: {{ default $stockKubeconfig .Values.member.kubeconfig.secretName | quote }}
+            items:
+              - {key: {{ default $stockKubeconfig .Values.member.kubeconfig.key | quote }}, path: kubeconfig}
+        {{- end }}
+        {{- if .Values.controlPlane.kubeconfig.secretName }}
+        - name: control-plane
+          secret:
+            secretName: {{ quote .Values.controlPlane.kubeconfig.secretName }}
+            items:
+              - {key: {{ quote .Values.controlPlane.kubeconfig.key }}, path: kubeconfig}
+        {{- end }}
+        {{- if .Values.tls.enabled }}
+        - name: tls
+          secret:
+            secretName: {{ include "headroom.tlsSecret" . | quote }}
+            items:
+              - {key: tls.crt, path: tls.crt}
+              - {key: tls.key, path: tls.key}
+        - name: client-ca
+          secret:
+            secretName: {{ default (include "headroom.tlsSecret" .) .Values.tls.clientCA.secretName | quote }}
+            items:
+              - {key: {{ quote .Values.tls.clientCA.key }}, path: ca.crt}
+        {{- end }}
+{{- end }}

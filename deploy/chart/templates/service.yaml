@@ -1,0 +1,24 @@
+{{- if eq .Values.part "estimator" }}
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ include "headroom.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "headroom.labels" . | nindent 4 }}
+  {{- with .Values.service.annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  type: {{ .Values.service.type }}
+  {{- with .Values.service.loadBalancerSourceRanges }}
+  loadBalancerSourceRanges: {{- toYaml . | nindent 4 }}
+  {{- end }}
+  selector: {{- include "headroom.selector" . | nindent 4 }}
+  ports:
+    - name: grpc
+      port: 10352
+      targetPort: 10352
+      {{- with .Values.service.nodePort }}
+      nodePort: {{ . }}
+      {{- end }}
+{{- end }}
