@@ -1,0 +1,151 @@
+package controlplane
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/headroom-k8s/headroom/snapshot"
+)
+
+// Assignment is one decision of Karmada's scheduler for this cluster. It is never modified: while
+// the decision stands, it is the same pointer.
+type Assignment struct {
+	// Components has one entry, without a name, for a single-template workload.
+	Components []Component
+	// Decided is when the decision was first seen or, at start-up, when it was made.
+	Decided time.Time
+
+	suspended bool // delivery starts afresh when a suspension is lifted
+}
+
+// binding is what is kept of every binding in the fleet.
+type binding struct {
+	uid             types.UID
+	generation      int64
+	workload        snapshot.Ref
+	workloadVersion string
+	clusters        []target
+	observed        bool        // the scheduler has dealt with this generation
+	judged          bool        // it has dealt with some generation, if only to refuse it
+	assignment      *Assignment // nil if this cluster gets no replicas
+}
+
+// bindingOf finds the table and the name of a workload's binding.
+func (c *ControlPlane) bindingOf(workload snapshot.Ref) (*table[*binding], types.NamespacedName) {
+	name := types.NamespacedName{Namespace: workload.Namespace, Name: strings.ToLower(strings.ReplaceAll(workload.Name, ":", ".") + "-" + workload.Kind)}
+	if workload.Namespace == "" {
+		return c.clusterBindings, name
+	}
+	return c.bindings, name
+}
+
+func (c *ControlPlane) trimBinding(object runtime.Object) *binding {
+	wire := object.(*wireBinding)
+	resource := wire.Spec.Resource
+	b := &binding{
+		uid:             wire.UID,
+		generation:      wire.Generation,
+		workload:        snapshot.Ref{Kind: resource.Kind, Namespace: cmp.Or(resource.Namespace, wire.Namespace), Name: resource.Name},
+		workloadVersion: resource.ResourceVersion,
+		clusters:        wire.Spec.Clusters,
+		observed:        wire.Status.SchedulerObservedGeneration == wire.Generation,
+	}
+	decided := wire.Status.LastScheduledTime.Time
+	for _, condition := range wire.Status.Conditions {
+		if condition.Type == "Scheduled" {
+			b.judged = true
+			if decided.IsZero() {
+				decided = condition.LastTransitionTime.Time
+			}
+		}
+	}
+	if components := assignedTo(c.options.Cluster, wire); c.options.Assignments && components != nil && wire.DeletionTimestamp == nil {
+		suspension := wire.Spec.Suspension
+		suspended := suspension.Dispatching || slices.Contains(suspension.DispatchingOnClusters.ClusterNames, c.options.Cluster)
+		b.assignment = &Assignment{Components: components, Decided: decided, suspended: suspended}
+	}
+	return b
+}
+
+// assignedTo reads spec.clusters alone. A cluster that replicas are being evicted from is not in
+// it, and the counts in spec.requiredBy are another workload's.
+func assignedTo(cluster string, wire *wireBinding) []Component {
+	i := slices.IndexFunc(wire.Spec.Clusters, func(t target) bool { return t.Name == cluster })
+	if i < 0 {
+		return nil
+	}
+	replicas, components, requirements := wire.Spec.Clusters[i].Replicas, wire.Spec.Components, wire.Spec.Requirements
+	switch {
+	case len(components) > 1, len(components) == 1 && replicas == 0:
+		return components
+	case replicas <= 0:
+		return nil
+	case len(components) == 1 && requirements == nil:
+		requirements = components[0].Requirements
+	}
+	return []Component{{Replicas: replicas, Requirements: requirements}}
+}
+
+// bindingChanged dates a new assignment, and notes it for TakeChanges.
+func (c *ControlPlane) bindingChanged(before, after *binding, first bool) {
+	var old *Assignment
+	if before != nil && before.assignment != nil {
+		if after != nil && after.uid == before.uid && after.workload == before.workload {
+			old = before.assignment
+		} else {
+			c.note(before.workload, nil)
+		}
+	}
+	if after == nil {
+		return
+	}
+	switch a := after.assignment; {
+	case a == nil && old == nil:
+		return
+	case a == nil:
+	case old != nil && old.suspended == a.suspended && equality.Semantic.DeepEqual(old.Components, a.Components):
+		after.assignment = old
+		return
+	case !first || a.Decided.IsZero() || a.Decided.After(time.Now()):
+		a.Decided = time.Now()
+	}
+	c.note(after.workload, after.assignment)
+}
+
+// workloadChanged has a hold reconsidered when the template that it is for changes.
+func (c *ControlPlane) workloadChanged(before, after *snapshot.Workload, _ bool) {
+	if w := cmp.Or(after, before); w != nil {
+		bindings, name := c.bindingOf(w.Ref)
+		if b := bindings.get(name); b != nil && b.assignment != nil {
+			c.note(b.workload, b.assignment)
+		}
+	}
+}
+
+func (c *ControlPlane) note(workload snapshot.Ref, a *Assignment) {
+	if c.changes == nil {
+		c.changes = map[snapshot.Ref]*Assignment{}
+	}
+	c.changes[workload] = a
+	c.hasChanges.Store(true)
+}
+
+// HasChanges reports whether TakeChanges has anything.
+func (c *ControlPlane) HasChanges() bool { return c.hasChanges.Load() }
+
+// TakeChanges returns the workloads whose assignment or template has changed since the last call.
+// A nil Assignment has been withdrawn.
+func (c *ControlPlane) TakeChanges() map[snapshot.Ref]*Assignment {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	changes := c.changes
+	c.changes = nil
+	c.hasChanges.Store(false)
+	return changes
+}

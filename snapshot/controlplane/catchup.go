@@ -1,0 +1,125 @@
+package controlplane
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/headroom-k8s/headroom/snapshot"
+	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
+)
+
+const (
+	// maxUndecided bounds the workloads that wait for their decision to show, and so the reads of
+	// one call. The oldest is left to the watch.
+	maxUndecided = 32
+	// maxLooks is how often a binding is read that the scheduler seems never to have judged.
+	maxLooks = 3
+)
+
+// asked is a workload that the scheduler asked about, and so is about to place.
+type asked struct {
+	workload snapshot.Ref
+	before   *binding // as known at the time; may be nil
+	looks    int
+}
+
+// shownBy reports whether a binding has the decision that followed the question.
+func (a *asked) shownBy(b *binding) bool {
+	if b == nil || a.before == nil || b.uid != a.before.uid {
+		return false // no telling whether this is the first decision or a later one
+	}
+	gained := func(t target) bool {
+		return !slices.ContainsFunc(a.before.clusters, func(old target) bool { return old.Name == t.Name && old.Replicas >= t.Replicas })
+	}
+	return b.generation > a.before.generation && (b.observed || slices.ContainsFunc(b.clusters, gained))
+}
+
+// CatchUp makes the scheduler's earlier decisions known before its question about a workload is
+// answered. The scheduler writes each decision before it asks the next question, but a watch can
+// deliver that write later, so bindings whose decision has not shown yet are read directly.
+//
+// The workload's template is read too if its binding shows the cached one to be behind. If doubt
+// says that the cached template, which may be nil, is not what was asked about, the cached binding
+// is not trusted either.
+//
+// CatchUp gives up at the deadline, and reports whether everything is current.
+func (c *ControlPlane) CatchUp(ctx context.Context, deadline time.Time, workload snapshot.Ref, doubt func(*snapshot.Workload) bool) bool {
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	templates, name := c.workloads[workload.Kind], types.NamespacedName{Namespace: workload.Namespace, Name: workload.Name}
+	if templates != nil && (name.Namespace == "" || templates.mirror.State() == mirror.Missing) {
+		templates = nil
+	}
+
+	open := c.stillUndecided()
+	if templates != nil && doubt(c.Workload(workload)) && !slices.ContainsFunc(open, func(a *asked) bool { return a.workload == workload }) {
+		open = append(open, &asked{workload: workload})
+	}
+	var failed atomic.Bool
+	var reads sync.WaitGroup
+	for _, a := range open {
+		reads.Go(func() {
+			if c.lookAt(ctx, a) != nil {
+				failed.Store(true)
+			}
+		})
+	}
+	reads.Wait()
+
+	if workload.Name != "" {
+		b := c.expect(workload)
+		if cached := c.Workload(workload); templates != nil && b != nil &&
+			(cached == nil || b.workloadVersion != "" && !mirror.Reached(cached.Version, b.workloadVersion)) && templates.read(ctx, name) != nil {
+			failed.Store(true)
+		}
+	}
+	watch := c.bindings.mirror
+	return !failed.Load() && (watch.State() == mirror.Missing || watch.State() == mirror.Synced && watch.Age() <= c.options.MaxStaleness)
+}
+
+// stillUndecided forgets the decisions that the watch has shown, and returns the others.
+func (c *ControlPlane) stillUndecided() []*asked {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.undecided = slices.DeleteFunc(c.undecided, func(a *asked) bool {
+		bindings, name := c.bindingOf(a.workload)
+		return a.shownBy(bindings.get(name))
+	})
+	return slices.Clone(c.undecided)
+}
+
+// lookAt reads a binding, and forgets the question unless the scheduler may still be at work on it.
+func (c *ControlPlane) lookAt(ctx context.Context, a *asked) error {
+	bindings, name := c.bindingOf(a.workload)
+	if err := bindings.read(ctx, name); err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	a.looks++
+	if b := bindings.get(name); b == nil || b.judged || b.observed || a.shownBy(b) || a.looks >= maxLooks {
+		c.undecided = slices.DeleteFunc(c.undecided, func(other *asked) bool { return other == a })
+	}
+	return nil
+}
+
+// expect notes that a workload's decision is coming, and returns its binding as now known.
+func (c *ControlPlane) expect(workload snapshot.Ref) *binding {
+	bindings, name := c.bindingOf(workload)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	b := bindings.get(name)
+	if c.options.Assignments {
+		c.undecided = slices.DeleteFunc(c.undecided, func(a *asked) bool { return a.workload == workload })
+		if len(c.undecided) == maxUndecided {
+			c.undecided = slices.Delete(c.undecided, 0, 1)
+		}
+		c.undecided = append(c.undecided, &asked{workload: workload, before: b})
+	}
+	return b
+}

@@ -1,0 +1,130 @@
+package controlplane
+
+import (
+	"context"
+	"sync"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/rest"
+
+	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
+)
+
+// table holds one resource, fed by a watch and by direct reads that overtake it.
+// A late event never undoes a newer read, nor a slow read a newer event.
+type table[T any] struct {
+	mirror *mirror.Mirror
+	client rest.Interface
+	trim   func(runtime.Object) T
+	// changed, if set, is called under mu. Either value may be zero. first marks the first list.
+	changed func(before, after T, first bool)
+
+	mu      *sync.RWMutex
+	items   map[types.NamespacedName]*mirror.Item[T]
+	ahead   sets.Set[types.NamespacedName] // items that came from a read, not from the watch
+	version string                         // where the watch is
+}
+
+func newTable[T any](c *ControlPlane, client rest.Interface, resource, loss string, trim func(runtime.Object) T, changed func(T, T, bool)) *table[T] {
+	t := &table[T]{
+		client: client, trim: trim, changed: changed, mu: &c.mu,
+		items: map[types.NamespacedName]*mirror.Item[T]{}, ahead: sets.Set[types.NamespacedName]{},
+	}
+	t.mirror = mirror.New(c.mirrors.Connection, client, resource, loss, t)
+	c.mirrors.Mirrors = append(c.mirrors.Mirrors, t.mirror)
+	return t
+}
+
+// find returns the zero value if there is no such item, and then known says whether that is certain.
+// A nil table has nothing, for certain.
+func (t *table[T]) find(name types.NamespacedName) (value T, known bool) {
+	if t == nil {
+		return value, true
+	}
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return t.get(name), t.mirror.State() == mirror.Synced
+}
+
+func (t *table[T]) get(name types.NamespacedName) (value T) {
+	if item := t.items[name]; item != nil {
+		return item.Value
+	}
+	return value
+}
+
+// read fetches one object from the API server. That it does not exist is no error.
+func (t *table[T]) read(ctx context.Context, name types.NamespacedName) error {
+	if t.mirror.State() == mirror.Missing {
+		return nil
+	}
+	object, err := t.client.Get().NamespaceIfScoped(name.Namespace, name.Namespace != "").
+		Resource(t.mirror.Resource).Name(name.Name).MaxRetries(0).Do(ctx).Get()
+	if apierrors.IsNotFound(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	item := mirror.ItemOf(t, object)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !mirror.Reached(t.version, item.Version) && !t.overtakes(name, item.Version) {
+		t.set(name, item, t.version == "")
+		t.ahead.Insert(name)
+	}
+	return nil
+}
+
+// overtakes reports whether a read has brought a later version of an item.
+func (t *table[T]) overtakes(name types.NamespacedName, version string) bool {
+	return t.ahead.Has(name) && version != "" && !mirror.Reached(version, t.items[name].Version)
+}
+
+func (t *table[T]) set(name types.NamespacedName, item *mirror.Item[T], first bool) {
+	before := t.get(name)
+	t.ahead.Delete(name)
+	if item == nil {
+		delete(t.items, name)
+	} else {
+		t.items[name] = item
+	}
+	if t.changed != nil {
+		t.changed(before, t.get(name), first)
+	}
+}
+
+func (t *table[T]) Trim(object runtime.Object) T { return t.trim(object) }
+
+func (t *table[T]) Put(item *mirror.Item[T]) { t.event(item.NamespacedName, item, item.Version) }
+
+func (t *table[T]) Delete(item *mirror.Item[T]) { t.event(item.NamespacedName, nil, item.Version) }
+
+func (t *table[T]) event(name types.NamespacedName, item *mirror.Item[T], version string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.version = version
+	if !t.overtakes(name, version) {
+		t.set(name, item, false)
+	}
+}
+
+func (t *table[T]) Replace(items []*mirror.Item[T], version string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	first, gone := t.version == "", sets.KeySet(t.items)
+	t.version = version
+	for _, item := range items {
+		gone.Delete(item.NamespacedName)
+		if !t.overtakes(item.NamespacedName, version) {
+			t.set(item.NamespacedName, item, first)
+		}
+	}
+	for name := range gone {
+		if !t.overtakes(name, version) {
+			t.set(name, nil, first)
+		}
+	}
+}

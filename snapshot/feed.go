@@ -1,0 +1,85 @@
+package snapshot
+
+import (
+	"path"
+	"reflect"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+
+	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
+	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
+)
+
+// feed is the way into the snapshot for one kind, from a watch or from a caller.
+type feed struct {
+	resource    schema.GroupVersionResource
+	namespaced  bool
+	put, delete func(runtime.Object)
+	mirror      func(*mirror.Connection, rest.Interface) *mirror.Mirror
+}
+
+func newFeed[T any](resource schema.GroupVersionResource, namespaced bool, loss string, store mirror.Store[T]) feed {
+	return feed{
+		resource:   resource,
+		namespaced: namespaced,
+		put:        func(object runtime.Object) { store.Put(mirror.ItemOf(store, object)) },
+		delete:     func(object runtime.Object) { store.Delete(mirror.ItemOf(store, object)) },
+		mirror: func(c *mirror.Connection, client rest.Interface) *mirror.Mirror {
+			return mirror.New(c, client, resource.Resource, loss, store)
+		},
+	}
+}
+
+func (s *Snapshot) newFeeds() map[string]feed {
+	core, apps, batch := corev1.SchemeGroupVersion.WithResource, appsv1.SchemeGroupVersion.WithResource, batchv1.SchemeGroupVersion.WithResource
+	feeds := map[string]feed{
+		"Node":        newFeed(core("nodes"), false, "", nodeStore{s}),
+		KindPod:       newFeed(core("pods"), true, "", podStore{s, &shapeCache{}}),
+		"Reservation": newFeed(reservationv1.GroupVersion.WithResource(reservationResource), false, "reservations are off", reservationStore{s}),
+	}
+	for kind, resource := range map[string]schema.GroupVersionResource{
+		KindDeployment: apps("deployments"), KindReplicaSet: apps("replicasets"), KindStatefulSet: apps("statefulsets"),
+		KindJob: batch("jobs"), KindCronJob: batch("cronjobs"),
+	} {
+		feeds[kind] = newFeed(resource, true, "their templates and missing pods are not known", workloadStore{s, kind})
+	}
+	for _, kind := range objectKinds() {
+		feeds[kind.kind] = newFeed(kind.resource, kind.namespaced, kind.loss, s.newObjectStore(kind))
+	}
+	return feeds
+}
+
+// Put adds or updates an object, as a watch event would, and takes ownership of it. An object with
+// no namespace is in "default". Kinds and API versions that the snapshot does not keep are ignored.
+func (s *Snapshot) Put(object runtime.Object) {
+	if f, ok := s.feedFor(object); ok {
+		f.put(object)
+	}
+}
+
+// Delete removes an object, as a watch event would.
+func (s *Snapshot) Delete(object runtime.Object) {
+	if f, ok := s.feedFor(object); ok {
+		f.delete(object)
+	}
+}
+
+func (s *Snapshot) feedFor(object runtime.Object) (feed, bool) {
+	goType := reflect.TypeOf(object).Elem()
+	f, ok := s.feeds[goType.Name()]
+	if !ok || path.Base(goType.PkgPath()) != f.resource.Version {
+		return feed{}, false
+	}
+	if meta := object.(metav1.Object); !f.namespaced {
+		meta.SetNamespace("")
+	} else if meta.GetNamespace() == "" {
+		meta.SetNamespace(metav1.NamespaceDefault)
+	}
+	return f, true
+}

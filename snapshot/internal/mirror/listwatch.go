@@ -1,0 +1,130 @@
+package mirror
+
+import (
+	"context"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/utils/ptr"
+)
+
+const (
+	pageSize = 1000
+	// listPatience is how long a page, or the next object of a streamed list, may take.
+	listPatience = time.Minute
+	// watchPatience is how long past its end a watch may stay open before it counts as dead.
+	watchPatience = 5 * time.Second
+)
+
+// list serves API servers that cannot stream a list. It trims page by page, where the reflector
+// would hold every whole object at once.
+func (m *Mirror) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+	all := &metainternal.List{}
+	for options := (metav1.ListOptions{Limit: pageSize}); ; {
+		page, err := m.client.Get().Resource(m.Resource).VersionedParams(&options, metav1.ParameterCodec).Timeout(listPatience).Do(ctx).Get()
+		if err != nil {
+			return nil, err
+		}
+		if err := meta.EachListItemWithAlloc(page, func(object runtime.Object) error {
+			all.Items = append(all.Items, m.trim(object))
+			return nil
+		}); err != nil {
+			return nil, err
+		}
+		position, err := meta.ListAccessor(page)
+		if err != nil {
+			return nil, err
+		}
+		all.ResourceVersion, options.Continue = position.GetResourceVersion(), position.GetContinue()
+		if options.Continue == "" {
+			return all, nil
+		}
+	}
+}
+
+// watch opens a watch that ends after one heartbeat, or a streamed list that goes on as one.
+func (m *Mirror) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	r := &relay{mirror: m, listing: ptr.Deref(options.SendInitialEvents, false), events: make(chan watch.Event, 64)}
+	if !r.listing {
+		options.TimeoutSeconds = new(int64(m.connection.heartbeat.Seconds()))
+	}
+	options.Watch = true
+	ctx, r.stop = context.WithCancel(ctx)
+	r.watchdog = time.AfterFunc(r.patience(), func() {
+		m.connection.Reset()
+		r.stop()
+	})
+	source, err := m.client.Get().Resource(m.Resource).VersionedParams(&options, metav1.ParameterCodec).Watch(ctx)
+	if err != nil {
+		r.watchdog.Stop()
+		r.stop()
+		return nil, err
+	}
+	go r.run(ctx, source)
+	return r, nil
+}
+
+// relay passes a watch's events on, trimmed.
+type relay struct {
+	mirror   *Mirror
+	listing  bool // the initial events have not ended
+	events   chan watch.Event
+	watchdog *time.Timer
+	stop     context.CancelFunc
+}
+
+func (r *relay) ResultChan() <-chan watch.Event { return r.events }
+
+func (r *relay) Stop() { r.stop() }
+
+func (r *relay) patience() time.Duration {
+	if r.listing {
+		return listPatience
+	}
+	return r.mirror.connection.heartbeat + watchPatience
+}
+
+func (r *relay) run(ctx context.Context, source watch.Interface) {
+	defer close(r.events)
+	defer source.Stop()
+	defer r.watchdog.Stop()
+	connection := r.mirror.connection
+	opened, resets, timed := time.Now(), connection.resets.Load(), !r.listing
+	var renew <-chan time.Time
+	for {
+		var event watch.Event
+		var open bool
+		select {
+		case <-ctx.Done():
+			return
+		case <-renew:
+			return
+		case event, open = <-source.ResultChan():
+		}
+		switch {
+		case !open:
+			// A broken stream also just closes, but not at the time that we asked for.
+			if timed && time.Since(opened) > connection.heartbeat/2 && connection.resets.Load() == resets {
+				r.mirror.confirm()
+			}
+			return
+		case event.Type == watch.Error:
+			timed = false
+		case event.Type != watch.Bookmark:
+			event.Object = r.mirror.trim(event.Object)
+		case r.listing && event.Object.(metav1.Object).GetAnnotations()[metav1.InitialEventsAnnotationKey] == "true":
+			r.listing, renew = false, time.After(connection.heartbeat)
+		}
+		r.watchdog.Stop() // a slow store is not a silent server
+		select {
+		case r.events <- event:
+			r.watchdog.Reset(r.patience())
+		case <-ctx.Done():
+			return
+		}
+	}
+}

@@ -1,0 +1,121 @@
+package mirror
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-logr/logr"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/klog/v2"
+)
+
+// State says whether a mirror has its resource.
+type State int32
+
+// A mirror that has been Synced never goes back to Waiting or Failing: it ages instead.
+const (
+	Waiting State = iota // the first list has no outcome yet
+	Failing              // the first list failed for a reason that may pass
+	Missing              // the cluster lacks the resource or forbids reading it
+	Synced
+)
+
+const (
+	retryFailed  = time.Second
+	retryMissing = 10 * time.Second
+)
+
+// epoch lets a monotonic time fit in one word.
+var epoch = time.Now()
+
+// Mirror feeds one resource into a store.
+type Mirror struct {
+	// Resource is the plural name.
+	Resource string
+	// Loss completes the log line for a missing resource, by saying what is turned off.
+	// If it is empty the resource is required, and its store is kept when access is lost.
+	Loss string
+
+	connection *Connection
+	client     rest.Interface
+	trim       func(runtime.Object) runtime.Object
+	store      cache.ReflectorStore
+	clear      func()
+	state      atomic.Int32
+	confirmed  atomic.Int64 // nanoseconds after epoch
+	received   atomic.Int64
+}
+
+// New returns a mirror that does nothing until it is run.
+func New[T any](c *Connection, client rest.Interface, resource, loss string, store Store[T]) *Mirror {
+	m := &Mirror{Resource: resource, Loss: loss, connection: c, client: client}
+	m.store = reflected[T]{m, store}
+	m.clear = func() { store.Replace(nil, "") }
+	m.trim = func(object runtime.Object) runtime.Object {
+		m.received.Add(1)
+		return ItemOf(store, object)
+	}
+	return m
+}
+
+// State is the mirror's present state.
+func (m *Mirror) State() State { return State(m.state.Load()) }
+
+// Age is how long ago the API server last confirmed the store's content.
+func (m *Mirror) Age() time.Duration { return time.Since(epoch) - time.Duration(m.confirmed.Load()) }
+
+// Received counts the objects read so far.
+func (m *Mirror) Received() int { return int(m.received.Load()) }
+
+func (m *Mirror) confirm() { m.confirmed.Store(int64(time.Since(epoch))) }
+
+func (m *Mirror) listed() {
+	m.confirm()
+	if State(m.state.Swap(int32(Synced))) == Missing {
+		klog.InfoS("API is available again", "cluster", m.connection.name, "resource", m.Resource)
+	}
+}
+
+// Run lists and watches until ctx ends, and starts over after any failure. It reports failures
+// of the connection to failed.
+func (m *Mirror) Run(ctx context.Context, failed func(error)) {
+	quiet := logr.Discard()
+	reflector := cache.NewReflectorWithOptions(&cache.ListWatch{ListWithContextFunc: m.list, WatchFuncWithContext: m.watch},
+		nil, m.store, cache.ReflectorOptions{Name: m.Resource, Logger: &quiet, Backoff: &wait.Backoff{Duration: retryFailed, Jitter: 0.5}})
+	for ctx.Err() == nil {
+		pause := retryFailed
+		switch err := reflector.ListAndWatchWithContext(klog.NewContext(ctx, quiet)); {
+		case err == nil || ctx.Err() != nil:
+		case m.Loss != "" && (apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || apierrors.IsMethodNotSupported(err)):
+			if !m.lose(err) {
+				pause = retryMissing
+			}
+		default:
+			m.state.CompareAndSwap(int32(Waiting), int32(Failing))
+			failed(err)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(wait.Jitter(pause, 0.2)):
+		}
+	}
+}
+
+// lose records that the resource cannot be read, and reports whether that is worth checking again
+// soon. An API server that has just restarted forbids everything for a moment, so a store that
+// was in use is given up only when the refusal lasts.
+func (m *Mirror) lose(cause error) (retry bool) {
+	if m.State() == Synced && m.Age() < m.connection.heartbeat+retryMissing {
+		return true
+	}
+	if State(m.state.Swap(int32(Missing))) != Missing {
+		m.clear()
+		klog.InfoS("API is missing or forbidden: "+m.Loss, "cluster", m.connection.name, "resource", m.Resource, "cause", cause)
+	}
+	return time.Since(epoch) < retryMissing
+}

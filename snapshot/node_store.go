@@ -1,0 +1,152 @@
+package snapshot
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"unique"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
+)
+
+// node exists while the cluster has the node or any pod names it, so that pods and nodes may come
+// and go in any order.
+type node struct {
+	name      string
+	spec      *nodeSpec // nil while the cluster has no such node
+	index     int32     // into Snapshot.nodes, or -1 if spec is nil
+	pods      int
+	requested totals
+}
+
+// nodeSpec is what scheduling reads of a Node. A heartbeat changes none of it.
+type nodeSpec struct {
+	object      *corev1.Node
+	allocatable Amounts
+	hardTaints  []corev1.Taint
+	taintSet    unique.Handle[string] // equal for equal hardTaints
+}
+
+func (a *nodeSpec) equal(b *nodeSpec) bool {
+	return a.taintSet == b.taintSet && slices.Equal(a.allocatable, b.allocatable) &&
+		slices.Equal(a.object.Spec.Taints, b.object.Spec.Taints) && maps.Equal(a.object.Labels, b.object.Labels)
+}
+
+func isSoft(t corev1.Taint) bool { return t.Effect == corev1.TaintEffectPreferNoSchedule }
+
+// nodeStore feeds nodes into a snapshot.
+type nodeStore struct{ *Snapshot }
+
+func (nodeStore) Trim(object runtime.Object) *nodeSpec {
+	full := object.(*corev1.Node)
+	kept := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: full.Name, Labels: internLabels(full.Labels)}}
+	kept.Spec.Unschedulable = full.Spec.Unschedulable
+	for _, t := range full.Spec.Taints {
+		kept.Spec.Taints = append(kept.Spec.Taints, corev1.Taint{Key: intern(t.Key), Value: t.Value, Effect: intern(t.Effect)})
+	}
+
+	hard := slices.DeleteFunc(slices.Clone(kept.Spec.Taints), isSoft)
+	if full.Spec.Unschedulable {
+		hard = append(hard, corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
+	}
+	slices.SortFunc(hard, func(a, b corev1.Taint) int {
+		return cmp.Or(cmp.Compare(a.Key, b.Key), cmp.Compare(a.Value, b.Value), cmp.Compare(a.Effect, b.Effect))
+	})
+	hard = slices.Compact(hard)
+	var set strings.Builder
+	for _, t := range hard {
+		set.WriteString(t.Key + "\x00" + t.Value + "\x00" + string(t.Effect) + "\x00")
+	}
+
+	allocatable := AmountsOf(full.Status.Allocatable)
+	for i, a := range allocatable {
+		allocatable[i] = Amount{intern(a.Name), min(a.Value, maxAllocatable)}
+	}
+	return &nodeSpec{object: kept, allocatable: allocatable, hardTaints: hard, taintSet: unique.Make(set.String())}
+}
+
+func (s nodeStore) Put(item *mirror.Item[*nodeSpec]) {
+	s.mu.RLock()
+	n := s.nodesByName[item.Name]
+	heartbeat := n != nil && n.spec != nil && n.spec.equal(item.Value)
+	s.mu.RUnlock()
+	if !heartbeat {
+		s.write(func() { s.setNode(item.Name, item.Value) })
+	}
+}
+
+func (s nodeStore) Delete(item *mirror.Item[*nodeSpec]) {
+	s.write(func() { s.setNode(item.Name, nil) })
+}
+
+func (s nodeStore) Replace(items []*mirror.Item[*nodeSpec], _ string) {
+	s.write(func() {
+		gone := sets.KeySet(s.nodesByName)
+		for _, item := range items {
+			gone.Delete(item.Name)
+			s.setNode(item.Name, item.Value)
+		}
+		for name := range gone {
+			s.setNode(name, nil)
+		}
+	})
+}
+
+func (s *Snapshot) setNode(name string, spec *nodeSpec) {
+	n := s.nodeNamed(name)
+	if n.spec != spec && (n.spec == nil || spec == nil || !n.spec.equal(spec)) {
+		n.spec, n.index = spec, -1
+		s.nodes, s.free = nil, nil
+		s.journal.record(change{kind: NodeChanged})
+	}
+	s.forgetIfUnused(n)
+}
+
+func (s *Snapshot) nodeNamed(name string) *node {
+	n := s.nodesByName[name]
+	if n == nil {
+		n = &node{name: name, index: -1}
+		s.nodesByName[name] = n
+	}
+	return n
+}
+
+func (s *Snapshot) forgetIfUnused(n *node) {
+	if n.spec == nil && n.pods == 0 {
+		delete(s.nodesByName, n.name)
+	}
+}
+
+// charge puts a pod's cost on a node if sign is 1, and takes it off if sign is -1.
+func (s *Snapshot) charge(n *node, cost Amounts, sign int64) {
+	n.pods += int(sign)
+	n.requested.add(cost, sign)
+	if n.index >= 0 {
+		for _, a := range cost {
+			if free := s.free[a.Name]; free != nil {
+				free[n.index] = n.spec.allocatable.Of(a.Name) - n.requested.of(a.Name)
+			}
+		}
+	}
+	s.forgetIfUnused(n)
+}
+
+// intern shares the memory of strings that many objects repeat.
+func intern[S ~string](s S) S { return S(unique.Make(string(s)).Value()) }
+
+func internLabels(labels map[string]string) map[string]string {
+	if len(labels) == 0 {
+		return nil
+	}
+	shared := make(map[string]string, len(labels))
+	for key, value := range labels {
+		shared[intern(key)] = intern(value)
+	}
+	return shared
+}

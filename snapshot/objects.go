@@ -1,0 +1,140 @@
+package snapshot
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
+)
+
+// objectKind is a kind that is kept nearly whole, because Kubernetes' own plugins read it.
+type objectKind struct {
+	resource   schema.GroupVersionResource
+	kind       string
+	namespaced bool
+	change     ChangeKind
+	loss       string // what is turned off without it
+}
+
+func objectKinds() []objectKind {
+	core, storage, devices := corev1.SchemeGroupVersion.WithResource, storagev1.SchemeGroupVersion.WithResource, resourcev1.SchemeGroupVersion.WithResource
+	const (
+		noVolumes = "volume claims limit nothing"
+		noDevices = "device claims limit nothing"
+		noLimits  = "attach limits are not applied in full"
+	)
+	return []objectKind{
+		{core("namespaces"), "Namespace", false, PolicyChanged, "namespace selectors see only namespaces' names"},
+		{core("limitranges"), "LimitRange", true, PolicyChanged, "limit ranges are not applied"},
+		{core(quotaResource), "ResourceQuota", true, PolicyChanged, "quota is not applied"},
+		{nodev1.SchemeGroupVersion.WithResource("runtimeclasses"), "RuntimeClass", false, PolicyChanged, "runtime classes are not applied"},
+		{schedulingv1.SchemeGroupVersion.WithResource("priorityclasses"), "PriorityClass", false, PolicyChanged, "the default priority class is not applied"},
+		{core("persistentvolumeclaims"), "PersistentVolumeClaim", true, ClaimsChanged, noVolumes},
+		{core("persistentvolumes"), "PersistentVolume", false, ClaimsChanged, "the topology of volumes is not applied"},
+		{storage("storageclasses"), "StorageClass", false, ClaimsChanged, "the topology of storage classes is not applied"},
+		{storage("csinodes"), "CSINode", false, ClaimsChanged, noLimits},
+		{storage("volumeattachments"), "VolumeAttachment", false, ClaimsChanged, noLimits},
+		{storage("csidrivers"), "CSIDriver", false, ClaimsChanged, "storage capacity is not checked"},
+		{storage("csistoragecapacities"), "CSIStorageCapacity", true, ClaimsChanged, "unbound claims are judged by their class alone"},
+		{devices("deviceclasses"), "DeviceClass", false, ClaimsChanged, noDevices},
+		{devices("resourceslices"), "ResourceSlice", false, ClaimsChanged, noDevices},
+		{devices("resourceclaims"), "ResourceClaim", true, ClaimsChanged, noDevices},
+		{devices("resourceclaimtemplates"), "ResourceClaimTemplate", true, ClaimsChanged, noDevices},
+	}
+}
+
+const quotaResource = "resourcequotas"
+
+// objectStore feeds objects of one kind into the cache that their lister reads.
+type objectStore struct {
+	*Snapshot
+	objectKind
+	cache cache.Indexer
+}
+
+func (s *Snapshot) newObjectStore(kind objectKind) objectStore {
+	informer, err := s.objects.ForResource(kind.resource)
+	utilruntime.Must(err)
+	return objectStore{s, kind, informer.Informer().GetIndexer()}
+}
+
+func (objectStore) Trim(object runtime.Object) runtime.Object {
+	meta := object.(metav1.Object)
+	meta.SetManagedFields(nil)
+	meta.SetFinalizers(nil)
+	delete(meta.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
+	switch o := object.(type) {
+	case *corev1.PersistentVolume:
+		if o.Spec.CSI != nil {
+			o.Spec.CSI = &corev1.CSIPersistentVolumeSource{Driver: intern(o.Spec.CSI.Driver), VolumeHandle: o.Spec.CSI.VolumeHandle}
+		}
+	case *storagev1.VolumeAttachment:
+		o.Status = storagev1.VolumeAttachmentStatus{}
+	}
+	return object
+}
+
+func (s objectStore) Put(item *mirror.Item[runtime.Object]) {
+	s.write(func() { s.put(item) })
+}
+
+func (s objectStore) Delete(item *mirror.Item[runtime.Object]) {
+	s.write(func() { s.remove(item.Value) })
+}
+
+func (s objectStore) Replace(items []*mirror.Item[runtime.Object], _ string) {
+	s.write(func() {
+		listed := sets.Set[types.NamespacedName]{}
+		for _, item := range items {
+			listed.Insert(item.NamespacedName)
+			s.put(item)
+		}
+		for _, object := range s.cache.List() {
+			if !listed.Has(nameOf(object.(runtime.Object))) {
+				s.remove(object.(runtime.Object))
+			}
+		}
+	})
+}
+
+// The cache fails only for an object without metadata, hence the Musts.
+func (s objectStore) put(item *mirror.Item[runtime.Object]) {
+	kind := s.change
+	if quota, ok := item.Value.(*corev1.ResourceQuota); ok {
+		if old, known, _ := s.cache.Get(quota); known && sameLimits(old.(*corev1.ResourceQuota), quota) {
+			kind = QuotaUsed
+		}
+		s.quotaSeen[item.NamespacedName] = s.journal.version
+	}
+	utilruntime.Must(s.cache.Update(item.Value))
+	s.journal.record(change{kind: kind, ref: Ref{Namespace: item.Namespace}})
+}
+
+func (s objectStore) remove(object runtime.Object) {
+	name := nameOf(object)
+	if s.resource.Resource == quotaResource {
+		delete(s.quotaSeen, name)
+	}
+	utilruntime.Must(s.cache.Delete(object))
+	s.journal.record(change{kind: s.change, ref: Ref{Namespace: name.Namespace}})
+}
+
+func sameLimits(a, b *corev1.ResourceQuota) bool {
+	return equality.Semantic.DeepEqual(a.Spec, b.Spec) && equality.Semantic.DeepEqual(a.Status.Hard, b.Status.Hard)
+}
+
+func nameOf(object runtime.Object) types.NamespacedName {
+	meta := object.(metav1.Object)
+	return types.NamespacedName{Namespace: meta.GetNamespace(), Name: meta.GetName()}
+}

@@ -1,0 +1,174 @@
+package snapshot
+
+import (
+	"iter"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
+
+	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
+)
+
+// Group is the pods that have one shape. It may be read only while a View is open.
+type Group struct {
+	*Shape
+	pods   []*pod
+	newest int64 // no pod was created later; Unix seconds
+}
+
+// pod is all that is kept for a single pod.
+type pod struct {
+	group *Group
+	node  *node // nil unless the shape is OnNode
+	// unschedulable is when a pending pod was first found to fit nowhere, in Unix seconds, or 0.
+	unschedulable int64
+	slot          int32  // in group.pods
+	relist        uint32 // the last relist that had the pod
+}
+
+// Len is the number of pods.
+func (g *Group) Len() int32 { return int32(len(g.pods)) }
+
+// Newest is when the group last gained a newly created pod.
+func (g *Group) Newest() time.Time { return time.Unix(g.newest, 0) }
+
+// Nodes yields the node of each pod that is on a node that exists.
+func (g *Group) Nodes() iter.Seq[int32] {
+	return func(yield func(int32) bool) {
+		for _, p := range g.pods {
+			if p.node != nil && p.node.index >= 0 && !yield(p.node.index) {
+				return
+			}
+		}
+	}
+}
+
+// UnschedulableSince counts the pods that kube-scheduler has found no node for since before a time.
+func (g *Group) UnschedulableSince(t time.Time) (n int32) {
+	for _, p := range g.pods {
+		if p.unschedulable != 0 && time.Unix(p.unschedulable, 0).Before(t) {
+			n++
+		}
+	}
+	return n
+}
+
+// podState is a pod event's content.
+type podState struct {
+	shape                  *Shape
+	node                   string
+	created, unschedulable int64
+}
+
+// podStore feeds pods into a snapshot.
+type podStore struct {
+	*Snapshot
+	// recent lets the replicas in a list share a shape before the list is applied.
+	recent *shapeCache
+}
+
+func (s podStore) Trim(object runtime.Object) podState {
+	full := object.(*corev1.Pod)
+	state := podState{shape: s.recent.shapeOf(full), created: full.CreationTimestamp.Unix()}
+	if state.shape.OnNode() {
+		state.node = full.Spec.NodeName
+	} else if _, c := podutil.GetPodCondition(&full.Status, corev1.PodScheduled); state.shape.Stage == Pending &&
+		c != nil && c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable {
+		state.unschedulable = c.LastTransitionTime.Unix()
+	}
+	return state
+}
+
+func (s podStore) Put(item *mirror.Item[podState]) {
+	s.write(func() {
+		s.podVersion = item.Version
+		if s.putPod(item) {
+			s.namespaces[item.Namespace].podAdded = s.journal.version
+		}
+	})
+}
+
+func (s podStore) Delete(item *mirror.Item[podState]) {
+	s.write(func() {
+		s.podVersion = item.Version
+		if ns := s.namespaces[item.Namespace]; ns != nil && ns.pods[item.Name] != nil {
+			s.removePod(ns, item.Name)
+		}
+	})
+}
+
+func (s podStore) Replace(items []*mirror.Item[podState], version string) {
+	s.write(func() {
+		s.podVersion = version
+		s.relists++
+		for _, item := range items {
+			s.putPod(item)
+		}
+		for _, ns := range s.namespaces {
+			for name, p := range ns.pods {
+				if p.relist != s.relists {
+					s.removePod(ns, name)
+				}
+			}
+		}
+	})
+}
+
+// putPod reports whether the pod is new.
+func (s *Snapshot) putPod(item *mirror.Item[podState]) (added bool) {
+	state := item.Value
+	var old *pod
+	if ns := s.namespaces[item.Namespace]; ns != nil {
+		if old = ns.pods[item.Name]; old != nil {
+			if old.group.id == state.shape.id && (old.node == nil || old.node.name == state.node) {
+				old.unschedulable, old.relist = state.unschedulable, s.relists
+				return false
+			}
+			s.removePod(ns, item.Name)
+		}
+	}
+
+	ns := s.namespaceNamed(state.shape.Namespace)
+	g := ns.groups[state.shape.id]
+	if g == nil {
+		g = &Group{Shape: state.shape, newest: state.created}
+		s.indexGroup(ns, g, true)
+	}
+	p := &pod{group: g, slot: g.Len(), unschedulable: state.unschedulable, relist: s.relists}
+	ns.pods[item.Name], g.pods, g.newest = p, append(g.pods, p), max(g.newest, state.created)
+	if g.OnNode() {
+		p.node = s.nodeNamed(state.node)
+	}
+	s.countPod(ns, item.Name, p, 1, PodAdded)
+	return old == nil
+}
+
+func (s *Snapshot) removePod(ns *namespace, name string) {
+	p := ns.pods[name]
+	delete(ns.pods, name)
+	g := p.group
+	last := g.pods[len(g.pods)-1]
+	g.pods[p.slot], last.slot = last, p.slot
+	g.pods[len(g.pods)-1], g.pods = nil, g.pods[:len(g.pods)-1]
+	if len(g.pods) == 0 {
+		s.indexGroup(ns, g, false)
+	}
+	s.countPod(ns, name, p, -1, PodRemoved)
+	if len(ns.pods) == 0 {
+		delete(s.namespaces, g.Namespace)
+	}
+}
+
+func (s *Snapshot) countPod(ns *namespace, name string, p *pod, sign int64, kind ChangeKind) {
+	shape := p.group.Shape
+	if p.node != nil {
+		s.charge(p.node, shape.Cost, sign)
+	}
+	if shape.Stage < Terminating {
+		ns.requests.add(shape.Cost, sign)
+		ns.limits.add(shape.limits, sign)
+	}
+	s.journal.record(change{kind: kind, ref: Ref{KindPod, shape.Namespace, name}, shape: shape, node: p.node})
+}

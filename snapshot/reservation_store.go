@@ -1,0 +1,84 @@
+package snapshot
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
+	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
+)
+
+const reservationResource = "reservations"
+
+// reservationStore feeds Reservation objects into a snapshot.
+type reservationStore struct{ *Snapshot }
+
+func (reservationStore) Trim(object runtime.Object) *reservationv1.Reservation {
+	r := object.(*reservationv1.Reservation)
+	r.ManagedFields = nil
+	return r
+}
+
+func (s reservationStore) Put(item *mirror.Item[*reservationv1.Reservation]) {
+	s.write(func() {
+		s.setReservation(item.Name, item.Value)
+		s.reachReservations(item.Version)
+	})
+}
+
+func (s reservationStore) Delete(item *mirror.Item[*reservationv1.Reservation]) {
+	s.write(func() {
+		s.setReservation(item.Name, nil)
+		s.reachReservations(item.Version)
+	})
+}
+
+func (s reservationStore) Replace(items []*mirror.Item[*reservationv1.Reservation], version string) {
+	s.write(func() {
+		gone := sets.KeySet(s.reservations)
+		for _, item := range items {
+			gone.Delete(item.Name)
+			s.setReservation(item.Name, item.Value)
+		}
+		for name := range gone {
+			s.setReservation(name, nil)
+		}
+		s.reachReservations(version)
+	})
+}
+
+func (s *Snapshot) setReservation(name string, r *reservationv1.Reservation) {
+	if r == nil {
+		delete(s.reservations, name)
+	} else {
+		s.reservations[name] = r
+	}
+	s.journal.record(change{kind: ReservationChanged, ref: Ref{Name: name}})
+}
+
+func (s *Snapshot) reachReservations(version string) {
+	s.reservationVersion = version
+	close(s.reservationsMoved)
+	s.reservationsMoved = make(chan struct{})
+}
+
+// AwaitReservation returns once the snapshot has seen a write of r or, if deleted is set, the
+// deletion that followed it.
+func (s *Snapshot) AwaitReservation(ctx context.Context, r *reservationv1.Reservation, deleted bool) error {
+	for {
+		s.mu.RLock()
+		current, moved := s.reservations[r.Name], s.reservationsMoved
+		seen := mirror.Reached(s.reservationVersion, r.ResourceVersion) && (!deleted || current == nil || current.UID != r.UID)
+		s.mu.RUnlock()
+		if seen {
+			return nil
+		}
+		select {
+		case <-moved:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}

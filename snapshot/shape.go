@@ -1,0 +1,222 @@
+package snapshot
+
+import (
+	"hash/maphash"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	resourcehelper "k8s.io/component-helpers/resource"
+	"k8s.io/component-helpers/storage/ephemeral"
+	fwk "k8s.io/kube-scheduler/framework"
+	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
+)
+
+// Stage is how far a pod is through its life.
+type Stage uint8
+
+// Only Bound and Terminating pods take room on a node.
+const (
+	Gated Stage = iota
+	Pending
+	Bound
+	Terminating
+	Succeeded
+	Ended // failed, or deleted before it had a node
+)
+
+// Shape is what replicas have in common. It is never modified.
+type Shape struct {
+	Namespace string
+	Labels    map[string]string
+	// Owner is the pods' controller. For pods with none it has KindPod and no name.
+	Owner Owner
+	Stage Stage
+	// Cost is what each pod takes of its node, with one of the node's pod slots.
+	Cost Amounts
+	// Ports, Repels and Volumes are what other pods' scheduling depends on: the host ports, the
+	// required anti-affinity, and the claims and disks.
+	Ports   []corev1.ContainerPort
+	Repels  []fwk.AffinityTerm
+	Volumes []corev1.Volume
+	// Template is set for pods that are pending or have no controller.
+	Template Template
+	// Nominated is the node on which kube-scheduler is making room for the pods, if they are pending.
+	Nominated string
+
+	limits Amounts
+	id     shapeID
+}
+
+// CostOf is what kube-scheduler charges a node for a pod.
+func CostOf(pod *corev1.Pod) Amounts {
+	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{
+		UseStatusResources: reportsResources(&pod.Status),
+		InPlacePodLevelResourcesVerticalScalingEnabled: true,
+	})
+	for name := range requests {
+		if !isNodeResource(name) {
+			delete(requests, name)
+		}
+	}
+	requests[corev1.ResourcePods] = oneSlot
+	return AmountsOf(requests)
+}
+
+var oneSlot = resource.MustParse("1")
+
+func isNodeResource(name corev1.ResourceName) bool {
+	return name == corev1.ResourceCPU || name == corev1.ResourceMemory || name == corev1.ResourceEphemeralStorage ||
+		schedutil.IsScalarResourceName(name)
+}
+
+// reportsResources says whether the status could change a pod's cost, which takes thrice the work
+// to find out.
+func reportsResources(status *corev1.PodStatus) bool {
+	for _, containers := range [...][]corev1.ContainerStatus{status.ContainerStatuses, status.InitContainerStatuses} {
+		for i := range containers {
+			if containers[i].Resources != nil || containers[i].AllocatedResources != nil {
+				return true
+			}
+		}
+	}
+	for i := range status.Conditions {
+		if status.Conditions[i].Type == corev1.PodResizePending {
+			return true
+		}
+	}
+	return status.Resources != nil || status.AllocatedResources != nil
+}
+
+// ShapeOf reduces a pod.
+func ShapeOf(pod *corev1.Pod) *Shape {
+	shape := draftShape(pod)
+	return shape.complete(pod)
+}
+
+// draftShape does as much of ShapeOf as it takes to recognise a shape that is already known.
+func draftShape(pod *corev1.Pod) Shape {
+	s := Shape{Namespace: pod.Namespace, Owner: ownerOf(pod), Stage: stageOf(pod)}
+	if s.Owner.Kind == "" {
+		s.Owner.Ref = Ref{Kind: KindPod, Namespace: pod.Namespace}
+	}
+	if s.Stage == Pending || s.Owner.Name == "" {
+		spec := pod.Spec
+		spec.NodeName = ""
+		s.Template = newTemplate(pod.Labels, &spec)
+	}
+	if s.Stage == Pending {
+		s.Nominated = pod.Status.NominatedNodeName
+	}
+	var id shapeID
+	if s.Stage < Succeeded {
+		s.Labels, s.Cost, s.limits = pod.Labels, CostOf(pod), limitsOf(pod)
+		s.Ports, s.Volumes = schedutil.GetHostPorts(pod), volumesOf(pod)
+		for key, value := range s.Labels {
+			id.mix([3]string{"label", key, value}, 0)
+		}
+		for _, a := range s.Cost {
+			id.mix([3]string{"cost", string(a.Name)}, a.Value)
+		}
+		for _, a := range s.limits {
+			id.mix([3]string{"limit", string(a.Name)}, a.Value)
+		}
+		for _, port := range s.Ports {
+			id.mix([3]string{"port", port.HostIP, string(port.Protocol)}, int64(port.HostPort))
+		}
+		for i := range s.Volumes {
+			id.mix([3]string{"volume", string(encode(&s.Volumes[i]))}, 0)
+		}
+		terms := fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity)
+		for i := range terms {
+			id.mix([3]string{"repels", string(encode(&terms[i]))}, 0)
+		}
+	}
+	id.mix([3]string{s.Owner.Kind, s.Owner.Name, string(s.Owner.UID)}, int64(s.Stage))
+	id.mix([3]string{s.Namespace, string(s.Template), s.Nominated}, -1)
+	s.id = id
+	return s
+}
+
+func (s Shape) complete(pod *corev1.Pod) *Shape {
+	s.Namespace, s.Labels = intern(s.Namespace), internLabels(s.Labels)
+	s.Owner.Ref = Ref{intern(s.Owner.Kind), s.Namespace, intern(s.Owner.Name)}
+	for i := range s.Cost {
+		s.Cost[i].Name = intern(s.Cost[i].Name)
+	}
+	if s.Stage < Succeeded {
+		// kube-scheduler also ignores an existing pod's terms if it cannot parse them.
+		s.Repels, _ = fwk.GetAffinityTerms(pod, fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity))
+	}
+	return &s
+}
+
+// Deployment is the Deployment that the pods' ReplicaSet belongs to, going by its name, or the zero
+// Ref. It is known even before that ReplicaSet has been seen.
+func (s *Shape) Deployment() Ref {
+	if hash := s.Labels[appsv1.DefaultDeploymentUniqueLabelKey]; hash != "" && s.Owner.Kind == KindReplicaSet {
+		if name, ok := strings.CutSuffix(s.Owner.Name, "-"+hash); ok {
+			return Ref{KindDeployment, s.Namespace, name}
+		}
+	}
+	return Ref{}
+}
+
+// OnNode reports whether the pods take room on their nodes.
+func (s *Shape) OnNode() bool { return s.Stage == Bound || s.Stage == Terminating }
+
+func stageOf(pod *corev1.Pod) Stage {
+	switch deleted := pod.DeletionTimestamp != nil; {
+	case pod.Status.Phase == corev1.PodSucceeded:
+		return Succeeded
+	case pod.Status.Phase == corev1.PodFailed, deleted && pod.Spec.NodeName == "":
+		return Ended
+	case deleted:
+		return Terminating
+	case pod.Spec.NodeName != "":
+		return Bound
+	case len(pod.Spec.SchedulingGates) > 0:
+		return Gated
+	}
+	return Pending
+}
+
+func limitsOf(pod *corev1.Pod) Amounts {
+	limited := pod.Spec.Resources != nil
+	for i := range pod.Spec.Containers {
+		limited = limited || len(pod.Spec.Containers[i].Resources.Limits) > 0
+	}
+	if !limited {
+		return nil
+	}
+	return AmountsOf(resourcehelper.PodLimits(pod, resourcehelper.PodResourcesOptions{}))
+}
+
+// volumesOf gives a bound pod's generated claims their names.
+func volumesOf(pod *corev1.Pod) []corev1.Volume {
+	volumes := scheduledVolumes(pod.Spec.Volumes)
+	for i := range volumes {
+		if v := &volumes[i]; v.Ephemeral != nil && pod.Spec.NodeName != "" {
+			claim := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: ephemeral.VolumeClaimName(pod, v)}
+			v.VolumeSource = corev1.VolumeSource{PersistentVolumeClaim: claim}
+		}
+	}
+	return volumes
+}
+
+// shapeID is a 128-bit hash of a shape's facts, in any order. Its seeds are secret and differ for
+// each process.
+type shapeID [2]uint64
+
+var shapeSeeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
+
+func (id *shapeID) mix(words [3]string, number int64) {
+	fact := struct {
+		words  [3]string
+		number int64
+	}{words, number}
+	for i, seed := range shapeSeeds {
+		id[i] += maphash.Comparable(seed, fact)
+	}
+}

@@ -1,0 +1,73 @@
+package snapshot
+
+import (
+	"sync"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/informers"
+
+	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
+)
+
+// Snapshot is one cluster's state. It is safe for concurrent use.
+type Snapshot struct {
+	// objects is never started. Its caches are fed under mu, and its listers may be read without.
+	objects informers.SharedInformerFactory
+	feeds   map[string]feed // by kind
+	watches *watches        // nil unless the snapshot follows a live cluster
+
+	mu      sync.RWMutex // guards the rest
+	journal journal
+
+	nodesByName map[string]*node
+	// nodes and free are nil from a change of a node until the next View arranges them again.
+	// Otherwise every pod event keeps free current. It is negative on an over-full node.
+	nodes *Nodes
+	free  Columns
+
+	namespaces  map[string]*namespace
+	owned       multimap[Ref, *Group]    // by owner, and by Deployment too
+	repellers   multimap[string, *Group] // by the namespace that their anti-affinity is aimed at
+	portUsers   multimap[int32, *Group]
+	volumeUsers multimap[struct{}, *Group]
+	podVersion  string
+	relists     uint32
+
+	workloads map[Ref]*Workload
+	children  multimap[Ref, *Workload]
+	quotaSeen map[types.NamespacedName]uint64 // the version at each quota's last event
+
+	reservations       map[string]*reservationv1.Reservation
+	reservationVersion string
+	reservationsMoved  chan struct{} // closed and replaced when reservationVersion moves
+}
+
+// New returns an empty snapshot, to be filled with Put. Time stands still in it.
+func New() *Snapshot {
+	s := &Snapshot{
+		objects:           informers.NewSharedInformerFactory(nil, 0),
+		nodesByName:       map[string]*node{},
+		namespaces:        map[string]*namespace{},
+		owned:             multimap[Ref, *Group]{},
+		repellers:         multimap[string, *Group]{},
+		portUsers:         multimap[int32, *Group]{},
+		volumeUsers:       multimap[struct{}, *Group]{},
+		workloads:         map[Ref]*Workload{},
+		children:          multimap[Ref, *Workload]{},
+		quotaSeen:         map[types.NamespacedName]uint64{},
+		reservations:      map[string]*reservationv1.Reservation{},
+		reservationsMoved: make(chan struct{}),
+	}
+	s.feeds = s.newFeeds()
+	return s
+}
+
+// Objects has listers for namespaces, quotas, limit ranges, classes, volumes and devices, in the
+// form that Kubernetes' plugins take. It must not be started.
+func (s *Snapshot) Objects() informers.SharedInformerFactory { return s.objects }
+
+func (s *Snapshot) write(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change()
+}

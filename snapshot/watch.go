@@ -1,0 +1,141 @@
+package snapshot
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
+	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
+)
+
+// optionalPatience is how long start-up waits for other APIs once nodes and pods have been read.
+const optionalPatience = 10 * time.Second
+
+// WatchOptions says how to follow a live cluster.
+type WatchOptions struct {
+	// MaxStaleness is the age past which the snapshot counts as stale.
+	MaxStaleness time.Duration
+	// SkipQuotas and SkipReservations leave those objects unread.
+	SkipQuotas, SkipReservations bool
+}
+
+// watches is a snapshot's link to a live cluster.
+type watches struct {
+	mirror.Set
+	byResource   map[string]*mirror.Mirror
+	nodes, pods  *mirror.Mirror
+	maxStaleness time.Duration
+	reservations rest.Interface
+	coreSynced   atomic.Pointer[time.Time]
+	synced       atomic.Bool
+}
+
+// Watch returns a snapshot that follows a cluster while it is Run.
+func Watch(config *rest.Config, options WatchOptions) (*Snapshot, error) {
+	connection, err := mirror.Connect("member cluster", config, options.MaxStaleness)
+	if err != nil {
+		return nil, err
+	}
+	s := New()
+	w := &watches{Set: mirror.Set{Connection: connection}, byResource: map[string]*mirror.Mirror{}, maxStaleness: options.MaxStaleness}
+	for _, f := range s.feeds {
+		var client rest.Interface
+		switch name := f.resource.Resource; {
+		case name == quotaResource && options.SkipQuotas, name == reservationResource && options.SkipReservations:
+			continue
+		case name == reservationResource:
+			client, err = connection.Custom(reservationv1.GroupVersion, reservationv1.AddToScheme)
+			w.reservations = client
+		default:
+			client, err = connection.BuiltIn(f.resource.GroupVersion())
+		}
+		if err != nil {
+			return nil, err
+		}
+		m := f.mirror(connection, client)
+		w.Mirrors, w.byResource[m.Resource] = append(w.Mirrors, m), m
+	}
+	w.nodes, w.pods, s.watches = w.byResource["nodes"], w.byResource["pods"], w
+	return s, nil
+}
+
+// Run follows the cluster until ctx ends, through any outage.
+func (s *Snapshot) Run(ctx context.Context) {
+	if s.Live() {
+		s.watches.Run(ctx)
+	}
+}
+
+// Live reports whether the snapshot follows a cluster. If not, it is always synced and never stale.
+func (s *Snapshot) Live() bool { return s.watches != nil }
+
+// Synced reports whether the cluster has been read once. Only nodes and pods can delay that for long.
+func (s *Snapshot) Synced() bool {
+	w := s.watches
+	if w == nil || w.synced.Load() {
+		return true
+	}
+	if w.nodes.State() != mirror.Synced || w.pods.State() != mirror.Synced {
+		return false
+	}
+	w.coreSynced.CompareAndSwap(nil, new(time.Now()))
+	if !w.Any(mirror.Waiting, mirror.Failing) || time.Since(*w.coreSynced.Load()) > optionalPatience {
+		w.synced.Store(true)
+	}
+	return w.synced.Load()
+}
+
+// Progress says how many nodes and pods have been received, and the latest failure to read them.
+func (s *Snapshot) Progress() (nodes, pods int, failure error) {
+	w := s.watches
+	if w == nil {
+		return 0, 0, nil
+	}
+	if w.nodes.State() == mirror.Failing || w.pods.State() == mirror.Failing {
+		failure = w.Failure()
+	}
+	return w.nodes.Received(), w.pods.Received(), failure
+}
+
+// Age is how long ago the API server last confirmed the nodes and pods, and whether that is too long.
+func (s *Snapshot) Age() (age time.Duration, stale bool) {
+	w := s.watches
+	if w == nil {
+		return 0, false
+	}
+	age = max(w.nodes.Age(), w.pods.Age())
+	return age, age > w.maxStaleness
+}
+
+// Reads reports whether every one of the resources, such as "persistentvolumes", can be read.
+// A rule that depends on one that cannot is off.
+func (s *Snapshot) Reads(resources ...string) bool {
+	if s.Live() {
+		for _, resource := range resources {
+			if m := s.watches.byResource[resource]; m == nil || m.State() != mirror.Synced {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// Available says for each watched resource whether it can be read.
+func (s *Snapshot) Available() map[string]bool {
+	if !s.Live() {
+		return nil
+	}
+	return s.watches.Available()
+}
+
+// ReservationClient writes the Reservation objects that the snapshot watches. It is nil if there
+// is no such watch.
+func (s *Snapshot) ReservationClient() rest.Interface {
+	if !s.Live() {
+		return nil
+	}
+	return s.watches.reservations
+}

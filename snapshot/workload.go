@@ -1,0 +1,158 @@
+package snapshot
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	deploymentutil "k8s.io/kubernetes/pkg/controller/deployment/util"
+	"k8s.io/utils/ptr"
+)
+
+// retainReplicasLabel tells Karmada to leave the replica count to the member.
+const retainReplicasLabel = "resourcetemplate.karmada.io/retain-replicas"
+
+// Workload is what is kept of a Deployment, ReplicaSet, StatefulSet, Job, CronJob or Pod.
+// It is never modified.
+type Workload struct {
+	Ref
+	UID     types.UID
+	Version string // the resource version
+	Owner   Owner
+	// Template has a StatefulSet's claim templates as ephemeral volumes, which mean the same here.
+	Template Template
+	// Revision identifies the whole pod template. A ReplicaSet has that of its Deployment.
+	Revision string
+	// RevisionLabel is the hash that the controller puts on this revision's pods, if known.
+	RevisionLabel string
+	// Replicas is how many pods should run at once.
+	Replicas int32
+	// Surge is how far a Deployment's rollout may exceed Replicas.
+	Surge int32
+	// Completions is how many of a Job's pods must succeed, or -1 if one is enough.
+	Completions, Succeeded int32
+	// Adopts matches the pods without a controller that a ReplicaSet would count as its own.
+	Adopts labels.Selector
+	// Idle is a workload that creates no pods: deleted, suspended, or run by another controller.
+	Idle, Deleting, Paused, Finished bool
+	// OwnReplicas says that the member, not Karmada, sets Replicas.
+	OwnReplicas bool
+	// Created and Touched are the first and the latest time that the object shows.
+	Created, Touched time.Time
+}
+
+// WorkloadOf trims a workload or a PodTemplate. It returns nil for any other object.
+func WorkloadOf(object runtime.Object) *Workload {
+	switch o := object.(type) {
+	case *appsv1.Deployment:
+		w := newWorkload(KindDeployment, o, &o.Spec.Template, o.Spec.Replicas)
+		w.Paused = o.Spec.Paused
+		if o.Spec.Strategy.RollingUpdate != nil && o.Spec.Replicas != nil {
+			w.Surge = deploymentutil.MaxSurge(*o)
+		}
+		for _, c := range o.Status.Conditions {
+			w.touch(&c.LastUpdateTime)
+		}
+		return w
+	case *appsv1.ReplicaSet:
+		w := newWorkload(KindReplicaSet, o, &o.Spec.Template, o.Spec.Replicas)
+		w.RevisionLabel = o.Spec.Template.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
+		if w.Owner.Kind == "" {
+			w.Adopts, _ = metav1.LabelSelectorAsSelector(o.Spec.Selector) // a bad selector adopts nothing
+		}
+		return w
+	case *appsv1.StatefulSet:
+		w := newWorkload(KindStatefulSet, o, withClaimTemplates(o), o.Spec.Replicas)
+		w.RevisionLabel = o.Status.UpdateRevision
+		return w
+	case *batchv1.Job:
+		return jobOf(o)
+	case *batchv1.CronJob:
+		return newWorkload(KindCronJob, o, &o.Spec.JobTemplate.Spec.Template, new(int32(0)))
+	case *corev1.Pod:
+		template := corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: o.Labels}, Spec: o.Spec}
+		if o.Status.Phase != "" && o.Spec.NodeName != "" {
+			template.Spec.NodeName = "" // where it was scheduled, not where it must run
+		}
+		return newWorkload(KindPod, o, &template, nil)
+	case *corev1.PodTemplate:
+		return newWorkload("", o, &o.Template, nil)
+	}
+	return nil
+}
+
+func newWorkload(kind string, object metav1.Object, template *corev1.PodTemplateSpec, replicas *int32) *Workload {
+	w := &Workload{
+		Ref:         Ref{kind, intern(object.GetNamespace()), object.GetName()},
+		UID:         object.GetUID(),
+		Version:     object.GetResourceVersion(),
+		Owner:       ownerOf(object),
+		Template:    newTemplate(template.Labels, &template.Spec),
+		Revision:    revisionOf(template),
+		Replicas:    max(0, ptr.Deref(replicas, 1)),
+		Deleting:    object.GetDeletionTimestamp() != nil,
+		OwnReplicas: object.GetLabels()[retainReplicasLabel] == "true",
+		Created:     object.GetCreationTimestamp().Time,
+	}
+	w.Idle, w.Touched = w.Deleting || len(template.Spec.SchedulingGates) > 0, w.Created
+	for _, entry := range object.GetManagedFields() {
+		w.touch(entry.Time)
+	}
+	return w
+}
+
+func (w *Workload) touch(t *metav1.Time) {
+	if t != nil && t.After(w.Touched) {
+		w.Touched = t.Time
+	}
+}
+
+func revisionOf(template *corev1.PodTemplateSpec) string {
+	plain := *template
+	plain.Labels = maps.Clone(plain.Labels)
+	delete(plain.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
+	sum := sha256.Sum256(encode(&plain))
+	return hex.EncodeToString(sum[:8])
+}
+
+func withClaimTemplates(set *appsv1.StatefulSet) *corev1.PodTemplateSpec {
+	template := set.Spec.Template
+	volumes := slices.Clone(template.Spec.Volumes)
+	for _, claim := range set.Spec.VolumeClaimTemplates {
+		volumes = slices.DeleteFunc(volumes, func(v corev1.Volume) bool { return v.Name == claim.Name })
+		generated := &corev1.PersistentVolumeClaimTemplate{ObjectMeta: metav1.ObjectMeta{Annotations: claim.Annotations}, Spec: claim.Spec}
+		volumes = append(volumes, corev1.Volume{Name: claim.Name, VolumeSource: corev1.VolumeSource{
+			Ephemeral: &corev1.EphemeralVolumeSource{VolumeClaimTemplate: generated},
+		}})
+	}
+	template.Spec.Volumes = volumes
+	return &template
+}
+
+func jobOf(job *batchv1.Job) *Workload {
+	w := newWorkload(KindJob, job, &job.Spec.Template, job.Spec.Parallelism)
+	w.Completions, w.Succeeded = ptr.Deref(job.Spec.Completions, -1), job.Status.Succeeded
+	if uncounted := job.Status.UncountedTerminatedPods; uncounted != nil {
+		w.Succeeded = int32(min(int(w.Succeeded)+len(uncounted.Succeeded), math.MaxInt32))
+	}
+	w.touch(job.Status.StartTime)
+	for _, c := range job.Status.Conditions {
+		switch c.Type {
+		case batchv1.JobComplete, batchv1.JobFailed, batchv1.JobSuccessCriteriaMet, batchv1.JobFailureTarget:
+			w.Finished = w.Finished || c.Status == corev1.ConditionTrue
+		}
+	}
+	managedElsewhere := ptr.Deref(job.Spec.ManagedBy, batchv1.JobControllerName) != batchv1.JobControllerName
+	w.Idle = w.Idle || w.Finished || managedElsewhere || ptr.Deref(job.Spec.Suspend, false)
+	return w
+}

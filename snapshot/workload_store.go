@@ -1,0 +1,58 @@
+package snapshot
+
+import (
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
+)
+
+// workloadStore feeds workloads of one kind into a snapshot.
+type workloadStore struct {
+	*Snapshot
+	kind string
+}
+
+func (workloadStore) Trim(object runtime.Object) *Workload { return WorkloadOf(object) }
+
+func (s workloadStore) Put(item *mirror.Item[*Workload]) {
+	s.write(func() { s.setWorkload(item.Value.Ref, item.Value) })
+}
+
+func (s workloadStore) Delete(item *mirror.Item[*Workload]) {
+	s.write(func() { s.setWorkload(item.Value.Ref, nil) })
+}
+
+func (s workloadStore) Replace(items []*mirror.Item[*Workload], _ string) {
+	s.write(func() {
+		listed := sets.Set[Ref]{}
+		for _, item := range items {
+			listed.Insert(item.Value.Ref)
+			s.setWorkload(item.Value.Ref, item.Value)
+		}
+		for ref := range s.workloads {
+			if ref.Kind == s.kind && !listed.Has(ref) {
+				s.setWorkload(ref, nil)
+			}
+		}
+	})
+}
+
+func (s *Snapshot) setWorkload(ref Ref, w *Workload) {
+	if old := s.workloads[ref]; old != nil {
+		delete(s.workloads, ref)
+		if old.Owner.Name != "" {
+			s.children.set(old.Owner.Ref, old, false)
+			if w == nil || w.Owner != old.Owner {
+				s.journal.record(change{kind: WorkloadChanged, ref: old.Owner.Ref})
+			}
+		}
+	}
+	if w != nil {
+		s.workloads[ref] = w
+		if w.Owner.Name != "" {
+			s.children.set(w.Owner.Ref, w, true)
+		}
+	}
+	s.journal.record(change{kind: WorkloadChanged, ref: ref})
+}
