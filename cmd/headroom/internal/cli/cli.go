@@ -1,0 +1,78 @@
+// Package cli holds the commands that ask Headroom questions. Each is a client of HeadroomService,
+// which is either a running server or one that an Opener starts in this process.
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc"
+	"k8s.io/client-go/rest"
+
+	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
+)
+
+// Cluster says where to read a cluster from. Exactly one of Config, Files and Demo is set.
+type Cluster struct {
+	Config *rest.Config
+	// Files are dumps. The one named "-" is Stdin.
+	Files []string
+	Demo  bool
+	Stdin io.Reader
+}
+
+// Opener serves a cluster in this process, and returns once the cluster has been read. Meanwhile
+// it may call progress, from any goroutine, with how much has arrived. ctx outlives the connection.
+type Opener func(ctx context.Context, c Cluster, progress func(nodes, pods int)) (conn *grpc.ClientConn, closeConn func(), err error)
+
+// Commands returns the commands. The text of their errors is one printable line.
+func Commands(open Opener) []*cobra.Command {
+	commands := []*cobra.Command{
+		estimateCommand(open),
+		modelCommand(open),
+		holdsCommand(open),
+		recentCommand(open),
+		planCommand(open),
+		reserveCommand(open),
+		releaseCommand(open),
+		reservationsCommand(open),
+		versionCommand(),
+	}
+	for _, cmd := range commands {
+		run := cmd.RunE
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			if err := run(cmd, args); err != nil {
+				return printableError{err}
+			}
+			return nil
+		}
+		cmd.SilenceUsage = true
+		cmd.Flags().SortFlags = false
+		completeFlags(cmd)
+	}
+	return commands
+}
+
+// ExitCode is the exit status for a command's error: 3 if the answer is that there is not enough
+// room, 1 for any other error, and 0 for none.
+func ExitCode(err error) int {
+	if _, ok := errors.AsType[noRoomError](err); ok {
+		return 3
+	}
+	if err != nil {
+		return 1
+	}
+	return 0
+}
+
+// noRoomError is a refused reservation or an unmet --require.
+type noRoomError string
+
+func (e noRoomError) Error() string { return string(e) }
+
+type printableError struct{ error }
+
+func (e printableError) Error() string { return display.Clean(e.error.Error()) }
+func (e printableError) Unwrap() error { return e.error }

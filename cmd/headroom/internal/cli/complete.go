@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// completeFlags tells the shell what each flag's value can be. It never contacts a cluster.
+func completeFlags(cmd *cobra.Command) {
+	const partOfWord = cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
+	resources := cobra.FixedCompletions([]string{"cpu=", "memory=", "ephemeral-storage="}, partOfWord)
+	if cmd.ValidArgsFunction == nil {
+		cmd.ValidArgsFunction = cobra.NoFileCompletions
+	}
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		complete := cobra.NoFileCompletions
+		switch flag.Name {
+		case "filename", "from-file", "kubeconfig", "cacert", "cert", "key", "cluster":
+			return // The shell completes file names.
+		case "output":
+			complete = cobra.FixedCompletions([]string{string(formatTable), string(formatJSON), string(formatYAML)}, cobra.ShellCompDirectiveNoFileComp)
+		case "requests", "grade":
+			complete = resources
+		case "context":
+			complete = completeContexts
+		case "for":
+			complete = completeKinds
+		case "without":
+			complete = completeClusters
+		}
+		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag.Name, complete))
+	})
+}
+
+func completeKinds(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+	var words []string
+	for _, kind := range kinds {
+		words = append(words, strings.ToLower(kind.name)+"/")
+	}
+	return words, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
+}
+
+func completeContexts(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+	s := source{kubeconfig: cmd.Flag("kubeconfig").Value.String()}
+	config, _ := s.clientConfig().RawConfig() // A broken kubeconfig has no contexts to offer.
+	return slices.Sorted(maps.Keys(config.Contexts)), cobra.ShellCompDirectiveNoFileComp
+}
+
+func completeClusters(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+	var names []string
+	values, _ := cmd.Flags().GetStringArray("cluster")
+	for _, value := range values {
+		name, _, _ := strings.Cut(value, "=")
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	return slices.Compact(names), cobra.ShellCompDirectiveNoFileComp
+}

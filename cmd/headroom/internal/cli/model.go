@@ -1,0 +1,158 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
+	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
+)
+
+type modelOptions struct {
+	source      source
+	output      format
+	tolerations []string
+	selector    string
+	grades      []string
+}
+
+func modelCommand(open Opener) *cobra.Command {
+	o := &modelOptions{source: source{open: open}}
+	cmd := &cobra.Command{
+		Use:   "model",
+		Short: "Show a cluster's capacity for each set of taints",
+		Long: `Show a cluster's capacity for each partition: the nodes that share one set of
+taints. With --tolerate or --selector, also show all that such a pod can reach.`,
+		Example: `  headroom model --demo
+  headroom model --demo --tolerate taint1 --selector pool=pool1
+  headroom model --context prod --grade cpu=0 --grade cpu=8 --grade cpu=32`,
+		Args: cobra.NoArgs,
+		RunE: o.run,
+	}
+	addTolerateFlag(cmd, &o.tolerations)
+	cmd.Flags().StringVarP(&o.selector, "selector", "l", "", "the `LABELS` of the nodes that the pod selects")
+	cmd.Flags().StringArrayVar(&o.grades, "grade", nil, "a grade's minimums: a `LIST` like cpu=4,memory=8Gi\n(repeatable, lowest first; Karmada's by default)")
+	o.output.addFlag(cmd)
+	o.source.addFlags(cmd)
+	return cmd
+}
+
+func (o *modelOptions) run(cmd *cobra.Command, _ []string) error {
+	tolerations, err := parseTolerations(o.tolerations)
+	if err != nil {
+		return err
+	}
+	request := &headroompb.GetResourceModelRequest{PageSize: pageSize, Tolerations: tolerations, NodeSelector: o.selector}
+	for _, grade := range o.grades {
+		minimums, err := parseQuantities(grade)
+		if err != nil {
+			return fmt.Errorf("--grade: %w", err)
+		}
+		request.Grades = append(request.Grades, &headroompb.Grade{Min: minimums})
+	}
+	c, err := o.source.connect(cmd)
+	if err != nil {
+		return err
+	}
+	defer c.close()
+
+	var model *headroompb.GetResourceModelResponse
+	err = allPages(func(token string) (string, error) {
+		request.PageToken = token
+		page, err := call(cmd.Context(), c, c.api.GetResourceModel, request)
+		if model == nil {
+			model = page
+		} else {
+			model.Partitions = append(model.Partitions, page.GetPartitions()...)
+		}
+		return page.GetNextPageToken(), err
+	})
+	if err != nil {
+		return err
+	}
+	model.NextPageToken = ""
+	return write(cmd, o.output, message{model}, func(page *display.Page) { o.draw(page, model) })
+}
+
+func (o *modelOptions) draw(page *display.Page, model *headroompb.GetResourceModelResponse) {
+	var nodes int32
+	partitions := modelTable()
+	for _, p := range model.GetPartitions() {
+		nodes += p.GetModel().GetNodes()
+		addModel(partitions, partitionWords(p.GetTaints()), p.GetModel())
+	}
+	page.Text(display.Bold, display.Plural(nodes, "node")+" in "+display.Plural(len(model.GetPartitions()), "partition"))
+	page.Table(partitions)
+
+	var asked []string
+	if len(o.tolerations) > 0 {
+		asked = append(asked, "tolerates "+strings.Join(o.tolerations, ", "))
+	}
+	if o.selector != "" {
+		asked = append(asked, "selects "+o.selector)
+	}
+	if len(asked) > 0 {
+		merged := modelTable()
+		addModel(merged, "reached by a pod that "+strings.Join(asked, " and "), model.GetMerged())
+		page.Table(merged)
+	}
+	page.Table(gradeTable(model))
+	warnIfStale(page, "the cluster's", model.GetFreshness())
+}
+
+func modelTable() *display.Table {
+	return display.NewTable(
+		display.Column{},
+		display.Column{Title: "ALLOCATABLE", Number: true},
+		display.Column{Title: "REQUESTED", Number: true},
+		display.Column{Title: "HELD", Number: true},
+		display.Column{Title: "FREE", Number: true},
+		display.Column{Title: "USED"},
+	)
+}
+
+func addModel(table *display.Table, title string, model *headroompb.ResourceModel) {
+	table.Heading(title + " (" + display.Plural(model.GetNodes(), "node") + ")")
+	for _, r := range model.GetResources() {
+		if amountOf(r.GetAllocatable()) == 0 && amountOf(r.GetRequested()) == 0 {
+			continue
+		}
+		cells := display.PlainCells("  " + r.GetName())
+		for _, quantity := range []string{r.GetAllocatable(), r.GetRequested(), r.GetHeld(), r.GetFree()} {
+			cells = append(cells, display.Cell{Text: amountWords(r.GetName(), quantity)})
+		}
+		table.Cells(append(cells, display.Bar(amountOf(r.GetRequested()), amountOf(r.GetHeld()), amountOf(r.GetAllocatable())))...)
+	}
+	var grades []string
+	for grade, nodes := range model.GetNodesByGrade() {
+		if nodes > 0 {
+			grades = append(grades, fmt.Sprintf("%s in grade %d", display.Count(nodes), grade))
+		}
+	}
+	if len(grades) > 0 {
+		table.Remark("  nodes: ", strings.Join(grades, ", "))
+	}
+}
+
+// gradeTable explains the grades that some node is in.
+func gradeTable(model *headroompb.GetResourceModelResponse) *display.Table {
+	nodes := map[int]int32{}
+	for _, p := range model.GetPartitions() {
+		for grade, n := range p.GetModel().GetNodesByGrade() {
+			nodes[grade] += n
+		}
+	}
+	table := display.NewTable(
+		display.Column{Title: "GRADE", Number: true},
+		display.Column{Title: "NODES", Number: true},
+		display.Column{Title: "FREE ON EACH, AT LEAST"},
+	)
+	for i, grade := range model.GetGrades() {
+		if nodes[i] > 0 {
+			table.Row(display.Count(i), display.Count(nodes[i]), quantitiesWords(grade.GetMin()))
+		}
+	}
+	return table
+}

@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"unicode"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+	"sigs.k8s.io/yaml"
+
+	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
+)
+
+// format is the value of --output.
+type format string
+
+const (
+	formatTable format = "table"
+	formatJSON  format = "json"
+	formatYAML  format = "yaml"
+)
+
+func (f *format) addFlag(cmd *cobra.Command) {
+	*f = formatTable
+	cmd.Flags().VarP(f, "output", "o", "table, json or yaml")
+}
+
+func (f *format) String() string { return string(*f) }
+func (f *format) Type() string   { return "FORMAT" }
+
+func (f *format) Set(value string) error {
+	if *f = format(value); *f != formatTable && *f != formatJSON && *f != formatYAML {
+		return errors.New("use table, json or yaml")
+	}
+	return nil
+}
+
+// write prints a result: as draw lays it out for people, or as its JSON or YAML for programs.
+func write[Result any](cmd *cobra.Command, f format, result Result, draw func(*display.Page)) error {
+	out := cmd.OutOrStdout()
+	if f == formatTable {
+		page := display.NewPage(out)
+		draw(page)
+		_, err := io.WriteString(out, page.String())
+		return err
+	}
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(result); err != nil {
+		return err
+	}
+	data := escapeUnprintable(text.String())
+	if f == formatYAML {
+		var err error
+		if data, err = yaml.JSONToYAML(data); err != nil {
+			return err
+		}
+	}
+	_, err := out.Write(data)
+	return err
+}
+
+// escapeUnprintable escapes the control characters that JSON lets stand in a string.
+func escapeUnprintable(text string) []byte {
+	escaped := make([]byte, 0, len(text))
+	for _, r := range text {
+		if r == '\n' || r > 0xffff || unicode.IsPrint(r) {
+			escaped = append(escaped, string(r)...)
+		} else {
+			escaped = fmt.Appendf(escaped, `\u%04x`, r)
+		}
+	}
+	return escaped
+}
+
+// message makes a protobuf message a result, with its zeros included.
+type message struct{ proto.Message }
+
+func (m message) MarshalJSON() ([]byte, error) {
+	if !m.ProtoReflect().IsValid() {
+		return []byte("null"), nil
+	}
+	return protojson.MarshalOptions{EmitUnpopulated: true}.Marshal(m.Message)
+}
+
+// perWorkload is a result for each workload. Its JSON is the only one, or else {"items": [...]}.
+type perWorkload[Result any] []Result
+
+func (results perWorkload[Result]) MarshalJSON() ([]byte, error) {
+	if len(results) == 1 {
+		return json.Marshal(results[0])
+	}
+	return json.Marshal(map[string][]Result{"items": results})
+}

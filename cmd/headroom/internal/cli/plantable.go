@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
+)
+
+func drawPlans(page *display.Page, plans []*plan, without []string) {
+	for _, p := range plans {
+		page.Gap()
+		page.Text(display.Bold, p.verdict(without))
+		page.Table(p.table())
+		if !p.Fits {
+			page.Gap()
+			page.Text(display.Plain, "The table fills each cluster. With dynamic weights Karmada would assign none until all fit.")
+		}
+	}
+	if len(plans) > 1 {
+		page.Gap()
+		page.Text(display.Plain, "Each workload is planned alone: they would share this room.")
+	}
+	for _, c := range plans[0].Clusters {
+		warnIfStale(page, c.Name+"'s", c.estimate.GetFreshness())
+	}
+}
+
+func (p *plan) verdict(without []string) string {
+	fit, notFit := "fit", "do not fit"
+	if p.Replicas == 1 {
+		fit, notFit = "fits", "does not fit"
+	}
+	for _, c := range p.Clusters {
+		if !c.Exact {
+			notFit = "may not fit"
+		}
+	}
+	var condition string
+	if len(without) > 0 {
+		condition = " without " + strings.Join(without, ", ")
+	}
+	subject := fmt.Sprintf("%v: %s", p.workload, display.Plural(p.Replicas, "replica"))
+	if p.Fits {
+		return subject + " " + fit + condition
+	}
+	return fmt.Sprintf("%s %s%s: %s short", subject, notFit, condition, display.Count(p.Shortfall))
+}
+
+func (p *plan) table() *display.Table {
+	table := display.NewTable(
+		display.Column{Title: "CLUSTER"},
+		display.Column{Title: "ROOM", Number: true},
+		display.Column{Title: "REPLICAS", Number: true},
+		display.Column{Title: "ROOM USED"},
+		display.Column{Title: "LIMIT"},
+	)
+	for _, c := range p.Clusters {
+		room, limit := display.Count(c.MaxReplicas), limitWords(c.estimate.GetLimit())
+		switch {
+		case c.LeftOut:
+			room, limit = none, "left out"
+		case !c.Exact:
+			room += "+"
+		}
+		table.Cells(append(display.PlainCells(c.Name, room, display.Count(c.Replicas)),
+			display.Bar(float64(c.Replicas), 0, float64(c.MaxReplicas)), display.Cell{Text: limit})...)
+	}
+	return table
+}

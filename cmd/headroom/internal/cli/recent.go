@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
+	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
+)
+
+type recentOptions struct {
+	listOptions
+	workload string
+	limit    int
+}
+
+func recentCommand(open Opener) *cobra.Command {
+	o := &recentOptions{listOptions: listOptions{source: source{open: open}}}
+	cmd := &cobra.Command{
+		Use:   "recent",
+		Short: "List what Karmada was told lately",
+		Long: `List a server's latest answers to Karmada, newest first, with their reasons.
+Each server remembers only its own. Older answers are in its log.`,
+		Example: `  headroom recent --server 127.0.0.1:10352 --plaintext --workload shop/web`,
+		Args:    cobra.NoArgs,
+		RunE:    o.run,
+	}
+	cmd.Flags().StringVar(&o.workload, "workload", "", "show only this `NAME` or NAMESPACE/NAME")
+	cmd.Flags().IntVar(&o.limit, "limit", 0, "show only the newest `N`")
+	o.addFlags(cmd)
+	return cmd
+}
+
+func (o *recentOptions) run(cmd *cobra.Command, _ []string) error {
+	if o.limit < 0 {
+		return errors.New("--limit cannot be negative")
+	}
+	c, err := o.source.connect(cmd)
+	if err != nil {
+		return err
+	}
+	defer c.close()
+
+	all := &headroompb.ListRecentEstimatesResponse{}
+	err = allPages(func(token string) (string, error) {
+		page, err := call(cmd.Context(), c, c.api.ListRecentEstimates,
+			&headroompb.ListRecentEstimatesRequest{PageSize: pageSize, PageToken: token, Workload: o.workload})
+		for _, e := range page.GetEstimates() {
+			if !o.shows(e.GetWorkload().GetNamespace()) {
+				continue
+			}
+			if all.Estimates = append(all.Estimates, e); len(all.Estimates) == o.limit {
+				return "", nil
+			}
+		}
+		return page.GetNextPageToken(), err
+	})
+	if err != nil {
+		return err
+	}
+	if o.source.server == "" {
+		fmt.Fprintln(cmd.ErrOrStderr(), "Only a running server has answered Karmada: name it with --server.")
+	}
+	return write(cmd, o.output, message{all}, func(page *display.Page) {
+		switch {
+		case len(all.GetEstimates()) > 0:
+			page.Table(recentTable(all.GetEstimates()))
+		case o.workload != "":
+			page.Text(display.Plain, o.nothing("recent answers about "+o.workload))
+		default:
+			page.Text(display.Plain, o.nothing("recent answers to Karmada"))
+		}
+	})
+}
+
+func recentTable(estimates []*headroompb.RecentEstimate) *display.Table {
+	table := display.NewTable(
+		display.Column{Title: "TIME (UTC)", Number: true},
+		display.Column{Title: "WORKLOAD"},
+		display.Column{Title: "ANSWER", Number: true},
+		display.Column{Title: "HELD", Number: true},
+		display.Column{Title: "TEMPLATE"},
+		display.Column{Title: "SNAPSHOT", Number: true},
+	)
+	for _, e := range estimates {
+		answer := display.Cell{Text: display.Count(e.GetAnswer())}
+		switch {
+		case e.GetAnswer() < 0:
+			answer.Style = display.Red
+		case !e.GetExact():
+			answer.Text += "+"
+		}
+		age := display.Cell{Text: durationWords(e.GetFreshness().GetAge().AsDuration())}
+		if e.GetFreshness().GetStale() {
+			age = display.Cell{Text: age.Text + " stale", Style: display.Red}
+		}
+		table.Cells(
+			display.Cell{Text: e.GetTime().AsTime().Format("01-02 15:04:05")},
+			display.Cell{Text: workloadWords(e.GetWorkload())},
+			answer,
+			display.Cell{Text: display.Count(e.GetHeldReplicas())},
+			display.Cell{Text: cmp.Or(e.GetTemplateSource(), none)},
+			age,
+		)
+		if e.GetMethod() != "MaxAvailableReplicas" {
+			table.Remark("  method: ", e.GetMethod())
+		}
+		if e.GetLimit().GetRule() != "" {
+			table.Remark("  limit: ", limitWords(e.GetLimit()))
+		}
+		if e.GetDegraded() != "" {
+			table.Remark("  degraded: ", e.GetDegraded())
+		}
+	}
+	return table
+}

@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"cmp"
+
+	"github.com/spf13/cobra"
+
+	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
+	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
+)
+
+func reservationsCommand(open Opener) *cobra.Command {
+	o := &listOptions{source: source{open: open}}
+	cmd := &cobra.Command{
+		Use:     "reservations",
+		Short:   "List the granted reservations",
+		Example: `  headroom reservations --server 127.0.0.1:10352 --plaintext`,
+		Args:    cobra.NoArgs,
+		RunE:    o.listReservations,
+	}
+	o.addFlags(cmd)
+	return cmd
+}
+
+func (o *listOptions) listReservations(cmd *cobra.Command, _ []string) error {
+	c, err := o.source.connect(cmd)
+	if err != nil {
+		return err
+	}
+	defer c.close()
+
+	all := &headroompb.ListReservationsResponse{}
+	err = allPages(func(token string) (string, error) {
+		page, err := call(cmd.Context(), c, c.api.ListReservations, &headroompb.ListReservationsRequest{PageSize: pageSize, PageToken: token})
+		for _, r := range page.GetReservations() {
+			if o.shows(r.GetNamespace()) {
+				all.Reservations = append(all.Reservations, r)
+			}
+		}
+		return page.GetNextPageToken(), err
+	})
+	if err != nil {
+		return err
+	}
+	return write(cmd, o.output, message{all}, func(page *display.Page) {
+		if len(all.GetReservations()) == 0 {
+			page.Text(display.Plain, o.nothing("reservations"))
+		}
+		page.Table(o.reservationTable(all.GetReservations()))
+	})
+}
+
+func (o *listOptions) reservationTable(reservations []*headroompb.Reservation) *display.Table {
+	table := display.NewTable(
+		display.Column{Title: "NAME"},
+		display.Column{Title: "WORKLOAD"},
+		display.Column{Title: "REPLICAS", Number: true},
+		display.Column{Title: "USED", Number: true},
+		display.Column{Title: "ENDS IN", Number: true},
+		display.Column{Title: "EACH REQUESTS"},
+	)
+	for _, r := range reservations {
+		workload, left := workloadWords(r.GetWorkload()), timeLeft(r)
+		if r.GetWorkload() == nil {
+			workload = "none, in " + cmp.Or(r.GetNamespace(), "default")
+		}
+		if o.source.offline() {
+			left = none // Time stands still in a dump.
+		}
+		table.Row(r.GetName(), workload, display.Count(r.GetReplicas()), display.Count(r.GetConsumedReplicas()), left, quantitiesWords(r.GetRequests()))
+	}
+	return table
+}

@@ -1,0 +1,140 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/types/known/durationpb"
+	"k8s.io/apimachinery/pkg/api/validate/content"
+
+	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
+	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
+)
+
+var errNowhereToKeep = errors.New("with --demo or --from-file the change would vanish when this command ends: " +
+	"run `headroom serve` with that flag, and name the server with --server")
+
+type reserveOptions struct {
+	source    source
+	workloads workloadFlags
+	output    format
+	replicas  int32
+	ttl       time.Duration
+	consumer  string
+}
+
+func reserveCommand(open Opener) *cobra.Command {
+	o := &reserveOptions{source: source{open: open}}
+	cmd := &cobra.Command{
+		Use:   "reserve NAME [KIND/NAME] --replicas N",
+		Short: "Take room for more replicas, all or nothing",
+		Long: `Take room for more replicas of a workload, all or nothing. The room is kept
+until the workload's new pods use it, it is released, or its TTL passes. The
+same NAME again resizes or renews it. A refusal exits with status 3.`,
+		Example: `  headroom reserve rollout -f web.yaml --replicas 20 --ttl 10m --context prod
+  headroom reserve sale deployment/web -n shop --replicas 50 \
+      --server 127.0.0.1:10352 --plaintext`,
+		Args:              reservationArgs(2),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              o.run,
+	}
+	o.workloads.addFlags(cmd)
+	cmd.Flags().Int32Var(&o.replicas, "replicas", 0, "take room for `N` more replicas")
+	cmd.Flags().DurationVar(&o.ttl, "ttl", 0, "keep it this `TIME` (default: the server's, 5m)")
+	cmd.Flags().StringVar(&o.consumer, "for", "", "the `KIND/NAME` that will use it, if another")
+	o.output.addFlag(cmd)
+	o.source.addFlags(cmd)
+	return cmd
+}
+
+// reservationArgs wants a reservation's name, and so many arguments at most.
+func reservationArgs(most int) cobra.PositionalArgs {
+	return cobra.MatchAll(cobra.MaximumNArgs(most), func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) == 0:
+			return fmt.Errorf("name the reservation: %s NAME", cmd.CommandPath())
+		case len(content.IsDNS1123Subdomain(args[0])) > 0:
+			return fmt.Errorf("%q cannot name a reservation: use lower-case letters, digits, '-' and '.'", args[0])
+		}
+		return nil
+	})
+}
+
+func (o *reserveOptions) request(cmd *cobra.Command, args []string) (*headroompb.ReserveRequest, error) {
+	if err := o.source.check(cmd, o.workloads.files...); err != nil {
+		return nil, err
+	}
+	switch {
+	case o.source.offline():
+		return nil, errNowhereToKeep
+	case o.replicas < 1:
+		return nil, errors.New("--replicas must say how many more replicas to make room for: 1 or more")
+	}
+	workloads, err := o.workloads.workloads(cmd, args[1:], o.source.defaultNamespace())
+	if err != nil {
+		return nil, err
+	}
+	if len(workloads) > 1 {
+		return nil, fmt.Errorf("a reservation is for one workload: after %s, name one of %s", args[0], listWorkloads(workloads))
+	}
+	request := &headroompb.ReserveRequest{Name: args[0], Workload: workloads[0].request, Replicas: o.replicas}
+	if cmd.Flags().Changed("ttl") {
+		request.Ttl = durationpb.New(o.ttl)
+	}
+	if o.consumer != "" {
+		if request.Consumer, err = parseReference(o.consumer, request.GetWorkload().GetNamespace()); err != nil {
+			return nil, fmt.Errorf("--for: %w", err)
+		}
+	}
+	return request, nil
+}
+
+func (o *reserveOptions) run(cmd *cobra.Command, args []string) error {
+	request, err := o.request(cmd, args)
+	if err != nil {
+		return err
+	}
+	c, err := o.source.connect(cmd)
+	if err != nil {
+		return err
+	}
+	defer c.close()
+
+	response, err := call(cmd.Context(), c, c.api.Reserve, request)
+	if err != nil {
+		return o.failure(cmd, request, err)
+	}
+	return write(cmd, o.output, message{response}, func(page *display.Page) {
+		r := response.GetReservation()
+		room := display.Plural(r.GetReplicas(), "replica")
+		if r.GetWorkload() != nil {
+			room += " of " + workloadWords(r.GetWorkload())
+		}
+		page.Text(display.Plain, fmt.Sprintf("Reserved %s: %s, for %s.", r.GetName(), room, timeLeft(r)))
+	})
+}
+
+// failure tells a refusal, which programs also get as output, from a call that went wrong.
+func (o *reserveOptions) failure(cmd *cobra.Command, request *headroompb.ReserveRequest, err error) error {
+	s := statusOf(err)
+	for _, detail := range s.Details() {
+		if refusal, ok := detail.(*headroompb.ReservationRefusal); ok {
+			if err := write(cmd, o.output, message{refusal}, func(*display.Page) {}); err != nil {
+				return err
+			}
+			return noRoomError(fmt.Sprintf("reservation %s is refused: there is room for %s of %s (%s)", request.GetName(),
+				display.Count(refusal.GetMaxReplicas()), display.Plural(request.GetReplicas(), "replica"), limitWords(refusal.GetLimit())))
+		}
+	}
+	if s.Code() == codes.DeadlineExceeded || s.Code() == codes.Aborted {
+		return fmt.Errorf("%w; the same command is safe to repeat", err)
+	}
+	return err
+}
+
+func timeLeft(r *headroompb.Reservation) string {
+	return durationWords(time.Until(r.GetExpireTime().AsTime()).Round(time.Second))
+}

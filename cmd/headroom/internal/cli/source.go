@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+const stdinName = "-"
+
+// source is the flags that say which cluster a command asks about.
+type source struct {
+	open       Opener
+	server     string
+	kubeconfig string
+	context    string
+	files      []string
+	demo       bool
+	transport
+}
+
+func (s *source) addFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&s.server, "server", "", "ask the Headroom server at `HOST:PORT`")
+	flags.StringVar(&s.kubeconfig, "kubeconfig", "", "read the cluster in this kubeconfig `FILE`")
+	flags.StringVar(&s.context, "context", "", "read the cluster of this kubeconfig `CONTEXT`")
+	flags.StringArrayVar(&s.files, "from-file", nil, "read a dump from `FILE`, or - (repeatable)")
+	flags.BoolVar(&s.demo, "demo", false, "read the built-in cluster of 5,000 nodes")
+	s.transport.addFlags(cmd)
+}
+
+// offline reports whether the cluster exists only while the command runs.
+func (s *source) offline() bool { return s.demo || len(s.files) > 0 }
+
+// check refuses flags that contradict each other. otherInputs are the command's other files.
+func (s *source) check(cmd *cobra.Command, otherInputs ...string) error {
+	var named []string
+	for _, name := range []string{"server", "kubeconfig", "context", "from-file", "demo"} {
+		flag := cmd.Flags().Lookup(name)
+		switch {
+		case !flag.Changed || name == "demo" && !s.demo || name == "context" && s.kubeconfig != "":
+		case flag.Value.String() == "":
+			// An unset shell variable must not send the command to the default cluster.
+			return fmt.Errorf("--%s is empty", name)
+		default:
+			named = append(named, "--"+name)
+		}
+	}
+	if len(named) > 1 {
+		return fmt.Errorf("%s each name a cluster: give only one", strings.Join(named, " and "))
+	}
+	if flag := firstChanged(cmd, transportFlags...); flag != "" && s.server == "" {
+		return fmt.Errorf("%s is for a server: add --server HOST:PORT", flag)
+	}
+	return checkStdin(slices.Concat(s.files, otherInputs))
+}
+
+func checkStdin(files []string) error {
+	if i := slices.Index(files, stdinName); i >= 0 && slices.Contains(files[i+1:], stdinName) {
+		return errors.New("standard input (-) can be read only once: put the rest in files")
+	}
+	return nil
+}
+
+// firstChanged returns the first of the named flags that was given, or "".
+func firstChanged(cmd *cobra.Command, names ...string) string {
+	for _, name := range names {
+		if cmd.Flags().Changed(name) {
+			return "--" + name
+		}
+	}
+	return ""
+}
+
+func (s *source) clientConfig() clientcmd.ClientConfig {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = s.kubeconfig
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: s.context})
+}
+
+// defaultNamespace is that of the kubeconfig's context, if a kubeconfig is the source.
+func (s *source) defaultNamespace() string {
+	var namespace string
+	if s.server == "" && !s.offline() {
+		namespace, _, _ = s.clientConfig().Namespace() // connect reports a broken kubeconfig.
+	}
+	return cmp.Or(namespace, "default")
+}
+
+// connect returns a client, which the caller must close.
+func (s *source) connect(cmd *cobra.Command) (*client, error) {
+	if err := s.check(cmd); err != nil {
+		return nil, err
+	}
+	if s.server != "" {
+		return s.dial(s.server)
+	}
+	cluster := Cluster{Files: s.files, Demo: s.demo, Stdin: cmd.InOrStdin()}
+	if !s.offline() {
+		var err error
+		if cluster.Config, err = s.clientConfig().ClientConfig(); clientcmd.IsEmptyConfig(err) {
+			return nil, errors.New("no cluster to read: give --server, --kubeconfig or --from-file, or try --demo")
+		} else if err != nil {
+			return nil, fmt.Errorf("kubeconfig: %w", err)
+		}
+	}
+	return load(cmd, s.open, cluster, s.timeout)
+}

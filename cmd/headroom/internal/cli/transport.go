@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+	"k8s.io/client-go/util/cert"
+
+	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
+)
+
+// transportFlags mean something only to a running server.
+var transportFlags = []string{"plaintext", "cacert", "cert", "key", "insecure", "servername", "authority"}
+
+// transport is the flags that say how to reach a server. They are named as grpcurl's.
+type transport struct {
+	plaintext, insecure   bool
+	caCert, cert, key     string
+	serverName, authority string
+	timeout               time.Duration
+}
+
+func (t *transport) addFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.BoolVar(&t.plaintext, "plaintext", false, "talk to the server without TLS")
+	flags.StringVar(&t.caCert, "cacert", "", "verify the server with the CA in `FILE`")
+	flags.StringVar(&t.cert, "cert", "", "present the client certificate in `FILE`")
+	flags.StringVar(&t.key, "key", "", "the `FILE` with that certificate's key")
+	flags.BoolVar(&t.insecure, "insecure", false, "do not verify the server's certificate")
+	flags.StringVar(&t.serverName, "servername", "", "the `NAME` in the server's certificate")
+	flags.StringVar(&t.authority, "authority", "", "the same `NAME`, as HTTP/2 calls it")
+	flags.DurationVar(&t.timeout, "timeout", 30*time.Second, "wait this `TIME` for an answer")
+}
+
+func isAddress(s string) bool {
+	host, port, err := net.SplitHostPort(s)
+	_, portErr := strconv.ParseUint(port, 10, 16)
+	return err == nil && portErr == nil && !strings.ContainsAny(host, `/\`)
+}
+
+func (t *transport) dial(address string) (*client, error) {
+	if !isAddress(address) {
+		return nil, fmt.Errorf("server %q is not HOST:PORT, such as 127.0.0.1:10352", address)
+	}
+	creds, err := t.credentials()
+	if err != nil {
+		return nil, err
+	}
+	if t.serverName != "" && t.authority != "" && t.serverName != t.authority {
+		return nil, errors.New("--servername and --authority differ: give only one")
+	}
+	conn, err := grpc.NewClient("passthrough:///"+address,
+		grpc.WithTransportCredentials(creds),
+		grpc.WithAuthority(cmp.Or(t.authority, t.serverName)))
+	if err != nil {
+		return nil, fmt.Errorf("server %s: %w", address, err)
+	}
+	return &client{
+		api:       headroompb.NewHeadroomServiceClient(conn),
+		timeout:   t.timeout,
+		close:     func() { _ = conn.Close() },
+		address:   address,
+		transport: t,
+	}, nil
+}
+
+func (t *transport) credentials() (credentials.TransportCredentials, error) {
+	switch {
+	case t.plaintext && (t.insecure || t.caCert != "" || t.cert != "" || t.key != ""):
+		return nil, errors.New("--plaintext turns TLS off: it cannot go with --cacert, --cert, --key or --insecure")
+	case t.plaintext:
+		return insecure.NewCredentials(), nil
+	case (t.cert == "") != (t.key == ""):
+		return nil, errors.New("--cert and --key go together: give both")
+	}
+	config := &tls.Config{InsecureSkipVerify: t.insecure}
+	if t.caCert != "" {
+		pool, err := cert.NewPool(t.caCert)
+		if err != nil {
+			return nil, fmt.Errorf("--cacert: %w", err)
+		}
+		config.RootCAs = pool
+	}
+	if t.cert != "" {
+		pair, err := tls.LoadX509KeyPair(t.cert, t.key)
+		if err != nil {
+			return nil, fmt.Errorf("--cert and --key: %w", err)
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	return credentials.NewTLS(config), nil
+}
+
+// diagnose gives the cause of a failed connection and the way out, or "" if it knows of none.
+// gRPC keeps only the text of the error.
+func (t *transport) diagnose(message string) string {
+	has := func(parts ...string) bool {
+		for _, part := range parts {
+			if strings.Contains(message, part) {
+				return true
+			}
+		}
+		return false
+	}
+	_, certificateFault, _ := strings.Cut(strings.TrimSuffix(message, `"`), "x509: ")
+	hungUp := has("server preface", "connection reset", "broken pipe", "remote error: tls")
+	switch {
+	case has("connection refused"):
+		return "connection refused: check the address, and that `headroom serve` is running"
+	case has("does not look like a TLS handshake"):
+		return "it does not use TLS: add --plaintext"
+	case has("x509: certificate signed by unknown authority"):
+		return "its certificate is from an unknown authority: give that CA with --cacert"
+	case has("x509: certificate is valid for", "x509: cannot validate certificate for", "x509: certificate is not valid for"):
+		return certificateFault + ": give a name that it has with --servername"
+	case has("HTTP/1.1 header", "frame too large"):
+		return "it does not speak gRPC: use the server's --server-port, 10352 by default"
+	case hungUp && t.plaintext:
+		return "it hung up, as a server that uses TLS does: replace --plaintext with --cacert"
+	case hungUp && t.cert == "":
+		return "it hung up, as a server that wants a client certificate does: give --cert and --key"
+	case hungUp:
+		return "it hung up: check that --cert is current and from the server's client CA (" + message + ")"
+	}
+	return ""
+}
