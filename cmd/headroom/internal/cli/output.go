@@ -1,12 +1,10 @@
 package cli
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
-	"unicode"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/encoding/protojson"
@@ -49,14 +47,18 @@ func write[Result any](cmd *cobra.Command, f format, result Result, draw func(*d
 		_, err := io.WriteString(out, page.String())
 		return err
 	}
-	var text bytes.Buffer
+	var text strings.Builder
 	encoder := json.NewEncoder(&text)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	if err := encoder.Encode(result); err != nil {
 		return err
 	}
-	data := escapeUnprintable(text.String())
+	// JSON escapes only the ASCII control characters.
+	var data []byte
+	for line := range strings.Lines(text.String()) {
+		data = append(data, display.Clean(strings.TrimSuffix(line, "\n"))+"\n"...)
+	}
 	if f == formatYAML {
 		var err error
 		if data, err = yaml.JSONToYAML(data); err != nil {
@@ -65,19 +67,6 @@ func write[Result any](cmd *cobra.Command, f format, result Result, draw func(*d
 	}
 	_, err := out.Write(data)
 	return err
-}
-
-// escapeUnprintable escapes the control characters that JSON lets stand in a string.
-func escapeUnprintable(text string) []byte {
-	escaped := make([]byte, 0, len(text))
-	for _, r := range text {
-		if r == '\n' || r > 0xffff || unicode.IsPrint(r) {
-			escaped = append(escaped, string(r)...)
-		} else {
-			escaped = fmt.Appendf(escaped, `\u%04x`, r)
-		}
-	}
-	return escaped
 }
 
 // message makes a protobuf message a result, with its zeros included.

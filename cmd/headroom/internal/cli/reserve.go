@@ -113,7 +113,11 @@ func (o *reserveOptions) run(cmd *cobra.Command, args []string) error {
 		if r.GetWorkload() != nil {
 			room += " of " + workloadWords(r.GetWorkload())
 		}
-		page.Text(display.Plain, fmt.Sprintf("Reserved %s: %s, for %s.", r.GetName(), room, timeLeft(r)))
+		ttl := timeLeft(r)
+		if request.GetTtl() != nil {
+			ttl = durationWords(o.ttl) // The two clocks need not agree.
+		}
+		page.Text(display.Plain, fmt.Sprintf("Reserved %s: %s, for %s.", r.GetName(), room, ttl))
 	})
 }
 

@@ -1,0 +1,20 @@
+# Meant to keep off spot nodes. The API server refuses this toleration in a pod.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: web
+spec:
+  replicas: 6
+  selector:
+    matchLabels: {app: web}
+  template:
+    metadata:
+      labels: {app: web}
+    spec:
+      containers:
+      - name: main
+        image: web
+        resources:
+          requests: {cpu: "1", memory: 1Gi}
+      tolerations:
+      - {key: spot, operator: Exists, effect: NoSchedule, tolerationSeconds: 0}

@@ -1,0 +1,40 @@
+# 100 CPUs under taint1, and 100 under taint2.
+apiVersion: v1
+kind: Node
+metadata:
+  name: taint1-a
+spec:
+  taints:
+  - {key: taint1, effect: NoSchedule}
+status:
+  allocatable: {cpu: "50", memory: 200Gi, pods: "110"}
+---
+apiVersion: v1
+kind: Node
+metadata:
+  name: taint1-b
+spec:
+  taints:
+  - {key: taint1, effect: NoSchedule}
+status:
+  allocatable: {cpu: "50", memory: 200Gi, pods: "110"}
+---
+apiVersion: v1
+kind: Node
+metadata:
+  name: taint2-a
+spec:
+  taints:
+  - {key: taint2, effect: NoSchedule}
+status:
+  allocatable: {cpu: "50", memory: 200Gi, pods: "110"}
+---
+apiVersion: v1
+kind: Node
+metadata:
+  name: taint2-b
+spec:
+  taints:
+  - {key: taint2, effect: NoSchedule}
+status:
+  allocatable: {cpu: "50", memory: 200Gi, pods: "110"}

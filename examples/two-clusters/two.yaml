@@ -1,0 +1,40 @@
+# 200 CPUs under taint1.
+apiVersion: v1
+kind: Node
+metadata:
+  name: taint1-a
+spec:
+  taints:
+  - {key: taint1, effect: NoSchedule}
+status:
+  allocatable: {cpu: "50", memory: 200Gi, pods: "110"}
+---
+apiVersion: v1
+kind: Node
+metadata:
+  name: taint1-b
+spec:
+  taints:
+  - {key: taint1, effect: NoSchedule}
+status:
+  allocatable: {cpu: "50", memory: 200Gi, pods: "110"}
+---
+apiVersion: v1
+kind: Node
+metadata:
+  name: taint1-c
+spec:
+  taints:
+  - {key: taint1, effect: NoSchedule}
+status:
+  allocatable: {cpu: "50", memory: 200Gi, pods: "110"}
+---
+apiVersion: v1
+kind: Node
+metadata:
+  name: taint1-d
+spec:
+  taints:
+  - {key: taint1, effect: NoSchedule}
+status:
+  allocatable: {cpu: "50", memory: 200Gi, pods: "110"}
