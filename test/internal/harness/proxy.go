@@ -10,6 +10,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -40,6 +41,8 @@ type Faults struct {
 	Delay time.Duration
 	// Status, if set, answers each new request. Open watches go on until Disconnect.
 	Status int
+	// Only, if set, confines the faults to the requests whose path contains it.
+	Only string
 }
 
 // Request is a request that reached the proxy.
@@ -71,7 +74,7 @@ func StartProxy(t testing.TB, kubeconfig string) *Proxy {
 		ErrorLog:      log.New(io.Discard, "", 0),
 		ModifyResponse: func(r *http.Response) error {
 			if r.Request.URL.Query().Has("watch") {
-				r.Body = p.holdBack(r.Request.Context(), r.Body)
+				r.Body = p.holdBack(r.Request, r.Body)
 			}
 			return nil
 		},
@@ -79,8 +82,8 @@ func StartProxy(t testing.TB, kubeconfig string) *Proxy {
 	p.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		p.mu.Lock()
 		p.requests = append(p.requests, Request{time.Now(), r.Method, r.URL.Path, r.URL.Query(), r.Header.Clone()})
-		faults := p.faults
 		p.mu.Unlock()
+		faults := p.faultsFor(r)
 		switch {
 		case !sleep(r.Context(), faults.Delay):
 		case faults.Status != 0:
@@ -114,7 +117,7 @@ func (p *Proxy) Requests() []Request {
 
 // holdBack reads a watch as it comes, and releases each piece when the faults allow. Lags do not
 // add up: a piece is late by WatchLag however many came before it.
-func (p *Proxy) holdBack(ctx context.Context, upstream io.ReadCloser) io.ReadCloser {
+func (p *Proxy) holdBack(r *http.Request, upstream io.ReadCloser) io.ReadCloser {
 	type piece struct {
 		data    []byte
 		arrived time.Time
@@ -135,7 +138,7 @@ func (p *Proxy) holdBack(ctx context.Context, upstream io.ReadCloser) io.ReadClo
 	out, in := io.Pipe()
 	go func() {
 		for next := range queue {
-			for !p.due(next.arrived) && sleep(ctx, 2*time.Millisecond) {
+			for !p.due(r, next.arrived) && sleep(r.Context(), 2*time.Millisecond) {
 			}
 			_, _ = in.Write(next.data) // If the client has gone, the queue must still drain.
 			if next.err != nil {
@@ -146,10 +149,18 @@ func (p *Proxy) holdBack(ctx context.Context, upstream io.ReadCloser) io.ReadClo
 	return out
 }
 
-func (p *Proxy) due(arrived time.Time) bool {
+func (p *Proxy) due(r *http.Request, arrived time.Time) bool {
+	faults := p.faultsFor(r)
+	return !faults.FreezeWatches && time.Since(arrived) >= faults.WatchLag
+}
+
+func (p *Proxy) faultsFor(r *http.Request) Faults {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return !p.faults.FreezeWatches && time.Since(arrived) >= p.faults.WatchLag
+	if !strings.Contains(r.URL.Path, p.faults.Only) {
+		return Faults{}
+	}
+	return p.faults
 }
 
 // sleep returns false if ctx ends first.

@@ -6,6 +6,9 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	"sigs.k8s.io/yaml"
 )
 
 // Workload is a Deployment, StatefulSet, ReplicaSet, Job, CronJob or Pod, with its pod template.
@@ -17,18 +20,22 @@ type Workload struct {
 // NewWorkload finds the pod template in o.
 func NewWorkload(t testing.TB, o *Object) Workload {
 	t.Helper()
-	path := []string{"spec", "template"}
-	switch o.GetKind() {
-	case "Pod":
-		path = nil
-	case "CronJob":
-		path = []string{"spec", "jobTemplate", "spec", "template"}
-	}
-	template, found, err := unstructured.NestedMap(o.Object, path...)
+	template, found, err := unstructured.NestedMap(o.Object, templatePath(o)...)
 	if err != nil || !found {
 		t.Fatalf("%s %s has no pod template: %v", o.GetKind(), o.GetName(), err)
 	}
 	return Workload{o, *FromObject[corev1.PodTemplateSpec](t, &Object{Object: template})}
+}
+
+func templatePath(o *Object) []string {
+	switch o.GetKind() {
+	case "Pod":
+		return nil
+	case "CronJob":
+		return []string{"spec", "jobTemplate", "spec", "template"}
+	default:
+		return []string{"spec", "template"}
+	}
 }
 
 // ParseWorkload returns the first object that [Parse] reads.
@@ -58,6 +65,37 @@ spec:
     spec:
       containers: [{name: main, image: app, resources: {requests: {cpu: %[4]q}}}]
 `, namespace, name, replicas, cpu)
+}
+
+// Job returns a Job that runs so many pods once, all together, each requesting only CPU.
+func Job(t testing.TB, namespace, name string, pods int, cpu string) Workload {
+	t.Helper()
+	return ParseWorkload(t, `
+apiVersion: batch/v1
+kind: Job
+metadata: {namespace: %[1]q, name: %[2]q}
+spec:
+  parallelism: %[3]d
+  completions: %[3]d
+  template:
+    spec:
+      restartPolicy: Never
+      containers: [{name: main, image: app, resources: {requests: {cpu: %[4]q}}}]
+`, namespace, name, pods, cpu)
+}
+
+// With returns a copy of the workload with a strategic merge patch, in YAML, on its pod spec.
+func (w Workload) With(t testing.TB, patch string) Workload {
+	t.Helper()
+	patchJSON, err := yaml.YAMLToJSON([]byte(patch))
+	Check(t, err)
+	merged, err := strategicpatch.StrategicMergePatch([]byte(JSON(t, w.Template.Spec)), patchJSON, corev1.PodSpec{})
+	Check(t, err)
+	var spec map[string]any
+	Check(t, json.Unmarshal(merged, &spec))
+	o := w.DeepCopy()
+	Check(t, unstructured.SetNestedMap(o.Object, spec, append(templatePath(o), "spec")...))
+	return NewWorkload(t, o)
 }
 
 // Node returns an untainted node with so much CPU, and ample memory and pod slots.

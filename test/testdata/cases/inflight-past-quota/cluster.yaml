@@ -1,0 +1,42 @@
+apiVersion: v1
+kind: Namespace
+metadata: {name: shop}
+---
+apiVersion: v1
+kind: Namespace
+metadata: {name: data}
+---
+apiVersion: v1
+kind: Node
+metadata:
+  name: n1
+  labels: {kubernetes.io/hostname: n1}
+status:
+  capacity: {cpu: '10', memory: 16Gi, pods: '110'}
+  allocatable: {cpu: '10', memory: 16Gi, pods: '110'}
+---
+apiVersion: v1
+kind: ResourceQuota
+metadata: {name: team, namespace: data}
+spec:
+  hard: {pods: '1'}
+status:
+  hard: {pods: '1'}
+  used: {pods: '0'}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: api, namespace: data, uid: api}
+spec:
+  replicas: 3
+  selector:
+    matchLabels: {app: api}
+  template:
+    metadata:
+      labels: {app: api}
+    spec:
+      containers:
+      - name: main
+        image: app
+        resources:
+          requests: {cpu: '2'}

@@ -1,0 +1,30 @@
+apiVersion: v1
+kind: Namespace
+metadata: {name: shop}
+---
+apiVersion: v1
+kind: Node
+metadata:
+  name: n1
+  labels: {kubernetes.io/hostname: n1}
+status:
+  capacity: {cpu: '10', memory: 16Gi, pods: '110'}
+  allocatable: {cpu: '10', memory: 16Gi, pods: '110'}
+---
+apiVersion: v1
+kind: ResourceQuota
+metadata: {name: team, namespace: shop}
+spec:
+  hard: {cpu: '6'}
+status:
+  hard: {cpu: '6'}
+  used: {cpu: '0'}
+---
+apiVersion: v1
+kind: ResourceQuota
+metadata: {name: memory, namespace: shop}
+spec:
+  hard: {memory: 5Gi}
+status:
+  hard: {memory: 5Gi}
+  used: {memory: '0'}

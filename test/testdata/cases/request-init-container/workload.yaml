@@ -1,0 +1,26 @@
+# The largest init container outweighs the main ones.
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web, namespace: shop}
+spec:
+  replicas: 1
+  selector:
+    matchLabels: {app: web}
+  template:
+    metadata:
+      labels: {app: web}
+    spec:
+      containers:
+      - name: main
+        image: app
+        resources:
+          requests: {cpu: '1'}
+      initContainers:
+      - name: migrate
+        image: app
+        resources:
+          requests: {cpu: '3'}
+      - name: warm
+        image: app
+        resources:
+          requests: {cpu: '2'}

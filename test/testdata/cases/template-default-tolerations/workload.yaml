@@ -1,0 +1,17 @@
+# Admission tolerates not-ready and unreachable for NoExecute, but not for NoSchedule.
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web, namespace: shop}
+spec:
+  replicas: 1
+  selector:
+    matchLabels: {app: web}
+  template:
+    metadata:
+      labels: {app: web}
+    spec:
+      containers:
+      - name: main
+        image: app
+        resources:
+          requests: {cpu: '1'}

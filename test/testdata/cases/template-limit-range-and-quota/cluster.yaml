@@ -1,0 +1,29 @@
+apiVersion: v1
+kind: Namespace
+metadata: {name: shop}
+---
+apiVersion: v1
+kind: Node
+metadata:
+  name: n1
+  labels: {kubernetes.io/hostname: n1}
+status:
+  capacity: {cpu: '10', memory: 16Gi, pods: '110'}
+  allocatable: {cpu: '10', memory: 16Gi, pods: '110'}
+---
+apiVersion: v1
+kind: LimitRange
+metadata: {name: limits, namespace: shop}
+spec:
+  limits:
+  - type: Container
+    default: {cpu: '2'}
+---
+apiVersion: v1
+kind: ResourceQuota
+metadata: {name: team, namespace: shop}
+spec:
+  hard: {limits.cpu: '7'}
+status:
+  hard: {limits.cpu: '7'}
+  used: {limits.cpu: '0'}

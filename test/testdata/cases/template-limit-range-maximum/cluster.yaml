@@ -1,0 +1,20 @@
+apiVersion: v1
+kind: Namespace
+metadata: {name: shop}
+---
+apiVersion: v1
+kind: Node
+metadata:
+  name: n1
+  labels: {kubernetes.io/hostname: n1}
+status:
+  capacity: {cpu: '10', memory: 16Gi, pods: '110'}
+  allocatable: {cpu: '10', memory: 16Gi, pods: '110'}
+---
+apiVersion: v1
+kind: LimitRange
+metadata: {name: limits, namespace: shop}
+spec:
+  limits:
+  - type: Container
+    max: {cpu: '2'}

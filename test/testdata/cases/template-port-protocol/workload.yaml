@@ -1,0 +1,19 @@
+# A host port is taken for one protocol only.
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web, namespace: shop}
+spec:
+  replicas: 1
+  selector:
+    matchLabels: {app: web}
+  template:
+    metadata:
+      labels: {app: web}
+    spec:
+      containers:
+      - name: main
+        image: app
+        resources:
+          requests: {cpu: '1'}
+        ports:
+        - {containerPort: 53, hostPort: 53, protocol: UDP}

@@ -1,0 +1,24 @@
+# A term that names a namespace falls under CrossNamespacePodAffinity.
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web, namespace: shop}
+spec:
+  replicas: 1
+  selector:
+    matchLabels: {app: web}
+  template:
+    metadata:
+      labels: {app: web}
+    spec:
+      containers:
+      - name: main
+        image: app
+        resources:
+          requests: {cpu: '1'}
+      affinity:
+        podAntiAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+          - labelSelector:
+              matchLabels: {app: cache}
+            topologyKey: kubernetes.io/hostname
+            namespaces: [data]

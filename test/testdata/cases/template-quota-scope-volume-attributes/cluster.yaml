@@ -1,0 +1,46 @@
+apiVersion: v1
+kind: Namespace
+metadata: {name: shop}
+---
+apiVersion: v1
+kind: Node
+metadata:
+  name: n1
+  labels: {kubernetes.io/hostname: n1}
+status:
+  capacity: {cpu: '10', memory: 16Gi, pods: '110'}
+  allocatable: {cpu: '10', memory: 16Gi, pods: '110'}
+---
+apiVersion: storage.k8s.io/v1
+kind: StorageClass
+metadata: {name: fast}
+provisioner: disk.example.com
+volumeBindingMode: WaitForFirstConsumer
+---
+apiVersion: v1
+kind: ResourceQuota
+metadata: {name: team, namespace: shop}
+spec:
+  hard: {persistentvolumeclaims: '2'}
+  scopeSelector:
+    matchExpressions:
+    - scopeName: VolumeAttributesClass
+      operator: In
+      values: [gold]
+status:
+  hard: {persistentvolumeclaims: '2'}
+  used: {persistentvolumeclaims: '0'}
+---
+apiVersion: v1
+kind: ResourceQuota
+metadata: {name: silver, namespace: shop}
+spec:
+  hard: {persistentvolumeclaims: '1'}
+  scopeSelector:
+    matchExpressions:
+    - scopeName: VolumeAttributesClass
+      operator: In
+      values: [silver]
+status:
+  hard: {persistentvolumeclaims: '1'}
+  used: {persistentvolumeclaims: '0'}

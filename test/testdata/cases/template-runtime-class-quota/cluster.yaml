@@ -1,0 +1,28 @@
+apiVersion: v1
+kind: Namespace
+metadata: {name: shop}
+---
+apiVersion: v1
+kind: Node
+metadata:
+  name: n1
+  labels: {kubernetes.io/hostname: n1}
+status:
+  capacity: {cpu: '10', memory: 16Gi, pods: '110'}
+  allocatable: {cpu: '10', memory: 16Gi, pods: '110'}
+---
+apiVersion: node.k8s.io/v1
+kind: RuntimeClass
+metadata: {name: sandbox}
+handler: sandbox
+overhead:
+  podFixed: {cpu: '1'}
+---
+apiVersion: v1
+kind: ResourceQuota
+metadata: {name: team, namespace: shop}
+spec:
+  hard: {requests.cpu: '5'}
+status:
+  hard: {requests.cpu: '5'}
+  used: {requests.cpu: '0'}
