@@ -223,6 +223,11 @@ func TestReadLimits(t *testing.T) {
 	ignore := func(runtime.Object) error { return nil }
 	wantError(t, Read("pipe", &endless{text: strings.Repeat("x", 4096)}, ignore), "larger than 64 MiB")
 
+	_, err := readAll(nodeYAML + "a: &a " + strings.Repeat("1", 1<<20) + "\nb: [" + strings.Repeat("*a,", 200_000) + "]")
+	wantError(t, err, "aliases")
+	_, err = readAll(nodeYAML + "a: &a [*a]")
+	wantError(t, err, "not valid YAML")
+
 	sparse, err := os.Create(filepath.Join(t.TempDir(), "huge"))
 	if err != nil {
 		t.Fatal(err)

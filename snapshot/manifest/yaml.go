@@ -9,9 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	goyaml "go.yaml.in/yaml/v2"
 	kjson "sigs.k8s.io/json"
-	"sigs.k8s.io/yaml"
 )
 
 // batchBytes is how much of a List is parsed at once. The parser needs some fifty times as much.
@@ -155,14 +153,14 @@ func (d *yamlReader) batch() (header, error) {
 }
 
 func (d *yamlReader) toJSON() ([]byte, error) {
-	data, err := yaml.YAMLToJSON(slices.Concat(d.prefix, d.text))
+	data, err := yamlToJSON(slices.Concat(d.prefix, d.text))
 	if err == nil {
 		return data, nil
 	}
 	// With blank lines for all that is left out, the parser's line numbers are the file's.
 	blank := func(lines int) []byte { return bytes.Repeat([]byte("\n"), max(lines, 0)) }
 	gap := d.textLine - d.list.line - bytes.Count(d.prefix, []byte("\n"))
-	if _, placed := yaml.YAMLToJSON(slices.Concat(blank(d.list.line-1), d.prefix, blank(gap), d.text)); placed != nil {
+	if _, placed := yamlToJSON(slices.Concat(blank(d.list.line-1), d.prefix, blank(gap), d.text)); placed != nil {
 		err = placed
 	}
 	problem := strings.TrimPrefix(err.Error(), "yaml: ")
@@ -170,34 +168,4 @@ func (d *yamlReader) toJSON() ([]byte, error) {
 		problem += " (render a Helm chart with `helm template` first)"
 	}
 	return nil, fmt.Errorf("the document at line %d is not valid YAML: %.300s", d.list.line, problem)
-}
-
-// duplicateKeys returns the paths of the keys that a valid YAML document repeats. A key that
-// overrides a merged one is no repeat.
-func duplicateKeys(document []byte) []string {
-	var paths []string
-	var visit func(path string, value any)
-	visit = func(path string, value any) {
-		switch value := value.(type) {
-		case goyaml.MapSlice:
-			seen := map[string]bool{}
-			for _, field := range value {
-				key := fmt.Sprint(field.Key)
-				if seen[key] {
-					paths = append(paths, joinPath(path, key))
-				}
-				seen[key] = true
-				visit(joinPath(path, key), field.Value)
-			}
-		case []any:
-			for i, element := range value {
-				visit(fmt.Sprintf("%s[%d]", path, i), element)
-			}
-		}
-	}
-	var root goyaml.MapSlice
-	if goyaml.Unmarshal(document, &root) == nil {
-		visit("", root)
-	}
-	return paths
 }

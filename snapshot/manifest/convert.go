@@ -1,0 +1,96 @@
+package manifest
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+
+	yamlv2 "go.yaml.in/yaml/v2"
+	yamlv3 "go.yaml.in/yaml/v3"
+	"sigs.k8s.io/yaml"
+)
+
+// maxExpansion is how many times longer a document may grow by its aliases. The parser's own limit
+// counts values, and so lets a long string be repeated until memory runs out.
+const maxExpansion = 64
+
+var anchorName = regexp.MustCompile(`^[\w-]+`)
+
+// yamlToJSON converts one document, reading its scalars as kubectl does.
+func yamlToJSON(document []byte) ([]byte, error) {
+	if mayUseAliases(document) {
+		var root yamlv3.Node
+		if err := yamlv3.Unmarshal(document, &root); err != nil {
+			return nil, err
+		}
+		if expandedSize(&root, map[*yamlv3.Node]float64{}) > float64(maxExpansion*len(document)) {
+			return nil, fmt.Errorf("its aliases make it more than %d times as long", maxExpansion)
+		}
+	}
+	return yaml.YAMLToJSON(document)
+}
+
+// mayUseAliases reports whether some word occurs both after an & and after a *.
+func mayUseAliases(document []byte) bool {
+	wordsAfter := func(mark string) map[string]bool {
+		words := map[string]bool{}
+		for _, rest := range bytes.Split(document, []byte(mark))[1:] {
+			words[string(anchorName.Find(rest))] = true
+		}
+		return words
+	}
+	aliases := wordsAfter("*")
+	for word := range wordsAfter("&") {
+		if word != "" && aliases[word] {
+			return true
+		}
+	}
+	return false
+}
+
+// expandedSize is about the length of n with its aliases written out. anchors has that of each
+// anchor before n.
+func expandedSize(n *yamlv3.Node, anchors map[*yamlv3.Node]float64) float64 {
+	size := float64(len(n.Value)+1) + anchors[n.Alias]
+	for _, child := range n.Content {
+		size += expandedSize(child, anchors)
+	}
+	if n.Anchor != "" {
+		anchors[n] = size
+	}
+	return size
+}
+
+// duplicateKeys returns the paths of the keys that a valid YAML document repeats. A key that
+// overrides a merged one is no repeat.
+func duplicateKeys(document []byte) []string {
+	const maxPaths, maxPathBytes = 1000, 1000
+	var paths []string
+	var visit func(path string, value any)
+	visit = func(path string, value any) {
+		if len(path) > maxPathBytes {
+			return
+		}
+		switch value := value.(type) {
+		case yamlv2.MapSlice:
+			seen := map[string]bool{}
+			for _, field := range value {
+				key := fmt.Sprint(field.Key)
+				if seen[key] && len(paths) < maxPaths {
+					paths = append(paths, joinPath(path, key))
+				}
+				seen[key] = true
+				visit(joinPath(path, key), field.Value)
+			}
+		case []any:
+			for i, element := range value {
+				visit(fmt.Sprintf("%s[%d]", path, i), element)
+			}
+		}
+	}
+	var root yamlv2.MapSlice
+	if yamlv2.Unmarshal(document, &root) == nil {
+		visit("", root)
+	}
+	return paths
+}
