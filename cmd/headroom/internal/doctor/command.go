@@ -1,9 +1,131 @@
-// Package doctor finds Karmada settings that defeat an estimator or unbalance a fleet.
 package doctor
 
-import "github.com/spf13/cobra"
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
 
-// Command returns the doctor command.
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
+)
+
+var formats = []string{"table", "json", "yaml"}
+
+type options struct {
+	kubeconfig, context string
+	timeout             time.Duration
+	files               []string
+	output              string
+	all, patches        bool
+	skip                []string
+	lookup              serviceLookup
+}
+
+// Command returns the doctor command. The text of its errors is one printable line.
 func Command() *cobra.Command {
-	return &cobra.Command{Use: "doctor", Short: "Check a Karmada control plane for common faults"}
+	var o options
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Find Karmada settings that defeat estimates or unbalance a fleet",
+		Long: `Reads the Clusters, policies, bindings and Services of a Karmada control plane,
+or a dump of them, and gives each finding with its cause and its remedy.
+It changes nothing, and exits with 0 whatever it finds.`,
+		Example: `  headroom doctor --context karmada-apiserver
+  headroom doctor --from-file fleet.yaml --skip resource-models
+  headroom doctor --context karmada-apiserver --patches > keep-split.sh`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		SilenceUsage:      true,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := o.run(cmd); err != nil {
+				return errors.New(display.Clean(err.Error()))
+			}
+			return nil
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "kubeconfig `FILE` of the Karmada API server")
+	flags.StringVar(&o.context, "context", "", "`NAME` of the kubeconfig's context")
+	flags.DurationVar(&o.timeout, "timeout", 30*time.Second, "`TIME` that a request may take")
+	flags.StringArrayVar(&o.files, "from-file", nil, "read a dump `FILE`, or - for stdin; repeatable")
+	flags.StringVarP(&o.output, "output", "o", "table", "`FORMAT`: table, json or yaml")
+	flags.BoolVar(&o.all, "all", false, "name every object, not only the first few")
+	flags.BoolVar(&o.patches, "patches", false, "print only kubectl commands that keep the split")
+	flags.StringSliceVar(&o.skip, "skip", nil, "leave out the findings with these `CODES`")
+	flags.StringVar(&o.lookup.namespace, "service-namespace", "karmada-system", "`NAME` of the estimator Services' namespace")
+	flags.StringVar(&o.lookup.prefix, "service-prefix", "karmada-scheduler-estimator", "`TEXT` before the cluster in their names")
+	flags.Int32Var(&o.lookup.port, "service-port", 10352, "their `PORT`")
+	cmd.MarkFlagsMutuallyExclusive("from-file", "kubeconfig")
+	cmd.MarkFlagsMutuallyExclusive("from-file", "context")
+	cmd.MarkFlagsMutuallyExclusive("patches", "output")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("skip", cobra.FixedCompletions(checkCodes(), cobra.ShellCompDirectiveNoFileComp)))
+	return cmd
+}
+
+func (o *options) run(cmd *cobra.Command) error {
+	if !slices.Contains(formats, o.output) {
+		return fmt.Errorf("--output %q: use table, json or yaml", o.output)
+	}
+	for _, code := range o.skip {
+		if !slices.Contains(checkCodes(), code) {
+			return fmt.Errorf("--skip %q: use %s", code, strings.Join(checkCodes(), ", "))
+		}
+	}
+	f, err := o.read(cmd)
+	if err != nil {
+		return err
+	}
+	r := (&exam{fleet: f, lookup: o.lookup, now: time.Now()}).run(o.skip)
+	switch out := cmd.OutOrStdout(); {
+	case o.patches:
+		for _, note := range r.Notes {
+			cmd.PrintErrln(note)
+		}
+		return writePatches(out, r, o.kubectlFlags())
+	case o.output == "json":
+		return writeJSON(out, r)
+	case o.output == "yaml":
+		return writeYAML(out, r)
+	default:
+		return writeText(out, r, o.all)
+	}
+}
+
+func (o *options) read(cmd *cobra.Command) (*fleet, error) {
+	if len(o.files) > 0 {
+		return readFiles(o.files, cmd.InOrStdin())
+	}
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = o.kubeconfig
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: o.context}).ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, errors.New("no control plane to read: give --kubeconfig or --from-file")
+	} else if err != nil {
+		return nil, fmt.Errorf("kubeconfig: %w", err)
+	}
+	// Pages are asked for one at a time, which is limit enough.
+	config.QPS, config.Timeout, config.WarningHandler = -1, o.timeout, rest.NoWarnings{}
+	client, err := dynamic.NewForConfig(config)
+	if err != nil {
+		return nil, fmt.Errorf("kubeconfig: %w", err)
+	}
+	return readControlPlane(cmd.Context(), client)
+}
+
+func (o *options) kubectlFlags() (flags []string) {
+	if o.kubeconfig != "" {
+		flags = append(flags, "--kubeconfig="+o.kubeconfig)
+	}
+	if o.context != "" {
+		flags = append(flags, "--context="+o.context)
+	}
+	return flags
 }

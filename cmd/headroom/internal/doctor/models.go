@@ -1,0 +1,117 @@
+package doctor
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	corev1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
+
+	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
+	"github.com/headroom-k8s/headroom/snapshot/manifest"
+)
+
+var resourceModelsCheck = check{
+	code:  "resource-models",
+	title: "Clusters whose resource models cap or zero Headroom's answers",
+	cause: "karmada-scheduler takes the lower of Headroom's answer and its own estimate. With " +
+		"resource models that estimate rounds every node down to its grade's floor, and recent " +
+		"releases make it 0 for a resource that the models leave out.",
+	remedy: "Start karmada-scheduler, and only it, with " +
+		"--feature-gates=CustomizedClusterResourceModeling=false. Its flags cannot be seen from " +
+		"here: once that is set, use --skip resource-models.",
+	find: findResourceModels,
+}
+
+var resourceSummaryCheck = check{
+	code:  "no-resource-summary",
+	title: "Clusters where Karmada's own estimate is always 0",
+	cause: "These Clusters report a version but no status.resourceSummary. karmada-scheduler then " +
+		"estimates 0, and takes the lower of that and Headroom's answer.",
+	remedy: "Remove --enable-cluster-resource-modeling=false from karmada-controller-manager, or " +
+		"from karmada-agent for a cluster in pull mode.",
+	find: findMissingSummaries,
+}
+
+// resourceModel is one grade of nodes.
+type resourceModel struct {
+	Grade  int64 `json:"grade"`
+	Ranges []struct {
+		Name corev1.ResourceName `json:"name"`
+		Min  amount              `json:"min"`
+	} `json:"ranges"`
+}
+
+// amount is a quantity, near enough for a report.
+type amount float64
+
+func (a *amount) UnmarshalJSON(data []byte) error {
+	if string(data) == "null" {
+		return nil
+	}
+	q, err := manifest.ParseQuantity(strings.Trim(string(data), `"`))
+	*a = amount(q.AsApproximateFloat64())
+	return err
+}
+
+func findMissingSummaries(e *exam) []subject {
+	var found []subject
+	for _, c := range sorted(e.clusters) {
+		if c.Status.KubernetesVersion != "" && c.Status.ResourceSummary == nil && !c.deleting() {
+			found = append(found, subject{ref: c.ref(), Detail: "has no resource summary", Clusters: []string{c.Metadata.Name}})
+		}
+	}
+	return found
+}
+
+func findResourceModels(e *exam) []subject {
+	var found []subject
+	for _, c := range sorted(e.clusters) {
+		if len(c.Spec.ResourceModels) == 0 || c.deleting() {
+			continue
+		}
+		s := subject{ref: c.ref(), Clusters: []string{c.Metadata.Name}}
+		switch summary := c.Status.ResourceSummary; {
+		case summary == nil && c.Status.KubernetesVersion == "":
+			s.Detail = "its models will apply once its status has been collected"
+		case summary != nil && len(summary.AllocatableModelings) > 0:
+			s.Detail = describeModels(c.Spec.ResourceModels, summary)
+		default:
+			// With no nodes counted into grades, the scheduler does not use the models.
+			continue
+		}
+		found = append(found, s)
+	}
+	return found
+}
+
+// describeModels says how much of the cluster's free room the models let the scheduler see.
+func describeModels(models []resourceModel, summary *resourceSummary) string {
+	nodes := map[int64]float64{}
+	for _, m := range summary.AllocatableModelings {
+		nodes[m.Grade] += float64(m.Count)
+	}
+	seen := map[corev1.ResourceName]float64{}
+	for _, m := range models {
+		for _, r := range m.Ranges {
+			seen[r.Name] += nodes[m.Grade] * float64(r.Min)
+		}
+	}
+	const cpu = corev1.ResourceCPU
+	cpus := display.Decimal(seen[cpu])
+	if free := summary.Allocatable[cpu] - summary.Allocated[cpu] - summary.Allocating[cpu]; free > 0 {
+		cpus += " of " + display.Decimal(float64(free))
+	}
+	detail := "the models see " + cpus + " free CPUs"
+	var unseen []string
+	for _, name := range slices.Sorted(maps.Keys(summary.Allocatable)) {
+		if _, modelled := seen[name]; !modelled && summary.Allocatable[name] > 0 && corev1helper.IsExtendedResourceName(name) {
+			unseen = append(unseen, string(name))
+		}
+	}
+	if len(unseen) > 0 {
+		detail += ", and no " + strings.Join(unseen, " or ")
+	}
+	return detail
+}

@@ -1,0 +1,92 @@
+package doctor
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
+)
+
+// Unless all are asked for, a finding shows so many groups, and a group so many names.
+const (
+	groupsShown = 5
+	namesShown  = 6
+)
+
+func writeJSON(w io.Writer, r report) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(r)
+}
+
+func writeYAML(w io.Writer, r report) error {
+	text, err := yaml.Marshal(r)
+	if err == nil {
+		_, err = w.Write(text)
+	}
+	return err
+}
+
+func writeText(w io.Writer, r report, all bool) error {
+	page := display.NewPage(w)
+	for _, f := range r.Findings {
+		page.Gap()
+		page.Labelled(display.Yellow, f.Code+": ", fmt.Sprintf("%s (%s)", f.Title, display.Count(f.Count)))
+		drawObjects(page, f.Objects, all)
+		page.Labelled(display.Bold, "  Cause:  ", f.Cause)
+		page.Labelled(display.Bold, "  Remedy: ", f.Remedy)
+	}
+	page.Gap()
+	verdict := "No findings"
+	if len(r.Findings) > 0 {
+		verdict = display.Plural(len(r.Findings), "finding")
+	}
+	e := r.Examined
+	page.Text(display.Plain, fmt.Sprintf("%s in %s, %s, %s and %s.", verdict, display.Plural(e.Clusters, "Cluster"),
+		strings.Replace(display.Plural(e.Policies, "policy"), "policys", "policies", 1),
+		display.Plural(e.Bindings, "binding"), display.Plural(e.Services, "Service")))
+	for _, note := range r.Notes {
+		page.Text(display.Yellow, note)
+	}
+	_, err := io.WriteString(w, page.String())
+	return err
+}
+
+// drawObjects names together the objects of which the same is said, the largest group first.
+func drawObjects(page *display.Page, objects []subject, all bool) {
+	names := map[string][]string{}
+	var details []string
+	for _, o := range objects {
+		name, detail := o.path(), o.Detail
+		if o.figure != "" {
+			name, detail = name+" ("+o.figure+")", o.shared
+		}
+		if names[detail] == nil {
+			details = append(details, detail)
+		}
+		names[detail] = append(names[detail], name)
+	}
+	slices.SortStableFunc(details, func(a, b string) int { return cmp.Compare(len(names[b]), len(names[a])) })
+
+	left := len(objects)
+	for i, detail := range details {
+		if !all && i == groupsShown {
+			page.Labelled(display.Plain, "  - ", fmt.Sprintf("and %s more: --all lists them", display.Count(left)))
+			return
+		}
+		group := names[detail]
+		left -= len(group)
+		list := strings.Join(group, ", ")
+		if !all && len(group) > namesShown {
+			list = fmt.Sprintf("%s and %s more", strings.Join(group[:namesShown], ", "), display.Count(len(group)-namesShown))
+		}
+		page.Labelled(display.Plain, "  - ", list)
+		page.Labelled(display.Plain, "      ", detail)
+	}
+}

@@ -1,0 +1,204 @@
+package doctor
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+var offWeightsCheck = check{
+	code:  "off-weights",
+	title: "Bindings that are off their static weights",
+	cause: "Static weights divide replicas among the clusters that pass the policy's filters at the " +
+		"moment of scheduling. A tainted cluster's share goes to the others, whatever an estimator " +
+		"says, and does not move back when the taint goes.",
+	remedy: "Ask `headroom plan --without CLUSTER` whether the others have room. Once the cluster " +
+		"is back, name the workloads in a WorkloadRebalancer to restore the split.",
+	find: findOffWeights,
+}
+
+var exposedWeightsCheck = check{
+	code:  "exposed-weights",
+	title: "Policies whose static weights will not survive an outage",
+	cause: "Karmada puts a NoSchedule taint on a cluster that is not ready or unreachable. These " +
+		"policies do not tolerate it, so a workload that is first scheduled meanwhile lands wholly " +
+		"on the other clusters.",
+	remedy: "To keep the split, tolerate both taints: `headroom doctor --patches` prints the " +
+		"commands. The lost cluster's share then waits for its return. If you want that share to " +
+		"move, check the room with `headroom plan --without CLUSTER` and use --skip exposed-weights.",
+	find: findExposedWeights,
+}
+
+// outageTaints are what Karmada puts on a cluster whose Ready condition is not True.
+var outageTaints = []corev1.Taint{
+	{Key: "cluster.karmada.io/not-ready", Effect: corev1.TaintEffectNoSchedule},
+	{Key: "cluster.karmada.io/unreachable", Effect: corev1.TaintEffectNoSchedule},
+}
+
+func findOffWeights(e *exam) []subject {
+	var found []subject
+	clusters := sorted(e.clusters)
+	for _, b := range sorted(e.bindings) {
+		p := e.placementOf(b)
+		// Workload affinity narrows the clusters by where other workloads are.
+		if p == nil || !p.static() || p.WorkloadAffinity != nil || b.deleting() {
+			continue
+		}
+		assigned := map[string]int64{}
+		var total int64
+		for _, c := range b.Spec.Clusters {
+			assigned[c.Name] += c.Replicas
+			total += c.Replicas
+		}
+		shares := p.shares(p.group(b.Status.SchedulerObservedAffinityName), clusters)
+		// Unequal totals mean that the scheduler has yet to divide the latest count.
+		if total == 0 || total != b.Spec.Replicas || len(shares) == 0 {
+			continue
+		}
+		s := newSplit(shares, assigned)
+		if !s.fair() {
+			found = append(found, describeOffWeights(b, p, shares, s))
+		}
+	}
+	return found
+}
+
+// placementOf returns the binding's copy of its placement, or else its policy's.
+func (e *exam) placementOf(b *binding) *placement {
+	if p := e.policies[b.policy()]; b.Spec.Placement == nil && p != nil {
+		return &p.Spec.Placement
+	}
+	return b.Spec.Placement
+}
+
+func describeOffWeights(b *binding, p *placement, shares []share, s split) subject {
+	found := subject{ref: b.ref()}
+	details := []string{s.describeWeights()}
+	for i, sh := range shares {
+		if float64(s.replicas[i]) >= s.quota(i) {
+			continue
+		}
+		name := sh.cluster.Metadata.Name
+		found.Clusters = append(found.Clusters, name)
+		if taint, repelled := p.repelledBy(sh.cluster.Spec.Taints...); repelled {
+			details = append(details, fmt.Sprintf("%s has the taint %s", name, taint.ToString()))
+		} else {
+			details = append(details, "no taint keeps it off "+name+" now")
+		}
+	}
+	found.figure, found.shared = ratio(s.replicas), strings.Join(details, "; ")
+	found.Detail = found.figure + " under " + found.shared
+	return found
+}
+
+// split is a binding's replicas beside its weights. The three columns have one entry a cluster:
+// first those with a share, in order, then those that have replicas and no share.
+type split struct {
+	clusters          []string
+	weights, replicas []int64
+	// perWeight is the replicas that one unit of weight is due.
+	perWeight float64
+}
+
+func newSplit(shares []share, assigned map[string]int64) split {
+	var s split
+	var weights, replicas float64
+	add := func(name string, weight int64) {
+		s.clusters = append(s.clusters, name)
+		s.weights = append(s.weights, weight)
+		s.replicas = append(s.replicas, assigned[name])
+		weights += float64(weight)
+		replicas += float64(assigned[name])
+	}
+	for _, sh := range shares {
+		add(sh.cluster.Metadata.Name, sh.weight)
+	}
+	for _, name := range slices.Sorted(maps.Keys(assigned)) {
+		if assigned[name] > 0 && !slices.Contains(s.clusters, name) {
+			add(name, 0)
+		}
+	}
+	s.perWeight = replicas / weights
+	return s
+}
+
+func (s split) describeWeights() string {
+	return fmt.Sprintf("weights %s over %s", ratio(s.weights), strings.Join(s.clusters, ":"))
+}
+
+func (s split) quota(i int) float64 { return s.perWeight * float64(s.weights[i]) }
+
+// fair reports whether rounding explains the split. Older releases of Karmada round every quota
+// down and hand out the rest one each. Newer ones use Webster's method, which can stray further.
+func (s split) fair() bool {
+	roundedDown := true
+	strongestUnmet, weakestMet := 0.0, math.Inf(1)
+	for i, replicas := range s.replicas {
+		weight, n := float64(s.weights[i]), float64(replicas)
+		if weight == 0 {
+			return false
+		}
+		// The margin keeps a whole quota from being rounded to the number below.
+		floor := math.Floor(s.quota(i) + 1e-9)
+		roundedDown = roundedDown && floor <= n && n <= floor+1
+		strongestUnmet = max(strongestUnmet, weight/(2*n+1))
+		if n > 0 {
+			weakestMet = min(weakestMet, weight/(2*n-1))
+		}
+	}
+	return roundedDown || strongestUnmet <= weakestMet
+}
+
+func ratio(numbers []int64) string {
+	parts := make([]string, len(numbers))
+	for i, n := range numbers {
+		parts[i] = strconv.FormatInt(n, 10)
+	}
+	return strings.Join(parts, ":")
+}
+
+func findExposedWeights(e *exam) []subject {
+	var found []subject
+	clusters := sorted(e.clusters)
+	for _, p := range sorted(e.policies) {
+		place := &p.Spec.Placement
+		if !place.static() || p.deleting() {
+			continue
+		}
+		missing := slices.DeleteFunc(slices.Clone(outageTaints), func(t corev1.Taint) bool {
+			_, repelled := place.repelledBy(t)
+			return !repelled
+		})
+		if len(missing) == 0 {
+			continue
+		}
+		for _, group := range place.groups() {
+			shares := place.shares(group, clusters)
+			if len(shares) < 2 {
+				continue
+			}
+			s := newSplit(shares, nil)
+			exposed := subject{
+				ref:      p.ref(),
+				Clusters: s.clusters,
+				Detail:   s.describeWeights(),
+			}
+			switch {
+			case len(place.groups()) > 1:
+				exposed.Detail += "; no patch, since it would also stop the fallback to the next of its clusterAffinities"
+			case !patchable(p.ref()):
+				exposed.Detail += "; no patch, since its name is not valid"
+			default:
+				exposed.Patch = tolerate(place, missing)
+			}
+			found = append(found, exposed)
+			break
+		}
+	}
+	return found
+}
