@@ -7,6 +7,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -18,7 +19,7 @@ var (
 )
 
 // fieldChecker walks an object's JSON beside the Go type that it is meant for. It does what the
-// decoder cannot: saturate a quantity before it is parsed, and say where a bad one is.
+// decoder cannot: saturate a quantity before it is parsed, and say exactly where a bad value is.
 type fieldChecker struct {
 	refuseNegative bool
 }
@@ -54,6 +55,10 @@ func (c *fieldChecker) value(path string, v any, t reflect.Type) (_ any, err err
 	case reflect.PointerTo(t).Implements(unmarshalerType):
 		return v, nil
 	}
+	if want := mismatch(v, t); want != "" {
+		text, _ := json.Marshal(v) // It was JSON a moment ago.
+		return nil, fmt.Errorf("%s must be %s, not %.40s", path, want, text)
+	}
 	switch v := v.(type) {
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(v)) {
@@ -69,12 +74,36 @@ func (c *fieldChecker) value(path string, v any, t reflect.Type) (_ any, err err
 				return nil, err
 			}
 		}
-	case bool, json.Number:
-		if t.Kind() == reflect.String {
-			return nil, fmt.Errorf("%s must be a string, but reads as %.40v: put it in quotes", path, v)
-		}
 	}
 	return v, nil
+}
+
+// mismatch says what a value of type t looks like, if v does not.
+func mismatch(v any, t reflect.Type) string {
+	var ok bool
+	var want string
+	switch t.Kind() {
+	case reflect.String:
+		_, ok = v.(string)
+		want = "a string in quotes"
+	case reflect.Bool:
+		_, ok = v.(bool)
+		want = "true or false"
+	case reflect.Int32, reflect.Int64:
+		number, _ := v.(json.Number)
+		_, err := strconv.ParseInt(string(number), 10, t.Bits())
+		ok, want = err == nil, fmt.Sprintf("a %d-bit whole number", t.Bits())
+	case reflect.Map, reflect.Struct:
+		_, ok = v.(map[string]any)
+		want = "a mapping"
+	case reflect.Slice:
+		_, ok = v.([]any)
+		ok, want = ok || t.Elem().Kind() == reflect.Uint8, "a list"
+	}
+	if ok {
+		return ""
+	}
+	return want
 }
 
 func (c *fieldChecker) quantity(path string, v any) (any, error) {

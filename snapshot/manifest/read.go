@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -86,15 +87,17 @@ func decodeDumped(e entry) (runtime.Object, error) {
 		}
 		return nil, err
 	}
+	// Objects without names would overwrite each other.
+	if named, ok := obj.(metav1.Object); ok && named.GetName() == "" {
+		return nil, errors.New("metadata.name is missing")
+	}
 	complete(obj, gvk)
 	return obj, nil
 }
 
 func decodeUnstructured(e entry, gvk schema.GroupVersionKind) (runtime.Object, error) {
-	for known := range scheme().KnownTypes(gvk.GroupVersion()) {
-		if strings.EqualFold(known, gvk.Kind) {
-			return nil, fmt.Errorf("kind must be written %s", known)
-		}
+	if err := checkSpelling(gvk); err != nil {
+		return nil, err
 	}
 	obj := &unstructured.Unstructured{}
 	if err := kjson.UnmarshalCaseSensitivePreserveInts(e.data, &obj.Object); err != nil {
@@ -102,6 +105,23 @@ func decodeUnstructured(e entry, gvk schema.GroupVersionKind) (runtime.Object, e
 	}
 	obj.SetGroupVersionKind(gvk)
 	return obj, nil
+}
+
+// checkSpelling refuses an unknown kind that cannot be a custom resource, and would be passed over
+// in silence.
+func checkSpelling(gvk schema.GroupVersionKind) error {
+	if scheme().Recognizes(gvk) {
+		return nil
+	}
+	for known := range scheme().KnownTypes(gvk.GroupVersion()) {
+		if strings.EqualFold(known, gvk.Kind) {
+			return fmt.Errorf("kind must be written %s", known)
+		}
+	}
+	if gvk.Group == "" || gvk.Group == "apps" || gvk.Group == "batch" {
+		return fmt.Errorf("kind %.63q does not exist in %s: check its spelling", gvk.Kind, gvk.GroupVersion())
+	}
+	return nil
 }
 
 func (e entry) groupVersionKind() (schema.GroupVersionKind, error) {

@@ -71,6 +71,8 @@ func fileForms() map[string]string {
 	return map[string]string{
 		"documents":          documents,
 		"empty documents":    "%YAML 1.1\n---\n# one\n--- # two\n" + nodeYAML + "...\n---\n\n---\nnull\n---\n{}\n---\n" + podYAML + "---",
+		"appended Lists":     "apiVersion: v1\nitems:\n" + item(nodeYAML) + "kind: List\napiVersion: v1\nitems:\n" + item(podYAML) + "kind: List\n",
+		"appended documents": nodeYAML + podYAML,
 		"CRLF":               strings.ReplaceAll(documents, "\n", "\r\n"),
 		"BOM":                "\ufeff" + documents,
 		"UTF-16 YAML":        utf16(unicode.LittleEndian, documents),
@@ -128,7 +130,7 @@ spec:
   containers:
   - resources: {limits: {cpu: "1e-999999999", memory: 1e999999999}}
 ---
-{"apiVersion": "v1", "kind": "Node", "status": {"capacity": {"cpu": "1e-999999999", "cpu": 1e999999999}}}`)
+{"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a"}, "status": {"capacity": {"cpu": "1e-999999999", "cpu": 1e999999999}}}`)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -149,6 +151,9 @@ func TestReadErrors(t *testing.T) {
 		"kind: Node\n":            "apiVersion is missing",
 		strings.ToLower(nodeJSON): "apiVersion is missing",
 
+		"apiVersion: v1\nkind: Noed\n":                             `kind "Noed" does not exist`,
+		"apiVersion: v1\nkind: Node\n":                             "metadata.name is missing",
+		nodeYAML + "spec:\n\ttaints: []\n":                         "not tabs",
 		"apiVersion: v1\nkind: node\n":                             "kind must be written Node",
 		nodeYAML + "---\n" + podYAML + " x: y\n":                   "the document at line 6 is not valid YAML: line 9",
 		nodeJSON + "\n{\"kind\": \"Pod\",\n\"spec\": {]}":          "line 3: invalid JSON",

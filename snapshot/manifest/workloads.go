@@ -123,10 +123,7 @@ func checkOtherKind(gvk schema.GroupVersionKind) error {
 			return fmt.Errorf("apiVersion %s does not serve this kind today: use %s", gvk.GroupVersion(), wanted.GroupVersion())
 		}
 	}
-	if slices.Contains([]string{corev1.GroupName, appsv1.GroupName, batchv1.GroupName}, gvk.Group) && !scheme().Recognizes(gvk) {
-		return fmt.Errorf("kind %.63q does not exist in %s: check its spelling", gvk.Kind, gvk.GroupVersion())
-	}
-	return nil
+	return checkSpelling(gvk)
 }
 
 // decodeStrictly decodes e into a pointer. duplicates are the repeated keys of e's whole document.

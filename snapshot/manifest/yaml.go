@@ -32,6 +32,9 @@ func (s *scanner) yamlDocument() error {
 			return err
 		}
 		if s.in.atLineStart() && !s.findDuplicates {
+			if d.repeatsType(line) {
+				return d.finish()
+			}
 			if err := d.beginLine(line); err != nil {
 				return err
 			}
@@ -54,6 +57,8 @@ type yamlReader struct {
 	text     []byte
 	textLine int
 
+	hasAPIVersion, hasKind bool
+
 	section   section
 	indent    int   // of the items' dashes
 	itemStart []int // offsets in text
@@ -68,6 +73,18 @@ const (
 	inItems
 	afterItems
 )
+
+// repeatsType reports whether line is a second top-level apiVersion or kind. That begins another
+// document, as `kubectl get -o yaml >>` appends them, where the parser would drop the first.
+func (d *yamlReader) repeatsType(line []byte) (repeats bool) {
+	switch {
+	case bytes.HasPrefix(line, []byte("apiVersion:")):
+		repeats, d.hasAPIVersion = d.hasAPIVersion, true
+	case bytes.HasPrefix(line, []byte("kind:")):
+		repeats, d.hasKind = d.hasKind, true
+	}
+	return repeats
+}
 
 // beginLine follows the document's outline, and passes on a full batch before the next item.
 func (d *yamlReader) beginLine(line []byte) error {
@@ -164,8 +181,11 @@ func (d *yamlReader) toJSON() ([]byte, error) {
 		err = placed
 	}
 	problem := strings.TrimPrefix(err.Error(), "yaml: ")
-	if bytes.Contains(d.text, []byte("{{")) && bytes.Contains(d.text, []byte(".Values")) {
+	switch {
+	case bytes.Contains(d.text, []byte("{{")) && bytes.Contains(d.text, []byte(".Values")):
 		problem += " (render a Helm chart with `helm template` first)"
+	case bytes.Contains(d.text, []byte("\n\t")):
+		problem += " (indent with spaces, not tabs)"
 	}
 	return nil, fmt.Errorf("the document at line %d is not valid YAML: %.300s", d.list.line, problem)
 }
