@@ -4,5 +4,4 @@ description: A scheduler estimator for Karmada that counts what will really run 
 type: application
 version: 0.1.0
 appVersion: 0.1.0
-kubeVersion: ">=1.21.0-0"
 keywords: [karmada, scheduler-estimator, capacity]

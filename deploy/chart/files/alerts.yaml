@@ -26,7 +26,7 @@ groups:
           summary: An estimator lost the API server of {{ $labels.member }} {{ $value | humanizeDuration }} ago.
           description: Past --max-staleness it answers -1 and refuses new reservations.
       - alert: HeadroomControlPlaneUnreadable
-        expr: headroom_api_available{job="headroom", cluster="control-plane", resource=~"resourcebindings.*"} == 0
+        expr: headroom_api_available{job="headroom", cluster="control-plane", resource="resourcebindings"} == 0
         for: 10m
         labels: {severity: warning}
         annotations:
