@@ -54,7 +54,7 @@ func AmountsOf(list corev1.ResourceList) Amounts {
 			amounts = append(amounts, Amount{name, value})
 		}
 	}
-	slices.SortFunc(amounts, func(a, b Amount) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(amounts, Amount.Compare)
 	return amounts
 }
 
@@ -66,6 +66,11 @@ func (a Amounts) Of(name corev1.ResourceName) int64 {
 		}
 	}
 	return 0
+}
+
+// Compare orders by name, and then by value.
+func (a Amount) Compare(other Amount) int {
+	return cmp.Or(cmp.Compare(a.Name, other.Name), cmp.Compare(a.Value, other.Value))
 }
 
 // String writes the value as a Kubernetes quantity.

@@ -15,9 +15,9 @@ import (
 // stillTime is added to the expiry of a dump's reservations, since time stands still in a dump.
 const stillTime = 100 * 365 * 24 * time.Hour
 
-// Load adds the objects of a dump. The name is for errors. If each is not nil, it is called with
-// every object first.
-func (s *Snapshot) Load(name string, r io.Reader, each func(runtime.Object)) error {
+// Load adds the objects of a dump. The name is for errors. Each object is first shown to each,
+// which may end the reading.
+func (s *Snapshot) Load(name string, r io.Reader, each func(runtime.Object) error) error {
 	return manifest.Read(name, r, func(object runtime.Object) error {
 		if _, kept := s.feedFor(object); !kept {
 			return nil
@@ -32,8 +32,8 @@ func (s *Snapshot) Load(name string, r io.Reader, each func(runtime.Object)) err
 			reservation.Status.Grant.ExpiresAt = metav1.NewMicroTime(time.Now().Add(stillTime))
 			reservation.Status.ObservedGeneration, reservation.ResourceVersion = reservation.Generation, "1"
 		}
-		if each != nil {
-			each(object)
+		if err := each(object); err != nil {
+			return err
 		}
 		s.Put(object)
 		return nil

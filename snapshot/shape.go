@@ -11,6 +11,7 @@ import (
 	"k8s.io/component-helpers/storage/ephemeral"
 	fwk "k8s.io/kube-scheduler/framework"
 	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
+	"k8s.io/utils/ptr"
 )
 
 // Stage is how far a pod is through its life.
@@ -44,6 +45,8 @@ type Shape struct {
 	Template Template
 	// Nominated is the node on which kube-scheduler is making room for the pods, if they are pending.
 	Nominated string
+	// Priority is set for pending pods.
+	Priority int32
 
 	limits Amounts
 	id     shapeID
@@ -107,7 +110,7 @@ func draftShape(pod *corev1.Pod) Shape {
 		s.Template = newTemplate(pod.Labels, &spec)
 	}
 	if s.Stage == Pending {
-		s.Nominated = pod.Status.NominatedNodeName
+		s.Nominated, s.Priority = pod.Status.NominatedNodeName, ptr.Deref(pod.Spec.Priority, 0)
 	}
 	var id shapeID
 	if s.Stage < Succeeded {

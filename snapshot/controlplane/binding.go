@@ -83,6 +83,11 @@ func assignedTo(cluster string, wire *wireBinding) []Component {
 	replicas, components, requirements := wire.Spec.Clusters[i].Replicas, wire.Spec.Components, wire.Spec.Requirements
 	switch {
 	case len(components) > 1, len(components) == 1 && replicas == 0:
+		for _, assigned := range wire.Spec.Clusters[i].Components {
+			if j := slices.IndexFunc(components, func(c Component) bool { return c.Name == assigned.Name }); j >= 0 {
+				components[j].Replicas = assigned.Replicas
+			}
+		}
 		return components
 	case replicas <= 0:
 		return nil

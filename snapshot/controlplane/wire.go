@@ -47,6 +47,8 @@ type wireBinding struct {
 type target struct {
 	Name     string `json:"name"`
 	Replicas int32  `json:"replicas"`
+	// Components has the assigned counts, in releases that record them for each cluster.
+	Components []Component `json:"components"`
 }
 
 type wireBindingList struct {

@@ -83,6 +83,9 @@ type Grant struct {
 	Baseline int32 `json:"baseline,omitempty"`
 	// Revision identifies the pod template that Baseline counts replicas of.
 	Revision string `json:"revision,omitempty"`
+	// RevisionVersion is the workload's resource version at the time, which tells a later revision
+	// from an earlier one.
+	RevisionVersion string `json:"revisionVersion,omitempty"`
 	// Consumed is how many of the replicas have become bound pods.
 	Consumed int32 `json:"consumed,omitempty"`
 	// ConsumedAtPodVersion is the resource version of the pod list that proved Consumed. A server

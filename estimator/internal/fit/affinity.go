@@ -1,0 +1,121 @@
+package fit
+
+import (
+	"slices"
+	"strings"
+
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/headroom-k8s/headroom/snapshot"
+)
+
+// applyAffinity adds what the replica's terms mean for its own kind. The plugin has already judged
+// them against the pods that exist.
+func (t *Tally) applyAffinity(p *problem, neighbours []Neighbours) {
+	r, nodes := t.replica, t.room.Nodes
+	var keys []string
+	for i := range r.repels {
+		term := &r.repels[i]
+		if !r.selectedBy(term) || slices.Contains(keys, term.TopologyKey) {
+			continue
+		}
+		keys = append(keys, term.TopologyKey)
+		a := &apart{key: term.TopologyKey, domains: nodes.Domains(term.TopologyKey)}
+		t.cap(a.limit(), func(node int32) int32 {
+			if a.domains.Of[node] < 0 {
+				return Max // a node without the key is in no domain
+			}
+			return 1
+		})
+		if !a.domains.Single {
+			a.taken = make([]bool, len(a.domains.Values))
+			p.rules = append(p.rules, a)
+		}
+	}
+
+	// With no matching pod anywhere, the first replica may go to any domain, and the rest follow it.
+	// Otherwise they join the existing pods, which opens no further domain.
+	if len(r.attracts) > 0 && r.attractedTo(r.Pod.Namespace, r.Pod.Labels) && !t.anchored(neighbours) {
+		keys = nil
+		for _, term := range r.attracts {
+			keys = append(keys, term.TopologyKey)
+		}
+		p.gather(nodes, keys, false, Limit{PodAffinity, "all replicas must share one " + strings.Join(keys, " and ")})
+	}
+}
+
+func (r *Replica) attractedTo(namespace string, labels map[string]string) bool {
+	return !slices.ContainsFunc(r.attracts, func(term fwk.AffinityTerm) bool { return !r.cluster.selects(&term, namespace, labels) })
+}
+
+// anchored reports whether some pod that attracts the replica is in a domain.
+func (t *Tally) anchored(neighbours []Neighbours) bool {
+	for _, n := range neighbours {
+		if !t.replica.attractedTo(n.Shape.Namespace, n.Shape.Labels) {
+			continue
+		}
+		for _, term := range t.replica.attracts {
+			of := t.room.Nodes.Domains(term.TopologyKey).Of
+			if slices.ContainsFunc(n.Nodes, func(node int32) bool { return of[node] >= 0 }) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// apart allows one replica in each domain.
+type apart struct {
+	key     string
+	domains *snapshot.Domains
+	taken   []bool
+}
+
+func (a *apart) allows(node int32) bool {
+	return a.domains.Of[node] < 0 || !a.taken[a.domains.Of[node]]
+}
+
+func (a *apart) take(node int32) {
+	if domain := a.domains.Of[node]; domain >= 0 {
+		a.taken[domain] = true
+	}
+}
+
+func (a *apart) reset() { clear(a.taken) }
+
+func (a *apart) limit() Limit { return Limit{PodAntiAffinity, "one replica for each " + a.key} }
+
+// together keeps all replicas in the class of nodes that the first one goes to.
+type together struct {
+	keys    []string
+	class   []int32 // nil if each node is a class of its own
+	why     Limit
+	chosen  int32
+	started bool
+}
+
+// gather makes all replicas agree on some node labels or, if byName is set, share one node.
+func (p *problem) gather(nodes *snapshot.Nodes, keys []string, byName bool, why Limit) {
+	if old := p.together; old != nil {
+		keys, byName = append(keys, old.keys...), byName || old.class == nil
+	}
+	p.together = &together{keys: slices.Clone(keys), why: why}
+	if !byName {
+		p.together.class, _ = classify(nodes, keys)
+	}
+}
+
+func (g *together) classOf(node int32) int32 {
+	if g.class == nil {
+		return node
+	}
+	return g.class[node]
+}
+
+func (g *together) allows(node int32) bool { return !g.started || g.classOf(node) == g.chosen }
+
+func (g *together) take(node int32) { g.chosen, g.started = g.classOf(node), true }
+
+func (g *together) reset() { g.started = false }
+
+func (g *together) limit() Limit { return g.why }

@@ -1,0 +1,162 @@
+package fit
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+	csitranslation "k8s.io/csi-translation-lib"
+	"k8s.io/utils/ptr"
+)
+
+// attachment is a volume as a node's attach limit counts it.
+type attachment struct {
+	driver, handle string
+}
+
+// attachmentOf has no driver for a claim that no attach limit counts.
+func (c *Cluster) attachmentOf(claim *corev1.PersistentVolumeClaim) attachment {
+	if volume, err := c.volumes.Get(claim.Spec.VolumeName); err == nil {
+		return attachmentOfVolume(volume)
+	}
+	if class := c.classOf(claim); class != nil {
+		return attachment{csiName(class.Provisioner), "claim " + claim.Namespace + "/" + claim.Name}
+	}
+	return attachment{}
+}
+
+func attachmentOfVolume(volume *corev1.PersistentVolume) attachment {
+	if csi := volume.Spec.CSI; csi != nil {
+		return attachment{csi.Driver, csi.VolumeHandle}
+	}
+	if plugin, err := csitranslation.New().GetInTreePluginNameFromSpec(volume, nil); err == nil {
+		return attachment{csiName(plugin), "volume " + volume.Name}
+	}
+	return attachment{}
+}
+
+// csiName is the driver that has taken over from an in-tree plugin.
+func csiName(provisioner string) string {
+	if driver, err := csitranslation.New().GetCSINameFromInTreeName(provisioner); err == nil {
+		return driver
+	}
+	return provisioner
+}
+
+// demand is what replicas on one node attach through one driver.
+type demand struct {
+	each   int32
+	shared sets.Set[string] // handles
+}
+
+func (r *Replica) demands() map[string]*demand {
+	demands := map[string]*demand{}
+	for _, claim := range r.Volumes {
+		a := r.cluster.attachmentOf(claim.Object)
+		if a.driver == "" {
+			continue
+		}
+		if demands[a.driver] == nil {
+			demands[a.driver] = &demand{shared: sets.Set[string]{}}
+		}
+		if claim.Origin == Generated {
+			demands[a.driver].each++
+		} else {
+			demands[a.driver].shared.Insert(a.handle)
+		}
+	}
+	return demands
+}
+
+// applyAttachLimits turns each CSI driver's limit into a cap for each node. kube-scheduler's plugin
+// cannot, since it looks up claims that do not exist yet; the tests hold this to its verdicts.
+func (t *Tally) applyAttachLimits(ctx context.Context, neighbours []Neighbours) {
+	storage := t.replica.cluster.objects.Storage().V1()
+	csiNodes, demands := storage.CSINodes().Lister(), t.replica.demands()
+	for _, driver := range sets.List(sets.KeySet(demands)) {
+		want := demands[driver]
+		registered, err := storage.CSIDrivers().Lister().Get(driver)
+		required := err == nil && ptr.Deref(registered.Spec.PreventPodSchedulingIfMissing, false) && t.replica.cluster.snapshot.Reads("csinodes")
+		attached := sync.OnceValue(func() []demand { return t.attached(ctx, driver, neighbours) })
+		t.cap(Limit{Volume, "the attach limit of driver " + driver}, func(node int32) int32 {
+			var drivers []storagev1.CSINodeDriver
+			if csiNode, err := csiNodes.Get(t.room.Nodes.List[node].Name); err == nil {
+				drivers = csiNode.Spec.Drivers
+			}
+			i := slices.IndexFunc(drivers, func(d storagev1.CSINodeDriver) bool { return d.Name == driver })
+			switch {
+			case i < 0 && required:
+				return 0
+			case i < 0 || drivers[i].Allocatable == nil || drivers[i].Allocatable.Count == nil:
+				return Max
+			case attached() == nil:
+				t.Exact = false
+				return 0
+			}
+			has := attached()[node]
+			more := int32(want.shared.Difference(has.shared).Len())
+			left := *drivers[i].Allocatable.Count - has.each - int32(has.shared.Len()) - more
+			switch {
+			case want.each > 0:
+				return left / want.each
+			case more > 0 && left < 0:
+				return 0
+			}
+			return Max
+		})
+	}
+}
+
+// attached finds what each node has attached through a driver, or is about to. It returns nil if
+// time runs out.
+func (t *Tally) attached(ctx context.Context, driver string, neighbours []Neighbours) []demand {
+	c, nodes := t.replica.cluster, t.room.Nodes
+	attached := make([]demand, len(nodes.List))
+	add := func(node int32, handle string) {
+		if attached[node].shared == nil {
+			attached[node].shared = sets.Set[string]{}
+		}
+		attached[node].shared.Insert(handle)
+	}
+	claims := c.objects.Core().V1().PersistentVolumeClaims().Lister()
+	for _, n := range neighbours {
+		if ctx.Err() != nil {
+			return nil
+		}
+		var theirs demand
+		if n.Held != nil {
+			theirs = ptr.Deref(n.Held.demands()[driver], demand{})
+		} else {
+			theirs.shared = sets.Set[string]{}
+			for _, v := range n.Shape.Volumes {
+				if v.PersistentVolumeClaim == nil {
+					continue
+				}
+				if claim, err := claims.PersistentVolumeClaims(n.Shape.Namespace).Get(v.PersistentVolumeClaim.ClaimName); err == nil {
+					if a := c.attachmentOf(claim); a.driver == driver {
+						theirs.shared.Insert(a.handle)
+					}
+				}
+			}
+		}
+		for _, node := range n.Nodes {
+			attached[node].each += theirs.each
+			for handle := range theirs.shared {
+				add(node, handle)
+			}
+		}
+	}
+	// A volume stays attached for a while after its pod has gone.
+	lingering, _ := c.objects.Storage().V1().VolumeAttachments().Lister().List(labels.Everything())
+	for _, a := range lingering {
+		node, exists := nodes.Index(a.Spec.NodeName)
+		if volume, err := c.volumes.Get(ptr.Deref(a.Spec.Source.PersistentVolumeName, "")); exists && err == nil && a.Spec.Attacher == driver {
+			add(node, attachmentOfVolume(volume).handle)
+		}
+	}
+	return attached
+}

@@ -1,0 +1,167 @@
+package fit
+
+import (
+	"cmp"
+	"context"
+	"math/rand/v2"
+	"slices"
+
+	resourcev1 "k8s.io/api/resource/v1"
+)
+
+const (
+	// scoredWork bounds the node scorings spent on trying kube-scheduler's own orders.
+	scoredWork = 500_000
+	scoredRuns = 48
+	// blindRuns is the number of orders tried where kube-scheduler's choice cannot be foreseen.
+	blindRuns = 3
+)
+
+// outcome is how some nodes end up when replicas are placed until one fails.
+type outcome struct {
+	slots []slot
+	total int64
+	limit Limit
+	exact bool
+}
+
+// Count applies every other rule, and leaves the Result final. Where kube-scheduler's total depends
+// on how it breaks ties, that is the lowest total found. If ctx ends, it is what was placed so far.
+func (t *Tally) Count(ctx context.Context, neighbours []Neighbours) {
+	p := t.applyRules(ctx, neighbours)
+	if t.total > 0 && (len(p.rules) > 0 || p.devices != nil || p.together != nil) {
+		var o outcome
+		if p.together == nil {
+			o = t.solve(ctx, p, t.slots, neighbours)
+		} else {
+			o = t.solveSmallest(ctx, p, neighbours)
+		}
+		t.slots, t.Exact = append(t.slots[:0], o.slots...), t.Exact && o.exact
+		if o.limit.Rule == "" && o.total == Max {
+			o.limit.Rule = Maximum
+		}
+		t.lowerTotal(o.total, o.limit)
+	}
+	t.Lower(int64(p.most.Count), p.most.Limit)
+	if !t.Exact && ctx.Err() != nil {
+		t.Limit = Limit{Rule: WorkBudget}
+	}
+}
+
+// solveSmallest is for replicas that all follow the first, which could go to any class of nodes.
+func (t *Tally) solveSmallest(ctx context.Context, p *problem, neighbours []Neighbours) outcome {
+	g := p.together
+	rest := slices.Clone(t.slots)
+	slices.SortStableFunc(rest, func(a, b slot) int { return cmp.Compare(g.classOf(a.node), g.classOf(b.node)) })
+	smallest, exact := outcome{limit: g.limit()}, true
+	for len(rest) > 0 {
+		size := 1
+		for size < len(rest) && g.classOf(rest[size].node) == g.classOf(rest[0].node) {
+			size++
+		}
+		o := t.solve(ctx, p, rest[:size], neighbours)
+		rest = rest[size:]
+		if ctx.Err() != nil {
+			// A class not yet looked at may take just one.
+			return outcome{total: min(1, max(smallest.total, o.total)), limit: Limit{Rule: WorkBudget}}
+		}
+		exact = exact && o.exact && (o.total == 0 || smallest.total == 0 || o.total == smallest.total)
+		if smallest.total == 0 || o.total > 0 && o.total < smallest.total {
+			smallest = o
+		}
+	}
+	smallest.exact, smallest.limit = exact, cmp.Or(smallest.limit, g.limit())
+	return smallest
+}
+
+// solve counts the replicas that some slots take. The outcome has no limit if they take all they can.
+func (t *Tally) solve(ctx context.Context, p *problem, slots []slot, neighbours []Neighbours) outcome {
+	o := outcome{slots: slices.Clone(slots), exact: true}
+	for _, s := range slots {
+		o.total += int64(s.fit)
+	}
+	if len(p.rules) == 0 && p.devices == nil {
+		return o
+	}
+	if s, ok := onlySpread(p); ok {
+		s.reset()
+		if total := s.fill(o.slots); total < min(o.total, Max) {
+			o.total, o.limit = total, s.limit()
+		}
+		return o
+	}
+
+	sim := &simulation{slots: slots, rules: p.rules, devices: p.devices}
+	for i, next := range t.orders(sim, o.total, neighbours) {
+		sim.run(ctx, Max, next)
+		if i > 0 && (!sim.finished || int64(sim.total) != o.total) {
+			o.exact = false
+		}
+		if i == 0 || sim.finished && int64(sim.total) < o.total {
+			o.total, o.limit = int64(sim.total), sim.limit()
+			for j, n := range sim.placed {
+				o.slots[j].fit = n
+			}
+		}
+		if !sim.finished {
+			o.exact = false
+			break
+		}
+	}
+	return o
+}
+
+func onlySpread(p *problem) (*spread, bool) {
+	if len(p.rules) != 1 || p.devices != nil {
+		return nil, false
+	}
+	s, ok := p.rules[0].(*spread)
+	return s, ok
+}
+
+// orders lists the ways of choosing nodes to try. They are the same for the same cluster.
+func (t *Tally) orders(sim *simulation, room int64, neighbours []Neighbours) (orders []order) {
+	random := rand.New(rand.NewPCG(1, 2))
+	shuffled := func(open []int32, _ int32) []int32 {
+		random.Shuffle(len(open), func(i, j int) { open[i], open[j] = open[j], open[i] })
+		return open
+	}
+	if len(sim.rules) <= 1 || sim.devices != nil {
+		return []order{shuffled} // one rule alone gives the same total in any order
+	}
+	// kube-scheduler scores every node of a small cluster, and a changing sample of a large one.
+	if work := room * int64(len(sim.slots)); len(sim.slots) <= fullyScored && work <= scoredWork {
+		s := t.newScorer(sim, neighbours)
+		s.random = random
+		orders = slices.Repeat([]order{s.best}, int(min(scoredRuns, scoredWork/max(work, 1))))
+		if !prefersPods(t.replica.Pod) && len(orders) >= blindRuns {
+			return orders
+		}
+	}
+	return append(orders, slices.Repeat([]order{shuffled}, blindRuns)...)
+}
+
+// Place lays up to n replicas on nodes as kube-scheduler's default scoring would. It returns the
+// node of each, and the devices that they were given.
+func (t *Tally) Place(ctx context.Context, neighbours []Neighbours, n int32) (nodes []int32, given []resourcev1.AllocationResult) {
+	p := t.applyRules(ctx, neighbours)
+	if t.total == 0 {
+		return nil, nil
+	}
+	sim := &simulation{slots: t.slots, rules: p.rules, devices: p.devices}
+	if p.together != nil {
+		sim.rules = append(sim.rules, p.together)
+	}
+	sim.run(ctx, min(n, p.most.Count), t.newScorer(sim, neighbours).best)
+	t.Exact = t.Exact && sim.finished
+	nodes = make([]int32, 0, sim.total)
+	for i, placed := range sim.placed {
+		for range placed {
+			nodes = append(nodes, t.slots[i].node)
+		}
+	}
+	if p.devices != nil {
+		given = p.devices.given
+	}
+	return nodes, given
+}

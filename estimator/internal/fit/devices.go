@@ -1,0 +1,181 @@
+package fit
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+	resourcelisters "k8s.io/client-go/listers/resource/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/dynamic-resource-allocation/structured"
+	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/dynamicresources"
+	"k8s.io/utils/ptr"
+)
+
+// devices allocates devices to replicas with kube-scheduler's own allocator.
+type devices struct {
+	cluster *Cluster
+	nodes   []*corev1.Node
+	// each is claimed by every replica. shared is allocated once, for the first.
+	each, shared []*resourcev1.ResourceClaim
+	// local has the slices of each node's pools, and remote those of pools that several nodes reach.
+	local  map[string][]*resourcev1.ResourceSlice
+	remote []*resourcev1.ResourceSlice
+	state  structured.AllocatedState
+	given  []resourcev1.AllocationResult // since the last reset
+	err    error                         // the latest from the allocator
+}
+
+// applyDevices keeps replicas with the devices that their shared claims have, and prepares to
+// allocate the rest.
+func (t *Tally) applyDevices(ctx context.Context, p *problem, neighbours []Neighbours) {
+	d := &devices{cluster: t.replica.cluster, nodes: t.room.Nodes.List}
+	for _, claim := range t.replica.Devices {
+		object := claim.Object
+		if claim.Origin == Generated {
+			d.each = append(d.each, object)
+			continue
+		}
+		p.capAll(int32(resourcev1.ResourceClaimReservedForMaxSize-len(object.Status.ReservedFor)), Limit{Device, "claim " + object.Name + " can serve no more pods"})
+		switch allocation := object.Status.Allocation; {
+		case allocation == nil || claim.Origin == Arriving:
+			d.shared = append(d.shared, object)
+		case allocation.NodeSelector != nil:
+			selector := nodeaffinity.NewLazyErrorNodeSelector(allocation.NodeSelector)
+			t.keep(Limit{Device, "the devices of claim " + object.Name + " are elsewhere"}, func(node int32) bool {
+				ok, _ := selector.Match(d.nodes[node])
+				return ok
+			})
+		}
+	}
+	if len(d.each)+len(d.shared) == 0 {
+		return
+	}
+	d.load(neighbours)
+	p.devices = d
+
+	// Where a shared claim's devices turn out to be, every replica must follow.
+	for i := 0; i < len(t.slots) && len(d.shared) > 0 && ctx.Err() == nil; i++ {
+		if results := d.allocate(ctx, t.slots[i].node, d.shared); results != nil {
+			for j, result := range results {
+				if keys, byName := keysOf(result.NodeSelector); result.NodeSelector != nil {
+					p.gather(t.room.Nodes, keys, byName, Limit{Device, "all replicas must be with the devices of claim " + d.shared[j].Name})
+				}
+			}
+			return
+		}
+	}
+}
+
+func (d *devices) load(neighbours []Neighbours) {
+	api := d.cluster.objects.Resource().V1()
+	all, _ := api.ResourceSlices().Lister().List(labels.Everything())
+	slices.SortFunc(all, func(a, b *resourcev1.ResourceSlice) int { return strings.Compare(a.Name, b.Name) })
+	d.local = map[string][]*resourcev1.ResourceSlice{}
+	for _, slice := range all {
+		if node := ptr.Deref(slice.Spec.NodeName, ""); node != "" {
+			d.local[node] = append(d.local[node], slice)
+		} else {
+			d.remote = append(d.remote, slice)
+		}
+	}
+
+	d.state = structured.AllocatedState{
+		AllocatedDevices:         sets.Set[structured.DeviceID]{},
+		AllocatedSharedDeviceIDs: sets.Set[structured.SharedDeviceID]{},
+		AggregatedCapacity:       structured.NewConsumedCapacityCollection(),
+	}
+	claims, _ := api.ResourceClaims().Lister().List(labels.Everything())
+	for _, claim := range claims {
+		if claim.Status.Allocation != nil {
+			d.mark(*claim.Status.Allocation, true)
+		}
+	}
+	for _, n := range neighbours {
+		for _, allocation := range n.Devices {
+			d.mark(allocation, true)
+		}
+	}
+}
+
+// mark records an allocation's devices as taken, or as free again.
+func (d *devices) mark(allocation resourcev1.AllocationResult, taken bool) {
+	for _, result := range allocation.Devices.Results {
+		id := structured.MakeDeviceID(result.Driver, result.Pool, result.Device)
+		switch {
+		case ptr.Deref(result.AdminAccess, false):
+		case result.ShareID == nil && taken:
+			d.state.AllocatedDevices.Insert(id)
+		case result.ShareID == nil:
+			d.state.AllocatedDevices.Delete(id)
+		case taken:
+			d.state.AllocatedSharedDeviceIDs.Insert(structured.MakeSharedDeviceID(id, result.ShareID))
+			d.state.AggregatedCapacity.Insert(structured.NewDeviceConsumedCapacity(id, result.ConsumedCapacity))
+		default:
+			d.state.AllocatedSharedDeviceIDs.Delete(structured.MakeSharedDeviceID(id, result.ShareID))
+			d.state.AggregatedCapacity.Remove(structured.NewDeviceConsumedCapacity(id, result.ConsumedCapacity))
+		}
+	}
+}
+
+// allocate returns nil if the claims cannot all be met on the node.
+func (d *devices) allocate(ctx context.Context, node int32, claims []*resourcev1.ResourceClaim) []resourcev1.AllocationResult {
+	c := d.cluster
+	allocator, err := structured.NewAllocator(ctx, dynamicresources.AllocatorFeatures(c.features), d.state,
+		classLister{c.objects.Resource().V1().DeviceClasses().Lister()}, slices.Concat(d.local[d.nodes[node].Name], d.remote), c.selectors())
+	var results []resourcev1.AllocationResult
+	if err == nil {
+		results, err = allocator.Allocate(ctx, d.nodes[node], claims)
+	}
+	if err != nil {
+		d.err = err
+	}
+	if len(results) < len(claims) {
+		return nil
+	}
+	return results
+}
+
+// take gives one more replica its devices on a node. Once that fails, it fails there for good.
+func (d *devices) take(ctx context.Context, node int32) bool {
+	claims := d.each
+	if len(d.given) == 0 {
+		claims = slices.Concat(d.shared, d.each)
+	}
+	if len(claims) == 0 {
+		return true
+	}
+	results := d.allocate(ctx, node, claims)
+	for _, result := range results {
+		d.mark(result, true)
+	}
+	d.given = append(d.given, results...)
+	return results != nil
+}
+
+func (d *devices) reset() {
+	for _, allocation := range d.given {
+		d.mark(allocation, false)
+	}
+	d.given = nil
+}
+
+func (d *devices) limit() Limit {
+	if d.err != nil {
+		return Limit{Device, d.err.Error()}
+	}
+	return Limit{Device, fmt.Sprintf("no more free devices for claim %s", slices.Concat(d.each, d.shared)[0].Name)}
+}
+
+type classLister struct {
+	resourcelisters.DeviceClassLister
+}
+
+func (l classLister) List() ([]*resourcev1.DeviceClass, error) {
+	return l.DeviceClassLister.List(labels.Everything())
+}

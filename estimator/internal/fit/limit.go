@@ -1,0 +1,82 @@
+package fit
+
+// Max is the largest count. Karmada sums answers in an int32.
+const Max = 1_000_000
+
+// Rule names a kind of limit. The names are part of the API.
+type Rule string
+
+// The rules, roughly in the order in which they apply.
+const (
+	Admission       Rule = "admission"
+	NoNodes         Rule = "no-nodes"
+	Taint           Rule = "taint"
+	Excluded        Rule = "excluded"
+	NodeAffinity    Rule = "node-affinity"
+	Resource        Rule = "resource"
+	HostPort        Rule = "host-port"
+	PodAffinity     Rule = "pod-affinity"
+	PodAntiAffinity Rule = "pod-anti-affinity"
+	TopologySpread  Rule = "topology-spread"
+	Volume          Rule = "volume"
+	Device          Rule = "device"
+	Quota           Rule = "quota"
+	WorkBudget      Rule = "work-budget"
+	Maximum         Rule = "maximum"
+)
+
+// Limit is a rule and its particular cause.
+type Limit struct {
+	Rule   Rule
+	Detail string
+}
+
+// Bound is a limit with a number: the nodes that it shuts out, or the replicas that it allows.
+type Bound struct {
+	Limit
+	Count int32
+}
+
+// Result is a count with its reasons.
+type Result struct {
+	Replicas int32
+	// Exact is false if Replicas is a lower bound.
+	Exact bool
+	// Limit is what stops the next replica.
+	Limit Limit
+	// Reachable is the nodes that tolerations and node affinity allow, and Held the replicas held on them.
+	Reachable, Held int32
+	// Exclusions has each node that takes no replica under the first rule that shut it out.
+	Exclusions []Bound
+	// Ceilings has the replicas that each resource and quota would allow alone.
+	Ceilings []Bound
+}
+
+// Lower brings the count down to most, if it is above.
+func (r *Result) Lower(most int64, why Limit) {
+	if most < int64(r.Replicas) {
+		r.Replicas, r.Limit = int32(most), why
+	}
+}
+
+func (r *Result) exclude(why Limit, nodes int) {
+	if nodes == 0 {
+		return
+	}
+	for i := range r.Exclusions {
+		if r.Exclusions[i].Limit == why {
+			r.Exclusions[i].Count += int32(nodes)
+			return
+		}
+	}
+	r.Exclusions = append(r.Exclusions, Bound{why, int32(nodes)})
+}
+
+// Sum is base + each × n for numbers that are not negative. It stops at 2^62.
+func Sum(base, each int64, n int32) int64 {
+	const most = 1 << 62
+	if n > 0 && each > (most-base)/int64(n) {
+		return most
+	}
+	return base + each*int64(n)
+}

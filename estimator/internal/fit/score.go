@@ -1,0 +1,207 @@
+package fit
+
+import (
+	"cmp"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"sort"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
+)
+
+// The weights of kube-scheduler's default profile, on scores from 0 to 100. Resources weigh 1.
+const (
+	taintWeight    = 3
+	affinityWeight = 2
+	spreadWeight   = 2
+)
+
+const (
+	// fullyScored is the most nodes that kube-scheduler always scores.
+	fullyScored = 100
+	// oneAtATime is the most replicas that are placed each with fresh scores.
+	oneAtATime = 1000
+	// tieWidth is how close two scores are for rounding to have made them a tie.
+	tieWidth = 2
+)
+
+// scorer orders nodes as kube-scheduler's default profile does: by free and balanced CPU and
+// memory, soft taints, preferred node affinity and soft topology spread. It leaves out preferred
+// pod affinity and image locality.
+type scorer struct {
+	sim         *simulation
+	cpu, memory usage
+	podSlots    []int64
+	taints      []float64 // for each slot, or nil: the soft taints not tolerated
+	affinity    []float64 // for each slot, or nil: the weight of the preferred terms met
+	spreads     []*spread
+	random      *rand.Rand // breaks ties; if nil, the node with the most pod slots left wins
+
+	candidates []int32
+	scores     []float64 // for each slot
+	crowding   []float64 // for each slot
+}
+
+// usage is one resource's columns, and a replica's part in them.
+type usage struct {
+	allocatable, free, held []int64
+	request, atLeast        float64
+}
+
+func (t *Tally) newScorer(sim *simulation, neighbours []Neighbours) *scorer {
+	pod, nodes := t.replica.Pod, t.room.Nodes
+	usageOf := func(name corev1.ResourceName, unset int64) usage {
+		request := t.replica.Cost.Of(name)
+		return usage{nodes.Allocatable[name], t.room.Free[name], t.room.Held[name], float64(request), float64(cmp.Or(request, unset))}
+	}
+	s := &scorer{
+		sim:      sim,
+		cpu:      usageOf(corev1.ResourceCPU, schedutil.DefaultMilliCPURequest),
+		memory:   usageOf(corev1.ResourceMemory, schedutil.DefaultMemoryRequest),
+		podSlots: t.room.Free[corev1.ResourcePods],
+		scores:   make([]float64, len(sim.slots)),
+	}
+	forEachSlot := func(value func(*corev1.Node) float64) []float64 {
+		values := make([]float64, len(sim.slots))
+		for i, slot := range sim.slots {
+			values[i] = value(nodes.List[slot.node])
+		}
+		return values
+	}
+	if nodes.SoftTaints {
+		s.taints = forEachSlot(func(node *corev1.Node) (n float64) {
+			for i := range node.Spec.Taints {
+				if tolerationOf(pod.Spec.Tolerations, &node.Spec.Taints[i]) < 0 {
+					n++
+				}
+			}
+			return n
+		})
+	}
+	if a := pod.Spec.Affinity; a != nil && a.NodeAffinity != nil && len(a.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0 {
+		if terms, err := nodeaffinity.NewPreferredSchedulingTerms(a.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution); err == nil {
+			s.affinity = forEachSlot(func(node *corev1.Node) float64 { return float64(terms.Score(node)) })
+		}
+	}
+	for _, c := range t.replica.preferredSpreads {
+		soft := t.newSpread(c, nil, neighbours)
+		s.spreads, sim.rules = append(s.spreads, soft), append(slices.Clip(sim.rules), preference{soft})
+	}
+	return s
+}
+
+// preference follows a simulation's replicas, and refuses none.
+type preference struct{ *spread }
+
+func (preference) allows(int32) bool { return true }
+
+func prefersPods(pod *corev1.Pod) bool {
+	a := pod.Spec.Affinity
+	return a != nil && (a.PodAffinity != nil && len(a.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0 ||
+		a.PodAntiAffinity != nil && len(a.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0)
+}
+
+// best is an order. In a small cluster it picks the one best node. In a large one, where replicas
+// land on different nodes anyway, it picks as many as are wanted.
+func (s *scorer) best(open []int32, wanted int32) []int32 {
+	candidates := s.candidates[:0]
+	for _, i := range open {
+		if s.sim.allows(s.sim.slots[i].node) {
+			candidates = append(candidates, i)
+		}
+	}
+	s.candidates = candidates
+	picks := int(wanted)
+	if s.random != nil || len(s.sim.slots) <= fullyScored && wanted <= oneAtATime {
+		picks = 1
+	} else if s.sim.devices != nil {
+		picks += s.sim.starved // so that nodes without devices are passed over in few rounds
+	}
+	if picks >= len(candidates) {
+		return candidates
+	}
+
+	s.score(candidates)
+	top := make([]int32, 0, picks+1)
+	for _, i := range candidates {
+		if len(top) == picks && s.scores[i] <= s.scores[top[picks-1]] {
+			continue
+		}
+		at := sort.Search(len(top), func(j int) bool { return s.scores[top[j]] < s.scores[i] })
+		top = slices.Insert(top, at, i)[:min(len(top)+1, picks)]
+	}
+	return top
+}
+
+func (s *scorer) score(candidates []int32) {
+	for _, i := range candidates {
+		node, placed := s.sim.slots[i].node, float64(s.sim.placed[i])
+		cpuBefore, cpuAfter, cpuLeft := s.cpu.shares(node, placed)
+		memoryBefore, memoryAfter, memoryLeft := s.memory.shares(node, placed)
+		s.scores[i] = 50*(cpuLeft+memoryLeft) + 25*(math.Abs(cpuBefore-memoryBefore)-math.Abs(cpuAfter-memoryAfter))
+		if s.random != nil {
+			s.scores[i] += tieWidth * s.random.Float64()
+		} else {
+			s.scores[i] += 1e-6 * (float64(min(s.podSlots[node], 1000)) - placed)
+		}
+	}
+	s.addNormalized(candidates, s.taints, -taintWeight)
+	s.addNormalized(candidates, s.affinity, affinityWeight)
+	if len(s.spreads) == 0 {
+		return
+	}
+	if s.crowding == nil {
+		s.crowding = make([]float64, len(s.scores))
+	}
+	clear(s.crowding)
+	for _, soft := range s.spreads {
+		weight := math.Log(float64(min(len(soft.pods), len(candidates)) + 2))
+		for _, i := range candidates {
+			if domain := soft.domains.Of[s.sim.slots[i].node]; domain >= 0 {
+				s.crowding[i] += float64(soft.pods[domain])*weight + float64(soft.maxSkew-1)
+			}
+		}
+	}
+	for _, i := range candidates {
+		s.crowding[i] = math.Floor(s.crowding[i] + 0.5)
+	}
+	s.addNormalized(candidates, s.crowding, -spreadWeight)
+}
+
+// addNormalized scales values so that the candidates' highest is 100.
+func (s *scorer) addNormalized(candidates []int32, values []float64, weight float64) {
+	if values == nil {
+		return
+	}
+	highest := 1.0
+	for _, i := range candidates {
+		if values[i] > highest {
+			highest = values[i]
+		}
+	}
+	scale := weight * 100 / highest
+	for _, i := range candidates {
+		s.scores[i] += scale * values[i]
+	}
+}
+
+// shares returns the parts of a node's resource that are in use before and after one more replica,
+// and the part then left if a replica that requests none is taken to use a little.
+func (u *usage) shares(node int32, placed float64) (before, after, left float64) {
+	if u.allocatable == nil || u.allocatable[node] == 0 {
+		return 0, 0, 0
+	}
+	used := u.allocatable[node] - u.free[node]
+	if u.held != nil {
+		used += u.held[node]
+	}
+	unit := 1 / float64(u.allocatable[node])
+	before = (float64(used) + placed*u.request) * unit
+	if left = 1 - (float64(used)+(placed+1)*u.atLeast)*unit; left < 0 {
+		left = 0
+	}
+	return before, before + u.request*unit, left
+}

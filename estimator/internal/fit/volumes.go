@@ -1,0 +1,83 @@
+package fit
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	storagehelpers "k8s.io/component-helpers/storage/volume"
+	corehelper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
+
+	"github.com/headroom-k8s/headroom/snapshot"
+)
+
+// presentVolumes is what the plugins can judge: disks, and the claims that the member has.
+func (r *Replica) presentVolumes() []corev1.Volume {
+	return slices.DeleteFunc(slices.Clone(r.Pod.Spec.Volumes), func(v corev1.Volume) bool {
+		return v.Ephemeral != nil || v.PersistentVolumeClaim != nil && !slices.ContainsFunc(r.Volumes, func(c Claim[*corev1.PersistentVolumeClaim]) bool {
+			return c.Origin == Existing && c.Object.Name == v.PersistentVolumeClaim.ClaimName
+		})
+	})
+}
+
+// sharesVolume reports whether the replica and pods of a shape use one claim, or both use disks.
+func (r *Replica) sharesVolume(shape *snapshot.Shape) bool {
+	for i := range r.Pod.Spec.Volumes {
+		ours := &r.Pod.Spec.Volumes[i]
+		if isDisk(*ours) && slices.ContainsFunc(shape.Volumes, isDisk) ||
+			ours.PersistentVolumeClaim != nil && usesClaim(shape, r.Pod.Namespace, ours.PersistentVolumeClaim.ClaimName) {
+			return true
+		}
+	}
+	return false
+}
+
+func usesClaim(shape *snapshot.Shape, namespace, name string) bool {
+	return shape.Namespace == namespace && slices.ContainsFunc(shape.Volumes, func(v corev1.Volume) bool {
+		return v.PersistentVolumeClaim != nil && v.PersistentVolumeClaim.ClaimName == name
+	})
+}
+
+// isDisk is for the volumes that a snapshot keeps.
+func isDisk(v corev1.Volume) bool { return v.PersistentVolumeClaim == nil && v.Ephemeral == nil }
+
+func isExclusiveDisk(v corev1.Volume) bool {
+	return v.AWSElasticBlockStore != nil || v.GCEPersistentDisk != nil && !v.GCEPersistentDisk.ReadOnly ||
+		v.ISCSI != nil && !v.ISCSI.ReadOnly || v.RBD != nil && !v.RBD.ReadOnly
+}
+
+// applyVolumes adds what the plugins cannot judge: claims that do not exist yet, and what the
+// replicas' volumes mean for each other.
+func (t *Tally) applyVolumes(ctx context.Context, p *problem, neighbours []Neighbours) {
+	r := t.replica
+	if slices.ContainsFunc(r.Pod.Spec.Volumes, isExclusiveDisk) {
+		t.cap(Limit{Volume, "one replica a node can mount the disk"}, func(int32) int32 { return 1 })
+	}
+	for _, claim := range r.Volumes {
+		if claim.Origin != Generated && slices.Contains(claim.Object.Spec.AccessModes, corev1.ReadWriteOncePod) {
+			most := int32(1)
+			if slices.ContainsFunc(neighbours, func(n Neighbours) bool {
+				return len(n.Nodes) > 0 && usesClaim(n.Shape, r.Pod.Namespace, claim.Object.Name)
+			}) {
+				most = 0
+			}
+			p.capAll(most, Limit{Volume, fmt.Sprintf("claim %s is ReadWriteOncePod", claim.Object.Name)})
+		}
+		if class := r.cluster.classOf(claim.Object); claim.Origin != Existing && class != nil && len(class.AllowedTopologies) > 0 {
+			t.keep(Limit{Volume, "outside the allowed topologies of storage class " + class.Name}, func(node int32) bool {
+				return corehelper.MatchTopologySelectorTerms(class.AllowedTopologies, t.room.Nodes.List[node].Labels)
+			})
+		}
+	}
+	if len(r.Volumes) > 0 {
+		t.applyAttachLimits(ctx, neighbours)
+	}
+}
+
+// classOf is nil if the claim names no class that the member has.
+func (c *Cluster) classOf(claim *corev1.PersistentVolumeClaim) *storagev1.StorageClass {
+	class, _ := c.classes.Get(storagehelpers.GetPersistentVolumeClaimClass(claim))
+	return class
+}

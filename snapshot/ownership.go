@@ -1,0 +1,91 @@
+package snapshot
+
+import (
+	"iter"
+
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// CurrentReplicaSet is the member's ReplicaSet for a Deployment's revision, or nil. As for the
+// Deployment controller, that is the oldest if there are several.
+func (v View) CurrentReplicaSet(deployment *Workload) (current *Workload) {
+	member := v.Workload(deployment.Ref)
+	for set := range v.Children(deployment.Ref) {
+		if set.Kind == KindReplicaSet && set.Revision == deployment.Revision && member != nil && set.Owner.Is(member) &&
+			(current == nil || set.Created.Before(current.Created) || set.Created.Equal(current.Created) && set.Name < current.Name) {
+			current = set
+		}
+	}
+	return current
+}
+
+// Pods yields the pods that count for one of the member's workloads, and whether they are of its
+// current revision. Only a Deployment has pods that are not.
+func (v View) Pods(w *Workload) iter.Seq2[*Group, bool] {
+	if w.Kind == KindDeployment {
+		return v.deploymentPods(w)
+	}
+	return func(yield func(*Group, bool) bool) {
+		for g := range v.Owned(w.Ref) {
+			if g.Owner.Is(w) && !yield(g, true) {
+				return
+			}
+		}
+		if w.Adopts == nil {
+			return
+		}
+		for g := range v.Owned(Ref{Kind: KindPod, Namespace: w.Namespace}) {
+			if w.Adopts.Matches(labels.Set(g.Labels)) && !yield(g, true) {
+				return
+			}
+		}
+	}
+}
+
+func (v View) deploymentPods(deployment *Workload) iter.Seq2[*Group, bool] {
+	return func(yield func(*Group, bool) bool) {
+		current := v.CurrentReplicaSet(deployment)
+		for set := range v.Children(deployment.Ref) {
+			if !set.Owner.Is(deployment) {
+				continue
+			}
+			for g := range v.Owned(set.Ref) {
+				if g.Owner.Is(set) && !yield(g, set == current) {
+					return
+				}
+			}
+		}
+		// Pods can be seen before their ReplicaSet, which is then the newest one. A dump may have
+		// no ReplicaSets at all.
+		for g := range v.Owned(deployment.Ref) {
+			if v.Workload(g.Owner.Ref) == nil && !g.Newest().Before(deployment.Created) && !yield(g, current == nil) {
+				return
+			}
+		}
+	}
+}
+
+// CurrentPods yields the pods of a workload's current revision.
+func (v View) CurrentPods(w *Workload) iter.Seq[*Group] {
+	return func(yield func(*Group) bool) {
+		for g, current := range v.Pods(w) {
+			if current && !yield(g) {
+				return
+			}
+		}
+	}
+}
+
+// Controller is the workload above another: its owner, or the Deployment that a ReplicaSet's name
+// shows. It is the zero Ref at the top.
+func (v View) Controller(ref Ref) Ref {
+	if w := v.Workload(ref); w != nil {
+		return w.Owner.Ref
+	}
+	if ref.Kind == KindReplicaSet {
+		for g := range v.Owned(ref) {
+			return g.Deployment()
+		}
+	}
+	return Ref{}
+}
