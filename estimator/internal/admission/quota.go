@@ -1,0 +1,180 @@
+package admission
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	quota "k8s.io/apiserver/pkg/quota/v1"
+	"k8s.io/dynamic-resource-allocation/deviceclass/extendedresourcecache"
+	evaluator "k8s.io/kubernetes/pkg/quota/v1/evaluator/core"
+	"k8s.io/utils/clock"
+
+	"github.com/headroom-k8s/headroom/estimator/internal/fit"
+	"github.com/headroom-k8s/headroom/estimator/internal/template"
+	"github.com/headroom-k8s/headroom/snapshot"
+)
+
+// Account is one resource of one quota.
+type Account struct {
+	Namespace, Quota string
+	Resource         corev1.ResourceName
+}
+
+// Charge is what replicas take of an account.
+type Charge struct {
+	Account
+	// Each is taken by every replica, and Once by the claims that they share.
+	Each, Once int64
+	// Left is what the account had at admission, before holds.
+	Left int64
+}
+
+// Of is what some replicas take together.
+func (c Charge) Of(replicas int32) int64 {
+	if replicas == 0 {
+		return 0
+	}
+	return fit.Sum(c.Once, c.Each, replicas)
+}
+
+// Allows is how many replicas fit in what holds leave of the account.
+func (c Charge) Allows(held int64) fit.Bound {
+	left := max(0, c.Left-held)
+	n := int64(fit.Max)
+	if left < c.Once {
+		n = 0
+	} else if c.Each > 0 {
+		n = min(n, (left-c.Once)/c.Each)
+	}
+	detail := c.Quota + " has " + snapshot.Amount{Name: c.Resource, Value: left}.String() + " of " + string(c.Resource) + " left"
+	return fit.Bound{Limit: fit.Limit{Rule: fit.Quota, Detail: detail}, Count: int32(n)}
+}
+
+type evaluators struct {
+	pods, volumeClaims, deviceClaims quota.Evaluator
+}
+
+func newEvaluators() evaluators {
+	return evaluators{
+		pods:         evaluator.NewPodEvaluator(nil, clock.RealClock{}),
+		volumeClaims: evaluator.NewPersistentVolumeClaimEvaluator(nil),
+		deviceClaims: evaluator.NewResourceClaimEvaluator(nil, extendedresourcecache.NewExtendedResourceCache(logr.Discard()), nil, nil),
+	}
+}
+
+// Left is what an account has before holds. It is false if the account no longer exists.
+func (a *Admitter) Left(view snapshot.View, account Account) (int64, bool) {
+	q, err := a.quotas.ResourceQuotas(account.Namespace).Get(account.Quota)
+	if err != nil {
+		return 0, false
+	}
+	return leftOf(view, enforced(q), account.Resource), true
+}
+
+func leftOf(view snapshot.View, q *corev1.ResourceQuota, name corev1.ResourceName) int64 {
+	return snapshot.AmountOf(name, q.Status.Hard[name]) - view.QuotaUsed(q, name)
+}
+
+// enforced gives a quota that its controller has not seen yet the limits that it is about to have.
+func enforced(q *corev1.ResourceQuota) *corev1.ResourceQuota {
+	if q.Status.Hard != nil {
+		return q
+	}
+	q = new(*q)
+	q.Status.Hard = q.Spec.Hard
+	return q
+}
+
+// chargesOf returns an error if a quota refuses the pod outright.
+func (a *Admitter) chargesOf(view snapshot.View, r *fit.Replica, fidelity template.Fidelity) ([]Charge, error) {
+	if a.quotas == nil || r.Pod.Namespace == "" {
+		return nil, nil
+	}
+	quotas, _ := a.quotas.ResourceQuotas(r.Pod.Namespace).List(labels.Everything())
+	if len(quotas) == 0 {
+		return nil, nil
+	}
+	b := bill{view: view, quotas: quotas, strict: fidelity == template.Whole}
+	pod := r.Pod
+	if fidelity == template.Bare {
+		// The limits are unknown, but where a quota counts them they are at least the requests.
+		pod = new(*pod)
+		requests := pod.Spec.Containers[0].Resources.Requests
+		pod.Spec.Containers = []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: requests, Limits: requests}}}
+	}
+	b.add(a.evaluators.pods, pod, fit.Generated)
+	for _, claim := range r.Volumes {
+		b.add(a.evaluators.volumeClaims, claim.Object, claim.Origin)
+	}
+	for _, claim := range r.Devices {
+		b.add(a.evaluators.deviceClaims, claim.Object, claim.Origin)
+	}
+	return Merge(b.charges), b.err
+}
+
+// bill collects the charges of the objects that a replica brings about.
+type bill struct {
+	view    snapshot.View
+	quotas  []*corev1.ResourceQuota
+	strict  bool // a quota may refuse the pod for leaving out a request or limit
+	charges []Charge
+	err     error // the first refusal
+}
+
+func (b *bill) add(e quota.Evaluator, object runtime.Object, origin fit.Origin) {
+	if origin == fit.Existing || b.err != nil {
+		return
+	}
+	var usage corev1.ResourceList
+	for _, q := range b.quotas {
+		q = enforced(q)
+		matches, err := e.Matches(q, object)
+		if err == nil && !matches {
+			continue
+		}
+		names := e.MatchingResources(quota.ResourceNames(q.Status.Hard))
+		if err == nil && b.strict {
+			err = e.Constraints(names, object)
+		}
+		if err == nil && usage == nil {
+			usage, err = e.Usage(object)
+		}
+		if err != nil {
+			b.err = fmt.Errorf("%s: %w", q.Name, err)
+			return
+		}
+		for _, name := range names {
+			charge := Charge{Account: Account{q.Namespace, q.Name, name}, Left: leftOf(b.view, q, name)}
+			if amount := snapshot.AmountOf(name, usage[name]); amount == 0 {
+				continue
+			} else if origin == fit.Generated {
+				charge.Each = amount
+			} else {
+				charge.Once = amount
+			}
+			b.charges = append(b.charges, charge)
+		}
+	}
+}
+
+// Merge sums the charges to each account, and sorts them.
+func Merge(charges []Charge) []Charge {
+	slices.SortFunc(charges, func(a, b Charge) int {
+		return cmp.Or(cmp.Compare(a.Quota, b.Quota), cmp.Compare(a.Resource, b.Resource))
+	})
+	merged := charges[:0]
+	for _, c := range charges {
+		if last := len(merged) - 1; last >= 0 && merged[last].Account == c.Account {
+			merged[last].Each = fit.Sum(merged[last].Each, c.Each, 1)
+			merged[last].Once = fit.Sum(merged[last].Once, c.Once, 1)
+		} else {
+			merged = append(merged, c)
+		}
+	}
+	return merged
+}

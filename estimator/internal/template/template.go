@@ -1,0 +1,93 @@
+// Package template finds the fullest pod template to be had for a question: the caller's own, the
+// one that the Karmada control plane or the member has, or Karmada's bare requirements.
+package template
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
+	"github.com/headroom-k8s/headroom/snapshot"
+)
+
+// Source says where a template came from. The names are part of the API.
+type Source string
+
+// A template that the request overruled has both names, joined by "+".
+const (
+	Caller       Source = "caller"
+	ControlPlane Source = "control-plane"
+	Member       Source = "member"
+	Request      Source = "request"
+)
+
+// Fidelity says how well a template is known.
+type Fidelity uint8
+
+// Admission refuses only a Whole template: what is unknown is never a reason for 0.
+const (
+	Whole     Fidelity = iota
+	Admitted           // taken from a pod that the API server has already accepted
+	Overruled          // whole, but with resources that are only known as a sum
+	Bare               // Karmada's requirements, and nothing else
+)
+
+// Template is a pod before admission. Admission uses up Pod, so each Template serves once.
+type Template struct {
+	// Namespace is empty if it is unknown, which never means all namespaces.
+	Namespace string
+	Pod       *corev1.PodTemplateSpec
+	Fidelity  Fidelity
+	Source    Source
+	// Siblings are the labels that the pods of one controller share, if kube-scheduler spreads them.
+	Siblings labels.Set
+	Claims   Claims
+}
+
+// Claims are those that will arrive with a workload, if the member does not have them yet.
+type Claims struct {
+	Volumes         []corev1.PersistentVolumeClaim
+	Devices         []resourcev1.ResourceClaim
+	DeviceTemplates []resourcev1.ResourceClaimTemplate
+}
+
+// OfPods is the template of pods that exist.
+func OfPods(shape *snapshot.Shape) Template {
+	t := Template{Namespace: shape.Namespace, Pod: shape.Template.Decode(), Fidelity: Admitted, Source: Member}
+	if spreadsByDefault(shape.Owner.Kind) {
+		t.Siblings = shape.Labels
+	}
+	return t
+}
+
+// OfRoom is the template that a reservation stores.
+func OfRoom(room *reservationv1.Room) Template {
+	t := Template{
+		Namespace: room.Namespace, Pod: room.Template.DeepCopy(), Source: Caller,
+		Claims: Claims{room.VolumeClaims, room.DeviceClaims, room.DeviceClaimTemplates},
+	}
+	if room.RequirementsOnly {
+		t.Fidelity = Bare
+	}
+	if room.Workload != nil && spreadsByDefault(room.Workload.Kind) {
+		t.Siblings = room.Template.Labels
+	}
+	return t
+}
+
+// Room is the inverse of OfRoom.
+func (t Template) Room(replicas int32, consumer snapshot.Ref) reservationv1.Room {
+	room := reservationv1.Room{
+		Namespace: t.Namespace, Replicas: replicas, Template: *t.Pod, RequirementsOnly: t.Fidelity == Bare,
+		VolumeClaims: t.Claims.Volumes, DeviceClaims: t.Claims.Devices, DeviceClaimTemplates: t.Claims.DeviceTemplates,
+	}
+	if consumer.Name != "" {
+		room.Workload = &reservationv1.WorkloadReference{Kind: consumer.Kind, Name: consumer.Name}
+	}
+	return room
+}
+
+func spreadsByDefault(kind string) bool {
+	return kind == snapshot.KindDeployment || kind == snapshot.KindReplicaSet || kind == snapshot.KindStatefulSet
+}
