@@ -1,0 +1,162 @@
+package estimator
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/headroom-k8s/headroom/estimator/internal/admission"
+	"github.com/headroom-k8s/headroom/estimator/internal/fit"
+	"github.com/headroom-k8s/headroom/estimator/internal/holds"
+	"github.com/headroom-k8s/headroom/snapshot"
+)
+
+// Explanation is the working behind a count, read off the count itself.
+type Explanation struct {
+	// Cost is what one replica takes of a node, after admission.
+	Cost snapshot.Amounts
+	// Reachable is the Nodes that tolerations and node affinity allow.
+	Nodes, Reachable int32
+	// Ceilings counts the replicas that each resource and quota would allow alone, and Exclusions
+	// the nodes that each rule was the first to shut out.
+	Ceilings, Exclusions []Bound
+	// Partitions has those that take the most replicas first.
+	Partitions []PartitionShare
+	// Holds has those that took room from the pod, the largest first.
+	Holds []Hold
+	Notes []Note
+
+	holdsByKey map[holds.Key]Hold
+}
+
+// Bound is a limit with a number.
+type Bound struct {
+	Limit
+	Count int32
+}
+
+// PartitionShare is one partition's part in a count, before quota.
+type PartitionShare struct {
+	Taints          []corev1.Taint
+	Nodes, Replicas int32
+	Tolerated       bool
+	// EvictedAfter is set, in seconds, if a NoExecute taint is tolerated only for so long.
+	EvictedAfter *int64
+}
+
+// Note is a warning or advice. Its Code is stable.
+type Note struct {
+	Code, Message string
+}
+
+// newExplanation takes what needs the visit.
+func (e *Estimator) newExplanation(view snapshot.View, q *Question) *Explanation {
+	x := &Explanation{Nodes: int32(len(view.Nodes().List)), holdsByKey: map[holds.Key]Hold{}}
+	var reserved int32
+	now := time.Now()
+	for p := range e.board.Placements() {
+		x.holdsByKey[p.Key] = e.describe(view, p, now)
+		if p.Source == holds.Reservation && p.Workload == q.Workload && q.Workload.Name != "" {
+			reserved += p.Placed()
+		}
+	}
+	if reserved > 0 && !q.UseReservations {
+		x.note("reserved", "Room for %d more replicas is reserved for this workload. It is not in this count, but Karmada may use it.", reserved)
+	}
+	return x
+}
+
+func (x *Explanation) note(code, format string, args ...any) {
+	x.Notes = append(x.Notes, Note{code, fmt.Sprintf(format, args...)})
+}
+
+func (x *Explanation) noteTemplate(pod *corev1.PodTemplateSpec) {
+	for _, t := range pod.Spec.Tolerations {
+		if t.TolerationSeconds != nil && t.Effect != corev1.TaintEffectNoExecute {
+			x.note("toleration-seconds", "The toleration of %q has tolerationSeconds: %d, which only NoExecute takes. It does not refuse the taint: "+
+				"it tolerates it, and the API server would reject the pod. To keep off those nodes, remove the toleration.", t.Key, *t.TolerationSeconds)
+		}
+	}
+}
+
+func (x *Explanation) fill(ctx context.Context, pod admission.Pod, tally *fit.Tally, result fit.Result, layout *holds.Layout) {
+	x.Cost, x.Reachable = pod.Cost, result.Reachable
+	x.Ceilings, x.Exclusions = boundsOf(result.Ceilings), boundsOf(result.Exclusions)
+	x.fillPartitions(pod.Pod.Spec.Tolerations, tally, layout.Nodes)
+	x.fillHolds(ctx, pod, layout)
+	for _, d := range tally.BlockedDomains() {
+		state := "has no node whose taints the pod tolerates"
+		if d.Cordoned {
+			state = "is cordoned"
+		}
+		if d.Soft {
+			x.note("soft-spread", "%s=%s %s. The soft spread limits nothing, but evicting replicas cannot rebalance them while it has no usable node.", d.Key, d.Value, state)
+		} else {
+			x.note("honor-taints", "%s=%s %s, yet still counts as a domain and holds the others back. Set nodeTaintsPolicy: Honor on the constraint to leave it out.", d.Key, d.Value, state)
+		}
+	}
+}
+
+func boundsOf(bounds []fit.Bound) (out []Bound) {
+	for _, b := range bounds {
+		out = append(out, Bound{limitOf(b.Limit), b.Count})
+	}
+	return out
+}
+
+func (x *Explanation) fillPartitions(tolerations []corev1.Toleration, tally *fit.Tally, nodes *snapshot.Nodes) {
+	for i, p := range nodes.Partitions {
+		share := PartitionShare{Taints: p.Taints, Nodes: p.To - p.From, Tolerated: tally.Tolerates(i)}
+		if share.Tolerated {
+			share.EvictedAfter = evictedAfter(tolerations, p.Taints)
+		}
+		x.Partitions = append(x.Partitions, share)
+	}
+	var temporary int64
+	for node, replicas := range tally.Nodes() {
+		i, _ := slices.BinarySearchFunc(nodes.Partitions, node, func(p snapshot.Partition, node int32) int { return cmp.Compare(p.To-1, node) })
+		share := &x.Partitions[i]
+		share.Replicas = min(share.Replicas+replicas, fit.Max)
+		if share.EvictedAfter != nil {
+			temporary += int64(replicas)
+		}
+	}
+	if temporary > 0 {
+		x.note("temporary-room", "Room for %d replicas is on nodes whose NoExecute taint is tolerated only for a time. Replicas there will be evicted.", min(temporary, fit.Max))
+	}
+	slices.SortStableFunc(x.Partitions, func(a, b PartitionShare) int { return cmp.Compare(b.Replicas, a.Replicas) })
+}
+
+// evictedAfter follows the taint eviction controller: each taint goes by the first toleration that
+// matches it, and the shortest time wins.
+func evictedAfter(tolerations []corev1.Toleration, taints []corev1.Taint) (seconds *int64) {
+	for _, taint := range taints {
+		i := slices.IndexFunc(tolerations, func(t corev1.Toleration) bool { return t.ToleratesTaint(logr.Discard(), &taint, true) })
+		if own := tolerations[i].TolerationSeconds; taint.Effect == corev1.TaintEffectNoExecute && own != nil && (seconds == nil || *own < *seconds) {
+			seconds = new(max(0, *own))
+		}
+	}
+	return seconds
+}
+
+func (x *Explanation) fillHolds(ctx context.Context, pod admission.Pod, layout *holds.Layout) {
+	reachable := pod.Reachable(ctx, layout.Room)
+	for p := range layout.Placements() {
+		sharesQuota := slices.ContainsFunc(pod.Charges, func(c admission.Charge) bool { return p.Charges(c.Account) })
+		if p.Placed() > 0 && sharesQuota || slices.ContainsFunc(p.Nodes, func(node int32) bool { return reachable[node] }) {
+			hold, known := x.holdsByKey[p.Key]
+			if !known {
+				hold = Hold{Workload: p.Workload, Source: p.Source.String(), Name: p.Name, Wanted: p.Wanted, Cost: p.Pod.Cost}
+			}
+			hold.Replicas = p.Placed()
+			x.Holds = append(x.Holds, hold)
+		}
+	}
+	slices.SortFunc(x.Holds, func(a, b Hold) int { return cmp.Or(cmp.Compare(b.Replicas, a.Replicas), compareHolds(a, b)) })
+	x.holdsByKey = nil
+}

@@ -1,0 +1,138 @@
+package holds
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/headroom-k8s/headroom/estimator/internal/template"
+	"github.com/headroom-k8s/headroom/snapshot"
+	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+)
+
+// bindingHolds is the part of an assignment that the member does not show yet.
+func (l *Ledger) bindingHolds(view snapshot.View, ref snapshot.Ref, a *account) (holds []*Hold) {
+	a.assigned = 0
+	if a.assignment == nil || a.landed {
+		return nil
+	}
+	components := a.assignment.Components
+	source, _ := l.Resolver.Find(view, ref)
+	member := view.Workload(ref)
+	switch {
+	case source != nil && source != member && source.Idle:
+		return nil // it creates no pods for now
+	case member != nil && source.OwnReplicas:
+		components = nil
+	}
+	for i, missing := range notShown(view, ref, components) {
+		if missing > 0 {
+			h := l.componentHold(Key{Source: Binding, Workload: ref}, components[i], missing, len(components) == 1)
+			h.Since, h.revision = a.assignment.Decided, strconv.FormatInt(a.assignment.Decided.UnixNano(), 36)
+			if source != nil {
+				h.revision += string(source.Template)
+			}
+			holds, a.assigned = append(holds, h), capped(a.assigned, missing)
+		}
+	}
+	a.landed = len(holds) == 0
+	return holds
+}
+
+// componentHold uses the workload's own template, if the component is all of it.
+func (l *Ledger) componentHold(key Key, c controlplane.Component, replicas int32, whole bool) *Hold {
+	key.Name = c.Name
+	return Extra(key, replicas, func(view snapshot.View) template.Template {
+		if whole {
+			return l.Resolver.Resolve(view, key.Workload, "", c.Requirements)
+		}
+		return template.OfRequirements(key.Workload.Namespace, c.Requirements)
+	})
+}
+
+// notShown is, for each component, the replicas that the member's objects do not account for.
+func notShown(view snapshot.View, ref snapshot.Ref, components []controlplane.Component) []int32 {
+	missing := make([]int32, len(components))
+	for i, c := range components {
+		missing[i] = c.Replicas
+	}
+	if w := view.Workload(ref); w != nil || ref.Kind == snapshot.KindPod {
+		shown := standingOf(view, ref, 0).desired
+		for i := range missing {
+			switch {
+			case w != nil && w.Deleting:
+			case w != nil && (w.OwnReplicas || w.Finished):
+				missing[i] = 0
+			default:
+				missing[i] = max(0, missing[i]-shown)
+			}
+		}
+		return missing
+	}
+
+	// Any other kind shows in what it controls. A pod stands for a component that asks for no more
+	// than it, so the larger components choose first.
+	needs, order := make([]snapshot.Amounts, len(components)), make([]int, len(components))
+	for i, c := range components {
+		if order[i] = i; c.Requirements != nil {
+			needs[i] = snapshot.AmountsOf(c.Requirements.Requests)
+		}
+	}
+	slices.SortStableFunc(order, func(i, j int) int { return compareSize(needs[j], needs[i]) })
+	parts := partsOf(view, ref)
+	slices.SortFunc(parts, func(a, b part) int { return compareSize(a.cost, b.cost) })
+	for _, i := range order {
+		for j := range parts {
+			if len(components) == 1 || covers(parts[j].cost, needs[i]) {
+				n := max(0, min(missing[i], parts[j].replicas))
+				missing[i], parts[j].replicas = missing[i]-n, parts[j].replicas-n
+			}
+		}
+	}
+	return missing
+}
+
+// part is replicas that the member has or owes under some owner.
+type part struct {
+	cost     snapshot.Amounts
+	replicas int32
+}
+
+func partsOf(view snapshot.View, owner snapshot.Ref) (parts []part) {
+	owners := []snapshot.Ref{owner}
+	if owner.Namespace == "" {
+		owners = nil
+		for ref := range view.Refs() {
+			if w := view.Workload(ref); w != nil {
+				ref = w.Owner.Ref
+			}
+			if ref.Kind == owner.Kind && ref.Name == owner.Name && !slices.Contains(owners, ref) {
+				owners = append(owners, ref)
+			}
+		}
+	}
+	for _, owner := range owners {
+		for g := range view.Owned(owner) {
+			if g.Owner.Ref == owner && g.Stage < snapshot.Terminating {
+				parts = append(parts, part{g.Cost, g.Len()})
+			}
+		}
+		for child := range view.Children(owner) {
+			if !child.Deleting && owner.Kind != snapshot.KindDeployment {
+				parts = append(parts, part{template.Cost(child), child.Replicas})
+			}
+		}
+	}
+	return parts
+}
+
+func covers(cost, need snapshot.Amounts) bool {
+	return !slices.ContainsFunc(need, func(a snapshot.Amount) bool { return cost.Of(a.Name) < a.Value })
+}
+
+func compareSize(a, b snapshot.Amounts) int {
+	return cmp.Or(cmp.Compare(len(a), len(b)),
+		cmp.Compare(a.Of(corev1.ResourceCPU), b.Of(corev1.ResourceCPU)), cmp.Compare(a.Of(corev1.ResourceMemory), b.Of(corev1.ResourceMemory)))
+}

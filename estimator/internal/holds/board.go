@@ -1,0 +1,225 @@
+package holds
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/headroom-k8s/headroom/estimator/internal/admission"
+	"github.com/headroom-k8s/headroom/snapshot"
+)
+
+// Board keeps a Ledger's holds laid out on a snapshot. Each hold is in just one of the layout, the
+// queue and the expired set. Sync and Tick need exclusive access, and the rest shared access.
+type Board struct {
+	Layout
+	Ledger Ledger
+
+	admitter *admission.Admitter
+	ttl      time.Duration // 0 if holds never expire
+	ended    func(Source, Ending)
+
+	version uint64 // of the snapshot, at the last Sync
+	queue   map[Key]queued
+	expired sets.Set[Key]
+	// watchful is the placements that pods on other nodes can upset, and short those that want more room.
+	watchful, short sets.Set[*Placement]
+	// roomSince is when a hold that fitted nowhere first found room, which counts as progress.
+	roomSince map[Key]time.Time
+	// overdrawn is when each quota account was first seen to have less than is held of it.
+	overdrawn map[admission.Account]time.Time
+}
+
+// queued is a hold that is waiting to be laid.
+type queued struct {
+	hold   *Hold
+	before *Placement // where it lay before, if anywhere
+	strict bool       // quota is to be taken at its word
+}
+
+// NewBoard returns a board with nothing on it. It reports the end of each hold to ended.
+func NewBoard(ledger Ledger, admitter *admission.Admitter, ttl time.Duration, ended func(Source, Ending)) *Board {
+	return &Board{
+		Layout: newLayout(nil), Ledger: ledger, admitter: admitter, ttl: ttl, ended: ended,
+		queue: map[Key]queued{}, expired: sets.Set[Key]{}, watchful: sets.Set[*Placement]{}, short: sets.Set[*Placement]{},
+		roomSince: map[Key]time.Time{},
+	}
+}
+
+// Current reports whether the board is true of a view.
+func (b *Board) Current(view snapshot.View) bool {
+	return b.version == view.Version() && b.Nodes == view.Nodes() && len(b.queue)+len(b.Ledger.dirty) == 0
+}
+
+// Sync brings the board up to a view. If ctx ends first it returns false, and the next call goes on.
+func (b *Board) Sync(ctx context.Context, view snapshot.View, now time.Time) bool {
+	changes, known := view.ChangesSince(b.version)
+	if known && b.Nodes != nil {
+		for change := range changes {
+			b.Ledger.note(view, change)
+		}
+	} else {
+		b.Ledger.noteAll(view)
+	}
+	if !known || b.Nodes != view.Nodes() {
+		b.requeue(true, func(*Placement) bool { return true })
+		b.Layout, changes = newLayout(view.Nodes()), func(func(snapshot.Change) bool) {}
+	}
+	b.Free, b.version = view.Free(), view.Version()
+
+	r := review{Board: b}
+	for _, e := range b.Ledger.update(view, now) {
+		r.enter(e)
+	}
+	for change := range changes {
+		r.change(change)
+	}
+	r.retryShort()
+	return b.drain(ctx, view, now)
+}
+
+// requeue takes the placements that match off the nodes, to be laid again.
+func (b *Board) requeue(strict bool, match func(*Placement) bool) {
+	for _, p := range b.placements {
+		if match(p) {
+			b.remove(p)
+			b.queue[p.Key] = queued{hold: p.Hold, before: p, strict: strict}
+		}
+	}
+}
+
+func (b *Board) remove(p *Placement) {
+	b.lift(p)
+	b.watchful.Delete(p)
+	b.short.Delete(p)
+}
+
+// drain lays the queue in the order in which kube-scheduler would get to the pods.
+func (b *Board) drain(ctx context.Context, view snapshot.View, now time.Time) bool {
+	if len(b.queue) == 0 {
+		return true
+	}
+	var laid []*Placement
+	for retried := false; ; retried = true {
+		for _, q := range slices.SortedFunc(maps.Values(b.queue), func(a, b queued) int { return compareUrgency(a.hold, b.hold) }) {
+			if ctx.Err() != nil {
+				return false
+			}
+			delete(b.queue, q.hold.Key)
+			if p := b.place(ctx, view, q, now); p != nil && p.Placed() > 0 {
+				laid = append(laid, p)
+			}
+		}
+		if retried {
+			return true
+		}
+		// A hold may have been waiting for another that it must be near or evenly with.
+		for p := range b.short {
+			if b.watchful.Has(p) && slices.ContainsFunc(laid, func(other *Placement) bool { return other != p && p.Pod.Concerns(other.shape) }) {
+				b.remove(p)
+				b.queue[p.Key] = queued{hold: p.Hold, before: p}
+			}
+		}
+	}
+}
+
+func compareUrgency(a, b *Hold) int {
+	priority := func(h *Hold) int64 {
+		switch {
+		case h.nominated() != "":
+			return 1 << 32
+		case h.shape != nil:
+			return int64(h.shape.Priority)
+		}
+		return 0
+	}
+	return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(priority(b), priority(a)), a.Since.Compare(b.Since), a.Compare(b.Key))
+}
+
+// place lays one hold, unless it has expired.
+func (b *Board) place(ctx context.Context, view snapshot.View, q queued, now time.Time) *Placement {
+	h := q.hold
+	if h.Source == Binding && b.overdue(h, now) {
+		b.expire(h, q.before != nil)
+		return nil
+	}
+	t := prepare(view, b.admitter, h)
+	if q.before != nil && !q.strict && q.before.revision == h.revision {
+		// A quota counts a pod a moment before the pod shows, and its room must not look free meanwhile.
+		t.keep = q.before.Placed() - max(0, q.before.Wanted-h.Wanted)
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), placeTime)
+	defer cancel()
+	p, _ := b.lay(ctx, t)
+	if p.Placed() > 0 && q.before != nil && q.before.Placed() == 0 && h.Source != Binding {
+		b.roomSince[h.Key] = now
+	}
+	if p.Placed() > 0 && b.overdue(h, now) {
+		b.expire(h, q.before != nil)
+		return nil
+	}
+	b.put(p)
+	if p.Pod.Replica != nil && !p.Pod.Independent() {
+		b.watchful.Insert(p)
+	}
+	if p.short() {
+		b.short.Insert(p)
+	}
+	return p
+}
+
+// Age is the time since a hold last made progress.
+func (b *Board) Age(h *Hold, now time.Time) time.Duration {
+	if since := b.roomSince[h.Key]; since.After(h.Since) {
+		return now.Sub(since)
+	}
+	return max(0, now.Sub(h.Since))
+}
+
+func (b *Board) overdue(h *Hold, now time.Time) bool {
+	return b.ttl > 0 && h.Source != Reservation && b.Age(h, now) > b.ttl
+}
+
+// expire ends a hold until it makes progress again.
+func (b *Board) expire(h *Hold, wasLive bool) {
+	b.expired.Insert(h.Key)
+	if wasLive {
+		b.ended(h.Source, Expired)
+	}
+}
+
+// Tick does what time alone calls for. A Sync must follow.
+func (b *Board) Tick(view snapshot.View, now time.Time) {
+	b.Ledger.markGrants(now)
+	r := review{Board: b}
+	for _, p := range b.placements {
+		// Pods that fit nowhere hold nothing, and are watched for as long as they wait.
+		if (p.Placed() > 0 || p.Source == Binding) && b.overdue(p.Hold, now) {
+			r.release(p)
+			b.expire(p.Hold, true)
+		}
+	}
+	r.retryShort()
+
+	const quotaPatience = time.Second
+	overdrawn := map[admission.Account]time.Time{}
+	for account, held := range b.quota {
+		if left, exists := b.admitter.Left(view, account); exists && left < held {
+			if since := cmp.Or(b.overdrawn[account], now); now.Sub(since) < quotaPatience {
+				overdrawn[account] = since
+				continue
+			}
+			b.requeue(true, func(p *Placement) bool { return p.Placed() > 0 && p.Charges(account) })
+		}
+	}
+	b.overdrawn = overdrawn
+}
+
+// Charges reports whether the replicas take from a quota account.
+func (p *Placement) Charges(account admission.Account) bool {
+	return slices.ContainsFunc(p.Pod.Charges, func(c admission.Charge) bool { return c.Account == account })
+}

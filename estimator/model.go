@@ -1,0 +1,116 @@
+package estimator
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/headroom-k8s/headroom/estimator/internal/fit"
+	"github.com/headroom-k8s/headroom/estimator/internal/holds"
+	"github.com/headroom-k8s/headroom/snapshot"
+)
+
+// Capacity is the cluster's resources at one time. It is read in pieces, since a cluster can have
+// as many partitions as nodes.
+type Capacity struct {
+	Freshness
+	room      fit.Room
+	resources []corev1.ResourceName
+}
+
+// Model is the capacity of some nodes.
+type Model struct {
+	Nodes int32
+	// Resources has CPU, memory and pods first, and lacks those that none of the nodes offers.
+	Resources []ResourceTotals
+	// NodesByGrade has a count for each grade.
+	NodesByGrade []int32
+}
+
+// ResourceTotals sums one resource over nodes. An over-full node has none Free.
+type ResourceTotals struct {
+	Name                               corev1.ResourceName
+	Allocatable, Requested, Held, Free int64
+}
+
+// Grade is the least that a node of a size class has free.
+type Grade = snapshot.Amounts
+
+// DefaultGrades returns Karmada's nine grades.
+func DefaultGrades() (grades []Grade) {
+	gibibytes := [...]int64{0, 4, 16, 32, 64, 128, 256, 512, 1024}
+	for i, cores := range [...]int64{0, 1, 2, 4, 8, 16, 32, 64, 128} {
+		grades = append(grades, Grade{{Name: corev1.ResourceCPU, Value: cores * 1000}, {Name: corev1.ResourceMemory, Value: gibibytes[i] << 30}})
+	}
+	return grades
+}
+
+// Capacity takes a copy of the nodes' resources.
+func (e *Estimator) Capacity(ctx context.Context) (*Capacity, error) {
+	v, err := e.enter(ctx, e.deadline(ctx))
+	if err != nil {
+		return nil, err
+	}
+	defer v.leave()
+	c := &Capacity{Freshness: e.freshness(), room: e.board.Fork(v.View, holds.Variation{}, true).Room}
+	first := []corev1.ResourceName{corev1.ResourcePods, corev1.ResourceMemory, corev1.ResourceCPU}
+	c.resources = slices.SortedFunc(maps.Keys(c.room.Free), func(a, b corev1.ResourceName) int {
+		return cmp.Or(cmp.Compare(slices.Index(first, b), slices.Index(first, a)), cmp.Compare(a, b))
+	})
+	return c, nil
+}
+
+// Partitions has the untainted one first.
+func (c *Capacity) Partitions() []snapshot.Partition { return c.room.Nodes.Partitions }
+
+// Of models some partitions together.
+func (c *Capacity) Of(grades []Grade, partitions ...snapshot.Partition) Model {
+	return c.model(grades, partitions, labels.Everything())
+}
+
+// UsableBy models the nodes that match a selector, and whose taints are tolerated.
+func (c *Capacity) UsableBy(grades []Grade, tolerations []corev1.Toleration, selector labels.Selector) Model {
+	tolerated := slices.DeleteFunc(slices.Clone(c.Partitions()), func(p snapshot.Partition) bool { return !fit.Tolerates(tolerations, p.Taints) })
+	return c.model(grades, tolerated, selector)
+}
+
+func (c *Capacity) model(grades []Grade, partitions []snapshot.Partition, selector labels.Selector) Model {
+	var nodes []int32
+	for _, p := range partitions {
+		for node := p.From; node < p.To; node++ {
+			if selector.Matches(labels.Set(c.room.Nodes.List[node].Labels)) {
+				nodes = append(nodes, node)
+			}
+		}
+	}
+	m := Model{Nodes: int32(len(nodes)), NodesByGrade: make([]int32, len(grades))}
+	for _, name := range c.resources {
+		if totals := c.sum(name, nodes); totals.Allocatable > 0 {
+			m.Resources = append(m.Resources, totals)
+		}
+	}
+	for i := 0; i < len(nodes) && len(grades) > 0; i++ {
+		grade := len(grades) - 1
+		for grade > 0 && slices.ContainsFunc(grades[grade], func(least snapshot.Amount) bool { return max(0, c.room.Left(least.Name, nodes[i])) < least.Value }) {
+			grade--
+		}
+		m.NodesByGrade[grade]++
+	}
+	return m
+}
+
+func (c *Capacity) sum(name corev1.ResourceName, nodes []int32) ResourceTotals {
+	totals, allocatable, free := ResourceTotals{Name: name}, c.room.Nodes.Allocatable[name], c.room.Free[name]
+	for _, node := range nodes {
+		left := c.room.Left(name, node)
+		totals.Allocatable = fit.Sum(totals.Allocatable, allocatable[node], 1)
+		totals.Requested = fit.Sum(totals.Requested, allocatable[node]-free[node], 1)
+		totals.Held = fit.Sum(totals.Held, free[node]-left, 1)
+		totals.Free = fit.Sum(totals.Free, max(0, left), 1)
+	}
+	return totals
+}

@@ -1,0 +1,84 @@
+package estimator
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/headroom-k8s/headroom/snapshot"
+	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+)
+
+// Subject says which pod a question is about. The fullest description wins: Manifest, then the
+// template of Workload, then Requirements.
+type Subject struct {
+	// Workload is the zero Ref if the pod belongs to none.
+	Workload snapshot.Ref
+	// Namespace overrides Workload's. If both are empty, no namespace's rules apply.
+	Namespace string
+	// Requirements overrule Workload's template where they show it to be stale. They may be nil.
+	Requirements *controlplane.Requirements
+	// Manifest is the caller's own workload, and Claims the volume and device claims that come with it.
+	Manifest *snapshot.Workload
+	Claims   []runtime.Object
+}
+
+// Question asks how many more replicas fit, or how many more sets of components.
+type Question struct {
+	Subject
+	// Components, if not nil, asks for sets. Only the subject's Workload and Namespace then count.
+	Components []controlplane.Component
+	// Assumed counts for this question alone.
+	Assumed []AssumedWorkload
+	// FromScheduler says that Karmada's scheduler asks and will act on the answer. Its earlier
+	// decisions are caught up with first, a stale snapshot is an error, and a workload that cannot
+	// be found is not. Other callers get an Explanation.
+	FromScheduler bool
+	// UseReservations counts room that is reserved for Workload as available.
+	UseReservations bool
+	// ExcludeNodes, if not nil, picks nodes to treat as cordoned.
+	ExcludeNodes labels.Selector
+}
+
+// AssumedWorkload is the whole footprint of a recent decision, as Karmada's scheduler remembers it.
+type AssumedWorkload struct {
+	Namespace  string
+	Components []controlplane.Component
+}
+
+// Answer is a count and its reasons.
+type Answer struct {
+	// Replicas counts sets, for components. It is at most 1,000,000.
+	Replicas int32
+	// Exact is false if Replicas is a lower bound.
+	Exact bool
+	// Limit is what stops the next replica.
+	Limit Limit
+	// Held is the replicas held on the nodes that the pod can reach.
+	Held int32
+	// TemplateSource is "caller", "control-plane", "member" or "request". It ends in "+request" if
+	// the requirements overruled a template.
+	TemplateSource string
+	// Behind says that the control plane could not be read in time.
+	Behind bool
+	Freshness
+	// Explanation is nil for the scheduler, and for components.
+	Explanation *Explanation
+}
+
+// Freshness says how current the snapshot behind an answer was.
+type Freshness struct {
+	Age   time.Duration
+	Stale bool
+}
+
+// Limit is a rule, such as "resource" or "quota", and its particular cause.
+type Limit struct {
+	Rule, Detail string
+}
+
+func (e *Estimator) freshness() Freshness {
+	age, stale := e.snapshot.Age()
+	return Freshness{age, stale}
+}
