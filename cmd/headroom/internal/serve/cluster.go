@@ -1,0 +1,95 @@
+package serve
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/headroom-k8s/headroom/estimator"
+	"github.com/headroom-k8s/headroom/snapshot"
+	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+)
+
+func (o *options) newEstimator(ctx context.Context, stdin io.Reader) (*estimator.Estimator, error) {
+	member, err := o.openMember(ctx, stdin)
+	if err != nil {
+		return nil, err
+	}
+	options := estimator.Options{
+		HoldTTL: o.holdTTL, WorkBudget: o.workBudget, NoTemplates: !o.templates, NoQuota: !o.quota,
+		NoMemberHolds: !o.holding("member"), NoAssumedHolds: !o.holding("assumed"), NoReservations: !o.holding("reservations"),
+	}
+	if o.karmadaKubeconfig != "" && (o.templates || o.holding("bindings")) {
+		config, err := clientcmd.BuildConfigFromFlags("", o.karmadaKubeconfig)
+		if err != nil {
+			return nil, fmt.Errorf("--karmada-kubeconfig: %w", err)
+		}
+		if options.ControlPlane, err = controlplane.Watch(config, controlplane.Options{
+			Cluster: o.server.ClusterName, Templates: o.templates, Assignments: o.holding("bindings"), MaxStaleness: o.maxStaleness,
+		}); err != nil {
+			return nil, err
+		}
+	}
+	return estimator.New(member, options), nil
+}
+
+func (o *options) openMember(ctx context.Context, stdin io.Reader) (*snapshot.Snapshot, error) {
+	switch {
+	case o.demo:
+		return snapshot.Demo(), nil
+	case o.offline():
+		return loadFiles(ctx, o.files, stdin, func(int, int) {})
+	}
+	config, err := o.memberConfig()
+	if err != nil {
+		return nil, fmt.Errorf("%w; name the member with --kubeconfig, or try --demo", err)
+	}
+	config.QPS, config.Burst = o.qps, o.burst
+	return snapshot.Watch(config, snapshot.WatchOptions{MaxStaleness: o.maxStaleness, SkipQuotas: !o.quota, SkipReservations: !o.holding("reservations")})
+}
+
+// memberConfig follows kubectl's rules, which end with the credentials of the pod.
+func (o *options) memberConfig() (*rest.Config, error) {
+	rules, overrides := clientcmd.NewDefaultClientConfigLoadingRules(), &clientcmd.ConfigOverrides{CurrentContext: o.context}
+	rules.ExplicitPath, overrides.ClusterInfo.Server = o.kubeconfig, o.master
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides).ClientConfig()
+}
+
+func loadFiles(ctx context.Context, files []string, stdin io.Reader, progress func(nodes, pods int)) (*snapshot.Snapshot, error) {
+	s := snapshot.New()
+	var nodes, pods int
+	count := func(object runtime.Object) error {
+		switch object.(type) {
+		case *corev1.Node:
+			nodes++
+		case *corev1.Pod:
+			pods++
+		}
+		progress(nodes, pods)
+		return ctx.Err()
+	}
+	for _, name := range files {
+		if err := loadFile(s, name, stdin, count); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+func loadFile(s *snapshot.Snapshot, name string, stdin io.Reader, each func(runtime.Object) error) error {
+	if name == "-" {
+		return s.Load("standard input", stdin, each)
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return s.Load(name, file, each)
+}

@@ -1,0 +1,75 @@
+package serve
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/test/bufconn"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/klog/v2"
+
+	"github.com/headroom-k8s/headroom/cmd/headroom/internal/cli"
+	"github.com/headroom-k8s/headroom/estimator"
+	"github.com/headroom-k8s/headroom/server"
+	"github.com/headroom-k8s/headroom/snapshot"
+)
+
+// personalBudget replaces the work budget, since a person waits and no scheduler does.
+const personalBudget = 20 * time.Second
+
+// InProcess is a cli.Opener: the commands reach a cluster that they read themselves through the
+// same server as any other.
+func InProcess(ctx context.Context, cluster cli.Cluster, progress func(nodes, pods int)) (conn *grpc.ClientConn, closeConn func(), err error) {
+	klog.SetLogger(logr.Discard())
+	var member *snapshot.Snapshot
+	switch {
+	case cluster.Demo:
+		member = snapshot.Demo()
+	case cluster.Config != nil:
+		member, err = snapshot.Watch(cluster.Config, snapshot.WatchOptions{MaxStaleness: defaultMaxStaleness})
+	default:
+		member, err = loadFiles(ctx, cluster.Files, cluster.Stdin, progress)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	e := estimator.New(member, estimator.Options{WorkBudget: personalBudget, NoUpkeep: true})
+	s, err := server.New(e, server.Config{})
+	if err != nil {
+		return nil, nil, err
+	}
+	listener := bufconn.Listen(1 << 20)
+	conn, err = grpc.NewClient("passthrough:///in-process", grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) }))
+	if err != nil {
+		return nil, nil, err
+	}
+
+	serving, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() { _ = s.Serve(serving, listener) }) // a failure shows in the calls
+	stopFollowing := follow(ctx, e)
+	closeConn = func() {
+		_ = conn.Close()
+		cancel()
+		running.Wait()
+		stopFollowing()
+	}
+	if err := wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (bool, error) {
+		nodes, pods, failure := member.Progress()
+		if member.Live() {
+			progress(nodes, pods)
+		}
+		return e.Ready(), failure
+	}); err != nil {
+		closeConn()
+		return nil, nil, fmt.Errorf("reading the cluster: %w", err)
+	}
+	return conn, closeConn, nil
+}

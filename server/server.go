@@ -1,0 +1,158 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"runtime"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/reflection"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
+	karmadapb "github.com/headroom-k8s/headroom/api/karmada"
+	"github.com/headroom-k8s/headroom/estimator"
+	"github.com/headroom-k8s/headroom/server/internal/certs"
+)
+
+const (
+	maxStreams     = 256
+	maxHeaderBytes = 64 << 10
+	// stopPatience is how long calls in flight get to finish.
+	stopPatience = 15 * time.Second
+)
+
+// Config configures a Server.
+type Config struct {
+	// ClusterName is the member's name in Karmada. If it is empty, any name is accepted.
+	ClusterName string
+	// CertFile and KeyFile turn on TLS, and ClientCAFile makes it mutual unless SkipClientVerify
+	// is set. The files are read again for each new connection.
+	CertFile, KeyFile, ClientCAFile string
+	SkipClientVerify                bool
+	// OpenReservations lets clients without a verified certificate write reservations.
+	OpenReservations bool
+	// ShutdownDelay is how long the server goes on serving, unready, once it is told to stop.
+	ShutdownDelay time.Duration
+}
+
+// Server serves one estimator.
+type Server struct {
+	config    Config
+	estimator *estimator.Estimator
+	grpc      *grpc.Server
+	health    *health.Server
+	metrics   *metrics
+	headroom  *headroomService
+	ready     atomic.Bool
+}
+
+// New registers every service. It fails if TLS is half configured or its files are bad.
+func New(e *estimator.Estimator, config Config) (*Server, error) {
+	keys, err := certs.Load(config.CertFile, config.KeyFile, config.ClientCAFile, config.SkipClientVerify)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{config: config, estimator: e, health: health.NewServer(), metrics: newMetrics(e, keys)}
+	options := []grpc.ServerOption{
+		grpc.ForceServerCodecV2(newCodec()),
+		grpc.ChainUnaryInterceptor(s.interceptors()...),
+		grpc.MaxRecvMsgSize(maxReadBytes),
+		grpc.MaxConcurrentStreams(maxStreams),
+		grpc.MaxHeaderListSize(maxHeaderBytes),
+		// Workers keep their grown stacks, and fixed windows spare each call a bandwidth probe.
+		grpc.NumStreamWorkers(uint32(8 * runtime.GOMAXPROCS(0))),
+		grpc.StaticStreamWindowSize(1 << 20),
+		grpc.StaticConnWindowSize(4 << 20),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
+	}
+	if keys != nil {
+		options = append(options, grpc.Creds(credentials.NewTLS(keys.Config())))
+	}
+	s.grpc = grpc.NewServer(options...)
+
+	recent := newRecent()
+	karmada := &karmadaService{cluster: config.ClusterName, estimator: e, metrics: s.metrics, recent: recent}
+	s.headroom = &headroomService{estimator: e, recent: recent, lane: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))}
+	s.grpc.RegisterService(guard(karmadapb.Estimator_ServiceDesc, karmada.undecodable), karmada)
+	s.grpc.RegisterService(guard(headroompb.HeadroomService_ServiceDesc, refuseUndecodable), s.headroom)
+	grpc_health_v1.RegisterHealthServer(s.grpc, s.health)
+	reflection.Register(s.grpc)
+	s.setHealth(grpc_health_v1.HealthCheckResponse_NOT_SERVING)
+	return s, nil
+}
+
+// Serve answers on a listener until ctx ends, and then lets calls in flight finish. It is called once.
+func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	address, onNetwork := listener.Addr().(*net.TCPAddr)
+	s.headroom.open = s.config.OpenReservations || !onNetwork || address.IP.IsLoopback()
+	ctx, cancel := context.WithCancel(ctx)
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		s.awaitReadiness(ctx)
+		<-ctx.Done()
+		s.stop()
+	}()
+	err := s.grpc.Serve(listener)
+	cancel()
+	<-stopped
+	if errors.Is(err, grpc.ErrServerStopped) {
+		return nil
+	}
+	return err
+}
+
+// awaitReadiness also ends if the API server cannot be reached. Karmada is then told -1, which
+// harms it far less than a Service without endpoints.
+func (s *Server) awaitReadiness(ctx context.Context) {
+	if wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(context.Context) (bool, error) {
+		_, _, failure := s.estimator.Snapshot().Progress()
+		return s.estimator.Ready() || failure != nil, nil
+	}) == nil {
+		s.ready.Store(true)
+		s.setHealth(grpc_health_v1.HealthCheckResponse_SERVING)
+	}
+}
+
+func (s *Server) setHealth(status grpc_health_v1.HealthCheckResponse_ServingStatus) {
+	for _, service := range []string{"", karmadapb.Estimator_ServiceDesc.ServiceName, headroompb.HeadroomService_ServiceDesc.ServiceName} {
+		s.health.SetServingStatus(service, status)
+	}
+}
+
+func (s *Server) stop() {
+	s.ready.Store(false)
+	s.health.Shutdown()
+	time.Sleep(s.config.ShutdownDelay)
+	impatience := time.AfterFunc(stopPatience, s.grpc.Stop)
+	defer impatience.Stop()
+	s.grpc.GracefulStop()
+}
+
+// HandleProbes adds /healthz and /readyz to a mux. A stale snapshot fails neither.
+func (s *Server) HandleProbes(mux *http.ServeMux) {
+	mux.HandleFunc("/healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("/readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if !s.ready.Load() {
+			http.Error(w, "reading the cluster, or shutting down", http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+}
+
+// HandleMetrics adds /metrics to a mux.
+func (s *Server) HandleMetrics(mux *http.ServeMux) {
+	mux.Handle("/metrics", promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4}))
+}
