@@ -5,11 +5,14 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 
+	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc"
 	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
 
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
 )
@@ -43,16 +46,45 @@ func Commands(open Opener) []*cobra.Command {
 	for _, cmd := range commands {
 		run := cmd.RunE
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			// gRPC and client-go log their retries. A command reports the outcome itself.
+			klog.SetLogger(logr.Discard())
 			if err := run(cmd, args); err != nil {
 				return printableError{err}
 			}
 			return nil
 		}
+		cmd.SetFlagErrorFunc(usageError)
 		cmd.SilenceUsage = true
 		cmd.Flags().SortFlags = false
 		completeFlags(cmd)
 	}
 	return commands
+}
+
+func usageError(cmd *cobra.Command, err error) error {
+	return printableError{fmt.Errorf("%w: see `%s --help`", err, cmd.CommandPath())}
+}
+
+// atMost accepts up to n arguments.
+func atMost(n int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) > n {
+			return usageError(cmd, fmt.Errorf("unexpected argument %q", args[n]))
+		}
+		return nil
+	}
+}
+
+// stdin returns standard input, on which a read ends when the command is interrupted.
+func stdin(cmd *cobra.Command) io.Reader {
+	ctx, in := cmd.Context(), cmd.InOrStdin()
+	r, w := io.Pipe()
+	context.AfterFunc(ctx, func() { w.CloseWithError(context.Cause(ctx)) })
+	go func() {
+		_, err := io.Copy(w, in)
+		w.CloseWithError(err)
+	}()
+	return r
 }
 
 // ExitCode is the exit status for a command's error: 3 if the answer is that there is not enough

@@ -141,6 +141,7 @@ func TestMistakesNameTheWayOut(t *testing.T) {
 		"model --server SERVER":                           "add --plaintext",
 		"model --server SERVER --cert a":                  "--cert and --key go together",
 		"model --server SERVER --plaintext --key a":       "--plaintext turns TLS off",
+		"model dump.yaml":                                 "see `headroom model --help`",
 		"model --demo -o xml":                             "use table, json or yaml",
 		"model --demo --tolerate a:Never":                 "the effect must be",
 		"model --demo --grade cpu":                        "RESOURCE=QUANTITY",

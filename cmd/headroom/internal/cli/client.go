@@ -92,9 +92,3 @@ func allPages(fetch func(token string) (next string, err error)) error {
 	}
 	return errors.New("the server's list does not end: it gave the same page token twice")
 }
-
-// isAboutRequest tells a call that the server refused from one that did not get through.
-func isAboutRequest(err error) bool {
-	code := statusOf(err).Code()
-	return code == codes.InvalidArgument || code == codes.NotFound
-}

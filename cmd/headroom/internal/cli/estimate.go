@@ -37,7 +37,7 @@ one. Without -f, KIND/NAME is a workload that exists already.`,
 		Example: `  headroom estimate --demo --requests cpu=4,memory=8Gi --tolerate taint1
   headroom estimate -f web.yaml --from-file dump.yaml
   headroom estimate deployment/web -n shop --exclude-nodes pool=old --require 20`,
-		Args:              cobra.MaximumNArgs(1),
+		Args:              atMost(1),
 		ValidArgsFunction: completeKinds,
 		RunE:              o.run,
 	}

@@ -42,7 +42,7 @@ pods that a controller still owes, and reservations. A server that reads the
 Karmada control plane also knows the bindings that have not landed.`,
 		Example: `  headroom holds --server 127.0.0.1:10352 --plaintext
   headroom holds --from-file dump.yaml -n shop`,
-		Args: cobra.NoArgs,
+		Args: atMost(0),
 		RunE: o.listHolds,
 	}
 	o.addFlags(cmd)
@@ -60,7 +60,8 @@ func (o *listOptions) listHolds(cmd *cobra.Command, _ []string) error {
 	err = allPages(func(token string) (string, error) {
 		page, err := call(cmd.Context(), c, c.api.ListHolds, &headroompb.ListHoldsRequest{PageSize: pageSize, PageToken: token})
 		for _, hold := range page.GetHolds() {
-			if o.shows(hold.GetWorkload().GetNamespace()) {
+			// A reservation that names no workload could be in any namespace.
+			if hold.GetWorkload() == nil || o.shows(hold.GetWorkload().GetNamespace()) {
 				all.Holds = append(all.Holds, hold)
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -16,6 +17,9 @@ import (
 // load serves a cluster in this process. A large one may take as long as it needs, but an API
 // server that sends no node or pod for the length of timeout is given up.
 func load(cmd *cobra.Command, open Opener, cluster Cluster, timeout time.Duration) (*client, error) {
+	if slices.Contains(cluster.Files, stdinName) {
+		cluster.Stdin = stdin(cmd)
+	}
 	ctx, cancel := context.WithCancelCause(cmd.Context())
 	p := &progress{out: cmd.ErrOrStderr()}
 	if cluster.Config != nil && timeout > 0 {
@@ -90,7 +94,10 @@ func (p *progress) watch(loaded <-chan struct{}) {
 		} else if p.giveUp != nil && now.Sub(lastChange) > p.patience {
 			p.giveUp()
 		}
-		line := fmt.Sprintf("Loading the cluster: %s nodes, %s pods", display.Count(nodes), display.Count(pods))
+		line := "Loading the cluster"
+		if objects > 0 {
+			line += fmt.Sprintf(": %s nodes, %s pods", display.Count(nodes), display.Count(pods))
+		}
 		switch {
 		case now.Before(nextReport):
 		case terminal:

@@ -28,7 +28,7 @@ taints. With --tolerate or --selector, also show all that such a pod can reach.`
 		Example: `  headroom model --demo
   headroom model --demo --tolerate taint1 --selector pool=pool1
   headroom model --context prod --grade cpu=0 --grade cpu=8 --grade cpu=32`,
-		Args: cobra.NoArgs,
+		Args: atMost(0),
 		RunE: o.run,
 	}
 	addTolerateFlag(cmd, &o.tolerations)
@@ -128,11 +128,11 @@ func addModel(table *display.Table, title string, model *headroompb.ResourceMode
 	var grades []string
 	for grade, nodes := range model.GetNodesByGrade() {
 		if nodes > 0 {
-			grades = append(grades, fmt.Sprintf("%s in grade %d", display.Count(nodes), grade))
+			grades = append(grades, fmt.Sprintf("%d (%s)", grade, display.Count(nodes)))
 		}
 	}
 	if len(grades) > 0 {
-		table.Remark("  nodes: ", strings.Join(grades, ", "))
+		table.Remark("  grades (nodes): ", strings.Join(grades, ", "))
 	}
 }
 

@@ -66,7 +66,7 @@ The replicas are counted as new, on top of any that run already.`,
 		Example: `  headroom plan -f web.yaml --cluster east=east.yaml --cluster west=west.yaml
   headroom plan -f web.yaml --cacert ca.crt --without east \
       --cluster east=east.example:10352 --cluster west=west.example:10352`,
-		Args:              cobra.MaximumNArgs(1),
+		Args:              atMost(1),
 		ValidArgsFunction: completeKinds,
 		RunE:              o.run,
 	}
@@ -200,7 +200,7 @@ func (o *planOptions) connect(cmd *cobra.Command, m member) (*client, error) {
 	if m.address != "" {
 		return o.transport.dial(m.address)
 	}
-	return load(cmd, o.open, Cluster{Files: []string{m.file}, Stdin: cmd.InOrStdin()}, o.transport.timeout)
+	return load(cmd, o.open, Cluster{Files: []string{m.file}}, o.transport.timeout)
 }
 
 func (p *plan) divide() {

@@ -25,7 +25,7 @@ func recentCommand(open Opener) *cobra.Command {
 		Long: `List a server's latest answers to Karmada, newest first, with their reasons.
 Each server remembers only its own. Older answers are in its log.`,
 		Example: `  headroom recent --server 127.0.0.1:10352 --plaintext --workload shop/web`,
-		Args:    cobra.NoArgs,
+		Args:    atMost(0),
 		RunE:    o.run,
 	}
 	cmd.Flags().StringVar(&o.workload, "workload", "", "show only this `NAME` or NAMESPACE/NAME")

@@ -15,7 +15,7 @@ func reservationsCommand(open Opener) *cobra.Command {
 		Use:     "reservations",
 		Short:   "List the granted reservations",
 		Example: `  headroom reservations --server 127.0.0.1:10352 --plaintext`,
-		Args:    cobra.NoArgs,
+		Args:    atMost(0),
 		RunE:    o.listReservations,
 	}
 	o.addFlags(cmd)

@@ -52,7 +52,7 @@ same NAME again resizes or renews it. A refusal exits with status 3.`,
 
 // reservationArgs wants a reservation's name, and so many arguments at most.
 func reservationArgs(most int) cobra.PositionalArgs {
-	return cobra.MatchAll(cobra.MaximumNArgs(most), func(cmd *cobra.Command, args []string) error {
+	return cobra.MatchAll(atMost(most), func(cmd *cobra.Command, args []string) error {
 		switch {
 		case len(args) == 0:
 			return fmt.Errorf("name the reservation: %s NAME", cmd.CommandPath())

@@ -100,7 +100,7 @@ func (s *source) connect(cmd *cobra.Command) (*client, error) {
 	if s.server != "" {
 		return s.dial(s.server)
 	}
-	cluster := Cluster{Files: s.files, Demo: s.demo, Stdin: cmd.InOrStdin()}
+	cluster := Cluster{Files: s.files, Demo: s.demo}
 	if !s.offline() {
 		var err error
 		if cluster.Config, err = s.clientConfig().ClientConfig(); clientcmd.IsEmptyConfig(err) {

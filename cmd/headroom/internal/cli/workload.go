@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/grpc/codes"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -45,12 +46,15 @@ func (w workload) String() string {
 	return workloadWords(w.name)
 }
 
-// blame puts the workload's name before an error that is about it.
+// blame adds to an error that is about the workload.
 func (w workload) blame(err error) error {
-	if w.request.GetManifest() == "" || !isAboutRequest(err) {
-		return err
+	switch code := statusOf(err).Code(); {
+	case code == codes.InvalidArgument && w.request.GetManifest() != "":
+		return fmt.Errorf("%v: %w", w, err)
+	case code == codes.NotFound && w.request.GetReference() != nil:
+		return fmt.Errorf("%w: give its namespace with -n, or its manifest with -f", err)
 	}
-	return fmt.Errorf("%v: %w", w, err)
+	return err
 }
 
 func (f *workloadFlags) addFlags(cmd *cobra.Command) {
@@ -132,7 +136,7 @@ func (f *workloadFlags) fromFiles(cmd *cobra.Command, namespace string) ([]workl
 
 func readWorkloads(cmd *cobra.Command, path string) (manifest.Workloads, error) {
 	if path == stdinName {
-		return manifest.ReadWorkloads("standard input", cmd.InOrStdin())
+		return manifest.ReadWorkloads("standard input", stdin(cmd))
 	}
 	file, err := os.Open(path)
 	if err != nil {

@@ -27,6 +27,7 @@ func TestNumbers(t *testing.T) {
 func TestTableFitsThePage(t *testing.T) {
 	table := NewTable(Column{Title: "NAME"}, Column{Title: "N", Number: true}, Column{Title: "WHY"})
 	table.Row("a-very-long-name-indeed", "1,000", "no room at all")
+	table.Row("  indented/and-too-long", "2")
 	table.Remark("  see: ", "the long remark that hangs from its label")
 	for _, c := range []struct {
 		page *Page
@@ -37,6 +38,7 @@ NAME                         N  WHY
 a-very-long-name-indeed  1,000  no
                                 room
                                 at all
+  indented/and-too-long      2
   see: the long remark that hangs from
        its label
 `},
@@ -46,6 +48,8 @@ a-very-long-name-  1,000  no
 indeed                    room
                           at
                           all
+  indented/and-        2
+  too-long
   see: the long remark that
        hangs from its label
 `},

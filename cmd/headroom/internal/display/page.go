@@ -28,7 +28,7 @@ const (
 // Page collects the output of one command.
 type Page struct {
 	width int
-	// splitWords lets a table break a long name. It is off in a pipe, where a name must stay
+	// splitWords lets a long name be broken. It is off in a pipe, where a name must stay
 	// whole for grep.
 	splitWords bool
 	colour     bool
@@ -83,7 +83,7 @@ func (p *Page) Gap() {
 
 // Text adds a paragraph.
 func (p *Page) Text(style Style, text string) {
-	for _, line := range wrap(text, p.width, false) {
+	for _, line := range wrap(text, p.width, p.splitWords) {
 		p.line(p.paint(style, line))
 	}
 }
@@ -110,12 +110,20 @@ func (p *Page) paint(style Style, text string) string {
 	return "\x1b[" + string(style) + "m" + text + "\x1b[0m"
 }
 
-// wrap cleans text and breaks it into at least one line. A word that is longer than width
-// overflows, unless splitWords is set.
+// wrap cleans text and breaks it into at least one line, each indented as the first. A word that is
+// longer than width overflows, unless splitWords is set.
 func wrap(text string, width int, splitWords bool) []string {
 	text = Clean(text)
 	if length(text) <= width {
 		return []string{text}
+	}
+	if rest := strings.TrimLeft(text, " "); rest != text && width > len(text)-len(rest) {
+		indent := text[:len(text)-len(rest)]
+		lines := wrap(rest, width-len(indent), splitWords)
+		for i := range lines {
+			lines[i] = indent + lines[i]
+		}
+		return lines
 	}
 	var lines []string
 	var line []rune
@@ -127,10 +135,21 @@ func wrap(text string, width int, splitWords bool) []string {
 		}
 		line = append(line, []rune(word)...)
 		for splitWords && len(line) > width {
-			lines, line = append(lines, string(line[:width])), line[width:]
+			cut := cutAt(line[:width])
+			lines, line = append(lines, string(line[:cut])), line[cut:]
 		}
 	}
 	return append(lines, string(line))
+}
+
+// cutAt says how much of a name stays on its line: up to the last punctuation, or else all.
+func cutAt(name []rune) int {
+	for i := len(name); i > len(name)/2; i-- {
+		if strings.ContainsRune("/-.=:", name[i-1]) {
+			return i
+		}
+	}
+	return len(name)
 }
 
 func length(s string) int { return utf8.RuneCountInString(s) }

@@ -124,8 +124,9 @@ func (t *Table) widths(total int, splitWords bool) []int {
 			if r.cells[i].whole || t.columns[i].Number {
 				least[i] = max(least[i], length(text))
 			}
+			indent := len(text) - len(strings.TrimLeft(text, " "))
 			for word := range strings.FieldsSeq(text) {
-				byWord[i] = max(byWord[i], least[i], length(word))
+				byWord[i] = max(byWord[i], least[i], indent+length(word))
 			}
 		}
 	}
