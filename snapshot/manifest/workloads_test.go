@@ -97,7 +97,7 @@ func TestReadWorkloadsErrors(t *testing.T) {
 		edit("containers", "initContainers"):        "spec.template.spec.containers is empty",
 		edit("Deployment", "DaemonSet"):             "only 1 DaemonSet",
 		edit("main", "{{ .Values.name }}"):          "helm template",
-		"spec: {contianers: []}":                    `unknown field "spec.contianers"`,
+		"spec: {container: []}":                     `unknown field "spec.container"`,
 
 		"kind: List\nitems:\n" + item(deployment) + item(edit("web", "a, name: b")): `shop/b (items[1] of the document at line 1): duplicate field "metadata.name"`,
 		`{"spec": {"containers": [{"name": "a", "name": "b"}]}}`:                    `duplicate field "spec.containers[0].name"`,
