@@ -44,7 +44,9 @@ groups:
           summary: "{{ $value | humanizePercentage }} of the answers for {{ $labels.member }} are degraded: {{ $labels.reason }}."
           description: Run `headroom recent` to see which workloads they were about.
       - alert: HeadroomErrors
-        expr: sum by (member) (rate(karmada_scheduler_estimator_estimating_request_total{job="headroom", result="error"}[10m])) > 0
+        expr: |
+          sum by (member) (rate(grpc_server_handled_total{job="headroom", grpc_code!="OK",
+            grpc_service="github.com.karmada_io.karmada.pkg.estimator.service.Estimator"}[10m])) > 0
         for: 15m
         labels: {severity: warning}
         annotations:

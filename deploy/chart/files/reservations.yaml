@@ -169,6 +169,9 @@ spec:
                     revision:
                       description: Identifies the pod template that the baseline counts replicas of.
                       type: string
+                    revisionVersion:
+                      description: The workload's resource version when the revision was recorded.
+                      type: string
                     consumed:
                       description: How many of the replicas have become bound pods.
                       type: integer

@@ -1,0 +1,161 @@
+package install
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/headroom-k8s/headroom/test/internal/harness"
+)
+
+const stockName = "karmada-scheduler-estimator-" + harness.Cluster
+
+// everyOption turns on each part of the chart that is off by default.
+var everyOption = []string{
+	"controlPlane.kubeconfig.secretName=karmada", "controlPlane.externalName=estimator.example", "controlPlane.externalPort=30352",
+	"tls.certManager.enabled=true", "tls.certManager.issuerRef.name=fleet", "tls.clientCA.secretName=karmada-ca",
+	"service.type=LoadBalancer", "service.nodePort=30352", "service.loadBalancerSourceRanges={127.0.0.0/8}", "service.annotations.a=b",
+	"networkPolicy.enabled=true", "networkPolicy.grpcFrom[0].ipBlock.cidr=127.0.0.0/8", "networkPolicy.metricsFrom[0].podSelector.matchLabels.a=b",
+	"monitoring.serviceMonitor.enabled=true", "monitoring.rules.enabled=true", "monitoring.rules.labels.a=b", "monitoring.dashboard.enabled=true",
+	"image.digest=sha256:" + strings.Repeat("a", 64), "image.pullSecrets[0].name=pull", "resources.limits.memory=1Gi",
+	"podLabels.a=b", "podLabels.app=ignored", "podAnnotations.a=b", "nodeSelector.a=b", "tolerations[0].operator=Exists",
+	"priorityClassName=system-cluster-critical", "extraArgs={--kube-api-qps=50}", "extraEnv[0].name=GOGC", "extraEnv[0].value=off",
+}
+
+func TestChartLints(t *testing.T) {
+	if _, err := helm(t, "lint", chart); err != nil {
+		t.Error(err)
+	}
+	for _, form := range []string{
+		"home=member", "home=member,part=control-plane", "home=host", "home=host,part=control-plane", "home=host,part=member-access",
+	} {
+		if _, err := helm(t, slices.Concat([]string{"lint", "--strict", chart}, set(everyOption...), set(form))...); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func TestChartRefusesBadValues(t *testing.T) {
+	for value, want := range map[string]string{
+		"clusterName=":                           "set clusterName",
+		"clusterName=Member_1":                   "/clusterName",
+		"clusterName=" + strings.Repeat("a", 36): "/clusterName",
+		"home=cloud":                             "/home",
+		"holds={bindings,rumours}":               "/holds/1",
+		"maxStaleness=soon":                      "/maxStaleness",
+		"tls.secret=typo":                        "secret",
+		"controlPlane.externalName=host:10352":   "/controlPlane/externalName",
+		"part=control-plane":                     "set controlPlane.externalName",
+		"part=member-access":                     "is for home host",
+		"tls.certManager.enabled=true":           "set tls.certManager.issuerRef.name",
+	} {
+		if out, err := helm(t, append([]string{"template", chart}, set(value)...)...); err == nil || !strings.Contains(out, want) {
+			t.Errorf("%s: got %v, want an error with %q", value, err, want)
+		}
+	}
+}
+
+func TestAPIServerAcceptsBothHomes(t *testing.T) {
+	plane := etcd(t).StartPlane(t, harness.PlaneOptions{})
+	define(t, plane, "Namespaced", "cert-manager.io/v1", "Certificate", "certificates")
+	define(t, plane, "Namespaced", "monitoring.coreos.com/v1", "ServiceMonitor", "servicemonitors")
+	define(t, plane, "Namespaced", "monitoring.coreos.com/v1", "PrometheusRule", "prometheusrules")
+	for home, name := range map[string]string{"member": "headroom", "host": stockName} {
+		t.Run(home, func(t *testing.T) {
+			r := release{plane, home}
+			plane.ApplyYAML(t, "{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {pod-security.kubernetes.io/enforce: restricted}}}", home)
+			r.install(t, "home="+home)
+			checkPods(t, r, name)
+			r.install(t, append(slices.Clone(everyOption), "home="+home)...)
+			checkPods(t, r, name)
+			checkOptionalObjects(t, r, name)
+			r.uninstall(t)
+		})
+	}
+}
+
+// checkPods checks that the Deployment's pods are admitted, and that the other objects select them.
+func checkPods(t *testing.T, r release, name string) {
+	t.Helper()
+	ctx, kube := t.Context(), r.plane.Kube
+	d := r.deployment(t, name)
+	if *d.Spec.Replicas != 2 {
+		t.Errorf("the Deployment has %d replicas, want 2", *d.Spec.Replicas)
+	}
+	pod := &corev1.Pod{ObjectMeta: d.Spec.Template.ObjectMeta, Spec: d.Spec.Template.Spec}
+	pod.Name = name
+	create := func() error {
+		_, err := kube.CoreV1().Pods(r.namespace).Create(ctx, pod, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		return err
+	}
+	harness.Check(t, create())
+	pod.Spec.Containers[0].SecurityContext.Capabilities = nil
+	if err := create(); !apierrors.IsForbidden(err) {
+		t.Errorf("a pod that keeps its capabilities got %v, so the restricted level is not enforced", err)
+	}
+
+	service, err := kube.CoreV1().Services(r.namespace).Get(ctx, name, metav1.GetOptions{})
+	harness.Check(t, err)
+	budget, err := kube.PolicyV1().PodDisruptionBudgets(r.namespace).Get(ctx, name, metav1.GetOptions{})
+	harness.Check(t, err)
+	for kind, selector := range map[string]map[string]string{"Service": service.Spec.Selector, "budget": budget.Spec.Selector.MatchLabels} {
+		if len(selector) == 0 || !labels.SelectorFromSet(selector).Matches(labels.Set(pod.Labels)) {
+			t.Errorf("the %s selects %v, and the pod has %v", kind, selector, pod.Labels)
+		}
+	}
+}
+
+func checkOptionalObjects(t *testing.T, r release, name string) {
+	t.Helper()
+	get := func(apiVersion, kind, name string) *harness.Object {
+		return r.plane.Get(t, harness.Parse(t, "{apiVersion: %s, kind: %s, metadata: {namespace: %s, name: %s}}", apiVersion, kind, r.namespace, name)[0])
+	}
+	const qualified = "headroom-" + harness.Cluster
+	get("networking.k8s.io/v1", "NetworkPolicy", name)
+
+	certificate := get("cert-manager.io/v1", "Certificate", name)
+	names, _, _ := unstructured.NestedStringSlice(certificate.Object, "spec", "dnsNames")
+	for _, want := range []string{"estimator.example", name + "." + r.namespace + ".svc.cluster.local"} {
+		if !slices.Contains(names, want) {
+			t.Errorf("the certificate is for %v, and lacks %s", names, want)
+		}
+	}
+	secret, _, _ := unstructured.NestedString(certificate.Object, "spec", "secretName")
+	if !slices.ContainsFunc(r.deployment(t, name).Spec.Template.Spec.Volumes, func(v corev1.Volume) bool { return v.Secret.SecretName == secret }) {
+		t.Errorf("the pod does not mount the certificate's Secret %s", secret)
+	}
+
+	scraped, _, _ := unstructured.NestedStringMap(get("monitoring.coreos.com/v1", "ServiceMonitor", qualified).Object, "spec", "selector", "matchLabels")
+	services, err := r.plane.Kube.CoreV1().Services(r.namespace).List(t.Context(), metav1.ListOptions{LabelSelector: labels.Set(scraped).String()})
+	harness.Check(t, err)
+	if len(services.Items) != 1 || services.Items[0].Spec.Ports[0].Name != "metrics" {
+		t.Errorf("the ServiceMonitor selects %d Services, want only the one for metrics", len(services.Items))
+	}
+	if groups, _, _ := unstructured.NestedSlice(get("monitoring.coreos.com/v1", "PrometheusRule", qualified).Object, "spec", "groups"); len(groups) == 0 {
+		t.Error("the PrometheusRule has no groups")
+	}
+	dashboard, _, _ := unstructured.NestedString(get("v1", "ConfigMap", qualified+"-dashboard").Object, "data", "headroom.json")
+	if dashboard != string(readFile(t, harness.Path(t, chart, "files", "dashboard.json"))) {
+		t.Error("the ConfigMap does not hold the dashboard as it is on disk")
+	}
+}
+
+// karmada-scheduler dials the externalName at the targetPort of the port 10352.
+func TestControlPlaneService(t *testing.T) {
+	out, err := helm(t, append([]string{"template", chart, "-n", "karmada-system"}, set(
+		"part=control-plane", "controlPlane.externalName=estimator.example", "controlPlane.externalPort=30352")...)...)
+	harness.Check(t, err)
+	objects := harness.Parse(t, "%s", out)
+	s := harness.FromObject[corev1.Service](t, objects[slices.IndexFunc(objects, func(o *harness.Object) bool { return o.GetKind() == "Service" })])
+	if port := s.Spec.Ports[0]; s.Namespace != "karmada-system" || s.Name != stockName || s.Spec.Type != corev1.ServiceTypeExternalName ||
+		s.Spec.ExternalName != "estimator.example" || port.Port != 10352 || port.TargetPort != intstr.FromInt32(30352) {
+		t.Errorf("the scheduler cannot use this Service: %v", s)
+	}
+}
