@@ -146,9 +146,9 @@ func TestBurst(t *testing.T) {
 		t.Run(variant.Name, func(t *testing.T) {
 			f := emptyFleet(t)
 			b := burst.New(t, variant, f.member, f.karmada, f.mutualTLS(t))
+			wantCalls(t, b.Server, burst.Bindings)
 			started := false
 			b.Run(t, func(wave []burst.Entry) {
-				wantCalls(t, b.Server, len(wave))
 				if !started { // The first wave is all queued before the scheduler sees any of it.
 					f.startScheduler(t, b.Server)
 					started = true

@@ -16,7 +16,9 @@ import (
 const (
 	room     = 100 // replicas of one CPU, on the untainted nodes
 	replicas = 5   // in each binding
-	bindings = 3 * room / replicas
+
+	// Bindings is how many a burst submits.
+	Bindings = 3 * room / replicas
 )
 
 // Variant is one way for a burst to go.
@@ -79,7 +81,7 @@ func (b *Burst) Run(t *testing.T, schedule func([]Entry)) {
 		wave(10)
 		b.land(t, queue)
 	}
-	wave(bindings - len(queue))
+	wave(Bindings - len(queue))
 
 	assigned := 0
 	for _, entry := range queue {
