@@ -39,11 +39,11 @@ func (e *Estimator) Estimate(ctx context.Context, q Question) (Answer, error) {
 		return answer, err
 	}
 	defer v.leave()
-	if answer.TemplateSource, err = c.admit(v.View, &q); err != nil {
-		return answer, err
-	}
 	if !q.FromScheduler && q.Components == nil {
 		c.explanation = e.newExplanation(v.View, &q)
+	}
+	if answer.TemplateSource, err = c.admit(v.View, &q); err != nil {
+		return answer, err
 	}
 	result, err := c.run(ctx, v, e.variation(v.View, &q))
 	answer.Replicas, answer.Exact, answer.Held = result.Replicas, result.Exact, result.Held

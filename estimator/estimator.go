@@ -89,11 +89,15 @@ func New(s *snapshot.Snapshot, options Options) *Estimator {
 	if !s.Live() {
 		ttl = 0 // time stands still in a dump
 	}
-	ledger := holds.Ledger{Member: !options.NoMemberHolds, Resolver: e.resolver}
-	e.board = holds.NewBoard(ledger, e.admitter, ttl, func(source holds.Source, why holds.Ending) {
+	e.board = e.newBoard(ttl)
+	return e
+}
+
+func (e *Estimator) newBoard(ttl time.Duration) *holds.Board {
+	ledger := holds.Ledger{Member: !e.options.NoMemberHolds, Resolver: e.resolver}
+	return holds.NewBoard(ledger, e.admitter, ttl, func(source holds.Source, why holds.Ending) {
 		e.ended[HoldEnding{source.String(), string(why)}]++
 	})
-	return e
 }
 
 // Snapshot is the cluster that the Estimator answers for.

@@ -62,7 +62,7 @@ func (e *Estimator) describe(view snapshot.View, p *holds.Placement, now time.Ti
 	if p.Pod.Replica != nil {
 		h.Cost = p.Pod.Cost
 	}
-	if view.Live() || p.Source == holds.Reservation {
+	if e.snapshot.Live() || p.Source == holds.Reservation {
 		h.Age = e.board.Age(p.Hold, now)
 	}
 	return h

@@ -5,8 +5,12 @@ import (
 	"io"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	podutil "k8s.io/kubernetes/pkg/api/pod"
+	"k8s.io/kubernetes/pkg/apis/core"
+	coreconversion "k8s.io/kubernetes/pkg/apis/core/v1"
 
 	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
 	"github.com/headroom-k8s/headroom/snapshot/manifest"
@@ -25,12 +29,18 @@ func (s *Snapshot) Load(name string, r io.Reader, each func(runtime.Object) erro
 		if meta := object.(metav1.Object); meta.GetName() == "" {
 			return errors.New("metadata.name is missing")
 		}
-		if reservation, ok := object.(*reservationv1.Reservation); ok {
-			if reservation.Status.Grant == nil {
+		switch o := object.(type) {
+		case *corev1.Pod:
+			if err := defaultPodLevelRequests(o); err != nil {
+				return err
+			}
+		case *reservationv1.Reservation:
+			if o.Status.Grant == nil {
 				return nil
 			}
-			reservation.Status.Grant.ExpiresAt = metav1.NewMicroTime(time.Now().Add(stillTime))
-			reservation.Status.ObservedGeneration, reservation.ResourceVersion = reservation.Generation, "1"
+			o.Status.Grant.ExpiresAt = metav1.NewMicroTime(time.Now().Add(stillTime))
+			o.Status.Grant.ConsumedAtPodVersion = "" // no watch will get there
+			o.Status.ObservedGeneration, o.ResourceVersion = o.Generation, "1"
 		}
 		if err := each(object); err != nil {
 			return err
@@ -38,4 +48,17 @@ func (s *Snapshot) Load(name string, r io.Reader, each func(runtime.Object) erro
 		s.Put(object)
 		return nil
 	})
+}
+
+// defaultPodLevelRequests is the one default that the API server gives a pod only as it stores it.
+func defaultPodLevelRequests(pod *corev1.Pod) error {
+	if pod.Spec.Resources == nil {
+		return nil
+	}
+	internal := &core.Pod{}
+	if err := coreconversion.Convert_v1_Pod_To_core_Pod(pod, internal, nil); err != nil {
+		return err
+	}
+	podutil.DefaultPodLevelResources(internal)
+	return coreconversion.Convert_core_Pod_To_v1_Pod(internal, pod, nil)
 }

@@ -122,6 +122,3 @@ func (v View) QuotaUsed(quota *corev1.ResourceQuota, name corev1.ResourceName) i
 
 // Reached reports whether a resource version is at or past another of the same resource.
 func Reached(at, version string) bool { return mirror.Reached(at, version) }
-
-// Live is Snapshot.Live.
-func (v View) Live() bool { return v.s.Live() }

@@ -28,6 +28,11 @@ func (t *Tally) reach(ctx context.Context) {
 		}
 	}
 	t.reached(Limit{Rule: Taint}, len(nodes.List))
+	if len(t.slots) == 0 && len(nodes.Partitions) > 0 {
+		taints := nodes.Partitions[0].Taints
+		i := slices.IndexFunc(taints, func(taint corev1.Taint) bool { return tolerationOf(pod.Spec.Tolerations, &taint) < 0 })
+		t.Limit.Detail = taints[i].ToString() + " is not tolerated"
+	}
 
 	if excluded := t.room.Excluded; excluded != nil {
 		before := len(t.slots)
@@ -51,7 +56,9 @@ func (t *Tally) reach(ctx context.Context) {
 		t.slots = t.slots[:kept]
 	}
 	t.reached(Limit{Rule: NodeAffinity}, before)
-	t.Reachable = int32(len(t.slots))
+	if t.Reachable = int32(len(t.slots)); t.Reachable == 0 && before > 0 {
+		t.Limit.Detail = "no node that the pod tolerates matches"
+	}
 }
 
 func (t *Tally) reached(why Limit, before int) {

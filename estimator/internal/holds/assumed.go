@@ -73,8 +73,9 @@ func (l *Ledger) identify(view snapshot.View, w AssumedWorkload, others []snapsh
 	for _, kind := range templateKinds {
 		candidate := snapshot.Ref{Kind: kind, Namespace: w.Namespace, Name: only.Name}
 		known, _ := l.Resolver.Find(view, candidate)
+		traces := view.Owned(candidate).Len() + view.Children(candidate).Len() // which can be seen first
 		switch {
-		case matched.Has(candidate) || known == nil && l.accounts[candidate] == nil:
+		case matched.Has(candidate) || known == nil && l.accounts[candidate] == nil && traces == 0:
 		case known != nil && template.Agrees(known, only.Requirements):
 			return candidate, true
 		case !found:

@@ -37,8 +37,17 @@ func (l *Ledger) bindingHolds(view snapshot.View, ref snapshot.Ref, a *account) 
 			holds, a.assigned = append(holds, h), capped(a.assigned, missing)
 		}
 	}
-	a.landed = len(holds) == 0
+	a.landed = len(holds) == 0 && takesOver(member, ref, components)
 	return holds
+}
+
+// takesOver reports whether it is the member's object itself that shows an assignment. Its pods
+// can be seen first, but they would not be replaced on its authority.
+func takesOver(member *snapshot.Workload, ref snapshot.Ref, components []controlplane.Component) bool {
+	if member == nil {
+		return ref.Kind == snapshot.KindPod || !slices.Contains(templateKinds, ref.Kind)
+	}
+	return len(components) != 1 || member.OwnReplicas || member.Finished || member.Replicas >= components[0].Replicas
 }
 
 // componentHold uses the workload's own template, if the component is all of it.
@@ -58,8 +67,9 @@ func notShown(view snapshot.View, ref snapshot.Ref, components []controlplane.Co
 	for i, c := range components {
 		missing[i] = c.Replicas
 	}
-	if w := view.Workload(ref); w != nil || ref.Kind == snapshot.KindPod {
-		shown := standingOf(view, ref, 0).desired
+	if w := view.Workload(ref); w != nil || slices.Contains(templateKinds, ref.Kind) {
+		s := standingOf(view, ref, 0)
+		shown := max(s.desired, s.live()) // pods can be seen ahead of their workload
 		for i := range missing {
 			switch {
 			case w != nil && w.Deleting:
@@ -120,7 +130,7 @@ func partsOf(view snapshot.View, owner snapshot.Ref) (parts []part) {
 			}
 		}
 		for child := range view.Children(owner) {
-			if !child.Deleting && owner.Kind != snapshot.KindDeployment {
+			if !child.Deleting {
 				parts = append(parts, part{template.Cost(child), child.Replicas})
 			}
 		}

@@ -154,7 +154,7 @@ func (l *Ledger) settle(view snapshot.View, ref snapshot.Ref, now time.Time, ent
 		ending := Withdrawn
 		switch {
 		case key.Source == Binding:
-			if a.landed {
+			if a.assignment != nil {
 				ending = Landed
 			}
 		case beyond[key.Source] > a.beyond[key.Source]:

@@ -116,7 +116,7 @@ func (l *Ledger) reservationHolds(view snapshot.View, ref snapshot.Ref, a *accou
 		next = capped(from, stored.Replicas)
 
 		g.taken, g.proved = min(max(charged-from, 0), stored.Replicas), *stored
-		if stored.Consumed > 0 && (!view.Live() || snapshot.Reached(view.PodVersion(), stored.ConsumedAtPodVersion)) {
+		if stored.Consumed > 0 && (stored.ConsumedAtPodVersion == "" || snapshot.Reached(view.PodVersion(), stored.ConsumedAtPodVersion)) {
 			g.taken = max(g.taken, min(stored.Consumed, stored.Replicas))
 		}
 		if consumed := min(s.bound-from, stored.Replicas); consumed > stored.Consumed {

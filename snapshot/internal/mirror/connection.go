@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
@@ -26,16 +27,20 @@ type Connection struct {
 	http      *http.Client
 	dialer    *connrotation.Dialer
 	resets    atomic.Int64
+
+	failure    atomic.Pointer[error]
+	complaints rate.Sometimes
 }
 
 // Connect prepares a connection, and dials nothing yet. Watches are renewed often enough to tell
 // within maxStaleness that it has gone silent.
 func Connect(name string, config *rest.Config, maxStaleness time.Duration) (*Connection, error) {
 	c := &Connection{
-		name:      name,
-		heartbeat: min(max(maxStaleness/4, time.Second), 15*time.Second).Truncate(time.Second),
-		config:    rest.CopyConfig(config),
-		dialer:    connrotation.NewDialer((&net.Dialer{Timeout: 10 * time.Second}).DialContext),
+		name:       name,
+		heartbeat:  min(max(maxStaleness/4, time.Second), 15*time.Second).Truncate(time.Second),
+		complaints: rate.Sometimes{Interval: 30 * time.Second},
+		config:     rest.CopyConfig(config),
+		dialer:     connrotation.NewDialer((&net.Dialer{Timeout: 10 * time.Second}).DialContext),
 	}
 	c.config.Dial = c.dialer.DialContext
 	c.config.UserAgent = "headroom"
@@ -76,6 +81,14 @@ func (c *Connection) client(config *rest.Config, gv schema.GroupVersion) (rest.I
 		config.APIPath = "/api"
 	}
 	return rest.RESTClientForConfigAndClient(config, c.http)
+}
+
+// Failure is the latest error from the API server, if there has been one.
+func (c *Connection) Failure() error {
+	if err := c.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
 }
 
 // Reset closes every socket. Requests would otherwise queue on a dead HTTP/2 connection.

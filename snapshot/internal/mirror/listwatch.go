@@ -8,6 +8,7 @@ import (
 	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/utils/ptr"
 )
@@ -62,6 +63,9 @@ func (m *Mirror) watch(ctx context.Context, options metav1.ListOptions) (watch.I
 	if err != nil {
 		r.watchdog.Stop()
 		r.stop()
+		if utilnet.IsConnectionRefused(err) {
+			m.fail(err) // the reflector tries again by itself, and tells nobody
+		}
 		return nil, err
 	}
 	go r.run(ctx, source)

@@ -81,9 +81,8 @@ func (m *Mirror) listed() {
 	}
 }
 
-// Run lists and watches until ctx ends, and starts over after any failure. It reports failures
-// of the connection to failed.
-func (m *Mirror) Run(ctx context.Context, failed func(error)) {
+// Run lists and watches until ctx ends, and starts over after any failure.
+func (m *Mirror) Run(ctx context.Context) {
 	quiet := logr.Discard()
 	reflector := cache.NewReflectorWithOptions(&cache.ListWatch{ListWithContextFunc: m.list, WatchFuncWithContext: m.watch},
 		nil, m.store, cache.ReflectorOptions{Name: m.Resource, Logger: &quiet, Backoff: &wait.Backoff{Duration: retryFailed, Jitter: 0.5}})
@@ -96,14 +95,20 @@ func (m *Mirror) Run(ctx context.Context, failed func(error)) {
 				pause = retryMissing
 			}
 		default:
-			m.state.CompareAndSwap(int32(Waiting), int32(Failing))
-			failed(err)
+			m.fail(err)
 		}
 		select {
 		case <-ctx.Done():
 		case <-time.After(wait.Jitter(pause, 0.2)):
 		}
 	}
+}
+
+func (m *Mirror) fail(cause error) {
+	c := m.connection
+	c.failure.Store(&cause)
+	m.state.CompareAndSwap(int32(Waiting), int32(Failing))
+	c.complaints.Do(func() { klog.InfoS("Cannot read from the API server; retrying", "cluster", c.name, "cause", cause) })
 }
 
 // lose records that the resource cannot be read, and reports whether that is worth checking again

@@ -1,0 +1,169 @@
+package estimator
+
+import (
+	"testing"
+	"time"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/headroom-k8s/headroom/snapshot"
+	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+)
+
+var probe = pod("probe", 1)
+
+// running puts a workload and all its pods on a node.
+func (c *cluster) running(w workload, node string) {
+	c.put(w)
+	if w.kind == snapshot.KindDeployment {
+		c.put(w.replicaSet())
+	}
+	for i := range w.replicas {
+		c.put(w.replica(i).on(node))
+	}
+}
+
+// expiring makes holds expire, as they do on a live cluster. It returns a function that moves time on.
+func (c *cluster) expiring() (pass func(time.Duration)) {
+	c.board = c.newBoard(5 * time.Minute)
+	return func(d time.Duration) {
+		c.estimate(probe)
+		v := c.lock()
+		defer v.leave()
+		c.board.Tick(v.View, time.Now().Add(d))
+	}
+}
+
+func TestScalingUpHoldsOnlyTheIncrease(t *testing.T) {
+	c, web := newCluster(t, node("a", 110)), deployment(pod("web", 1), 100)
+	c.running(web, "a")
+	c.assign(web.scaled(101), time.Now())
+	c.wantFits(probe, 9)
+}
+
+func TestARolloutHoldsItsSurgeAndNoMore(t *testing.T) {
+	c, old := newCluster(t, node("a", 10)), deployment(pod("web", 1), 3)
+	c.running(old, "a")
+	next := old.revised("two")
+	c.put(next)
+	c.wantFits(probe, 6)
+	c.put(next.scaled(1).replicaSet(), next.replica(0).on("a"))
+	c.wantFits(probe, 6)
+	c.put(old.replica(0).on("a").terminating()) // it keeps its room, and its successor is owed
+	c.wantFits(probe, 5)
+	c.delete(old.replica(0), old.replica(1), old.replica(2))
+	c.wantFits(probe, 7)
+}
+
+func TestAMembersOwnScalingLeavesNoHold(t *testing.T) {
+	c, web := newCluster(t, node("a", 10)), deployment(pod("web", 1), 6)
+	c.assign(web, time.Now())
+	c.put(web)
+	c.wantFits(probe, 4)
+	c.put(web.scaled(2))
+	c.wantFits(probe, 8)
+}
+
+func TestAJobOwesWhatIsLeftToRun(t *testing.T) {
+	c, job := newCluster(t, node("a", 10)), workload{kind: snapshot.KindJob, pod: pod("batch", 1), replicas: 4}
+	c.running(job, "a")
+	c.put(job.replica(0).on("a").phase(corev1.PodSucceeded)) // before the Job's status says so
+	c.wantFits(probe, 7)
+	c.put(job.replica(1).on("a").phase(corev1.PodFailed))
+	c.wantFits(probe, 7)
+
+	failed := job.object().(*batchv1.Job)
+	failed.Status.Conditions = []batchv1.JobCondition{{Type: batchv1.JobFailed, Status: corev1.ConditionTrue}}
+	c.snapshot.Put(failed)
+	c.assign(job.scaled(9), time.Now())
+	c.wantFits(probe, 8)
+}
+
+func TestComponentsLandAsTheirPodsAppear(t *testing.T) {
+	c, owner := newCluster(t, node("a", 20)), snapshot.Ref{Kind: "FlinkDeployment", Namespace: shop, Name: "flink"}
+	components := []controlplane.Component{component(pod("manager", 1), 1), component(pod("worker", 3), 2)}
+	c.board.Ledger.Assign(owner, &controlplane.Assignment{Components: components, Decided: time.Now()})
+	for _, p := range []podBuilder{pod("worker-0", 3), pod("manager", 1), pod("worker-1", 3)} {
+		c.wantFits(probe, 13)
+		if got := c.ask(Question{Subject: probe.subject(), Assumed: []AssumedWorkload{{shop, components}}}).Replicas; got != 13 {
+			t.Fatalf("%d replicas fit when the set is also assumed, want 13", got)
+		}
+		p.OwnerReferences = ownedBy(owner)
+		c.put(p.on("a"))
+	}
+	c.wantFits(probe, 13)
+	if ended := c.HoldsEnded(); ended[HoldEnding{"binding", "landed"}] != 2 || len(ended) != 1 {
+		t.Errorf("holds ended as %v, want both components landed", ended)
+	}
+}
+
+func TestHoldsTakePortsAndSlotsAndQuota(t *testing.T) {
+	c := newCluster(t, node("a", 8), node("b", 8), node("c", 8))
+	c.put(deployment(pod("edge", 0).port(80), 2), deployment(pod("db", 0).avoids("web", hostname), 1))
+	c.wantFits(probe.port(80), 1)
+	c.wantFits(pod("web", 1), 16)
+	c.apply(`{apiVersion: v1, kind: ResourceQuota, metadata: {namespace: shop, name: team}, spec: {hard: {pods: "5"}}, status: {hard: {pods: "5"}, used: {pods: "0"}}}`)
+	c.wantFits(probe, 2)
+}
+
+func TestAQuotaThatIsAheadOfThePodsFreesNoRoom(t *testing.T) {
+	const quota = `{apiVersion: v1, kind: ResourceQuota, metadata: {namespace: shop, name: team}, spec: {hard: {pods: "6"}}, status: {hard: {pods: "6"}, used: {pods: "%d"}}}`
+	c, web, elsewhere := newCluster(t, node("a", 10)), deployment(pod("web", 1), 6), probe
+	pass := c.expiring()
+	elsewhere.Namespace = "other"
+	c.apply(quota, 0)
+	c.put(web)
+	c.wantFits(elsewhere, 4)
+	c.apply(quota, 3)
+	c.put(web.replica(0))
+	c.wantFits(elsewhere, 4)
+
+	// If the pods never come, it was others that used the quota.
+	pass(0)
+	pass(2 * time.Second)
+	c.wantFits(elsewhere, 6)
+}
+
+func TestHoldsExpireWithoutProgress(t *testing.T) {
+	c, web := newCluster(t, node("a", 10)), deployment(pod("web", 1), 3)
+	pass := c.expiring()
+	c.assign(deployment(pod("old", 1), 4), time.Now().Add(-time.Hour))
+	c.assign(deployment(pod("api", 1), 2), time.Now())
+	c.put(web)
+	pass(4 * time.Minute)
+	c.wantFits(probe, 5)
+	pass(6 * time.Minute)
+	c.wantFits(probe, 10)
+	c.put(web.replica(0).on("a"))
+	c.wantFits(probe, 7)
+}
+
+func TestAPodThatHasWaitedLongTakesRoomThatComesFree(t *testing.T) {
+	c, waiting, blocker := newCluster(t, node("a", 4)), pod("waiting", 3), pod("blocker", 4).on("a")
+	pass := c.expiring()
+	waiting.CreationTimestamp = metav1.NewTime(time.Now().Add(-time.Hour))
+	c.put(blocker, waiting)
+	pass(0)
+	c.delete(blocker)
+	c.wantFits(probe, 1)
+}
+
+func TestHoldsAreSpreadAsKubeSchedulerWould(t *testing.T) {
+	// Pods without a controller go to the emptiest node; a Deployment's avoid each other first.
+	c := newCluster(t, node("large", 16), node("small", 4), pod("one", 1), pod("two", 1))
+	c.wantFits(pod("whole", 4), 4)
+	c = newCluster(t, node("large", 16), node("small", 4), deployment(pod("web", 1), 2))
+	c.wantFits(pod("whole", 4), 3)
+}
+
+func TestHoldsMoveOffExcludedNodes(t *testing.T) {
+	c := newCluster(t, node("a", 4), node("b", 4), deployment(pod("web", 1), 3))
+	answer := c.ask(Question{Subject: probe.subject(), ExcludeNodes: labels.SelectorFromSet(labels.Set{hostname: "a"})})
+	if answer.Replicas != 1 || answer.Held != 3 {
+		t.Errorf("%d replicas fit beside %d held, want 1 and 3", answer.Replicas, answer.Held)
+	}
+	c.wantFits(probe, 5)
+}
