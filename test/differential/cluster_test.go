@@ -52,7 +52,7 @@ func (d dice) cluster() (objects []runtime.Object, nodes []string) {
 		d.boundClaim("anywhere", corev1.ReadWriteMany, ""),
 		d.boundClaim("zonal", corev1.ReadWriteMany, oneOf(d, zones[:2]...)),
 		d.boundClaim("single", corev1.ReadWriteOncePod, ""))
-	for i := range d.between(0, 2*len(nodes)) {
+	for i := range d.between(0, oneOf(d, 1, 2)*len(nodes)) {
 		objects = append(objects, d.boundPod(fmt.Sprint("p", i), oneOf(d, nodes...)))
 	}
 	if d.percent(25) {
@@ -69,6 +69,9 @@ func (d dice) node(name string) *corev1.Node {
 		corev1.ResourceCPU:    d.quantity(2, 7, ""),
 		corev1.ResourceMemory: d.quantity(4, 16, "Gi"),
 		corev1.ResourcePods:   d.quantity(4, 12, ""),
+	}
+	if d.uniform {
+		size[corev1.ResourceCPU], size[corev1.ResourceMemory] = resource.MustParse("4"), resource.MustParse("8Gi")
 	}
 	if d.percent(50) {
 		size[gpu] = d.quantity(1, 4, "")

@@ -13,10 +13,12 @@ type dice struct {
 	// The workloads' namespace and another. They are new for each seed, since admission caches
 	// what it finds in a namespace for half a minute.
 	home, away string
+	// uniform makes all nodes one size, so that kube-scheduler often has to break ties.
+	uniform bool
 }
 
 func newDice(seed uint64) dice {
-	return dice{rand.New(rand.NewPCG(seed, 0)), fmt.Sprint("home-", seed), fmt.Sprint("away-", seed)}
+	return dice{rand.New(rand.NewPCG(seed, 0)), fmt.Sprint("home-", seed), fmt.Sprint("away-", seed), seed%2 == 0}
 }
 
 func (d dice) percent(chance int) bool { return d.IntN(100) < chance }

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/headroom-k8s/headroom/test/internal/harness"
@@ -24,10 +25,7 @@ var (
 	runs      = flag.Int("runs", 1, "times that kube-scheduler fills each scenario; a mismatch gets more")
 )
 
-const (
-	workloadsPerCluster = 5
-	runsOnMismatch      = 24
-)
+const runsOnMismatch = 24
 
 // verdict compares an answer with the lowest total that kube-scheduler reached. A scenario is
 // tie-dependent if its runs gave different totals.
@@ -90,11 +88,13 @@ func prepare(t *testing.T, member *harness.Plane, seed uint64) []scenario {
 		cluster = append(cluster, harness.ToObject(t, o))
 	}
 	member.Apply(t, cluster...)
-	scenarios := make([]scenario, workloadsPerCluster)
-	for i := range scenarios {
-		w := harness.NewWorkload(t, harness.ToObject(t, d.workload(fmt.Sprint("w", i))))
+	var scenarios []scenario
+	for _, deployment := range []*appsv1.Deployment{
+		d.workload("w1"), d.workload("w2"), d.workload("w3"), d.workload("w4"), d.tangledWorkload("tangled"),
+	} {
+		w := harness.NewWorkload(t, harness.ToObject(t, deployment))
 		member.Apply(t, w.Object)
-		scenarios[i] = scenario{cluster: cluster, nodes: nodes, trial: oracle.Trial{Plane: member, Workload: w}}
+		scenarios = append(scenarios, scenario{cluster: cluster, nodes: nodes, trial: oracle.Trial{Plane: member, Workload: w}})
 	}
 
 	member.StartScheduler(t)

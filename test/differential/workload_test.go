@@ -39,6 +39,30 @@ func (d dice) workload(name string) *appsv1.Deployment {
 			pod.TopologySpreadConstraints = append(pod.TopologySpreadConstraints, d.spread(key))
 		}
 	}
+	return d.deployment(name, pod)
+}
+
+// tangledWorkload draws rules over topologies that cross, where one replica's node can decide how
+// many follow it.
+func (d dice) tangledWorkload(name string) *appsv1.Deployment {
+	pod := corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: "app", Resources: d.resources()}}}
+	apart := &corev1.PodAntiAffinity{}
+	pod.Affinity = &corev1.Affinity{PodAntiAffinity: apart}
+	own := &metav1.LabelSelector{MatchLabels: map[string]string{"workload": name}}
+	for _, key := range oneOf(d, [][]string{{zone, rack}, {zone, rack}, {zone, host}, {rack, host}, {zone, rack, host}}...) {
+		if d.percent(30) {
+			apart.RequiredDuringSchedulingIgnoredDuringExecution = append(apart.RequiredDuringSchedulingIgnoredDuringExecution,
+				corev1.PodAffinityTerm{TopologyKey: key, LabelSelector: own})
+			continue
+		}
+		spread := d.spread(key)
+		spread.LabelSelector = own
+		pod.TopologySpreadConstraints = append(pod.TopologySpreadConstraints, spread)
+	}
+	return d.deployment(name, pod)
+}
+
+func (d dice) deployment(name string, pod corev1.PodSpec) *appsv1.Deployment {
 	return &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: d.home, Name: name}, Spec: appsv1.DeploymentSpec{
 		Replicas: new(int32(0)),
 		Selector: &metav1.LabelSelector{MatchLabels: map[string]string{"workload": name}},

@@ -39,7 +39,12 @@ func (trial Trial) Count(t testing.TB) int {
 	t.Helper()
 	for placed := 0; ; placed++ {
 		pod := trial.create(t, placed)
-		if pod == nil || !trial.getsNode(t, pod) {
+		if pod == nil {
+			return placed
+		}
+		if !trial.getsNode(t, pod) {
+			// Left waiting, it would take the first room that comes free.
+			harness.Check(t, trial.Plane.Kube.CoreV1().Pods(pod.Namespace).Delete(t.Context(), pod.Name, *metav1.NewDeleteOptions(0)))
 			return placed
 		}
 	}
