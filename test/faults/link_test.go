@@ -52,7 +52,7 @@ func (l *link) silence() { l.era.Add(1) }
 func (l *link) restore() { l.era.Add(1) }
 
 func (l *link) carry(client net.Conn, address string) {
-	defer client.Close()
+	defer func() { _ = client.Close() }()
 	era := l.era.Load()
 	alive := func() bool { return era%2 == 0 && l.era.Load() == era }
 	server, err := net.Dial("tcp", address)

@@ -55,7 +55,7 @@ func useRaceBinary() error {
 var etcd = harness.Shared(func(t testing.TB) *harness.Etcd { return harness.StartEtcd(t) })
 
 // steadyMember is a member for the tests that neither break nor change it.
-var steadyMember = harness.Shared(func(t testing.TB) *harness.Plane { return newMember(t) })
+var steadyMember = harness.Shared(newMember)
 
 // room is how many replicas of [web] a new member has room for.
 const room = 8

@@ -35,8 +35,7 @@ func (v secretVolume) path(name string) string { return filepath.Join(v.dir, nam
 
 func (v secretVolume) set(t *testing.T, cert, key, clientCA []byte) {
 	t.Helper()
-	content, err := os.MkdirTemp(v.dir, "..")
-	harness.Check(t, err)
+	content := t.TempDir()
 	for name, data := range map[string][]byte{"tls.crt": cert, "tls.key": key, "ca.crt": clientCA} {
 		harness.Check(t, os.WriteFile(filepath.Join(content, name), data, 0o600))
 	}
