@@ -140,10 +140,9 @@ func (d dice) boundPod(name, node string) *corev1.Pod {
 	if pod.Namespace == d.home && d.percent(25) {
 		pod.Spec.Volumes = []corev1.Volume{d.volume()}
 	}
-	switch {
-	case d.percent(7):
+	if d.percent(7) {
 		pod.Status.Phase = corev1.PodSucceeded
-	case d.percent(7):
+	} else if d.percent(7) {
 		pod.DeletionTimestamp = new(metav1.Unix(1, 0))
 	}
 	return pod

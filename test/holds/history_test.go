@@ -58,10 +58,10 @@ func pool(capacity int) porcupine.Model {
 
 // assured returns the replicas that a client can count on after a step, given those before it.
 func (s step) assured(before int) int {
-	switch {
-	case s.outcome == refused:
+	switch s.outcome {
+	case refused:
 		return before
-	case s.outcome == unknown:
+	case unknown:
 		return min(before, s.replicas)
 	default:
 		return s.replicas
