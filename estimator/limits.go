@@ -11,7 +11,7 @@ import (
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
 )
 
-// The most that one question may bring. docs/limits.md lists them.
+// The most that one question may bring. docs/install.md lists them.
 const (
 	maxTolerations  = 256
 	maxResources    = 256

@@ -58,7 +58,7 @@ func (e *Estimator) Capacity(ctx context.Context) (*Capacity, error) {
 	defer v.leave()
 	c := &Capacity{Freshness: e.freshness(), room: e.board.Fork(v.View, holds.Variation{}, true).Room}
 	first := []corev1.ResourceName{corev1.ResourcePods, corev1.ResourceMemory, corev1.ResourceCPU}
-	c.resources = slices.SortedFunc(maps.Keys(c.room.Free), func(a, b corev1.ResourceName) int {
+	c.resources = slices.SortedFunc(maps.Keys(c.room.Nodes.Allocatable), func(a, b corev1.ResourceName) int {
 		return cmp.Or(cmp.Compare(slices.Index(first, b), slices.Index(first, a)), cmp.Compare(a, b))
 	})
 	return c, nil

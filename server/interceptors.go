@@ -6,28 +6,30 @@ import (
 	"runtime/debug"
 
 	"buf.build/go/protovalidate"
-	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors"
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/logging"
 	validation "github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/protovalidate"
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/recovery"
-	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/selector"
 	"google.golang.org/grpc"
 	"k8s.io/klog/v2"
-
-	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 )
 
 // interceptors run outermost first. Karmada's calls log a fuller line of their own (recent.go),
 // and recover to -1 rather than to an error (karmada.go).
 func (s *Server) interceptors() []grpc.UnaryServerInterceptor {
-	ours := selector.MatchFunc(func(_ context.Context, call interceptors.CallMeta) bool {
-		return call.Service == headroompb.HeadroomService_ServiceDesc.ServiceName
-	})
 	return []grpc.UnaryServerInterceptor{
 		s.metrics.grpc.UnaryServerInterceptor(),
-		selector.UnaryServerInterceptor(logging.UnaryServerInterceptor(logging.LoggerFunc(logCall), logging.WithLogOnEvents(logging.FinishCall)), ours),
+		forOwnAPI(logging.UnaryServerInterceptor(logging.LoggerFunc(logCall), logging.WithLogOnEvents(logging.FinishCall))),
 		recovery.UnaryServerInterceptor(recovery.WithRecoveryHandler(func(p any) error { return statusOf(recovered(p)) })),
-		selector.UnaryServerInterceptor(validation.UnaryServerInterceptor(protovalidate.GlobalValidator), ours),
+		forOwnAPI(validation.UnaryServerInterceptor(protovalidate.GlobalValidator)),
+	}
+}
+
+func forOwnAPI(intercept grpc.UnaryServerInterceptor) grpc.UnaryServerInterceptor {
+	return func(ctx context.Context, request any, call *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+		if _, ours := call.Server.(*headroomService); ours {
+			return intercept(ctx, request, call, handle)
+		}
+		return handle(ctx, request)
 	}
 }
 

@@ -124,12 +124,12 @@ func (s *Snapshot) forgetIfUnused(n *node) {
 }
 
 // charge puts a pod's cost on a node if sign is 1, and takes it off if sign is -1.
-func (s *Snapshot) charge(n *node, cost Amounts, sign int64) {
+func (s *Snapshot) charge(n *node, shape *Shape, sign int64) {
 	n.pods += int(sign)
-	n.requested.add(cost, sign)
-	if n.index >= 0 {
-		for _, a := range cost {
-			if free := s.free[a.Name]; free != nil {
+	for _, amounts := range [...]Amounts{shape.Cost, shape.Unrequested} {
+		n.requested.add(amounts, sign)
+		for _, a := range amounts {
+			if free := s.free[a.Name]; free != nil && n.index >= 0 {
 				free[n.index] = n.spec.allocatable.Of(a.Name) - n.requested.of(a.Name)
 			}
 		}

@@ -88,7 +88,7 @@ func (s *Snapshot) arrange() {
 	})
 
 	nodes := &Nodes{List: make([]*corev1.Node, len(present)), Allocatable: Columns{}}
-	s.nodes, s.free = nodes, Columns{}
+	s.nodes, s.free = nodes, Columns{UnrequestedCPU: make([]int64, len(present)), UnrequestedMemory: make([]int64, len(present))}
 	var taints []corev1.Taint // one array for all partitions, since requests read them in order
 	for i, n := range present {
 		n.index, nodes.List[i] = int32(i), n.spec.object

@@ -118,6 +118,7 @@ func (s objectStore) put(item *mirror.Item[runtime.Object]) {
 		s.quotaSeen[item.NamespacedName] = s.journal.version
 	}
 	utilruntime.Must(s.cache.Update(item.Value))
+	s.updatePolicy(item.Value)
 	s.journal.record(change{kind: kind, ref: Ref{Namespace: item.Namespace}})
 }
 
@@ -127,6 +128,7 @@ func (s objectStore) remove(object runtime.Object) {
 		delete(s.quotaSeen, name)
 	}
 	utilruntime.Must(s.cache.Delete(object))
+	s.updatePolicy(object)
 	s.journal.record(change{kind: s.change, ref: Ref{Namespace: name.Namespace}})
 }
 

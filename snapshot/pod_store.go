@@ -164,7 +164,7 @@ func (s *Snapshot) removePod(ns *namespace, name string) {
 func (s *Snapshot) countPod(ns *namespace, name string, p *pod, sign int64, kind ChangeKind) {
 	shape := p.group.Shape
 	if p.node != nil {
-		s.charge(p.node, shape.Cost, sign)
+		s.charge(p.node, shape, sign)
 	}
 	if shape.Stage < Terminating {
 		ns.requests.add(shape.Cost, sign)

@@ -16,8 +16,10 @@ const reservationResource = "reservations"
 type reservationStore struct{ *Snapshot }
 
 func (reservationStore) Trim(object runtime.Object) *reservationv1.Reservation {
-	r := object.(*reservationv1.Reservation)
-	r.ManagedFields = nil
+	r, decoded := object.(*reservationv1.Reservation)
+	if !decoded {
+		return object.(*rawReservation).decode()
+	}
 	return r
 }
 

@@ -6,8 +6,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-	resourcehelper "k8s.io/component-helpers/resource"
 	"k8s.io/component-helpers/storage/ephemeral"
 	fwk "k8s.io/kube-scheduler/framework"
 	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
@@ -36,6 +34,9 @@ type Shape struct {
 	Stage Stage
 	// Cost is what each pod takes of its node, with one of the node's pod slots.
 	Cost Amounts
+	// Unrequested is what kube-scheduler's scoring adds to Cost, under the names UnrequestedCPU and
+	// UnrequestedMemory.
+	Unrequested Amounts
 	// Ports, Repels and Volumes are what other pods' scheduling depends on: the host ports, the
 	// required anti-affinity, and the claims and disks.
 	Ports   []corev1.ContainerPort
@@ -50,46 +51,6 @@ type Shape struct {
 
 	limits Amounts
 	id     shapeID
-}
-
-// CostOf is what kube-scheduler charges a node for a pod.
-func CostOf(pod *corev1.Pod) Amounts {
-	requests := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{
-		UseStatusResources: reportsResources(&pod.Status),
-		InPlacePodLevelResourcesVerticalScalingEnabled: true,
-	})
-	for name := range requests {
-		if !isNodeResource(name) {
-			delete(requests, name)
-		}
-	}
-	requests[corev1.ResourcePods] = oneSlot
-	return AmountsOf(requests)
-}
-
-var oneSlot = resource.MustParse("1")
-
-func isNodeResource(name corev1.ResourceName) bool {
-	return name == corev1.ResourceCPU || name == corev1.ResourceMemory || name == corev1.ResourceEphemeralStorage ||
-		schedutil.IsScalarResourceName(name)
-}
-
-// reportsResources says whether the status could change a pod's cost, which takes thrice the work
-// to find out.
-func reportsResources(status *corev1.PodStatus) bool {
-	for _, containers := range [...][]corev1.ContainerStatus{status.ContainerStatuses, status.InitContainerStatuses} {
-		for i := range containers {
-			if containers[i].Resources != nil || containers[i].AllocatedResources != nil {
-				return true
-			}
-		}
-	}
-	for i := range status.Conditions {
-		if status.Conditions[i].Type == corev1.PodResizePending {
-			return true
-		}
-	}
-	return status.Resources != nil || status.AllocatedResources != nil
 }
 
 // ShapeOf reduces a pod.
@@ -114,12 +75,15 @@ func draftShape(pod *corev1.Pod) Shape {
 	}
 	var id shapeID
 	if s.Stage < Succeeded {
-		s.Labels, s.Cost, s.limits = pod.Labels, CostOf(pod), limitsOf(pod)
+		s.Labels, s.Cost, s.Unrequested, s.limits = pod.Labels, CostOf(pod), UnrequestedOf(pod), limitsOf(pod)
 		s.Ports, s.Volumes = schedutil.GetHostPorts(pod), volumesOf(pod)
 		for key, value := range s.Labels {
 			id.mix([3]string{"label", key, value}, 0)
 		}
 		for _, a := range s.Cost {
+			id.mix([3]string{"cost", string(a.Name)}, a.Value)
+		}
+		for _, a := range s.Unrequested {
 			id.mix([3]string{"cost", string(a.Name)}, a.Value)
 		}
 		for _, a := range s.limits {
@@ -183,17 +147,6 @@ func stageOf(pod *corev1.Pod) Stage {
 		return Gated
 	}
 	return Pending
-}
-
-func limitsOf(pod *corev1.Pod) Amounts {
-	limited := pod.Spec.Resources != nil
-	for i := range pod.Spec.Containers {
-		limited = limited || len(pod.Spec.Containers[i].Resources.Limits) > 0
-	}
-	if !limited {
-		return nil
-	}
-	return AmountsOf(resourcehelper.PodLimits(pod, resourcehelper.PodResourcesOptions{}))
 }
 
 // volumesOf gives a bound pod's generated claims their names.

@@ -35,7 +35,10 @@ type Snapshot struct {
 
 	workloads map[Ref]*Workload
 	children  multimap[Ref, *Workload]
-	quotaSeen map[types.NamespacedName]uint64 // the version at each quota's last event
+
+	policies             map[string]Policy // only namespaces that have some
+	defaultPriorityClass string
+	quotaSeen            map[types.NamespacedName]uint64 // the version at each quota's last event
 
 	reservations       map[string]*reservationv1.Reservation
 	reservationVersion string
@@ -54,6 +57,7 @@ func New() *Snapshot {
 		volumeUsers:       multimap[struct{}, *Group]{},
 		workloads:         map[Ref]*Workload{},
 		children:          multimap[Ref, *Workload]{},
+		policies:          map[string]Policy{},
 		quotaSeen:         map[types.NamespacedName]uint64{},
 		reservations:      map[string]*reservationv1.Reservation{},
 		reservationsMoved: make(chan struct{}),

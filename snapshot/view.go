@@ -3,9 +3,7 @@ package snapshot
 import (
 	"iter"
 	"maps"
-	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
@@ -100,25 +98,6 @@ func (v View) Refs() iter.Seq[Ref] {
 
 // Reservations is the stored reservations by name, whether granted or not.
 func (v View) Reservations() map[string]*reservationv1.Reservation { return v.s.reservations }
-
-// QuotaUsed is how much of one of a quota's resources is in use. That is what its status says,
-// unless the status lacks it or the pod watch has got ahead of it: then the namespace's pods are
-// counted too, so that a new pod's quota never looks free.
-func (v View) QuotaUsed(quota *corev1.ResourceQuota, name corev1.ResourceName) int64 {
-	stated, known := quota.Status.Used[name]
-	used, ns := AmountOf(name, stated), v.s.namespaces[quota.Namespace]
-	if ns == nil || len(quota.Spec.Scopes) > 0 || quota.Spec.ScopeSelector != nil {
-		return used
-	}
-	if known && (v.s.watches == nil || ns.podAdded <= v.s.quotaSeen[nameOf(quota)]) {
-		return used
-	}
-	if resource, ok := strings.CutPrefix(string(name), "limits."); ok {
-		return max(used, ns.limits.of(corev1.ResourceName(resource)))
-	}
-	resource := strings.TrimPrefix(strings.TrimPrefix(string(name), corev1.DefaultResourceRequestsPrefix), "count/")
-	return max(used, ns.requests.of(corev1.ResourceName(resource)))
-}
 
 // Reached reports whether a resource version is at or past another of the same resource.
 func Reached(at, version string) bool { return mirror.Reached(at, version) }

@@ -47,8 +47,9 @@ func Watch(config *rest.Config, options WatchOptions) (*Snapshot, error) {
 		case name == quotaResource && options.SkipQuotas, name == reservationResource && options.SkipReservations:
 			continue
 		case name == reservationResource:
-			client, err = connection.Custom(reservationv1.GroupVersion, reservationv1.AddToScheme)
-			w.reservations = client
+			if w.reservations, err = connection.Custom(reservationv1.GroupVersion, reservationv1.AddToScheme); err == nil {
+				client, err = connection.Custom(reservationv1.GroupVersion, addRawReservations)
+			}
 		default:
 			client, err = connection.BuiltIn(f.resource.GroupVersion())
 		}

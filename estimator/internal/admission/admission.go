@@ -3,20 +3,19 @@
 package admission
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apiserver/pkg/admission"
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
-	corelisters "k8s.io/client-go/listers/core/v1"
 	nodelisters "k8s.io/client-go/listers/node/v1"
-	schedulinglisters "k8s.io/client-go/listers/scheduling/v1"
 	"k8s.io/kubernetes/pkg/apis/core"
 	coreconversion "k8s.io/kubernetes/pkg/apis/core/v1"
 	podregistry "k8s.io/kubernetes/pkg/registry/core/pod"
@@ -31,39 +30,27 @@ import (
 
 // Admitter admits pods to one cluster.
 type Admitter struct {
-	snapshot *snapshot.Snapshot
-	cluster  *fit.Cluster
-
-	namespaces      corelisters.NamespaceLister
-	limitRanges     corelisters.LimitRangeLister
-	quotas          corelisters.ResourceQuotaLister // nil if quota is off
-	priorityClasses schedulinglisters.PriorityClassLister
-	runtimeClasses  nodelisters.RuntimeClassLister
-
-	tolerations  *defaulttolerationseconds.Plugin
-	runtimeClass *runtimeclass.RuntimeClass
-	evaluators   evaluators
+	snapshot       *snapshot.Snapshot
+	cluster        *fit.Cluster
+	applyQuota     bool
+	tolerations    []corev1.Toleration // the defaults
+	runtimeClasses nodelisters.RuntimeClassLister
+	runtimeClass   *runtimeclass.RuntimeClass
+	evaluators     evaluators
 }
 
 // New returns an Admitter for a snapshot.
 func New(s *snapshot.Snapshot, applyQuota bool) *Admitter {
-	objects := s.Objects()
 	a := &Admitter{
-		snapshot:        s,
-		cluster:         fit.NewCluster(s),
-		namespaces:      objects.Core().V1().Namespaces().Lister(),
-		limitRanges:     objects.Core().V1().LimitRanges().Lister(),
-		priorityClasses: objects.Scheduling().V1().PriorityClasses().Lister(),
-		runtimeClasses:  objects.Node().V1().RuntimeClasses().Lister(),
-		tolerations:     defaulttolerationseconds.NewDefaultTolerationSeconds(),
-		runtimeClass:    runtimeclass.NewRuntimeClass(),
-		evaluators:      newEvaluators(),
+		snapshot:       s,
+		cluster:        fit.NewCluster(s),
+		applyQuota:     applyQuota,
+		tolerations:    defaultTolerations(),
+		runtimeClasses: s.Objects().Node().V1().RuntimeClasses().Lister(),
+		runtimeClass:   runtimeclass.NewRuntimeClass(),
+		evaluators:     newEvaluators(),
 	}
-	if applyQuota {
-		a.quotas = objects.Core().V1().ResourceQuotas().Lister()
-	}
-	a.tolerations.InspectFeatureGates(utilfeature.DefaultFeatureGate)
-	a.runtimeClass.SetExternalKubeInformerFactory(objects)
+	a.runtimeClass.SetExternalKubeInformerFactory(s.Objects())
 	return a
 }
 
@@ -79,13 +66,13 @@ type Pod struct {
 // Admit needs an open view, which also keeps the listers still. It uses up the template.
 func (a *Admitter) Admit(view snapshot.View, t template.Template) Pod {
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: t.Namespace, Name: "replica", Labels: t.Pod.Labels}, Spec: t.Pod.Spec}
-	ranges := a.limitRangesOf(t.Namespace)
+	policy := view.Policy(t.Namespace)
 	if t.Fidelity != template.Admitted {
-		if err := a.mutateAndValidate(pod, ranges, t.Fidelity); err != nil {
+		if err := a.complete(pod, policy, t.Fidelity); err != nil {
 			return Pod{Refusal: fit.Limit{Rule: fit.Admission, Detail: err.Error()}}
 		}
 	}
-	claims, refusal := a.claimsOf(pod, t, ranges)
+	claims, refusal := a.claimsOf(pod, t, policy.LimitRanges)
 	if refusal.Rule != "" {
 		return Pod{Refusal: refusal}
 	}
@@ -94,55 +81,74 @@ func (a *Admitter) Admit(view snapshot.View, t template.Template) Pod {
 		return Pod{Refusal: fit.Limit{Rule: fit.Admission, Detail: err.Error()}}
 	}
 	admitted := Pod{Replica: replica}
-	if t.Fidelity != template.Admitted {
-		if admitted.Charges, err = a.chargesOf(view, replica, t.Fidelity); err != nil {
+	if a.applyQuota && len(policy.Quotas) > 0 && t.Fidelity != template.Admitted {
+		if admitted.Charges, err = a.chargesOf(view, policy.Quotas, replica, t.Fidelity); err != nil {
 			return Pod{Refusal: fit.Limit{Rule: fit.Quota, Detail: err.Error()}}
 		}
 	}
 	return admitted
 }
 
-func (a *Admitter) limitRangesOf(namespace string) []*corev1.LimitRange {
-	if namespace == "" {
-		return nil
-	}
-	ranges, _ := a.limitRanges.LimitRanges(namespace).List(labels.Everything())
-	slices.SortFunc(ranges, func(a, b *corev1.LimitRange) int { return strings.Compare(a.Name, b.Name) })
-	return ranges
-}
-
-// mutateAndValidate follows the order of the API server.
-func (a *Admitter) mutateAndValidate(pod *corev1.Pod, ranges []*corev1.LimitRange, fidelity template.Fidelity) error {
-	if ns, err := a.namespaces.Get(pod.Namespace); err == nil && ns.Status.Phase == corev1.NamespaceTerminating {
+// complete follows the order of the API server.
+func (a *Admitter) complete(pod *corev1.Pod, policy snapshot.Policy, fidelity template.Fidelity) error {
+	if policy.Terminating {
 		return fmt.Errorf("namespace %s is being deleted", pod.Namespace)
 	}
-	if pod.Spec.PriorityClassName == "" {
-		pod.Spec.PriorityClassName = a.defaultPriorityClass()
-	}
-	if fidelity != template.Bare {
+	pod.Spec.PriorityClassName = cmp.Or(pod.Spec.PriorityClassName, policy.DefaultPriorityClass)
+	pod.Spec.Tolerations = a.withDefaultTolerations(pod.Spec.Tolerations)
+	switch {
+	case len(pod.Spec.Containers) == 0:
+		return errors.New("the pod has no container")
+	case fidelity != template.Bare:
 		coreconversion.SetObjectDefaults_Pod(pod)
-	} else if len(ranges) > 0 {
+	case len(policy.LimitRanges) == 0:
+		return nil // nothing else applies to bare requirements
+	default:
 		resources := &pod.Spec.Containers[0].Resources
 		resources.Requests = maps.Clone(resources.Requests) // the caller's
 	}
-	pod.Spec.Tolerations = slices.Clip(pod.Spec.Tolerations)
 
 	internal := &core.Pod{}
 	if err := coreconversion.Convert_v1_Pod_To_core_Pod(pod, internal, nil); err != nil {
 		return err
 	}
-	if err := a.mutate(internal, ranges); err != nil {
+	if err := a.mutate(internal, policy.LimitRanges); err != nil {
 		return err
 	}
-	if fidelity != template.Bare {
-		podregistry.Strategy.PrepareForCreate(context.Background(), internal) // merges matchLabelKeys
-	}
+	podregistry.Strategy.PrepareForCreate(context.Background(), internal) // merges matchLabelKeys
 	if fidelity == template.Whole {
-		if err := validate(internal, ranges); err != nil {
+		if err := validate(internal, policy.LimitRanges); err != nil {
 			return err
 		}
 	}
 	return coreconversion.Convert_core_Pod_To_v1_Pod(internal, pod, nil)
+}
+
+// defaultTolerations asks the plugin what it gives a pod that has none.
+func defaultTolerations() []corev1.Toleration {
+	plugin, internal, pod := defaulttolerationseconds.NewDefaultTolerationSeconds(), &core.Pod{}, &corev1.Pod{}
+	plugin.InspectFeatureGates(utilfeature.DefaultFeatureGate)
+	utilruntime.Must(plugin.Admit(context.Background(), creationOf(internal), nil))
+	utilruntime.Must(coreconversion.Convert_core_Pod_To_v1_Pod(internal, pod, nil))
+	return pod.Spec.Tolerations
+}
+
+// withDefaultTolerations adds each default unless the pod has a toleration of its own for that taint.
+func (a *Admitter) withDefaultTolerations(own []corev1.Toleration) []corev1.Toleration {
+	all := append(make([]corev1.Toleration, 0, len(own)+len(a.tolerations)), own...)
+	for _, d := range a.tolerations {
+		if !slices.ContainsFunc(own, func(t corev1.Toleration) bool {
+			return cmp.Or(t.Key, d.Key) == d.Key && cmp.Or(t.Effect, d.Effect) == d.Effect
+		}) {
+			all = append(all, d)
+		}
+	}
+	return all
+}
+
+func creationOf(pod *core.Pod) admission.Attributes {
+	return admission.NewAttributesRecord(pod, nil, core.Kind("Pod").WithVersion("v1"), pod.Namespace, pod.Name,
+		core.Resource("pods").WithVersion("v1"), "", admission.Create, nil, true, nil)
 }
 
 func (a *Admitter) mutate(pod *core.Pod, ranges []*corev1.LimitRange) error {
@@ -151,15 +157,10 @@ func (a *Admitter) mutate(pod *core.Pod, ranges []*corev1.LimitRange) error {
 			return err
 		}
 	}
-	creation := admission.NewAttributesRecord(pod, nil, core.Kind("Pod").WithVersion("v1"), pod.Namespace, pod.Name,
-		core.Resource("pods").WithVersion("v1"), "", admission.Create, nil, true, nil)
-	if err := a.tolerations.Admit(context.Background(), creation, nil); err != nil {
-		return err
-	}
 	if pod.Spec.RuntimeClassName != nil {
 		// A class that the member lacks may be on its way, and limits nothing.
 		if _, missing := a.runtimeClasses.Get(*pod.Spec.RuntimeClassName); missing == nil {
-			return a.runtimeClass.Admit(context.Background(), creation, nil)
+			return a.runtimeClass.Admit(context.Background(), creationOf(pod), nil)
 		}
 	}
 	return nil
@@ -180,16 +181,4 @@ func validate(pod *core.Pod, ranges []*corev1.LimitRange) error {
 		}
 	}
 	return nil
-}
-
-// defaultPriorityClass is the lowest of those marked as the default, or empty.
-func (a *Admitter) defaultPriorityClass() (name string) {
-	classes, _ := a.priorityClasses.List(labels.Everything())
-	var lowest int32
-	for _, class := range classes {
-		if class.GlobalDefault && (name == "" || class.Value < lowest) {
-			name, lowest = class.Name, class.Value
-		}
-	}
-	return name
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	quota "k8s.io/apiserver/pkg/quota/v1"
 	"k8s.io/dynamic-resource-allocation/deviceclass/extendedresourcecache"
@@ -68,12 +67,13 @@ func newEvaluators() evaluators {
 }
 
 // Left is what an account has before holds. It is false if the account no longer exists.
-func (a *Admitter) Left(view snapshot.View, account Account) (int64, bool) {
-	q, err := a.quotas.ResourceQuotas(account.Namespace).Get(account.Quota)
-	if err != nil {
-		return 0, false
+func (a Account) Left(view snapshot.View) (int64, bool) {
+	for _, q := range view.Policy(a.Namespace).Quotas {
+		if q.Name == a.Quota {
+			return leftOf(view, enforced(q), a.Resource), true
+		}
 	}
-	return leftOf(view, enforced(q), account.Resource), true
+	return 0, false
 }
 
 func leftOf(view snapshot.View, q *corev1.ResourceQuota, name corev1.ResourceName) int64 {
@@ -91,14 +91,7 @@ func enforced(q *corev1.ResourceQuota) *corev1.ResourceQuota {
 }
 
 // chargesOf returns an error if a quota refuses the pod outright.
-func (a *Admitter) chargesOf(view snapshot.View, r *fit.Replica, fidelity template.Fidelity) ([]Charge, error) {
-	if a.quotas == nil || r.Pod.Namespace == "" {
-		return nil, nil
-	}
-	quotas, _ := a.quotas.ResourceQuotas(r.Pod.Namespace).List(labels.Everything())
-	if len(quotas) == 0 {
-		return nil, nil
-	}
+func (a *Admitter) chargesOf(view snapshot.View, quotas []*corev1.ResourceQuota, r *fit.Replica, fidelity template.Fidelity) ([]Charge, error) {
 	b := bill{view: view, quotas: quotas, strict: fidelity == template.Whole}
 	pod := r.Pod
 	if fidelity == template.Bare {

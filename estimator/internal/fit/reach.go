@@ -46,14 +46,7 @@ func (t *Tally) reach(ctx context.Context) {
 		t.slots = slices.DeleteFunc(t.slots, func(s slot) bool { return !exists || s.node != node })
 	}
 	if t.selector = newNodeSelector(ctx, pod, nodes); t.selector != nil {
-		selector, kept := t.selector, 0
-		for _, s := range t.slots {
-			t.slots[kept] = s
-			if selector.matches(s.node) {
-				kept++
-			}
-		}
-		t.slots = t.slots[:kept]
+		t.slots = t.selector.filter(t.slots)
 	}
 	t.reached(Limit{Rule: NodeAffinity}, before)
 	if t.Reachable = int32(len(t.slots)); t.Reachable == 0 && before > 0 {
@@ -146,6 +139,23 @@ func (s *nodeSelector) matches(node int32) bool {
 		*verdict = s.ask(node)
 	}
 	return *verdict > 0
+}
+
+// filter keeps the slots that match, and makes no call for a class that has its verdict.
+func (s *nodeSelector) filter(slots []slot) []slot {
+	if s.class == nil {
+		return slices.DeleteFunc(slots, func(slot slot) bool { return !s.matches(slot.node) })
+	}
+	class, verdicts, kept := s.class, s.verdicts, 0
+	for _, slot := range slots {
+		verdict := &verdicts[class[slot.node]+1]
+		if *verdict == 0 {
+			*verdict = s.ask(slot.node)
+		}
+		slots[kept] = slot
+		kept += int(*verdict+1) >> 1
+	}
+	return slots[:kept]
 }
 
 func (s *nodeSelector) ask(node int32) int8 {

@@ -1,7 +1,6 @@
 package fit
 
 import (
-	"cmp"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -9,7 +8,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
-	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
+
+	"github.com/headroom-k8s/headroom/snapshot"
 )
 
 // The weights of kube-scheduler's default profile, on scores from 0 to 100. Resources weigh 1.
@@ -24,8 +24,6 @@ const (
 	fullyScored = 100
 	// oneAtATime is the most replicas that are placed each with fresh scores.
 	oneAtATime = 1000
-	// tieWidth is how close two scores are for rounding to have made them a tie.
-	tieWidth = 2
 )
 
 // scorer orders nodes as kube-scheduler's default profile does: by free and balanced CPU and
@@ -47,20 +45,30 @@ type scorer struct {
 
 // usage is one resource's columns, and a replica's part in them.
 type usage struct {
-	allocatable, free, held []int64
-	request, atLeast        float64
+	allocatable        []int64
+	requested, assumed share
+}
+
+// share is what pods and holds use of a node, and what each new replica adds.
+type share struct {
+	free, held []int64
+	each       float64
 }
 
 func (t *Tally) newScorer(sim *simulation, neighbours []Neighbours) *scorer {
 	pod, nodes := t.replica.Pod, t.room.Nodes
-	usageOf := func(name corev1.ResourceName, unset int64) usage {
-		request := t.replica.Cost.Of(name)
-		return usage{nodes.Allocatable[name], t.room.Free[name], t.room.Held[name], float64(request), float64(cmp.Or(request, unset))}
+	unrequested := snapshot.UnrequestedOf(pod)
+	usageOf := func(name, assumed corev1.ResourceName) usage {
+		return usage{
+			nodes.Allocatable[name],
+			share{t.room.Free[name], t.room.Held[name], float64(t.replica.Cost.Of(name))},
+			share{t.room.Free[assumed], t.room.Held[assumed], float64(unrequested.Of(assumed))},
+		}
 	}
 	s := &scorer{
 		sim:      sim,
-		cpu:      usageOf(corev1.ResourceCPU, schedutil.DefaultMilliCPURequest),
-		memory:   usageOf(corev1.ResourceMemory, schedutil.DefaultMemoryRequest),
+		cpu:      usageOf(corev1.ResourceCPU, snapshot.UnrequestedCPU),
+		memory:   usageOf(corev1.ResourceMemory, snapshot.UnrequestedMemory),
 		podSlots: t.room.Free[corev1.ResourcePods],
 		scores:   make([]float64, len(sim.slots)),
 	}
@@ -136,20 +144,21 @@ func (s *scorer) best(open []int32, wanted int32) []int32 {
 	return top
 }
 
+// score rounds where kube-scheduler does, so that two nodes tie here just if they tie there.
 func (s *scorer) score(candidates []int32) {
 	for _, i := range candidates {
 		node, placed := s.sim.slots[i].node, float64(s.sim.placed[i])
 		cpuBefore, cpuAfter, cpuLeft := s.cpu.shares(node, placed)
 		memoryBefore, memoryAfter, memoryLeft := s.memory.shares(node, placed)
-		s.scores[i] = 50*(cpuLeft+memoryLeft) + 25*(math.Abs(cpuBefore-memoryBefore)-math.Abs(cpuAfter-memoryAfter))
+		s.scores[i] = math.Floor((cpuLeft+memoryLeft)/2) + math.Floor((50+balance(cpuAfter, memoryAfter)-balance(cpuBefore, memoryBefore))/2)
 		if s.random != nil {
-			s.scores[i] += tieWidth * s.random.Float64()
+			s.scores[i] += s.random.Float64() / 2
 		} else {
 			s.scores[i] += 1e-6 * (float64(min(s.podSlots[node], 1000)) - placed)
 		}
 	}
-	s.addNormalized(candidates, s.taints, -taintWeight)
-	s.addNormalized(candidates, s.affinity, affinityWeight)
+	s.addScaled(candidates, s.taints, -taintWeight, false)
+	s.addScaled(candidates, s.affinity, affinityWeight, false)
 	if len(s.spreads) == 0 {
 		return
 	}
@@ -168,40 +177,55 @@ func (s *scorer) score(candidates []int32) {
 	for _, i := range candidates {
 		s.crowding[i] = math.Floor(s.crowding[i] + 0.5)
 	}
-	s.addNormalized(candidates, s.crowding, -spreadWeight)
+	s.addScaled(candidates, s.crowding, spreadWeight, true)
 }
 
-// addNormalized scales values so that the candidates' highest is 100.
-func (s *scorer) addNormalized(candidates []int32, values []float64, weight float64) {
+// addScaled scales values so that the candidates' highest is 100. If mirrored, the lowest is.
+func (s *scorer) addScaled(candidates []int32, values []float64, weight float64, mirrored bool) {
 	if values == nil {
 		return
 	}
-	highest := 1.0
+	lowest, highest := math.Inf(1), 0.0
 	for _, i := range candidates {
+		if values[i] < lowest {
+			lowest = values[i]
+		}
 		if values[i] > highest {
 			highest = values[i]
 		}
 	}
-	scale := weight * 100 / highest
+	if lowest == highest {
+		return
+	}
 	for _, i := range candidates {
-		s.scores[i] += scale * values[i]
+		value := values[i]
+		if mirrored {
+			value = highest + lowest - value
+		}
+		s.scores[i] += weight * math.Floor(100*value/highest)
 	}
 }
 
-// shares returns the parts of a node's resource that are in use before and after one more replica,
-// and the part then left if a replica that requests none is taken to use a little.
+func balance(cpu, memory float64) float64 { return math.Floor((1 - math.Abs((cpu-memory)/2)) * 100) }
+
+// shares returns the parts of a node's resource that are requested before and after one more
+// replica, and the whole percent that is then left of it.
 func (u *usage) shares(node int32, placed float64) (before, after, left float64) {
 	if u.allocatable == nil || u.allocatable[node] == 0 {
 		return 0, 0, 0
 	}
-	used := u.allocatable[node] - u.free[node]
-	if u.held != nil {
-		used += u.held[node]
-	}
-	unit := 1 / float64(u.allocatable[node])
-	before = (float64(used) + placed*u.request) * unit
-	if left = 1 - (float64(used)+(placed+1)*u.atLeast)*unit; left < 0 {
+	size := float64(u.allocatable[node])
+	free := u.requested.left(node, placed)
+	if left = free - u.requested.each + u.assumed.left(node, placed+1); left < 0 {
 		left = 0
 	}
-	return before, before + u.request*unit, left
+	return (size - free) / size, (size - free + u.requested.each) / size, math.Floor(100 * left / size)
+}
+
+func (s *share) left(node int32, placed float64) float64 {
+	left := s.free[node]
+	if s.held != nil {
+		left -= s.held[node]
+	}
+	return float64(left) - placed*s.each
 }

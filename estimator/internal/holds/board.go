@@ -24,8 +24,10 @@ type Board struct {
 	ended    func(Source, Ending)
 
 	version uint64 // of the snapshot, at the last Sync
-	queue   map[Key]queued
-	expired sets.Set[Key]
+	// changed is when a Sync last had anything to do, and tidied when all holds were last laid afresh.
+	changed, tidied time.Time
+	queue           map[Key]queued
+	expired         sets.Set[Key]
 	// watchful is the placements that pods on other nodes can upset, and short those that want more room.
 	watchful, short sets.Set[*Placement]
 	// roomSince is when a hold that fitted nowhere first found room, which counts as progress.
@@ -68,6 +70,9 @@ func (b *Board) Sync(ctx context.Context, view snapshot.View, now time.Time) boo
 	if !known || b.Nodes != view.Nodes() {
 		b.requeue(true, func(*Placement) bool { return true })
 		b.Layout, changes = newLayout(view.Nodes()), func(func(snapshot.Change) bool) {}
+	}
+	if b.version != view.Version() || len(b.Ledger.dirty) > 0 {
+		b.changed = now
 	}
 	b.Free, b.version = view.Free(), view.Version()
 
@@ -137,7 +142,7 @@ func compareUrgency(a, b *Hold) int {
 		}
 		return 0
 	}
-	return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(priority(b), priority(a)), a.Since.Compare(b.Since), a.Compare(b.Key))
+	return cmp.Or(cmp.Compare(a.Source, b.Source), cmp.Compare(priority(b), priority(a)), a.Compare(b.Key))
 }
 
 // place lays one hold, unless it has expired.
@@ -170,56 +175,4 @@ func (b *Board) place(ctx context.Context, view snapshot.View, q queued, now tim
 		b.short.Insert(p)
 	}
 	return p
-}
-
-// Age is the time since a hold last made progress.
-func (b *Board) Age(h *Hold, now time.Time) time.Duration {
-	if since := b.roomSince[h.Key]; since.After(h.Since) {
-		return now.Sub(since)
-	}
-	return max(0, now.Sub(h.Since))
-}
-
-func (b *Board) overdue(h *Hold, now time.Time) bool {
-	return b.ttl > 0 && h.Source != Reservation && b.Age(h, now) > b.ttl
-}
-
-// expire ends a hold until it makes progress again.
-func (b *Board) expire(h *Hold, wasLive bool) {
-	b.expired.Insert(h.Key)
-	if wasLive {
-		b.ended(h.Source, Expired)
-	}
-}
-
-// Tick does what time alone calls for. A Sync must follow.
-func (b *Board) Tick(view snapshot.View, now time.Time) {
-	b.Ledger.markGrants(now)
-	r := review{Board: b}
-	for _, p := range b.placements {
-		// Pods that fit nowhere hold nothing, and are watched for as long as they wait.
-		if (p.Placed() > 0 || p.Source == Binding) && b.overdue(p.Hold, now) {
-			r.release(p)
-			b.expire(p.Hold, true)
-		}
-	}
-	r.retryShort()
-
-	const quotaPatience = time.Second
-	overdrawn := map[admission.Account]time.Time{}
-	for account, held := range b.quota {
-		if left, exists := b.admitter.Left(view, account); exists && left < held {
-			if since := cmp.Or(b.overdrawn[account], now); now.Sub(since) < quotaPatience {
-				overdrawn[account] = since
-				continue
-			}
-			b.requeue(true, func(p *Placement) bool { return p.Placed() > 0 && p.Charges(account) })
-		}
-	}
-	b.overdrawn = overdrawn
-}
-
-// Charges reports whether the replicas take from a quota account.
-func (p *Placement) Charges(account admission.Account) bool {
-	return slices.ContainsFunc(p.Pod.Charges, func(c admission.Charge) bool { return c.Account == account })
 }

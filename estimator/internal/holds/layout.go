@@ -162,7 +162,7 @@ func (l *Layout) charge(p *Placement, sign int64) {
 	if p.Placed() == 0 {
 		return
 	}
-	for _, a := range p.Pod.Cost {
+	for _, a := range slices.Concat(p.Pod.Cost, p.shape.Unrequested) {
 		if l.Held[a.Name] == nil {
 			l.Held[a.Name] = make([]int64, len(l.Nodes.List))
 		}

@@ -1,0 +1,90 @@
+package snapshot
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+)
+
+// Policy is what admission reads for every pod of a namespace. It is gathered when it changes,
+// since listers would cost each estimate more than its counting does.
+type Policy struct {
+	// Terminating is a namespace that is being deleted.
+	Terminating bool
+	// LimitRanges and Quotas are ordered by name.
+	LimitRanges []*corev1.LimitRange
+	Quotas      []*corev1.ResourceQuota
+	// DefaultPriorityClass is the same for every namespace, and may be empty.
+	DefaultPriorityClass string
+}
+
+// Policy has no more than DefaultPriorityClass for an empty or unknown namespace.
+func (v View) Policy(namespace string) Policy {
+	policy := v.s.policies[namespace]
+	policy.DefaultPriorityClass = v.s.defaultPriorityClass
+	return policy
+}
+
+// updatePolicy follows any change of an object. Listers fail only on a bad selector.
+func (s *Snapshot) updatePolicy(changed runtime.Object) {
+	namespace := nameOf(changed).Namespace
+	switch o := changed.(type) {
+	case *corev1.Namespace:
+		namespace = o.Name
+	case *corev1.LimitRange, *corev1.ResourceQuota:
+	case *schedulingv1.PriorityClass:
+		s.updateDefaultPriorityClass()
+		return
+	default:
+		return
+	}
+	var p Policy
+	core := s.objects.Core().V1()
+	if ns, err := core.Namespaces().Lister().Get(namespace); err == nil {
+		p.Terminating = ns.Status.Phase == corev1.NamespaceTerminating
+	}
+	p.LimitRanges, _ = core.LimitRanges().Lister().LimitRanges(namespace).List(labels.Everything())
+	p.Quotas, _ = core.ResourceQuotas().Lister().ResourceQuotas(namespace).List(labels.Everything())
+	slices.SortFunc(p.LimitRanges, func(a, b *corev1.LimitRange) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(p.Quotas, func(a, b *corev1.ResourceQuota) int { return strings.Compare(a.Name, b.Name) })
+	if namespace != "" && (p.Terminating || len(p.LimitRanges)+len(p.Quotas) > 0) {
+		s.policies[namespace] = p
+	} else {
+		delete(s.policies, namespace)
+	}
+}
+
+// updateDefaultPriorityClass takes the lowest of those that are marked, as the API server does.
+func (s *Snapshot) updateDefaultPriorityClass() {
+	classes, _ := s.objects.Scheduling().V1().PriorityClasses().Lister().List(labels.Everything())
+	s.defaultPriorityClass = ""
+	var lowest int32
+	for _, class := range classes {
+		if class.GlobalDefault && (s.defaultPriorityClass == "" || class.Value < lowest) {
+			s.defaultPriorityClass, lowest = class.Name, class.Value
+		}
+	}
+}
+
+// QuotaUsed is how much of one of a quota's resources is in use. That is what its status says,
+// unless the status lacks it or the pod watch has got ahead of it: then the namespace's pods are
+// counted too, so that a new pod's quota never looks free.
+func (v View) QuotaUsed(quota *corev1.ResourceQuota, name corev1.ResourceName) int64 {
+	stated, known := quota.Status.Used[name]
+	used, ns := AmountOf(name, stated), v.s.namespaces[quota.Namespace]
+	if ns == nil || len(quota.Spec.Scopes) > 0 || quota.Spec.ScopeSelector != nil {
+		return used
+	}
+	if known && (v.s.watches == nil || ns.podAdded <= v.s.quotaSeen[nameOf(quota)]) {
+		return used
+	}
+	if resource, ok := strings.CutPrefix(string(name), "limits."); ok {
+		return max(used, ns.limits.of(corev1.ResourceName(resource)))
+	}
+	resource := strings.TrimPrefix(strings.TrimPrefix(string(name), corev1.DefaultResourceRequestsPrefix), "count/")
+	return max(used, ns.requests.of(corev1.ResourceName(resource)))
+}
