@@ -97,7 +97,7 @@ func prepare(t *testing.T, member *harness.Plane, seed uint64) []scenario {
 		scenarios = append(scenarios, scenario{cluster: cluster, nodes: nodes, trial: oracle.Trial{Plane: member, Workload: w}})
 	}
 
-	member.StartScheduler(t)
+	member.StartScheduler(t, "--config="+randomTies(t, member))
 	server := harness.Serve(t, "--kubeconfig="+member.Kubeconfig, "--work-budget=10s")
 	defer server.Kill()
 	for i, s := range scenarios {
