@@ -20,7 +20,7 @@ $(foreach t,$(BUF) $(GOLANGCI_LINT) $(GRPCURL) $(HELM) $(PROTOC_GO) $(PROTOC_GRP
 
 PACKAGES := ./... ./test/...
 
-.PHONY: build demo test test-tools vet lint generate check-generated
+.PHONY: build demo test test-tools test-race soak bench vet lint generate check-generated
 
 build:
 	go build -o bin/headroom ./cmd/headroom
@@ -33,6 +33,19 @@ test-tools: $(call installed,$(GRPCURL)) $(call installed,$(HELM))
 test: test-tools
 	go test -timeout 20m ./...
 	go test -count 1 -timeout 60m -p 1 ./test/...
+
+# The fault suite runs a binary with the race detector, and fails on any report in its log.
+test-race:
+	go test -race ./estimator/... ./server/... ./snapshot/...
+	go build -race -o bin/headroom-race ./cmd/headroom
+	HEADROOM_BIN=$(CURDIR)/bin/headroom-race go test -count 1 -timeout 30m ./test/faults
+
+soak:
+	HEADROOM_SOAK=10m go test -count 1 -timeout 30m -v ./test/soak
+
+# PEER is the command of another estimator, to measure in the same run.
+bench:
+	go test -count 1 -timeout 60m -run '^$$' -bench . -benchtime 1x ./test/bench -peer '$(PEER)'
 
 vet:
 	go build $(PACKAGES)

@@ -144,3 +144,14 @@ func TestTheModelGradesNodesByWhatIsLeft(t *testing.T) {
 		t.Errorf("nodes by grade are %s, want %s", got, want)
 	}
 }
+
+func TestReplicasFollowTheVolumeThatTheFirstOneBinds(t *testing.T) {
+	c := newCluster(t, node("a1", 2).label(zone, "a"), node("a2", 2).label(zone, "a"), node("b1", 8).label(zone, "b"))
+	c.apply(`{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: zonal}, provisioner: disks.example.com, volumeBindingMode: WaitForFirstConsumer}
+---
+{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: shop, name: data}, spec: {storageClassName: zonal, accessModes: [ReadWriteMany]}}`)
+	for _, name := range []string{"a1", "a2", "b1"} {
+		c.apply("{apiVersion: storage.k8s.io/v1, kind: CSINode, metadata: {name: %s}, spec: {drivers: [{name: disks.example.com, topologyKeys: [%s]}]}}", name, zone)
+	}
+	c.wantFits(pod("web", 1).with("volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]"), 4)
+}

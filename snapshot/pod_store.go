@@ -70,7 +70,10 @@ type podStore struct {
 }
 
 func (s podStore) Trim(object runtime.Object) podState {
-	full := object.(*corev1.Pod)
+	full, whole := object.(*corev1.Pod)
+	if !whole {
+		full = &object.(*leanPod).Pod
+	}
 	state := podState{shape: s.recent.shapeOf(full), created: full.CreationTimestamp.Unix()}
 	if state.shape.OnNode() {
 		state.node = full.Spec.NodeName

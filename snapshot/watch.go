@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
 	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
@@ -50,8 +51,10 @@ func Watch(config *rest.Config, options WatchOptions) (*Snapshot, error) {
 			if w.reservations, err = connection.Custom(reservationv1.GroupVersion, reservationv1.AddToScheme); err == nil {
 				client, err = connection.Custom(reservationv1.GroupVersion, addRawReservations)
 			}
+		case name == "pods":
+			client, err = connection.BuiltIn(f.resource.GroupVersion(), addLeanPods)
 		default:
-			client, err = connection.BuiltIn(f.resource.GroupVersion())
+			client, err = connection.BuiltIn(f.resource.GroupVersion(), nil)
 		}
 		if err != nil {
 			return nil, err
@@ -130,6 +133,18 @@ func (s *Snapshot) Available() map[string]bool {
 		return nil
 	}
 	return s.watches.Available()
+}
+
+// ReadsReservations is Reads, but looks again first if they were missing: their definition may
+// have been installed a moment ago.
+func (s *Snapshot) ReadsReservations(ctx context.Context) bool {
+	if s.Reads(reservationResource) || s.watches.reservations == nil {
+		return s.Reads(reservationResource)
+	}
+	s.watches.byResource[reservationResource].Wake()
+	return wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, time.Second, false, func(context.Context) (bool, error) {
+		return s.Reads(reservationResource), nil
+	}) == nil
 }
 
 // ReservationClient writes the Reservation objects that the snapshot watches. It is nil if there

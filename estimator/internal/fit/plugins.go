@@ -42,7 +42,7 @@ func (t *Tally) judge(ctx context.Context, neighbours []Neighbours) {
 	if len(pod.Spec.Volumes) > 0 {
 		plugin, err := volumerestrictions.New(ctx, nil, h, c.features)
 		run(Volume, plugin, err)
-		if c.snapshot.Reads("persistentvolumes", "storageclasses") {
+		if c.snapshot.Reads("persistentvolumes") {
 			run(Volume, c.volumeBinding, nil)
 			plugin, err = volumezone.New(ctx, nil, h, c.features)
 			run(Volume, plugin, err)

@@ -13,11 +13,13 @@ import (
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
-// presentVolumes is what the plugins can judge: disks, and the claims that the member has.
+// presentVolumes is what the plugins can judge: disks, and the claims that the member has. For an
+// unbound claim they need more APIs.
 func (r *Replica) presentVolumes() []corev1.Volume {
+	unboundToo := r.cluster.snapshot.Reads("storageclasses", "csistoragecapacities")
 	return slices.DeleteFunc(slices.Clone(r.Pod.Spec.Volumes), func(v corev1.Volume) bool {
 		return v.Ephemeral != nil || v.PersistentVolumeClaim != nil && !slices.ContainsFunc(r.Volumes, func(c Claim[*corev1.PersistentVolumeClaim]) bool {
-			return c.Origin == Existing && c.Object.Name == v.PersistentVolumeClaim.ClaimName
+			return c.Origin == Existing && c.Object.Name == v.PersistentVolumeClaim.ClaimName && (unboundToo || c.Object.Spec.VolumeName != "")
 		})
 	})
 }
@@ -65,7 +67,14 @@ func (t *Tally) applyVolumes(ctx context.Context, p *problem, neighbours []Neigh
 			}
 			p.capAll(most, Limit{Volume, fmt.Sprintf("claim %s is ReadWriteOncePod", claim.Object.Name)})
 		}
-		if class := r.cluster.classOf(claim.Object); claim.Origin != Existing && class != nil && len(class.AllowedTopologies) > 0 {
+		class := r.cluster.classOf(claim.Object)
+		if class == nil || claim.Origin == Existing && claim.Object.Spec.VolumeName != "" {
+			continue
+		}
+		if claim.Origin == Existing {
+			t.followFirstConsumer(p, claim.Object.Name, class)
+		}
+		if len(class.AllowedTopologies) > 0 {
 			t.keep(Limit{Volume, "outside the allowed topologies of storage class " + class.Name}, func(node int32) bool {
 				return corehelper.MatchTopologySelectorTerms(class.AllowedTopologies, t.room.Nodes.List[node].Labels)
 			})
@@ -73,6 +82,22 @@ func (t *Tally) applyVolumes(ctx context.Context, p *problem, neighbours []Neigh
 	}
 	if len(r.Volumes) > 0 {
 		t.applyAttachLimits(ctx, neighbours)
+	}
+}
+
+// followFirstConsumer is for a shared claim that the first replica will bind. A local volume is
+// then on that replica's node, and a provisioned one in that node's part of the driver's topology.
+func (t *Tally) followFirstConsumer(p *problem, claim string, class *storagev1.StorageClass) {
+	var keys []string
+	if len(t.slots) > 0 {
+		if csiNode, err := t.replica.cluster.objects.Storage().V1().CSINodes().Lister().Get(t.room.Nodes.List[t.slots[0].node].Name); err == nil {
+			if i := slices.IndexFunc(csiNode.Spec.Drivers, func(d storagev1.CSINodeDriver) bool { return d.Name == csiName(class.Provisioner) }); i >= 0 {
+				keys = slices.Clone(csiNode.Spec.Drivers[i].TopologyKeys)
+			}
+		}
+	}
+	if local := class.Provisioner == storagehelpers.NotSupportedProvisioner; local || len(keys) > 0 {
+		p.gather(t.room.Nodes, keys, local, Limit{Volume, "all replicas must be with the volume of claim " + claim})
 	}
 }
 

@@ -26,6 +26,7 @@ type Connection struct {
 	config    *rest.Config
 	http      *http.Client
 	dialer    *connrotation.Dialer
+	heard     atomic.Int64 // when any watch last had an event, in nanoseconds after epoch
 	resets    atomic.Int64
 
 	failure    atomic.Pointer[error]
@@ -53,29 +54,29 @@ func Connect(name string, config *rest.Config, maxStaleness time.Duration) (*Con
 	return c, nil
 }
 
-// BuiltIn returns a protobuf client for one of Kubernetes' own groups.
-func (c *Connection) BuiltIn(gv schema.GroupVersion) (rest.Interface, error) {
-	config := rest.CopyConfig(c.config)
-	config.ContentType = runtime.ContentTypeProtobuf
-	config.NegotiatedSerializer = scheme.Codecs.WithoutConversion()
-	return c.client(config, gv)
+// BuiltIn returns a protobuf client for one of Kubernetes' own groups. It decodes into client-go's
+// types, unless addTypes registers others.
+func (c *Connection) BuiltIn(gv schema.GroupVersion, addTypes func(*runtime.Scheme) error) (rest.Interface, error) {
+	return c.client(gv, addTypes, runtime.ContentTypeProtobuf, c.config.QPS)
 }
 
 // Custom returns a JSON client for a custom resource's group. It has no rate limit, because
 // callers wait on its requests; they bound how many they make at once.
 func (c *Connection) Custom(gv schema.GroupVersion, addTypes func(*runtime.Scheme) error) (rest.Interface, error) {
-	types := runtime.NewScheme()
-	if err := addTypes(types); err != nil {
-		return nil, err
-	}
-	config := rest.CopyConfig(c.config)
-	config.QPS = -1
-	config.ContentType = runtime.ContentTypeJSON
-	config.NegotiatedSerializer = serializer.NewCodecFactory(types).WithoutConversion()
-	return c.client(config, gv)
+	return c.client(gv, addTypes, runtime.ContentTypeJSON, -1)
 }
 
-func (c *Connection) client(config *rest.Config, gv schema.GroupVersion) (rest.Interface, error) {
+func (c *Connection) client(gv schema.GroupVersion, addTypes func(*runtime.Scheme) error, contentType string, qps float32) (rest.Interface, error) {
+	codecs := scheme.Codecs
+	if addTypes != nil {
+		types := runtime.NewScheme()
+		if err := addTypes(types); err != nil {
+			return nil, err
+		}
+		codecs = serializer.NewCodecFactory(types)
+	}
+	config := rest.CopyConfig(c.config)
+	config.ContentType, config.NegotiatedSerializer, config.QPS = contentType, codecs.WithoutConversion(), qps
 	config.GroupVersion, config.APIPath = &gv, "/apis"
 	if gv.Group == "" {
 		config.APIPath = "/api"
@@ -91,7 +92,15 @@ func (c *Connection) Failure() error {
 	return nil
 }
 
-// Reset closes every socket. Requests would otherwise queue on a dead HTTP/2 connection.
+// resetIfSilent follows a watch that is overdue. Requests would otherwise queue on a dead HTTP/2
+// connection; but one that is merely busy may be in the middle of a long list.
+func (c *Connection) resetIfSilent() {
+	if time.Since(epoch)-time.Duration(c.heard.Load()) > watchPatience {
+		c.Reset()
+	}
+}
+
+// Reset closes every socket.
 func (c *Connection) Reset() {
 	c.resets.Add(1)
 	c.dialer.CloseAll()

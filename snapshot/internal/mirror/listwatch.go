@@ -56,7 +56,7 @@ func (m *Mirror) watch(ctx context.Context, options metav1.ListOptions) (watch.I
 	options.Watch = true
 	ctx, r.stop = context.WithCancel(ctx)
 	r.watchdog = time.AfterFunc(r.patience(), func() {
-		m.connection.Reset()
+		m.connection.resetIfSilent()
 		r.stop()
 	})
 	source, err := m.client.Get().Resource(m.Resource).VersionedParams(&options, metav1.ParameterCodec).Watch(ctx)
@@ -123,6 +123,7 @@ func (r *relay) run(ctx context.Context, source watch.Interface) {
 		case r.listing && event.Object.(metav1.Object).GetAnnotations()[metav1.InitialEventsAnnotationKey] == "true":
 			r.listing, renew = false, time.After(connection.heartbeat)
 		}
+		connection.heard.Store(int64(time.Since(epoch)))
 		r.watchdog.Stop() // a slow store is not a silent server
 		select {
 		case r.events <- event:

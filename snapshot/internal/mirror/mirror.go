@@ -46,6 +46,7 @@ type Mirror struct {
 	trim       func(runtime.Object) runtime.Object
 	store      cache.ReflectorStore
 	clear      func()
+	wake       chan struct{}
 	state      atomic.Int32
 	confirmed  atomic.Int64 // nanoseconds after epoch
 	received   atomic.Int64
@@ -53,7 +54,7 @@ type Mirror struct {
 
 // New returns a mirror that does nothing until it is run.
 func New[T any](c *Connection, client rest.Interface, resource, loss string, store Store[T]) *Mirror {
-	m := &Mirror{Resource: resource, Loss: loss, connection: c, client: client}
+	m := &Mirror{Resource: resource, Loss: loss, connection: c, client: client, wake: make(chan struct{})}
 	m.store = reflected[T]{m, store}
 	m.clear = func() { store.Replace(nil, "") }
 	m.trim = func(object runtime.Object) runtime.Object {
@@ -68,6 +69,14 @@ func (m *Mirror) State() State { return State(m.state.Load()) }
 
 // Age is how long ago the API server last confirmed the store's content.
 func (m *Mirror) Age() time.Duration { return time.Since(epoch) - time.Duration(m.confirmed.Load()) }
+
+// Wake ends a pause between attempts, if the mirror is in one.
+func (m *Mirror) Wake() {
+	select {
+	case m.wake <- struct{}{}:
+	default:
+	}
+}
 
 // Received counts the objects read so far.
 func (m *Mirror) Received() int { return int(m.received.Load()) }
@@ -99,6 +108,7 @@ func (m *Mirror) Run(ctx context.Context) {
 		}
 		select {
 		case <-ctx.Done():
+		case <-m.wake:
 		case <-time.After(wait.Jitter(pause, 0.2)):
 		}
 	}

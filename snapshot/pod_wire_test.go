@@ -1,0 +1,59 @@
+package snapshot
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/randfill"
+)
+
+func TestPruningChangesNothingThatIsKept(t *testing.T) {
+	filler := randfill.NewWithSeed(1).NilChance(0.3).NumElements(1, 2).Funcs(
+		func(q *resource.Quantity, c randfill.Continue) {
+			*q = *resource.NewQuantity(c.Int63n(8), resource.DecimalSI)
+		},
+		func(name *corev1.ResourceName, c randfill.Continue) {
+			*name = []corev1.ResourceName{"cpu", "memory"}[c.Intn(2)]
+		},
+	)
+	store := podStore{New(), &shapeCache{}}
+	var wholeBytes, leanBytes int
+	for i := range 300 {
+		var whole corev1.Pod
+		filler.Fill(&whole)
+		whole.Name = "pod"
+		for j := range whole.Spec.Volumes { // a volume has one source
+			v := &whole.Spec.Volumes[j]
+			v.VolumeSource = []corev1.VolumeSource{
+				{PersistentVolumeClaim: v.PersistentVolumeClaim}, {Ephemeral: v.Ephemeral}, {Projected: v.Projected},
+				{GCEPersistentDisk: v.GCEPersistentDisk}, {AWSElasticBlockStore: v.AWSElasticBlockStore}, {ISCSI: v.ISCSI}, {RBD: v.RBD},
+			}[i%7]
+		}
+		if i%2 == 0 {
+			whole.Spec.NodeName, whole.Spec.SchedulingGates, whole.DeletionTimestamp = "", nil, nil // pending pods keep the most
+		}
+		data, lean := encode(&whole), &leanPod{}
+		whole = corev1.Pod{}
+		if err := errors.Join(whole.Unmarshal(data), lean.Unmarshal(data)); err != nil {
+			t.Fatal(err)
+		}
+		wholeBytes, leanBytes = wholeBytes+whole.Size(), leanBytes+lean.Size()
+		if want, got := store.Trim(&whole), store.Trim(lean); got != want {
+			t.Fatalf("pod %d differs once pruned:\n%s", i, cmp.Diff(want.shape.Template.Decode(), got.shape.Template.Decode()))
+		}
+	}
+	if leanBytes >= wholeBytes {
+		t.Errorf("%d bytes of %d are left", leanBytes, wholeBytes)
+	}
+}
+
+func TestABookmarkKeepsItsAnnotations(t *testing.T) {
+	bookmark, lean := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{metav1.InitialEventsAnnotationKey: "true"}}}, &leanPod{}
+	if err := lean.Unmarshal(encode(bookmark)); err != nil || len(lean.Annotations) != 1 {
+		t.Errorf("got %v and %v", lean.Annotations, err)
+	}
+}
