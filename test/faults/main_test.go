@@ -153,10 +153,12 @@ func awaitGoroutines(t *testing.T, s *harness.Server, baseline int) {
 	t.Helper()
 	// Pools may keep a few more idle connections than before.
 	const slack = 6
-	harness.Eventually(t, func() error {
-		if now := goroutines(t, s); now > baseline+slack {
-			return fmt.Errorf("the server has %d goroutines, and had %d without the fault", now, baseline)
+	// Beyond those, an idle HTTP/1 connection keeps its goroutines until net/http closes it.
+	const idleTimeout = 90 * time.Second
+	deadline := time.Now().Add(idleTimeout + harness.Patience)
+	for now := goroutines(t, s); now > baseline+slack; now = goroutines(t, s) {
+		if time.Now().After(deadline) {
+			t.Fatalf("the server has %d goroutines, and had %d without the fault", now, baseline)
 		}
-		return nil
-	})
+	}
 }
