@@ -33,7 +33,7 @@ func TestChartPermissionsAreExact(t *testing.T) {
 			addNodes(t, member.Plane)
 			// A namespace of its own gives each form its own users in the audit logs.
 			namespace := form.name
-			values := append([]string{noPods, "home="+form.home, "controlPlane.kubeconfig.secretName=karmada", "controlPlane.externalName=estimator.example"}, form.values...)
+			values := append([]string{noPods, "home=" + form.home, "controlPlane.kubeconfig.secretName=karmada", "controlPlane.externalName=estimator.example"}, form.values...)
 			install := func(plane *harness.Plane, part string) release {
 				r := release{plane, namespace}
 				r.install(t, append(values, "part="+part)...)
