@@ -5,7 +5,6 @@ package karmada
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -50,34 +49,8 @@ func (f fleet) mutualTLS(t *testing.T) harness.ServerOptions {
 	}}
 }
 
-// startScheduler joins the member, with a summary so large that only the estimator limits it.
-// The Service leads the scheduler to the server on loopback.
 func (f fleet) startScheduler(t *testing.T, server *harness.Server) {
-	f.karmada.ApplyYAML(t, `
-{apiVersion: v1, kind: Namespace, metadata: {name: karmada-system}}
----
-apiVersion: v1
-kind: Service
-metadata: {namespace: karmada-system, name: karmada-scheduler-estimator-%[1]s}
-spec:
-  type: ExternalName
-  externalName: 127.0.0.1
-  ports: [{port: 10352, targetPort: %[2]s}]
----
-apiVersion: cluster.karmada.io/v1alpha1
-kind: Cluster
-metadata: {name: %[1]s}
-spec: {syncMode: Push}
-status:
-  conditions: [{type: Ready, status: "True", reason: ClusterReady, message: "", lastTransitionTime: "2026-01-01T00:00:00Z"}]
-  apiEnablements: [{groupVersion: apps/v1, resources: [{name: deployments, kind: Deployment}]}]
-  resourceSummary:
-    allocatable: {cpu: "10000", memory: 100Ti, pods: "100000"}
-`, harness.Cluster, harness.Port(server.Address))
-	harness.Start(t, filepath.Join(os.Getenv("KARMADA_BIN"), "karmada-scheduler"),
-		"--kubeconfig="+f.karmada.Kubeconfig, "--kube-api-qps=2000", "--kube-api-burst=2000", "--leader-elect=false",
-		"--metrics-bind-address="+harness.FreeAddress(t), "--health-probe-bind-address="+harness.FreeAddress(t),
-		"--enable-scheduler-estimator", "--scheduler-estimator-ca-file="+f.ca.CertFile,
+	f.karmada.StartKarmadaScheduler(t, server.Address, "--scheduler-estimator-ca-file="+f.ca.CertFile,
 		"--scheduler-estimator-cert-file="+f.client.CertFile, "--scheduler-estimator-key-file="+f.client.KeyFile)
 }
 

@@ -1,0 +1,205 @@
+package bench
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
+	karmadapb "github.com/headroom-k8s/headroom/api/karmada"
+	"github.com/headroom-k8s/headroom/test/internal/harness"
+)
+
+// fleet is the cluster behind a real API server, and a control plane that has assigned it all.
+type fleet struct {
+	cluster
+	member, karmada           *harness.Plane
+	memberStore, karmadaStore store
+}
+
+func newFleet(b *testing.B) *fleet {
+	etcd := harness.StartEtcd(b, "--quota-backend-bytes=8000000000")
+	f := &fleet{cluster: cluster{*nodeCount, fivePools}, member: etcd.StartPlane(b, harness.PlaneOptions{}), karmada: etcd.StartPlane(b, harness.PlaneOptions{})}
+	f.member.InstallReservations(b)
+	f.karmada.InstallKarmada(b)
+	f.memberStore, f.karmadaStore = newStore(b, etcd, f.member), newStore(b, etcd, f.karmada)
+	f.member.StopAPIServer()
+	f.memberStore.putAll(b, f.objects())
+	f.karmadaStore.putAll(b, func(yield func(runtime.Object) bool) {
+		for app := range f.nodes {
+			d := deployment(appName(app), app, replicas)
+			if !yield(d) || !yield(landedBinding(b, d)) {
+				return
+			}
+		}
+	})
+	f.member.StartAPIServer(b)
+	return f
+}
+
+// figures is what any estimator is measured by.
+type figures struct {
+	ready, sets       time.Duration
+	plain             latencies
+	rate, peak, burst float64
+	answers           []int32
+	setsFound         int32
+}
+
+// BenchmarkLive runs Headroom with everything on, and then the peer, against one cluster.
+func BenchmarkLive(b *testing.B) {
+	f := newFleet(b)
+	fmt.Printf("\n%d nodes and %d pods behind a real API server\n", f.nodes, f.nodes*replicas)
+	s := startHeadroom(b, "--kubeconfig="+f.member.Kubeconfig, "--karmada-kubeconfig="+f.karmada.Kubeconfig)
+	ours := f.measure(b, s)
+	f.measureRules(b, s)
+	f.measureChurn(b, s)
+	f.measureHolds(b, s)
+	ours.peak = s.peakMegabytes()
+	ours.burst = f.burst(b, s)
+	s.Kill()
+
+	theirs, versus := ours, func(_, _ string) string { return "" }
+	if *peer != "" {
+		s = start(b, append(strings.Fields(*peer), "--kubeconfig="+f.member.Kubeconfig)...)
+		theirs = f.measure(b, s)
+		theirs.peak, theirs.burst = s.peakMegabytes(), f.burst(b, s)
+		versus = func(figure, gain string) string { return "; peer " + figure + ", " + gain }
+		row("the same plain answers as the peer", "%v", slices.Equal(ours.answers, theirs.answers))
+	}
+	times := func(what string, ours, theirs time.Duration) {
+		row(what, "%v%s", micro(ours), versus(micro(theirs).String(), ratio(theirs, ours)))
+	}
+	times("start to first answer", ours.ready, theirs.ready)
+	times("plain estimate, median", ours.plain.median(), theirs.plain.median())
+	times("plain estimate, p99", ours.plain.p99(), theirs.plain.p99())
+	times("component sets", ours.sets, theirs.sets)
+	row("component sets found", "%d%s", ours.setsFound, versus(fmt.Sprint(theirs.setsFound), ratio(float64(ours.setsFound), float64(theirs.setsFound))))
+	row("plain estimates a second", "%.0f%s", ours.rate, versus(fmt.Sprintf("%.0f", theirs.rate), ratio(ours.rate, theirs.rate)))
+	row("peak memory", "%.0f MB%s", ours.peak, versus(fmt.Sprintf("%.0f MB", theirs.peak), ratio(theirs.peak, ours.peak)))
+	if ours.burst > 0 {
+		row("bindings a second through karmada-scheduler", "%.1f%s", ours.burst, versus(fmt.Sprintf("%.1f", theirs.burst), ratio(ours.burst, theirs.burst)))
+	}
+}
+
+func (f *fleet) measure(b *testing.B, s *subject) figures {
+	m := figures{ready: s.ready}
+	for i := range 20 {
+		n, err := s.ask("", harness.Reduce(requests(i)).Request(b, harness.New))
+		harness.Check(b, err)
+		m.answers = append(m.answers, n)
+	}
+	stop := f.memberStore.churn(b, f.cluster, 40)
+	m.plain, m.rate = alternate(b, s.plain(""))[0], throughput(b, s.plain(""))
+	stop()
+
+	request := &karmadapb.MaxAvailableComponentSetsRequest{Cluster: harness.Cluster}
+	for i, size := range []int{1, 4, 12} {
+		request.Components = append(request.Components, harness.Reduce(requests(1000-400*i)).Component(b, harness.New, fmt.Sprint("part", i), int32(size)))
+	}
+	m.sets = alternate(b, func(int) func() error {
+		return func() error {
+			reply, err := karmadapb.NewEstimatorClient(s.conn).MaxAvailableComponentSets(b.Context(), request)
+			m.setsFound = reply.GetMaxSets()
+			return err
+		}
+	})[0].median()
+	return m
+}
+
+// measureRules asks as Karmada does, about workloads that have replicas running. Each call also
+// reads the previous one's binding from the control plane.
+func (f *fleet) measureRules(b *testing.B, s *subject) {
+	times := alternate(b, s.noOp, s.plain(""), s.plain(namespaceOf(0)))
+	row("no-op", "%v", micro(times[0].median()))
+	row("plain estimate", "%v, %s the no-op", micro(times[1].median()), ratio(times[1].median(), times[0].median()))
+	row("plain estimate under a quota", "%v, %s the no-op", micro(times[2].median()), ratio(times[2].median(), times[0].median()))
+
+	for app, rule := range []struct {
+		name string
+		add  func(*corev1.PodTemplateSpec)
+	}{
+		{"no rule", func(*corev1.PodTemplateSpec) {}},
+		{"host port", func(t *corev1.PodTemplateSpec) { t.Spec.Containers[0].Ports[0].HostPort = 8080 }},
+		{"hostname anti-affinity", avoidItself},
+		{"zone spread", func(t *corev1.PodTemplateSpec) { spread(t, zone) }},
+		{"zone and hostname spread", func(t *corev1.PodTemplateSpec) { spread(t, zone); spread(t, corev1.LabelHostname) }},
+	} {
+		d := deployment(appName(app), app, replicas)
+		rule.add(&d.Spec.Template)
+		f.karmadaStore.putAll(b, slices.Values([]runtime.Object{d}))
+		w := harness.NewWorkload(b, harness.ToObject(b, d))
+		request := w.Requirements().Request(b, harness.New)
+		var fits int32
+		median := alternate(b, func(int) func() error {
+			return func() (err error) {
+				fits, err = s.ask(w.Metadata(), request)
+				return err
+			}
+		})[0].median()
+		row("template, "+rule.name, "%v (%d fit)", micro(median), fits)
+	}
+}
+
+func (f *fleet) measureChurn(b *testing.B, s *subject) {
+	quiet := alternate(b, s.plain(""))[0]
+	stop := f.memberStore.churn(b, f.cluster, 2000)
+	defer stop()
+	busy := alternate(b, s.plain(""))[0]
+	row("p99 under 2,000 pod events a second", "%v, %s the quiet %v", micro(busy.p99()), ratio(busy.p99(), quiet.p99()), micro(quiet.p99()))
+	beside := alternate(b, s.noOp)[0]
+	row("p99 of the no-op meanwhile", "%v", micro(beside.p99()))
+
+	// A pod that fills a node of its own comes and goes.
+	node, pod := f.node(f.nodes), f.pod(0, 2*replicas+2000)
+	node.Status.Allocatable["pods"], pod.Spec.NodeName = *resource.NewQuantity(1, resource.DecimalSI), node.Name
+	addNode, removeNode := f.memberStore.ops(b, node)
+	put, remove := f.memberStore.ops(b, pod)
+	request := harness.Reduce(&corev1.PodSpec{NodeSelector: map[string]string{corev1.LabelHostname: node.Name}, Tolerations: pod.Spec.Tolerations}).Request(b, harness.New)
+	shows := func(op clientv3.Op, want int32) error {
+		err := f.memberStore.commit(op)
+		for got := int32(-1); err == nil && got != want; time.Sleep(200 * time.Microsecond) {
+			got, err = s.ask("", request)
+		}
+		return err
+	}
+	harness.Check(b, shows(addNode, 1))
+	delays := alternate(b, func(int) func() error { return func() error { return shows(put, 0) } }, func(int) func() error { return func() error { return shows(remove, 1) } })[0]
+	row("from a write in etcd to the answer, meanwhile", "median %v, p99 %v", micro(delays.median()), micro(delays.p99()))
+	harness.Check(b, shows(removeNode, 0))
+}
+
+// measureHolds has a thousand Deployments owe five replicas each.
+func (f *fleet) measureHolds(b *testing.B, s *subject) {
+	defer f.memberStore.churn(b, f.cluster, 40)()
+	none := alternate(b, s.plain(""))[0]
+	var owing []runtime.Object
+	for i := range 1000 {
+		d := deployment(fmt.Sprint("new-", i), i, 5)
+		d.CreationTimestamp = metav1.Now()
+		owing = append(owing, d)
+	}
+	awaitHolds := func(want int) {
+		harness.Await(b, "holds", want, func() int {
+			reply, _ := headroompb.NewHeadroomServiceClient(s.conn).ListHolds(b.Context(), &headroompb.ListHoldsRequest{PageSize: 1000})
+			return len(reply.GetHolds())
+		})
+	}
+	f.memberStore.putAll(b, slices.Values(owing))
+	awaitHolds(len(owing))
+	held := alternate(b, s.plain(""))[0]
+	row("plain estimate with 1,000 holds", "%v, %s that with none", micro(held.median()), ratio(held.median(), none.median()))
+	for _, d := range owing {
+		_, remove := f.memberStore.ops(b, d)
+		harness.Check(b, f.memberStore.commit(remove))
+	}
+	awaitHolds(0)
+}

@@ -1,0 +1,38 @@
+package harness
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+// StartKarmadaScheduler runs the karmada-scheduler in KARMADA_BIN, with an estimator at a loopback
+// address. It joins Cluster with a summary so large that only the estimator limits it.
+func (p *Plane) StartKarmadaScheduler(t testing.TB, estimator string, flags ...string) *Process {
+	t.Helper()
+	p.ApplyYAML(t, `
+{apiVersion: v1, kind: Namespace, metadata: {name: karmada-system}}
+---
+apiVersion: v1
+kind: Service
+metadata: {namespace: karmada-system, name: karmada-scheduler-estimator-%[1]s}
+spec:
+  type: ExternalName
+  externalName: 127.0.0.1
+  ports: [{port: 10352, targetPort: %[2]s}]
+---
+apiVersion: cluster.karmada.io/v1alpha1
+kind: Cluster
+metadata: {name: %[1]s}
+spec: {syncMode: Push}
+status:
+  conditions: [{type: Ready, status: "True", reason: ClusterReady, message: "", lastTransitionTime: "2026-01-01T00:00:00Z"}]
+  apiEnablements: [{groupVersion: apps/v1, resources: [{name: deployments, kind: Deployment}]}]
+  resourceSummary:
+    allocatable: {cpu: "10000", memory: 100Ti, pods: "100000"}
+`, Cluster, Port(estimator))
+	return Start(t, filepath.Join(os.Getenv("KARMADA_BIN"), "karmada-scheduler"), append([]string{
+		"--kubeconfig=" + p.Kubeconfig, "--kube-api-qps=2000", "--kube-api-burst=2000", "--leader-elect=false", "--enable-scheduler-estimator",
+		"--metrics-bind-address=" + FreeAddress(t), "--health-probe-bind-address=" + FreeAddress(t),
+	}, flags...)...)
+}
