@@ -121,7 +121,7 @@ func (c *count) on(ctx context.Context, layout *holds.Layout) (result fit.Result
 		}
 	}
 	if c.explanation != nil {
-		c.explanation.fill(ctx, c.parts[0].Pod, components[0].Tally, result, layout)
+		c.explanation.fill(c.parts[0].Pod, components[0].Tally, result, layout)
 	}
 	return result
 }

@@ -95,7 +95,7 @@ func New(s *snapshot.Snapshot, options Options) *Estimator {
 
 func (e *Estimator) newBoard(ttl time.Duration) *holds.Board {
 	ledger := holds.Ledger{Member: !e.options.NoMemberHolds, Resolver: e.resolver}
-	return holds.NewBoard(ledger, e.admitter, ttl, func(source holds.Source, why holds.Ending) {
+	return holds.NewBoard(ledger, e.admitter, ttl, e.options.WorkBudget, func(source holds.Source, why holds.Ending) {
 		e.ended[HoldEnding{source.String(), string(why)}]++
 	})
 }

@@ -2,7 +2,6 @@ package estimator
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -84,11 +83,11 @@ func (x *Explanation) noteTemplate(pod *corev1.PodTemplateSpec) {
 	}
 }
 
-func (x *Explanation) fill(ctx context.Context, pod admission.Pod, tally *fit.Tally, result fit.Result, layout *holds.Layout) {
+func (x *Explanation) fill(pod admission.Pod, tally *fit.Tally, result fit.Result, layout *holds.Layout) {
 	x.Cost, x.Reachable = pod.Cost, result.Reachable
-	x.Ceilings, x.Exclusions = boundsOf(result.Ceilings), boundsOf(result.Exclusions)
+	x.Ceilings, x.Exclusions = boundsOf(result.Ceilings), boundsOf(tally.Exclusions())
 	x.fillPartitions(pod.Pod.Spec.Tolerations, tally, layout.Nodes)
-	x.fillHolds(ctx, pod, layout)
+	x.fillHolds(pod, tally, layout)
 	for _, d := range tally.BlockedDomains() {
 		state := "has no node whose taints the pod tolerates"
 		if d.Cordoned {
@@ -144,11 +143,10 @@ func evictedAfter(tolerations []corev1.Toleration, taints []corev1.Taint) (secon
 	return seconds
 }
 
-func (x *Explanation) fillHolds(ctx context.Context, pod admission.Pod, layout *holds.Layout) {
-	reachable := pod.Reachable(ctx, layout.Room)
+func (x *Explanation) fillHolds(pod admission.Pod, tally *fit.Tally, layout *holds.Layout) {
 	for p := range layout.Placements() {
-		sharesQuota := slices.ContainsFunc(pod.Charges, func(c admission.Charge) bool { return p.Charges(c.Account) })
-		if p.Placed() > 0 && sharesQuota || slices.ContainsFunc(p.Nodes, func(node int32) bool { return reachable[node] }) {
+		sharesQuota := slices.ContainsFunc(pod.Charges, func(c admission.Charge) bool { return p.Draws(c.Account) })
+		if p.Placed() > 0 && sharesQuota || slices.ContainsFunc(p.Nodes, tally.Reaches) {
 			hold, known := x.holdsByKey[p.Key]
 			if !known {
 				hold = Hold{Workload: p.Workload, Source: p.Source.String(), Name: p.Name, Wanted: p.Wanted, Cost: p.Pod.Cost}

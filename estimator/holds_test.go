@@ -167,3 +167,30 @@ func TestHoldsMoveOffExcludedNodes(t *testing.T) {
 	}
 	c.wantFits(probe, 5)
 }
+
+func TestReservedRoomOutlastsABindingThatNeverLands(t *testing.T) {
+	c, web := newCluster(t, node("a", 10)), deployment(pod("web", 1), 6)
+	pass := c.expiring()
+	c.wantGrant("launch", web)
+	c.assign(web, time.Now())
+	pass(10 * time.Minute)
+	c.wantFits(probe, 4)
+}
+
+func TestARecreatedWorkloadIsHeldWhileItsElderLeaves(t *testing.T) {
+	c, web := newCluster(t, node("a", 10)), deployment(pod("web", 1), 6)
+	c.put(web)
+	c.assign(web, time.Now())
+	c.wantFits(probe, 4)
+	c.delete(web)
+	c.wantFits(probe, 4)
+}
+
+func TestAHoldThatIsTooHardToLayStillTakesRoom(t *testing.T) {
+	c := newCluster(t, node("a", 4).label(zone, "x"), node("b", 4).label(zone, "x"), deployment(pod("web", 1).avoids("web", zone), 3))
+	c.wantFits(probe, 7)
+	c.options.WorkBudget = -time.Second
+	c.board = c.newBoard(0)
+	c.options.WorkBudget = time.Minute
+	c.wantFits(probe, 5)
+}

@@ -47,7 +47,10 @@ func (j *janitor) sweep(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, wishLife)
 	defer cancel()
-	unrecorded := j.recordProgress(ctx, snapshot.Ref{})
+	unrecorded, err := j.recordProgress(ctx, snapshot.Ref{})
+	if err != nil {
+		return
+	}
 
 	now, noticed := time.Now(), map[state]time.Time{}
 	lasted := func(r *reservationv1.Reservation) time.Duration {
@@ -73,10 +76,10 @@ func (j *janitor) sweep(ctx context.Context) {
 
 // recordProgress stores what pods have proved of one workload's reservations or, for the zero Ref,
 // of all. It returns the workloads for which that failed.
-func (e *Estimator) recordProgress(ctx context.Context, only snapshot.Ref) (failed sets.Set[snapshot.Ref]) {
-	v, err := e.enter(ctx, time.Now().Add(tickInterval/4))
+func (e *Estimator) recordProgress(ctx context.Context, only snapshot.Ref) (failed sets.Set[snapshot.Ref], err error) {
+	v, err := e.enter(ctx, e.deadline(ctx))
 	if err != nil {
-		return nil
+		return nil, err
 	}
 	updates := e.board.Ledger.Progress()
 	v.leave()
@@ -91,7 +94,7 @@ func (e *Estimator) recordProgress(ctx context.Context, only snapshot.Ref) (fail
 			logWriteFailure(err, update)
 		}
 	}
-	return failed
+	return failed, nil
 }
 
 func logWriteFailure(err error, r *reservationv1.Reservation) {

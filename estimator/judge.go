@@ -84,7 +84,7 @@ func earlierWishes(view snapshot.View, own *reservationv1.Reservation) (extra []
 	for _, other := range view.Reservations() {
 		if undecided(other) && !snapshot.Reached(other.ResourceVersion, own.ResourceVersion) {
 			if replicas := beyondGrant(other); replicas > 0 {
-				extra = append(extra, holds.Extra(holds.Key{Source: holds.Reservation, Name: other.Name}, replicas,
+				extra = append(extra, holds.NewHold(holds.Key{Source: holds.Reservation, Name: other.Name}, replicas,
 					func(snapshot.View) template.Template { return template.OfRoom(&other.Spec.Room) }))
 			}
 		}

@@ -110,7 +110,13 @@ func (e *Estimator) Release(ctx context.Context, name string) (bool, error) {
 			return false, storageError(err)
 		}
 		if grant := current.Status.Grant; grant != nil && grant.Workload != nil {
-			e.recordProgress(ctx, holds.ConsumerOf(&grant.Room))
+			// Its pods must not go on to consume the workload's other reservations.
+			if failed, err := e.recordProgress(ctx, holds.ConsumerOf(&grant.Room)); err != nil || len(failed) > 0 {
+				if err := pause(ctx, watchPause); err != nil {
+					return false, err
+				}
+				continue
+			}
 		}
 		if err = e.store.Delete(ctx, current); isRace(err) {
 			continue

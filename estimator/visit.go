@@ -86,10 +86,12 @@ func (e *Estimator) deadline(ctx context.Context) time.Time {
 
 // occupy waits for a place in a lane, and returns the function that gives it up.
 func occupy(ctx context.Context, lane chan struct{}) (release func(), err error) {
-	select {
-	case lane <- struct{}{}:
-		return func() { <-lane }, nil
-	case <-ctx.Done():
-		return nil, fmt.Errorf("%w while other estimates ran", ErrOutOfTime)
+	if ctx.Err() == nil {
+		select {
+		case lane <- struct{}{}:
+			return func() { <-lane }, nil
+		case <-ctx.Done():
+		}
 	}
+	return nil, fmt.Errorf("%w before the count began", ErrOutOfTime)
 }

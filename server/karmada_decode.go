@@ -140,12 +140,12 @@ func decodeNodeClaim(wire *karmadapb.NodeClaim) (claim controlplane.NodeClaim, e
 		}
 	}
 
-	var toleration karmadapb.Toleration
 	for i, data := range wire.GetTolerationsBytes() {
-		if err := proto.Unmarshal(data, &toleration); err != nil {
+		var toleration corev1.Toleration
+		if err := toleration.Unmarshal(data); err != nil {
 			return claim, invalidf(fmt.Sprintf("tolerationsBytes[%d]", i), "%v", err)
 		}
-		claim.Tolerations = append(claim.Tolerations, decodeToleration(&toleration, toleration.TolerationSeconds))
+		claim.Tolerations = append(claim.Tolerations, toleration)
 	}
 	if claim.Tolerations == nil {
 		for _, t := range wire.GetTolerations() {

@@ -2,9 +2,7 @@ package snapshot
 
 import (
 	"slices"
-	"sync"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -16,8 +14,8 @@ type namespace struct {
 	groups map[shapeID]*Group
 	// requests and limits sum the pods that a quota certainly counts.
 	requests, limits totals
-	// podAdded is the version at which the watch last brought a new pod.
-	podAdded uint64
+	// grown says that a watch has brought a new pod since the cluster was first read.
+	grown bool
 }
 
 func (s *Snapshot) namespaceNamed(name string) *namespace {
@@ -77,27 +75,4 @@ func (m multimap[K, V]) set(key K, value V, present bool) {
 	case values.Delete(value).Len() == 0:
 		delete(m, key)
 	}
-}
-
-// shapeCache remembers the shapes of recent pods. Forgetting one costs only its making.
-type shapeCache struct {
-	mu     sync.Mutex
-	shapes map[shapeID]*Shape
-}
-
-const maxCachedShapes = 4096
-
-func (c *shapeCache) shapeOf(pod *corev1.Pod) *Shape {
-	draft := draftShape(pod)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	shape := c.shapes[draft.id]
-	if shape == nil {
-		if c.shapes == nil || len(c.shapes) >= maxCachedShapes {
-			c.shapes = map[shapeID]*Shape{}
-		}
-		shape = draft.complete(pod)
-		c.shapes[draft.id] = shape
-	}
-	return shape
 }

@@ -29,6 +29,7 @@ type node struct {
 type nodeSpec struct {
 	object      *corev1.Node
 	allocatable Amounts
+	zone        string
 	hardTaints  []corev1.Taint
 	taintSet    unique.Handle[string] // equal for equal hardTaints
 }
@@ -68,7 +69,7 @@ func (nodeStore) Trim(object runtime.Object) *nodeSpec {
 	for i, a := range allocatable {
 		allocatable[i] = Amount{intern(a.Name), min(a.Value, maxAllocatable)}
 	}
-	return &nodeSpec{object: kept, allocatable: allocatable, hardTaints: hard, taintSet: unique.Make(set.String())}
+	return &nodeSpec{object: kept, allocatable: allocatable, zone: kept.Labels[corev1.LabelTopologyZone], hardTaints: hard, taintSet: unique.Make(set.String())}
 }
 
 func (s nodeStore) Put(item *mirror.Item[*nodeSpec]) {

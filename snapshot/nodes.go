@@ -11,7 +11,8 @@ import (
 // Nodes is the cluster's nodes at one time, with what changes only when a node does. It is never
 // modified, so it stays valid after its View is closed. Everywhere else, a node is its index in List.
 type Nodes struct {
-	// List is ordered by partition and then by name. Each node has its name, labels and taints.
+	// List is ordered by partition, zone and name, so that a selector mostly picks long runs.
+	// Each node has its name, labels and taints.
 	List []*corev1.Node
 	// Partitions cover List from end to end, the untainted one first.
 	Partitions []Partition
@@ -83,6 +84,9 @@ func (s *Snapshot) arrange() {
 	slices.SortFunc(present, func(a, b *node) int {
 		if a.spec.taintSet != b.spec.taintSet {
 			return cmp.Compare(a.spec.taintSet.Value(), b.spec.taintSet.Value())
+		}
+		if a.spec.zone != b.spec.zone {
+			return cmp.Compare(a.spec.zone, b.spec.zone)
 		}
 		return cmp.Compare(a.name, b.name)
 	})

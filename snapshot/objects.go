@@ -115,7 +115,6 @@ func (s objectStore) put(item *mirror.Item[runtime.Object]) {
 		if old, known, _ := s.cache.Get(quota); known && sameLimits(old.(*corev1.ResourceQuota), quota) {
 			kind = QuotaUsed
 		}
-		s.quotaSeen[item.NamespacedName] = s.journal.version
 	}
 	utilruntime.Must(s.cache.Update(item.Value))
 	s.updatePolicy(item.Value)
@@ -123,13 +122,9 @@ func (s objectStore) put(item *mirror.Item[runtime.Object]) {
 }
 
 func (s objectStore) remove(object runtime.Object) {
-	name := nameOf(object)
-	if s.resource.Resource == quotaResource {
-		delete(s.quotaSeen, name)
-	}
 	utilruntime.Must(s.cache.Delete(object))
 	s.updatePolicy(object)
-	s.journal.record(change{kind: s.change, ref: Ref{Namespace: name.Namespace}})
+	s.journal.record(change{kind: s.change, ref: Ref{Namespace: nameOf(object).Namespace}})
 }
 
 func sameLimits(a, b *corev1.ResourceQuota) bool {

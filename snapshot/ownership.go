@@ -31,11 +31,11 @@ func (v View) Pods(w *Workload) iter.Seq2[*Group, bool] {
 				return
 			}
 		}
-		if w.Adopts == nil {
+		if w.adopts == nil {
 			return
 		}
 		for g := range v.Owned(Ref{Kind: KindPod, Namespace: w.Namespace}) {
-			if w.Adopts.Matches(labels.Set(g.Labels)) && !yield(g, true) {
+			if w.adopts.Matches(labels.Set(g.Labels)) && !yield(g, true) {
 				return
 			}
 		}

@@ -87,9 +87,7 @@ func (s podStore) Trim(object runtime.Object) podState {
 func (s podStore) Put(item *mirror.Item[podState]) {
 	s.write(func() {
 		s.podVersion = item.Version
-		if s.putPod(item) {
-			s.namespaces[item.Namespace].podAdded = s.journal.version
-		}
+		s.putPod(item, s.Live())
 	})
 }
 
@@ -107,7 +105,7 @@ func (s podStore) Replace(items []*mirror.Item[podState], version string) {
 		s.podVersion = version
 		s.relists++
 		for _, item := range items {
-			s.putPod(item)
+			s.putPod(item, s.relists > 1)
 		}
 		for _, ns := range s.namespaces {
 			for name, p := range ns.pods {
@@ -119,15 +117,14 @@ func (s podStore) Replace(items []*mirror.Item[podState], version string) {
 	})
 }
 
-// putPod reports whether the pod is new.
-func (s *Snapshot) putPod(item *mirror.Item[podState]) (added bool) {
+// putPod is told whether the cluster has been read before.
+func (s *Snapshot) putPod(item *mirror.Item[podState], late bool) {
 	state := item.Value
-	var old *pod
 	if ns := s.namespaces[item.Namespace]; ns != nil {
-		if old = ns.pods[item.Name]; old != nil {
+		if old := ns.pods[item.Name]; old != nil {
 			if old.group.id == state.shape.id && (old.node == nil || old.node.name == state.node) {
 				old.unschedulable, old.relist = state.unschedulable, s.relists
-				return false
+				return
 			}
 			s.removePod(ns, item.Name)
 		}
@@ -145,7 +142,7 @@ func (s *Snapshot) putPod(item *mirror.Item[podState]) (added bool) {
 		p.node = s.nodeNamed(state.node)
 	}
 	s.countPod(ns, item.Name, p, 1, PodAdded)
-	return old == nil
+	ns.grown = ns.grown || late
 }
 
 func (s *Snapshot) removePod(ns *namespace, name string) {

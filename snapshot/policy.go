@@ -71,15 +71,15 @@ func (s *Snapshot) updateDefaultPriorityClass() {
 }
 
 // QuotaUsed is how much of one of a quota's resources is in use. That is what its status says,
-// unless the status lacks it or the pod watch has got ahead of it: then the namespace's pods are
-// counted too, so that a new pod's quota never looks free.
+// unless the status lacks it or the pod watch may have got ahead of it: then the namespace's pods
+// are counted too, so that a new pod's quota never looks free.
 func (v View) QuotaUsed(quota *corev1.ResourceQuota, name corev1.ResourceName) int64 {
 	stated, known := quota.Status.Used[name]
 	used, ns := AmountOf(name, stated), v.s.namespaces[quota.Namespace]
 	if ns == nil || len(quota.Spec.Scopes) > 0 || quota.Spec.ScopeSelector != nil {
 		return used
 	}
-	if known && (v.s.watches == nil || ns.podAdded <= v.s.quotaSeen[nameOf(quota)]) {
+	if known && !ns.grown {
 		return used
 	}
 	if resource, ok := strings.CutPrefix(string(name), "limits."); ok {

@@ -3,6 +3,7 @@ package snapshot
 import (
 	"hash/maphash"
 	"strings"
+	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -175,4 +176,27 @@ func (id *shapeID) mix(words [3]string, number int64) {
 	for i, seed := range shapeSeeds {
 		id[i] += maphash.Comparable(seed, fact)
 	}
+}
+
+// shapeCache remembers the shapes of recent pods. Forgetting one costs only its making.
+type shapeCache struct {
+	mu     sync.Mutex
+	shapes map[shapeID]*Shape
+}
+
+const maxCachedShapes = 4096
+
+func (c *shapeCache) shapeOf(pod *corev1.Pod) *Shape {
+	draft := draftShape(pod)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	shape := c.shapes[draft.id]
+	if shape == nil {
+		if c.shapes == nil || len(c.shapes) >= maxCachedShapes {
+			c.shapes = map[shapeID]*Shape{}
+		}
+		shape = draft.complete(pod)
+		c.shapes[draft.id] = shape
+	}
+	return shape
 }

@@ -3,7 +3,6 @@ package snapshot
 import (
 	"sync"
 
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/informers"
 
 	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
@@ -38,7 +37,6 @@ type Snapshot struct {
 
 	policies             map[string]Policy // only namespaces that have some
 	defaultPriorityClass string
-	quotaSeen            map[types.NamespacedName]uint64 // the version at each quota's last event
 
 	reservations       map[string]*reservationv1.Reservation
 	reservationVersion string
@@ -58,7 +56,6 @@ func New() *Snapshot {
 		workloads:         map[Ref]*Workload{},
 		children:          multimap[Ref, *Workload]{},
 		policies:          map[string]Policy{},
-		quotaSeen:         map[types.NamespacedName]uint64{},
 		reservations:      map[string]*reservationv1.Reservation{},
 		reservationsMoved: make(chan struct{}),
 	}

@@ -41,8 +41,8 @@ type Workload struct {
 	Surge int32
 	// Completions is how many of a Job's pods must succeed, or -1 if one is enough.
 	Completions, Succeeded int32
-	// Adopts matches the pods without a controller that a ReplicaSet would count as its own.
-	Adopts labels.Selector
+	// adopts matches the pods without a controller that a ReplicaSet would count as its own.
+	adopts labels.Selector
 	// Idle is a workload that creates no pods: deleted, suspended, or run by another controller.
 	Idle, Deleting, Paused, Finished bool
 	// OwnReplicas says that the member, not Karmada, sets Replicas.
@@ -68,7 +68,7 @@ func WorkloadOf(object runtime.Object) *Workload {
 		w := newWorkload(KindReplicaSet, o, &o.Spec.Template, o.Spec.Replicas)
 		w.RevisionLabel = o.Spec.Template.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
 		if w.Owner.Kind == "" {
-			w.Adopts, _ = metav1.LabelSelectorAsSelector(o.Spec.Selector) // a bad selector adopts nothing
+			w.adopts, _ = metav1.LabelSelectorAsSelector(o.Spec.Selector) // a bad selector adopts nothing
 		}
 		return w
 	case *appsv1.StatefulSet:

@@ -144,8 +144,17 @@ func (t *Tally) orders(sim *simulation, room int64, neighbours []Neighbours) (or
 // Place lays up to n replicas on nodes as kube-scheduler's default scoring would. It returns the
 // node of each, and the devices that they were given.
 func (t *Tally) Place(ctx context.Context, neighbours []Neighbours, n int32) (nodes []int32, given []resourcev1.AllocationResult) {
-	p := t.applyRules(ctx, neighbours)
-	if t.total == 0 {
+	return t.place(ctx, t.applyRules(ctx, neighbours), neighbours, n)
+}
+
+// PlaceByResources is Place without the rules, for when they take too long.
+func (t *Tally) PlaceByResources(n int32) []int32 {
+	nodes, _ := t.place(context.Background(), &problem{most: Bound{Count: Max}}, nil, n)
+	return nodes
+}
+
+func (t *Tally) place(ctx context.Context, p *problem, neighbours []Neighbours, n int32) (nodes []int32, given []resourcev1.AllocationResult) {
+	if t.listSlots(); t.total == 0 {
 		return nil, nil
 	}
 	sim := &simulation{slots: t.slots, rules: p.rules, devices: p.devices}

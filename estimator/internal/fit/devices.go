@@ -56,6 +56,11 @@ func (t *Tally) applyDevices(ctx context.Context, p *problem, neighbours []Neigh
 	if len(d.each)+len(d.shared) == 0 {
 		return
 	}
+	if slices.ContainsFunc(neighbours, func(n Neighbours) bool { return n.Unallocated }) {
+		t.Exact = false
+		t.keep(Limit{Rule: WorkBudget}, func(int32) bool { return false })
+		return
+	}
 	d.load(neighbours)
 	p.devices = d
 

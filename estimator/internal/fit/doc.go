@@ -2,8 +2,8 @@
 //
 // A Tally starts with every node and narrows in three steps:
 //
-//  1. Taints, node affinity and resources give each node a number of replicas (tally.go). For most
-//     pods that is all, and the count is the sum.
+//  1. Taints, node affinity and resources give each node a number of replicas (reach.go,
+//     resources.go). For most pods that is all, and the count is the sum.
 //  2. Rules about what is already in the cluster lower those numbers (rules.go). kube-scheduler's
 //     own plugins judge ports, pod affinity and bound volumes (plugins.go).
 //  3. Rules between the new replicas themselves are solved in closed form where there is one, and

@@ -46,10 +46,10 @@ type Result struct {
 	Limit Limit
 	// Reachable is the nodes that tolerations and node affinity allow, and Held the replicas held on them.
 	Reachable, Held int32
-	// Exclusions has each node that takes no replica under the first rule that shut it out.
-	Exclusions []Bound
 	// Ceilings has the replicas that each resource and quota would allow alone.
 	Ceilings []Bound
+
+	exclusions []Bound
 }
 
 // Lower brings the count down to most, if it is above.
@@ -63,13 +63,13 @@ func (r *Result) exclude(why Limit, nodes int) {
 	if nodes == 0 {
 		return
 	}
-	for i := range r.Exclusions {
-		if r.Exclusions[i].Limit == why {
-			r.Exclusions[i].Count += int32(nodes)
+	for i := range r.exclusions {
+		if r.exclusions[i].Limit == why {
+			r.exclusions[i].Count += int32(nodes)
 			return
 		}
 	}
-	r.Exclusions = append(r.Exclusions, Bound{why, int32(nodes)})
+	r.exclusions = append(r.exclusions, Bound{why, int32(nodes)})
 }
 
 // Sum is base + each × n for numbers that are not negative. It stops at 2^62.

@@ -19,13 +19,15 @@ type Neighbours struct {
 	// Held and Devices are set for a hold: its replica, and the devices that it was given.
 	Held    *Replica
 	Devices []resourcev1.AllocationResult
+	// Unallocated says that the hold needs more devices than there was time to find.
+	Unallocated bool
 }
 
 // Needs reports whether counting the replica, or placing it, must know of these neighbours.
 func (r *Replica) Needs(n *Neighbours, placing bool) bool {
 	return r.Concerns(n.Shape) ||
 		len(r.Volumes) > 0 && len(n.Shape.Volumes) > 0 || // for attach limits
-		len(r.Devices) > 0 && len(n.Devices) > 0 ||
+		len(r.Devices) > 0 && (len(n.Devices) > 0 || n.Unallocated) ||
 		placing && slices.ContainsFunc(r.preferredSpreads, func(c constraint) bool { return c.counts(r, n.Shape) })
 }
 

@@ -68,9 +68,6 @@ func (t *Tally) runPlugin(ctx context.Context, rule Rule, plugin filter, pod *co
 			t.Exact, last = false, Limit{Rule: WorkBudget}
 			break
 		}
-		if s.fit == 0 {
-			continue
-		}
 		status := refusal
 		if status.IsSuccess() {
 			status = plugin.Filter(ctx, state, pod, h.nodeInfo(s.node))

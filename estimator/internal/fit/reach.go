@@ -7,58 +7,80 @@ import (
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
-
-	"github.com/headroom-k8s/headroom/snapshot"
 )
 
 // reach finds the nodes that the replica's tolerations, node selector and node affinity allow.
 func (t *Tally) reach(ctx context.Context) {
 	pod, nodes := t.replica.Pod, t.room.Nodes
+	t.tolerated, t.reachable, t.Reachable = t.tolerated[:0], t.reachable[:0], int32(len(nodes.List))
 	for i := range nodes.Partitions {
 		p := &nodes.Partitions[i]
-		tolerated := Tolerates(pod.Spec.Tolerations, p.Taints)
-		t.tolerated = append(t.tolerated, tolerated)
-		if tolerated {
-			added := t.slots[len(t.slots):][:p.To-p.From]
-			for j := range added {
-				added[j] = slot{p.From + int32(j), Max}
-			}
-			t.slots = t.slots[:len(t.slots)+len(added)]
+		if t.tolerated = append(t.tolerated, Tolerates(pod.Spec.Tolerations, p.Taints)); t.tolerated[i] {
+			t.reachable = extend(t.reachable, p.From, p.To)
 		}
 	}
-	t.reached(Limit{Rule: Taint}, len(nodes.List))
-	if len(t.slots) == 0 && len(nodes.Partitions) > 0 {
+	if t.reached(Taint) {
 		taints := nodes.Partitions[0].Taints
 		i := slices.IndexFunc(taints, func(taint corev1.Taint) bool { return tolerationOf(pod.Spec.Tolerations, &taint) < 0 })
 		t.Limit.Detail = taints[i].ToString() + " is not tolerated"
 	}
 
 	if excluded := t.room.Excluded; excluded != nil {
-		before := len(t.slots)
-		t.slots = slices.DeleteFunc(t.slots, func(s slot) bool { return excluded[s.node] })
-		t.reached(Limit{Rule: Excluded}, before)
+		t.narrow(nil, func(node int32) bool { return !excluded[node] })
+		t.reached(Excluded)
 	}
 
-	before := len(t.slots)
 	if name := pinnedNode(pod); name != "" {
 		node, exists := nodes.Index(name)
-		t.slots = slices.DeleteFunc(t.slots, func(s slot) bool { return !exists || s.node != node })
+		allowed := exists && t.Reaches(node)
+		if t.reachable = t.reachable[:0]; allowed {
+			t.reachable = extend(t.reachable, node, node+1)
+		}
 	}
 	if t.selector = newNodeSelector(ctx, pod, nodes); t.selector != nil {
-		t.slots = t.selector.filter(t.slots)
+		t.narrow(t.selector.class, t.selector.matches)
 	}
-	t.reached(Limit{Rule: NodeAffinity}, before)
-	if t.Reachable = int32(len(t.slots)); t.Reachable == 0 && before > 0 {
+	if t.reached(NodeAffinity) {
 		t.Limit.Detail = "no node that the pod tolerates matches"
 	}
 }
 
-func (t *Tally) reached(why Limit, before int) {
-	if len(t.slots) < before {
-		t.exclude(why, before-len(t.slots))
-		t.Limit = why
+// narrow keeps the reachable nodes that are allowed. Neighbours of one class share a verdict.
+func (t *Tally) narrow(class []int32, allowed func(node int32) bool) {
+	kept := t.spare[:0]
+	for _, s := range t.reachable {
+		for from, to := s.from, s.from; from < s.to; from = to {
+			for to++; class != nil && to < s.to && class[to] == class[from]; {
+				to++
+			}
+			if allowed(from) {
+				kept = extend(kept, from, to)
+			}
+		}
 	}
+	t.reachable, t.spare = kept, t.reachable
+}
+
+func extend(spans []span, from, to int32) []span {
+	if last := len(spans) - 1; last >= 0 && spans[last].to == from {
+		spans[last].to = to
+		return spans
+	}
+	return append(spans, span{from, to})
+}
+
+// reached records the nodes that a rule has just shut out, and reports whether they were the last.
+func (t *Tally) reached(rule Rule) bool {
+	before := t.Reachable
+	t.Reachable = 0
+	for _, s := range t.reachable {
+		t.Reachable += s.to - s.from
+	}
+	if t.Reachable < before {
+		t.Limit = Limit{Rule: rule}
+		t.exclude(t.Limit, int(before-t.Reachable))
+	}
+	return t.Reachable == 0 && before > 0
 }
 
 // Tolerates reports whether every taint is tolerated.
@@ -98,137 +120,4 @@ func pinnedNode(pod *corev1.Pod) string {
 		}
 	}
 	return pod.Spec.NodeName
-}
-
-// nodeSelector asks Kubernetes' matcher once for each class of nodes that agree on every label that
-// the pod reads.
-type nodeSelector struct {
-	affinity nodeaffinity.RequiredNodeAffinity
-	nodes    []*corev1.Node
-	class    []int32 // for each node, from -1 up; nil if every node must be asked about
-	verdicts []int8  // by class + 1: 1 matches, -1 does not, 0 not asked yet
-	done     func() error
-	gaveUp   bool // time ran out, and some verdicts are wrong
-}
-
-// newNodeSelector returns nil if the pod allows every node.
-func newNodeSelector(ctx context.Context, pod *corev1.Pod, nodes *snapshot.Nodes) *nodeSelector {
-	required := requiredAffinity(pod)
-	if required == nil && len(pod.Spec.NodeSelector) == 0 {
-		return nil
-	}
-	s := &nodeSelector{done: ctx.Err, affinity: nodeaffinity.GetRequiredNodeAffinity(pod), nodes: nodes.List}
-	keys, byName := keysOf(required)
-	for key := range pod.Spec.NodeSelector {
-		keys = append(keys, key)
-	}
-	if !byName {
-		var classes int
-		s.class, classes = classify(nodes, keys)
-		s.verdicts = make([]int8, classes+1)
-	}
-	return s
-}
-
-func (s *nodeSelector) matches(node int32) bool {
-	if s.class == nil {
-		return s.ask(node) > 0
-	}
-	verdict := &s.verdicts[s.class[node]+1]
-	if *verdict == 0 {
-		*verdict = s.ask(node)
-	}
-	return *verdict > 0
-}
-
-// filter keeps the slots that match, and makes no call for a class that has its verdict.
-func (s *nodeSelector) filter(slots []slot) []slot {
-	if s.class == nil {
-		return slices.DeleteFunc(slots, func(slot slot) bool { return !s.matches(slot.node) })
-	}
-	class, verdicts, kept := s.class, s.verdicts, 0
-	for _, slot := range slots {
-		verdict := &verdicts[class[slot.node]+1]
-		if *verdict == 0 {
-			*verdict = s.ask(slot.node)
-		}
-		slots[kept] = slot
-		kept += int(*verdict+1) >> 1
-	}
-	return slots[:kept]
-}
-
-func (s *nodeSelector) ask(node int32) int8 {
-	if s.gaveUp = s.gaveUp || s.done() != nil; s.gaveUp {
-		return -1
-	}
-	// As in kube-scheduler, a term that cannot be parsed matches nothing.
-	if ok, _ := s.affinity.Match(s.nodes[node]); ok {
-		return 1
-	}
-	return -1
-}
-
-// keysOf lists the labels that a selector reads, and says whether it also reads the node's name.
-func keysOf(selector *corev1.NodeSelector) (keys []string, byName bool) {
-	if selector == nil {
-		return nil, false
-	}
-	for _, term := range selector.NodeSelectorTerms {
-		byName = byName || len(term.MatchFields) > 0
-		for _, requirement := range term.MatchExpressions {
-			keys = append(keys, requirement.Key)
-		}
-	}
-	return keys, byName
-}
-
-// classify numbers the nodes from -1 to below classes, so that two have the same number just if
-// they agree on every key. The result must not be modified.
-func classify(nodes *snapshot.Nodes, keys []string) (class []int32, classes int) {
-	slices.Sort(keys)
-	for _, key := range slices.Compact(keys) {
-		d := nodes.Domains(key)
-		switch {
-		case class == nil:
-			class, classes = d.Of, len(d.Values)
-		case len(d.Values) > 0:
-			class, classes = refine(class, classes, d)
-		}
-	}
-	if class == nil {
-		class = slices.Repeat([]int32{-1}, len(nodes.List))
-	}
-	return class, classes
-}
-
-func refine(class []int32, classes int, d *snapshot.Domains) ([]int32, int) {
-	refined, width := make([]int32, len(class)), len(d.Values)+1
-	if pairs := (classes + 1) * width; pairs <= 2*len(class) {
-		for i, c := range class {
-			refined[i] = (c+1)*int32(width) + d.Of[i]
-		}
-		return refined, pairs
-	}
-	ids := map[[2]int32]int32{}
-	for i, c := range class {
-		id, ok := ids[[2]int32{c, d.Of[i]}]
-		if !ok {
-			id = int32(len(ids))
-			ids[[2]int32{c, d.Of[i]}] = id
-		}
-		refined[i] = id
-	}
-	return refined, len(ids)
-}
-
-// Reachable marks the nodes that the replica's tolerations, node selector and node affinity allow.
-func (r *Replica) Reachable(ctx context.Context, room Room) []bool {
-	t := &Tally{replica: r, room: room, slots: make([]slot, 0, len(room.Nodes.List))}
-	t.reach(ctx)
-	reachable := make([]bool, len(room.Nodes.List))
-	for _, s := range t.slots {
-		reachable[s.node] = true
-	}
-	return reachable
 }

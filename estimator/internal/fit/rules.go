@@ -38,6 +38,7 @@ func (p *problem) capAll(most int32, why Limit) {
 func (t *Tally) applyRules(ctx context.Context, neighbours []Neighbours) *problem {
 	p := &problem{most: Bound{Limit{Rule: Maximum}, Max}}
 	if t.total > 0 && (!t.replica.Independent() || len(neighbours) > 0) {
+		t.listSlots()
 		t.judge(ctx, neighbours)
 		t.applyPorts()
 		t.applyVolumes(ctx, p, neighbours)
@@ -46,7 +47,8 @@ func (t *Tally) applyRules(ctx context.Context, neighbours []Neighbours) *proble
 		t.applyDevices(ctx, p, neighbours)
 	}
 	if t.selector != nil && t.selector.gaveUp {
-		t.slots, t.total, t.Replicas, t.Exact = t.slots[:0], 0, 0, false
+		t.slots, t.listed, t.Exact = t.slots[:0], true, false
+		t.setTotal(0, Limit{Rule: WorkBudget})
 	}
 	return p
 }

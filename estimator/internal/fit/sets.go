@@ -71,6 +71,9 @@ type item struct {
 
 func newPacking(room Room, components []Component) *packing {
 	components = slices.Clone(components)
+	for _, c := range components {
+		c.Tally.listSlots()
+	}
 	slices.SortFunc(components, func(a, b Component) int {
 		return cmp.Or(
 			cmp.Compare(a.Tally.total, b.Tally.total),

@@ -6,8 +6,13 @@ import (
 	"slices"
 	"sync"
 
-	corev1 "k8s.io/api/core/v1"
+	"github.com/headroom-k8s/headroom/snapshot"
 )
+
+// span is the nodes from one index up to another.
+type span struct {
+	from, to int32
+}
 
 // slot is a node and how many replicas it can take.
 type slot struct {
@@ -19,11 +24,20 @@ type Tally struct {
 	Result
 	replica *Replica
 	room    Room
-	// slots is in the order of the nodes, and lacks those that are shut out.
-	slots     []slot
-	total     int64         // of the slots' fit
+	total   int64 // the replicas that the nodes take
+
 	tolerated []bool        // for each partition
 	selector  *nodeSelector // nil if the replica allows every node
+	reachable []span
+	fit       []int64 // for each reachable node, what its resources allow
+
+	// slots lists the nodes that are not shut out, in order. Most counts need no such list, so it
+	// is made by listSlots.
+	slots  []slot
+	listed bool
+
+	spare   []span
+	scratch [3][]int64
 }
 
 var tallies = sync.Pool{New: func() any { return &Tally{} }}
@@ -32,13 +46,7 @@ var tallies = sync.Pool{New: func() any { return &Tally{} }}
 // Tally is closed.
 func (r *Replica) Tally(ctx context.Context, room Room) *Tally {
 	t := tallies.Get().(*Tally)
-	*t = Tally{
-		Result:    Result{Exact: true, Limit: Limit{Rule: NoNodes}},
-		replica:   r,
-		room:      room,
-		slots:     slices.Grow(t.slots[:0], len(room.Nodes.List)),
-		tolerated: t.tolerated[:0],
-	}
+	t.Result, t.replica, t.room, t.total, t.listed = Result{Exact: true, Limit: Limit{Rule: NoNodes}}, r, room, 0, false
 	t.reach(ctx)
 	t.divide()
 	return t
@@ -53,8 +61,15 @@ func (t *Tally) Close() {
 // Tolerates reports whether the replica tolerates a partition's taints.
 func (t *Tally) Tolerates(partition int) bool { return t.tolerated[partition] }
 
+// Reaches reports whether tolerations, node selector and node affinity allow a node.
+func (t *Tally) Reaches(node int32) bool {
+	i, _ := slices.BinarySearchFunc(t.reachable, node, func(s span, node int32) int { return int(s.to - 1 - node) })
+	return i < len(t.reachable) && t.reachable[i].from <= node
+}
+
 // Nodes yields each node that takes replicas, with how many.
 func (t *Tally) Nodes() iter.Seq2[int32, int32] {
+	t.listSlots()
 	return func(yield func(int32, int32) bool) {
 		for _, s := range t.slots {
 			if s.fit > 0 && !yield(s.node, s.fit) {
@@ -64,76 +79,42 @@ func (t *Tally) Nodes() iter.Seq2[int32, int32] {
 	}
 }
 
-// divide finds how often each resource goes into what each node has left.
-func (t *Tally) divide() {
-	if len(t.slots) == 0 {
+// Exclusions has each node that takes no replica under the first rule that shut it out.
+func (t *Tally) Exclusions() []Bound {
+	t.listSlots()
+	return t.exclusions
+}
+
+func (t *Tally) listSlots() {
+	if t.listed {
 		return
 	}
-	t.Ceilings = make([]Bound, 0, len(t.replica.Cost))
-	lowest, full := int64(-1), 0
-	for _, need := range t.replica.Cost {
-		why := Limit{Resource, string(need.Name)}
-		var alone, together int64
-		nowFull := len(t.slots)
-		if free := t.room.Free[need.Name]; free != nil {
-			alone, together, nowFull = divideColumn(t.slots, free, t.room.Held[need.Name], newDivisor(need.Value))
-		} else {
-			clearFit(t.slots)
+	t.slots, t.listed = t.slots[:0], true
+	cost := t.replica.Cost
+	lacking := make([]int, len(cost))
+	for _, s := range t.reachable {
+		for node := s.from; node < s.to; node++ {
+			if fit := t.fit[node]; fit > 0 {
+				t.slots = append(t.slots, slot{node, int32(fit)})
+			} else {
+				lacking[slices.IndexFunc(cost, func(need snapshot.Amount) bool { return t.room.Left(need.Name, node) < need.Value })]++
+			}
 		}
-		t.exclude(why, nowFull-full)
-		t.Ceilings = append(t.Ceilings, Bound{why, int32(min(alone, Max))})
-		if lowest < 0 || alone < lowest {
-			lowest, t.Limit = alone, why
-		}
-		full, t.total = nowFull, together
 	}
-	if held := t.room.Held[corev1.ResourcePods]; held != nil {
-		var sum int64
-		for _, s := range t.slots {
-			sum += held[s.node]
-		}
-		t.Held = int32(min(sum, Max))
-	}
-	t.settle()
-}
-
-// divideColumn is the inner loop of every estimate. It returns the replicas that this resource
-// allows alone, those that remain with the resources before it, and the nodes that now take none.
-func divideColumn(slots []slot, free, held []int64, need divisor) (alone, together int64, full int) {
-	for i := range slots {
-		s := &slots[i]
-		left := free[s.node]
-		if held != nil {
-			left -= held[s.node]
-		}
-		n := need.into(left)
-		s.fit = min(s.fit, n)
-		alone, together = alone+int64(n), together+int64(s.fit)
-		full += int(uint32(s.fit-1) >> 31)
-	}
-	return alone, together, full
-}
-
-func clearFit(slots []slot) {
-	for i := range slots {
-		slots[i].fit = 0
+	for i, need := range cost {
+		t.exclude(Limit{Resource, string(need.Name)}, lacking[i])
 	}
 }
 
 // cap lowers each node's replicas to what a rule allows there.
 func (t *Tally) cap(why Limit, most func(node int32) int32) {
-	kept, total, shut := t.slots[:0], int64(0), 0
+	kept, total := t.slots[:0], int64(0)
 	for _, s := range t.slots {
-		if s.fit == 0 {
-			continue
+		if s.fit = min(s.fit, most(s.node)); s.fit > 0 {
+			kept, total = append(kept, s), total+int64(s.fit)
 		}
-		if s.fit = min(s.fit, most(s.node)); s.fit <= 0 {
-			shut++
-			continue
-		}
-		kept, total = append(kept, s), total+int64(s.fit)
 	}
-	t.exclude(why, shut)
+	t.exclude(why, len(t.slots)-len(kept))
 	t.slots = kept
 	t.lowerTotal(total, why)
 }
@@ -150,14 +131,13 @@ func (t *Tally) keep(why Limit, allowed func(node int32) bool) {
 
 func (t *Tally) lowerTotal(total int64, why Limit) {
 	if total < t.total {
-		t.total, t.Limit = total, why
-		t.settle()
+		t.setTotal(total, why)
 	}
 }
 
-func (t *Tally) settle() {
-	t.Replicas = int32(min(t.total, Max))
-	if t.total > Max {
+func (t *Tally) setTotal(total int64, why Limit) {
+	t.total, t.Replicas, t.Limit = total, int32(min(total, Max)), why
+	if total > Max {
 		t.Limit = Limit{Rule: Maximum}
 	}
 }

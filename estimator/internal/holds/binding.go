@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -15,12 +16,15 @@ import (
 // bindingHolds is the part of an assignment that the member does not show yet.
 func (l *Ledger) bindingHolds(view snapshot.View, ref snapshot.Ref, a *account) (holds []*Hold) {
 	a.assigned = 0
+	member := view.Workload(ref)
+	if a.elder != nil && (member == nil || member.Deleting || member.UID != a.elder.UID) {
+		a.landed, a.elder = false, nil
+	}
 	if a.assignment == nil || a.landed {
 		return nil
 	}
 	components := a.assignment.Components
 	source, _ := l.Resolver.Find(view, ref)
-	member := view.Workload(ref)
 	switch {
 	case source != nil && source != member && source.Idle:
 		return nil // it creates no pods for now
@@ -38,6 +42,9 @@ func (l *Ledger) bindingHolds(view snapshot.View, ref snapshot.Ref, a *account) 
 		}
 	}
 	a.landed = len(holds) == 0 && takesOver(member, ref, components)
+	if a.landed && member != nil && member.Kind != snapshot.KindJob && member.Created.Add(2*time.Second).Before(a.assignment.Decided) {
+		a.elder = member
+	}
 	return holds
 }
 
@@ -53,7 +60,7 @@ func takesOver(member *snapshot.Workload, ref snapshot.Ref, components []control
 // componentHold uses the workload's own template, if the component is all of it.
 func (l *Ledger) componentHold(key Key, c controlplane.Component, replicas int32, whole bool) *Hold {
 	key.Name = c.Name
-	return Extra(key, replicas, func(view snapshot.View) template.Template {
+	return NewHold(key, replicas, func(view snapshot.View) template.Template {
 		if whole {
 			return l.Resolver.Resolve(view, key.Workload, "", c.Requirements)
 		}

@@ -3,11 +3,13 @@ package holds
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/klog/v2"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/admission"
 	"github.com/headroom-k8s/headroom/snapshot"
@@ -21,6 +23,7 @@ type Board struct {
 
 	admitter *admission.Admitter
 	ttl      time.Duration // 0 if holds never expire
+	budget   time.Duration // for laying one hold
 	ended    func(Source, Ending)
 
 	version uint64 // of the snapshot, at the last Sync
@@ -44,9 +47,9 @@ type queued struct {
 }
 
 // NewBoard returns a board with nothing on it. It reports the end of each hold to ended.
-func NewBoard(ledger Ledger, admitter *admission.Admitter, ttl time.Duration, ended func(Source, Ending)) *Board {
+func NewBoard(ledger Ledger, admitter *admission.Admitter, ttl, budget time.Duration, ended func(Source, Ending)) *Board {
 	return &Board{
-		Layout: newLayout(nil), Ledger: ledger, admitter: admitter, ttl: ttl, ended: ended,
+		Layout: newLayout(nil), Ledger: ledger, admitter: admitter, ttl: ttl, budget: budget, ended: ended,
 		queue: map[Key]queued{}, expired: sets.Set[Key]{}, watchful: sets.Set[*Placement]{}, short: sets.Set[*Placement]{},
 		roomSince: map[Key]time.Time{},
 	}
@@ -67,9 +70,10 @@ func (b *Board) Sync(ctx context.Context, view snapshot.View, now time.Time) boo
 	} else {
 		b.Ledger.noteAll(view)
 	}
-	if !known || b.Nodes != view.Nodes() {
-		b.requeue(true, func(*Placement) bool { return true })
-		b.Layout, changes = newLayout(view.Nodes()), func(func(snapshot.Change) bool) {}
+	afresh := !known || b.Nodes != view.Nodes()
+	if afresh {
+		b.requeue(false, func(*Placement) bool { return true })
+		b.Layout = newLayout(view.Nodes())
 	}
 	if b.version != view.Version() || len(b.Ledger.dirty) > 0 {
 		b.changed = now
@@ -80,8 +84,10 @@ func (b *Board) Sync(ctx context.Context, view snapshot.View, now time.Time) boo
 	for _, e := range b.Ledger.update(view, now) {
 		r.enter(e)
 	}
-	for change := range changes {
-		r.change(change)
+	if !afresh {
+		for change := range changes {
+			r.change(change)
+		}
 	}
 	r.retryShort()
 	return b.drain(ctx, view, now)
@@ -91,10 +97,14 @@ func (b *Board) Sync(ctx context.Context, view snapshot.View, now time.Time) boo
 func (b *Board) requeue(strict bool, match func(*Placement) bool) {
 	for _, p := range b.placements {
 		if match(p) {
-			b.remove(p)
-			b.queue[p.Key] = queued{hold: p.Hold, before: p, strict: strict}
+			b.again(p, strict)
 		}
 	}
+}
+
+func (b *Board) again(p *Placement, strict bool) {
+	b.remove(p)
+	b.queue[p.Key] = queued{hold: p.Hold, before: p, strict: strict}
 }
 
 func (b *Board) remove(p *Placement) {
@@ -125,8 +135,7 @@ func (b *Board) drain(ctx context.Context, view snapshot.View, now time.Time) bo
 		// A hold may have been waiting for another that it must be near or evenly with.
 		for p := range b.short {
 			if b.watchful.Has(p) && slices.ContainsFunc(laid, func(other *Placement) bool { return other != p && p.Pod.Concerns(other.shape) }) {
-				b.remove(p)
-				b.queue[p.Key] = queued{hold: p.Hold, before: p}
+				b.again(p, false)
 			}
 		}
 	}
@@ -152,14 +161,7 @@ func (b *Board) place(ctx context.Context, view snapshot.View, q queued, now tim
 		b.expire(h, q.before != nil)
 		return nil
 	}
-	t := prepare(view, b.admitter, h)
-	if q.before != nil && !q.strict && q.before.revision == h.revision {
-		// A quota counts a pod a moment before the pod shows, and its room must not look free meanwhile.
-		t.keep = q.before.Placed() - max(0, q.before.Wanted-h.Wanted)
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), placeTime)
-	defer cancel()
-	p, _ := b.lay(ctx, t)
+	p := b.layQueued(ctx, view, q)
 	if p.Placed() > 0 && q.before != nil && q.before.Placed() == 0 && h.Source != Binding {
 		b.roomSince[h.Key] = now
 	}
@@ -175,4 +177,23 @@ func (b *Board) place(ctx context.Context, view snapshot.View, q queued, now tim
 		b.short.Insert(p)
 	}
 	return p
+}
+
+// layQueued has a budget of its own, so that a hold which is begun is finished whoever waits.
+func (b *Board) layQueued(ctx context.Context, view snapshot.View, q queued) (p *Placement) {
+	defer func() {
+		// Anybody's pod comes through here, and must not be able to stop the server for everybody.
+		if cause := recover(); cause != nil {
+			klog.ErrorS(nil, "A hold cannot be laid out, and takes no room", "workload", q.hold.Workload.String(), "panic", fmt.Sprintf("%q", cause))
+			p = &Placement{Hold: q.hold}
+		}
+	}()
+	t := prepare(view, b.admitter, q.hold)
+	if q.before != nil && !q.strict && q.before.revision == q.hold.revision {
+		// A quota counts a pod a moment before the pod shows, and its room must not look free meanwhile.
+		t.keep = q.before.Placed() - max(0, q.before.Wanted-q.hold.Wanted)
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), b.budget)
+	defer cancel()
+	return b.lay(ctx, t)
 }

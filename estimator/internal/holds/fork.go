@@ -72,11 +72,9 @@ func (b *Board) Fork(view snapshot.View, v Variation, always bool) *Fork {
 // Lay finishes the fork. It reports false if ctx ended first.
 func (f *Fork) Lay(ctx context.Context) bool {
 	for _, t := range f.tasks {
-		p, complete := f.lay(ctx, t)
-		if !complete || ctx.Err() != nil {
+		if f.put(f.lay(ctx, t)); ctx.Err() != nil {
 			return false
 		}
-		f.put(p)
 	}
 	return true
 }

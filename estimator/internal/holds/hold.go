@@ -50,8 +50,8 @@ type Hold struct {
 	until    time.Time // a reservation's expiry
 }
 
-// Extra returns a hold that the Ledger does not keep, for one question's Fork.
-func Extra(key Key, replicas int32, t func(snapshot.View) template.Template) *Hold {
+// NewHold returns a hold whose template is made when it is laid.
+func NewHold(key Key, replicas int32, t func(snapshot.View) template.Template) *Hold {
 	return &Hold{Key: key, Wanted: replicas, template: t}
 }
 

@@ -5,7 +5,6 @@ import (
 	"iter"
 	"maps"
 	"slices"
-	"time"
 
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -15,9 +14,6 @@ import (
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
-// placeTime bounds the laying of one hold, so that a hard one cannot stall all answers for good.
-const placeTime = time.Second
-
 // Placement is a hold as it lies on the nodes. It is never modified.
 type Placement struct {
 	*Hold
@@ -25,8 +21,9 @@ type Placement struct {
 	// Nodes has an entry for each replica that takes room.
 	Nodes []int32
 
-	shape   *snapshot.Shape
-	devices []resourcev1.AllocationResult
+	shape       *snapshot.Shape
+	devices     []resourcev1.AllocationResult
+	unallocated bool // there was no time to find all the devices
 }
 
 // Placed is how many replicas take room.
@@ -70,7 +67,7 @@ func (l *Layout) Allows(charge admission.Charge) fit.Bound {
 func (l *Layout) Neighbours(r *fit.Replica, placing bool, pods []fit.Neighbours) []fit.Neighbours {
 	consider := func(p *Placement) {
 		if p.Placed() > 0 {
-			if n := (fit.Neighbours{Shape: p.shape, Nodes: p.Nodes, Held: p.Pod.Replica, Devices: p.devices}); r.Needs(&n, placing) {
+			if n := (fit.Neighbours{Shape: p.shape, Nodes: p.Nodes, Held: p.Pod.Replica, Devices: p.devices, Unallocated: p.unallocated}); r.Needs(&n, placing) {
 				pods = append(pods, n)
 			}
 		}
@@ -105,11 +102,11 @@ func prepare(view snapshot.View, admitter *admission.Admitter, h *Hold) task {
 }
 
 // lay finds nodes for as many of a hold's replicas as could really be admitted and scheduled.
-// It reports false if ctx ended first.
-func (l *Layout) lay(ctx context.Context, t task) (*Placement, bool) {
+// If ctx ends first, it takes room for all whose resources fit.
+func (l *Layout) lay(ctx context.Context, t task) *Placement {
 	p := &Placement{Hold: t.hold, Pod: t.pod}
 	if p.Pod.Replica == nil {
-		return p, true
+		return p
 	}
 	p.shape = snapshot.ShapeOf(p.Pod.Pod)
 	n := min(p.Wanted, fit.Max)
@@ -118,15 +115,20 @@ func (l *Layout) lay(ctx context.Context, t task) (*Placement, bool) {
 	}
 	if node, ok := l.nominee(p); ok {
 		p.Nodes = slices.Repeat([]int32{node}, int(n))
-		return p, true
+		return p
 	}
 	if n == 0 {
-		return p, true
+		return p
 	}
 	tally := p.Pod.Tally(ctx, l.Room)
 	defer tally.Close()
 	p.Nodes, p.devices = tally.Place(ctx, l.Neighbours(p.Pod.Replica, true, t.neighbours), n)
-	return p, tally.Exact
+	if !tally.Exact {
+		rough := p.Pod.Tally(context.WithoutCancel(ctx), l.Room)
+		defer rough.Close()
+		p.Nodes, p.unallocated = rough.PlaceByResources(n), len(p.Pod.Devices) > 0
+	}
+	return p
 }
 
 // nominee is the node that kube-scheduler is clearing for the pods, where they may not fit yet.

@@ -27,7 +27,10 @@ type account struct {
 	holds      map[Key]*Hold
 	assignment *controlplane.Assignment
 	landed     bool // the member has shown the assignment, and is the authority from then on
-	grants     []*grant
+	// elder is the object that showed it, if that is older than the decision. It may be a deleted
+	// workload's, which is about to make way for the one that was meant.
+	elder  *snapshot.Workload
+	grants []*grant
 	// beyond is, for each source, how many replicas had got past it at the last update.
 	beyond [Binding]int32
 	// assigned is the replicas that the binding holds.
@@ -45,7 +48,7 @@ type entry struct {
 func (l *Ledger) Assign(ref snapshot.Ref, assignment *controlplane.Assignment) {
 	a := l.account(ref)
 	if a.assignment != assignment {
-		a.assignment, a.landed = assignment, false
+		a.assignment, a.landed, a.elder = assignment, false, nil
 	}
 	l.mark(ref)
 }

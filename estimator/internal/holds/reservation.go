@@ -82,8 +82,8 @@ func (l *Ledger) markGrants(now time.Time) {
 	}
 }
 
-// revisionOf changes when a workload's pods stop counting as its current ones.
-func revisionOf(w *snapshot.Workload) string {
+// incarnationOf changes when a workload's pods stop counting as its current ones.
+func incarnationOf(w *snapshot.Workload) string {
 	if w.Kind == snapshot.KindDeployment {
 		return string(w.UID) + "/" + w.Revision
 	}
@@ -92,7 +92,7 @@ func revisionOf(w *snapshot.Workload) string {
 
 // baselineOf is 0 once the workload has moved on from the revision that the baseline counted.
 func baselineOf(stored *reservationv1.Grant, w *snapshot.Workload) int32 {
-	if w != nil && stored.Revision != "" && stored.Revision != revisionOf(w) && !snapshot.Reached(stored.RevisionVersion, w.Version) {
+	if w != nil && stored.Revision != "" && stored.Revision != incarnationOf(w) && !snapshot.Reached(stored.RevisionVersion, w.Version) {
 		return 0
 	}
 	return stored.Baseline
@@ -125,7 +125,7 @@ func (l *Ledger) reservationHolds(view snapshot.View, ref snapshot.Ref, a *accou
 		// Pods that an earlier grant accounts for must not consume this one when that one is gone.
 		g.proved.Baseline = max(baseline, min(from, s.bound))
 		if w != nil && (stored.Revision == "" || baseline != stored.Baseline) {
-			g.proved.Revision, g.proved.RevisionVersion = revisionOf(w), w.Version
+			g.proved.Revision, g.proved.RevisionVersion = incarnationOf(w), w.Version
 		}
 
 		switch lapsed := now.Sub(stored.ExpiresAt.Time) > lapse; {
@@ -158,7 +158,7 @@ func (l *Ledger) Terms(view snapshot.View, wish *reservationv1.Reservation) (ter
 	}
 	terms.Baseline = level
 	if w := view.Workload(ref); w != nil {
-		terms.Revision, terms.RevisionVersion = revisionOf(w), w.Version
+		terms.Revision, terms.RevisionVersion = incarnationOf(w), w.Version
 	}
 	if g := l.grants[wish.Name]; g != nil && g.object.UID == wish.UID && g.accountRef() == ref {
 		taken = g.taken

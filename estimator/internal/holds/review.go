@@ -48,14 +48,9 @@ func (r *review) release(p *Placement) {
 	for other := range r.short {
 		if other.Pod.Replica != nil && (other.Pod.Concerns(p.shape) || len(p.devices) > 0 && len(other.Pod.Devices) > 0 ||
 			len(p.Pod.Charges) > 0 && len(other.Pod.Charges) > 0 && other.Workload.Namespace == p.Workload.Namespace) {
-			r.again(other)
+			r.again(other, false)
 		}
 	}
-}
-
-func (r *review) again(p *Placement) {
-	r.remove(p)
-	r.queue[p.Key] = queued{hold: p.Hold, before: p}
 }
 
 func (r *review) change(c snapshot.Change) {
@@ -68,22 +63,22 @@ func (r *review) change(c snapshot.Change) {
 		// Tick sees to holds that no longer have their quota.
 		for p := range r.short {
 			if len(p.Pod.Charges) > 0 && p.Pod.Charges[0].Namespace == c.Ref.Namespace {
-				r.again(p)
+				r.again(p, false)
 			}
 		}
 	case snapshot.PolicyChanged:
-		r.requeue(true, func(p *Placement) bool {
+		r.requeue(c.Ref.Namespace != "", func(p *Placement) bool {
 			return p.Pod.Replica == nil || c.Ref.Namespace == "" || p.Pod.Pod.Namespace == c.Ref.Namespace
 		})
 	case snapshot.ClaimsChanged:
 		for p := range r.watchful {
 			if len(p.Pod.Volumes)+len(p.Pod.Devices) > 0 {
-				r.again(p)
+				r.again(p, false)
 			}
 		}
 		for p := range r.short {
 			if rule := p.Pod.Refusal.Rule; rule == fit.Volume || rule == fit.Device {
-				r.again(p)
+				r.again(p, false)
 			}
 		}
 	}
@@ -96,7 +91,7 @@ func (r *review) podChanged(c snapshot.Change) {
 	}
 	for p := range concerned {
 		if p.Pod.Replica != nil && p.Pod.Concerns(c.Shape) {
-			r.again(p)
+			r.again(p, false)
 		}
 	}
 	if c.Kind == snapshot.PodRemoved {
@@ -140,7 +135,7 @@ func (r *review) retryShort() {
 				fitsNow, fittedBefore = fitsNow && left >= a.Value, fittedBefore && max(left, 0)-freed[a.Name] >= a.Value
 			}
 			if fitsNow && !fittedBefore {
-				r.again(p)
+				r.again(p, false)
 				break
 			}
 		}

@@ -25,7 +25,11 @@ func (b *Board) Age(h *Hold, now time.Time) time.Duration {
 }
 
 func (b *Board) overdue(h *Hold, now time.Time) bool {
-	return b.ttl > 0 && h.Source != Reservation && b.Age(h, now) > b.ttl
+	if b.ttl == 0 || h.Source == Reservation || b.Age(h, now) <= b.ttl {
+		return false
+	}
+	// Replicas that stand in for reserved ones keep their room as long as the reservation would.
+	return !b.HasReservations(h.Workload) && (h.shape == nil || !b.HasReservations(h.shape.Deployment()))
 }
 
 // expire ends a hold until it makes progress again.
@@ -50,8 +54,8 @@ func (b *Board) Tick(view snapshot.View, now time.Time) {
 	r.retryShort()
 	b.enforceQuota(view, now)
 
-	// Where holds lie depends on the order in which things happened. A quiet moment undoes that,
-	// so that servers agree.
+	// Where holds lie depends on the order in which things happened. Any such layout is sound, but
+	// a quiet moment is used to return to the one that a new server would have.
 	if b.changed.After(b.tidied) && now.Sub(b.changed) > quietTime && now.Sub(b.tidied) > tidyInterval {
 		b.tidied = now
 		b.requeue(false, func(*Placement) bool { return true })
@@ -67,13 +71,13 @@ func (b *Board) enforceQuota(view snapshot.View, now time.Time) {
 				overdrawn[account] = since
 				continue
 			}
-			b.requeue(true, func(p *Placement) bool { return p.Placed() > 0 && p.Charges(account) })
+			b.requeue(true, func(p *Placement) bool { return p.Placed() > 0 && p.Draws(account) })
 		}
 	}
 	b.overdrawn = overdrawn
 }
 
-// Charges reports whether the replicas take from a quota account.
-func (p *Placement) Charges(account admission.Account) bool {
+// Draws reports whether the replicas take from a quota account.
+func (p *Placement) Draws(account admission.Account) bool {
 	return slices.ContainsFunc(p.Pod.Charges, func(c admission.Charge) bool { return c.Account == account })
 }

@@ -7,10 +7,15 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
+	"runtime"
+	"runtime/debug"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/wait"
 	logsv1 "k8s.io/component-base/logs/api/v1"
 	"k8s.io/klog/v2"
 
@@ -62,11 +67,22 @@ func (o *options) run(ctx context.Context, stdin io.Reader, stdout io.Writer) er
 
 	// The cluster is followed until the last call has been answered.
 	defer follow(context.WithoutCancel(ctx), e)()
+	go relaxCollector(ctx, e)
 	klog.InfoS("Serving", "cluster", o.server.ClusterName, "address", listener.Addr().String(), "tls", o.server.CertFile != "")
 	if o.demo {
 		printDemoCall(stdout, o.server.ClusterName, listener.Addr())
 	}
 	return s.Serve(ctx, listener)
+}
+
+// relaxCollector lets the heap grow, once the cluster has been read, to about what reading it took.
+// Collections then delay half as many calls, and the peak stays the same.
+func relaxCollector(ctx context.Context, e *estimator.Estimator) {
+	ready := func(context.Context) (bool, error) { return e.Ready(), nil }
+	if os.Getenv("GOGC") == "" && wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, ready) == nil {
+		runtime.GC()
+		debug.SetGCPercent(200)
+	}
 }
 
 // follow runs an estimator until the function that it returns is called.

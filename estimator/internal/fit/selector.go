@@ -1,0 +1,116 @@
+package fit
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/headroom-k8s/headroom/snapshot"
+)
+
+// nodeSelector asks Kubernetes' matcher once for each class of nodes that agree on every label that
+// the pod reads.
+type nodeSelector struct {
+	affinity nodeaffinity.RequiredNodeAffinity
+	nodes    []*corev1.Node
+	class    []int32 // for each node, from -1 up; nil if every node must be asked about
+	verdicts []int8  // by class + 1: 1 matches, -1 does not, 0 not asked yet
+	done     func() error
+	gaveUp   bool // time ran out, and some verdicts are wrong
+}
+
+// newNodeSelector returns nil if the pod allows every node.
+func newNodeSelector(ctx context.Context, pod *corev1.Pod, nodes *snapshot.Nodes) *nodeSelector {
+	required := requiredAffinity(pod)
+	if required == nil && len(pod.Spec.NodeSelector) == 0 {
+		return nil
+	}
+	s := &nodeSelector{done: ctx.Err, affinity: nodeaffinity.GetRequiredNodeAffinity(pod), nodes: nodes.List}
+	keys, byName := keysOf(required)
+	for key := range pod.Spec.NodeSelector {
+		keys = append(keys, key)
+	}
+	if !byName {
+		var classes int
+		s.class, classes = classify(nodes, keys)
+		s.verdicts = make([]int8, classes+1)
+	}
+	return s
+}
+
+func (s *nodeSelector) matches(node int32) bool {
+	if s.class == nil {
+		return s.ask(node) > 0
+	}
+	verdict := &s.verdicts[s.class[node]+1]
+	if *verdict == 0 {
+		*verdict = s.ask(node)
+	}
+	return *verdict > 0
+}
+
+func (s *nodeSelector) ask(node int32) int8 {
+	if s.gaveUp = s.gaveUp || s.done() != nil; s.gaveUp {
+		return -1
+	}
+	// As in kube-scheduler, a term that cannot be parsed matches nothing.
+	if ok, _ := s.affinity.Match(s.nodes[node]); ok {
+		return 1
+	}
+	return -1
+}
+
+// keysOf lists the labels that a selector reads, and says whether it also reads the node's name.
+func keysOf(selector *corev1.NodeSelector) (keys []string, byName bool) {
+	if selector == nil {
+		return nil, false
+	}
+	for _, term := range selector.NodeSelectorTerms {
+		byName = byName || len(term.MatchFields) > 0
+		for _, requirement := range term.MatchExpressions {
+			keys = append(keys, requirement.Key)
+		}
+	}
+	return keys, byName
+}
+
+// classify numbers the nodes from -1 to below classes, so that two have the same number just if
+// they agree on every key. The result must not be modified.
+func classify(nodes *snapshot.Nodes, keys []string) (class []int32, classes int) {
+	slices.Sort(keys)
+	for _, key := range slices.Compact(keys) {
+		d := nodes.Domains(key)
+		switch {
+		case class == nil:
+			class, classes = d.Of, len(d.Values)
+		case len(d.Values) > 0:
+			class, classes = refine(class, classes, d)
+		}
+	}
+	if class == nil {
+		class = slices.Repeat([]int32{-1}, len(nodes.List))
+	}
+	return class, classes
+}
+
+func refine(class []int32, classes int, d *snapshot.Domains) ([]int32, int) {
+	refined, width := make([]int32, len(class)), len(d.Values)+1
+	if pairs := (classes + 1) * width; pairs <= 2*len(class) {
+		for i, c := range class {
+			refined[i] = (c+1)*int32(width) + d.Of[i]
+		}
+		return refined, pairs
+	}
+	ids := map[[2]int32]int32{}
+	for i, c := range class {
+		id, ok := ids[[2]int32{c, d.Of[i]}]
+		if !ok {
+			id = int32(len(ids))
+			ids[[2]int32{c, d.Of[i]}] = id
+		}
+		refined[i] = id
+	}
+	return refined, len(ids)
+}
