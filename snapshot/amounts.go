@@ -14,7 +14,7 @@ import (
 // absurd request never fits, and no difference of these overflows.
 const (
 	maxAmount      = 1 << 62
-	maxAllocatable = 1 << 60
+	maxAllocatable = 1 << 50 // a pebibyte
 )
 
 // Amount is a quantity of one resource: millicores of CPU, and whole units of anything else.

@@ -1,25 +1,11 @@
 package fit
 
-import "math/bits"
-
 // divisor divides by one positive number with a multiplication, which is several times faster
-// than the processor's division and exact for every int64.
-type divisor struct {
-	magic uint64 // 2^(63+shift) / the number, rounded up
-	shift uint8
-}
+// than the processor's division. Adding a half keeps a multiple of the number from rounding down,
+// and makes it exact up to 2^50, which is the most that a snapshot lets a node offer.
+type divisor float64
 
-func newDivisor(d int64) divisor {
-	shift := bits.Len64(uint64(d - 1))
-	if shift == 0 {
-		return divisor{magic: 1 << 63}
-	}
-	magic, rest := bits.Div64(1<<(shift-1), 0, uint64(d))
-	return divisor{magic + min(rest, 1), uint8(shift)}
-}
+func newDivisor(d int64) divisor { return divisor(1 / float64(d)) }
 
-// into is how often the number goes into n, from 0 to Max.
-func (d divisor) into(n int64) int32 {
-	high, _ := bits.Mul64(uint64(max(n, 0))<<1, d.magic)
-	return int32(min(high>>(d.shift&63), Max))
-}
+// into is how often the number goes into n. It is not positive if n is not.
+func (d divisor) into(n int64) int64 { return int64((float64(n) + 0.5) * float64(d)) }

@@ -91,16 +91,26 @@ type quotients struct {
 	most, a, b, least int64
 }
 
-// divideSpans is the inner loop of every estimate.
 func divideSpans(spans []span, fit, most, a, b []int64, needA, needB divisor) (sums quotients) {
 	for _, s := range spans {
-		out := fit[s.from:s.to]
-		most, a, b := most[s.from:][:len(out)], a[s.from:][:len(out)], b[s.from:][:len(out)]
-		for i := range out {
-			m, x, y := min(max(most[i], 0), Max), int64(needA.into(a[i])), int64(needB.into(b[i]))
-			out[i] = min(m, x, y)
-			sums = quotients{sums.most + m, sums.a + x, sums.b + y, sums.least + out[i]}
+		q := divideColumns(fit[s.from:s.to], most[s.from:], a[s.from:], b[s.from:], needA, needB)
+		sums = quotients{sums.most + q.most, sums.a + q.a, sums.b + q.b, sums.least + q.least}
+	}
+	return sums
+}
+
+// divideColumns is the inner loop of every estimate. Inlined, it would run out of registers.
+//
+//go:noinline
+func divideColumns(fit, most, a, b []int64, needA, needB divisor) (sums quotients) {
+	most, a, b = most[:len(fit)], a[:len(fit)], b[:len(fit)]
+	for i := range fit {
+		m, x, y := most[i], needA.into(a[i]), needB.into(b[i])
+		if uint64(m|x|y) > Max { // seldom: an over-full node, or a tiny request
+			m, x, y = min(max(m, 0), Max), min(max(x, 0), Max), min(max(y, 0), Max)
 		}
+		least := min(m, x, y)
+		fit[i], sums = least, quotients{sums.most + m, sums.a + x, sums.b + y, sums.least + least}
 	}
 	return sums
 }

@@ -129,13 +129,13 @@ func (p *packing) fit(free []int64, bin int32, i int) int64 {
 	if p.allowed[bin]&(1<<i) == 0 {
 		return 0
 	}
-	n, it := int32(Max), &p.items[i]
+	n, it := int64(Max), &p.items[i]
 	for r, left := range p.bin(free, bin) {
 		if it.cost[r] > 0 {
 			n = min(n, it.divisors[r].into(left))
 		}
 	}
-	return int64(n)
+	return n
 }
 
 // put packs n replicas of an item, or takes them out again if n is negative.
