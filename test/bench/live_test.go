@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -58,6 +59,7 @@ type figures struct {
 func BenchmarkLive(b *testing.B) {
 	f := newFleet(b)
 	fmt.Printf("\n%d nodes and %d pods behind a real API server\n", f.nodes, f.nodes*replicas)
+	startHeadroom(b, "--kubeconfig="+f.member.Kubeconfig).Kill() // the API server's first reader waits for its caches
 	s := startHeadroom(b, "--kubeconfig="+f.member.Kubeconfig, "--karmada-kubeconfig="+f.karmada.Kubeconfig)
 	ours := f.measure(b, s)
 	f.measureRules(b, s)
@@ -73,7 +75,11 @@ func BenchmarkLive(b *testing.B) {
 		theirs = f.measure(b, s)
 		theirs.peak, theirs.burst = s.peakMegabytes(), f.burst(b, s)
 		versus = func(figure, gain string) string { return "; peer " + figure + ", " + gain }
-		row("the same plain answers as the peer", "%v", slices.Equal(ours.answers, theirs.answers))
+		if slices.Equal(ours.answers, theirs.answers) {
+			row("plain answers", "the same as the peer's")
+		} else {
+			row("plain answers", "%v; peer %v", ours.answers, theirs.answers)
+		}
 	}
 	times := func(what string, ours, theirs time.Duration) {
 		row(what, "%v%s", micro(ours), versus(micro(theirs).String(), ratio(theirs, ours)))
@@ -151,30 +157,33 @@ func (f *fleet) measureRules(b *testing.B, s *subject) {
 
 func (f *fleet) measureChurn(b *testing.B, s *subject) {
 	quiet := alternate(b, s.plain(""))[0]
-	stop := f.memberStore.churn(b, f.cluster, 2000)
-	defer stop()
-	busy := alternate(b, s.plain(""))[0]
-	row("p99 under 2,000 pod events a second", "%v, %s the quiet %v", micro(busy.p99()), ratio(busy.p99(), quiet.p99()), micro(quiet.p99()))
-	beside := alternate(b, s.noOp)[0]
-	row("p99 of the no-op meanwhile", "%v", micro(beside.p99()))
 
 	// A pod that fills a node of its own comes and goes.
 	node, pod := f.node(f.nodes), f.pod(0, 2*replicas+2000)
-	node.Status.Allocatable["pods"], pod.Spec.NodeName = *resource.NewQuantity(1, resource.DecimalSI), node.Name
+	node.Labels["alone"], node.Status.Allocatable["pods"], pod.Spec.NodeName = "yes", *resource.NewQuantity(1, resource.DecimalSI), node.Name
 	addNode, removeNode := f.memberStore.ops(b, node)
 	put, remove := f.memberStore.ops(b, pod)
-	request := harness.Reduce(&corev1.PodSpec{NodeSelector: map[string]string{corev1.LabelHostname: node.Name}, Tolerations: pod.Spec.Tolerations}).Request(b, harness.New)
-	shows := func(op clientv3.Op, want int32) error {
-		err := f.memberStore.commit(op)
-		for got := int32(-1); err == nil && got != want; time.Sleep(200 * time.Microsecond) {
-			got, err = s.ask("", request)
+	request := harness.Reduce(&corev1.PodSpec{NodeSelector: map[string]string{"alone": "yes"}, Tolerations: pod.Spec.Tolerations}).Request(b, harness.New)
+	shows := func(op clientv3.Op, want int32) call {
+		return func(int) func() error {
+			return func() error {
+				err := f.memberStore.commit(op)
+				for got := int32(-1); err == nil && got != want; got, err = s.ask("", request) {
+					time.Sleep(time.Millisecond)
+				}
+				return err
+			}
 		}
-		return err
 	}
-	harness.Check(b, shows(addNode, 1))
-	delays := alternate(b, func(int) func() error { return func() error { return shows(put, 0) } }, func(int) func() error { return func() error { return shows(remove, 1) } })[0]
+	harness.Check(b, shows(addNode, 1)(0)())
+	stop := f.memberStore.churn(b, f.cluster, 2000)
+	delays := alternate(b, shows(put, 0), shows(remove, 1))[0]
+	busy := alternate(b, s.plain(""), s.noOp)
+	stop()
+	harness.Check(b, shows(put, 0)(0)()) // by then the events before it have arrived too
+	harness.Check(b, errors.Join(shows(remove, 1)(0)(), shows(removeNode, 0)(0)()))
+	row("2,000 pod events a second: p99", "%v, %s the quiet %v; the no-op's is %v", micro(busy[0].p99()), ratio(busy[0].p99(), quiet.p99()), micro(quiet.p99()), micro(busy[1].p99()))
 	row("from a write in etcd to the answer, meanwhile", "median %v, p99 %v", micro(delays.median()), micro(delays.p99()))
-	harness.Check(b, shows(removeNode, 0))
 }
 
 // measureHolds has a thousand Deployments owe five replicas each.

@@ -3,6 +3,7 @@ package bench
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strconv"
@@ -13,14 +14,20 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/grpclog"
 	"google.golang.org/grpc/health/grpc_health_v1"
 
 	karmadapb "github.com/headroom-k8s/headroom/api/karmada"
 	"github.com/headroom-k8s/headroom/test/internal/harness"
 )
 
+func TestMain(m *testing.M) {
+	grpclog.SetLoggerV2(grpclog.NewLoggerV2(io.Discard, io.Discard, os.Stderr)) // not each dial before a server is up
+	harness.Main(m)
+}
+
 // span is how long each thing is measured.
-const span = 5 * time.Second
+const span = 4 * time.Second
 
 // call prepares the i-th call, and returns the part that is timed.
 type call func(i int) func() error
@@ -141,7 +148,11 @@ func row(what, format string, args ...any) {
 }
 
 func ratio[T time.Duration | float64](a, b T) string {
-	return fmt.Sprintf("%.3gx", float64(a)/float64(b))
+	r := float64(a) / float64(b)
+	if r < 100 {
+		return fmt.Sprintf("%.3gx", r)
+	}
+	return fmt.Sprintf("%.0fx", r)
 }
 
 func micro(d time.Duration) time.Duration { return d.Round(time.Microsecond) }

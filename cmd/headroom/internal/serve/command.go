@@ -75,13 +75,16 @@ func (o *options) run(ctx context.Context, stdin io.Reader, stdout io.Writer) er
 	return s.Serve(ctx, listener)
 }
 
-// relaxCollector lets the heap grow, once the cluster has been read, to about what reading it took.
-// Collections then delay half as many calls, and the peak stays the same.
+// relaxCollector lets a small heap grow by more than its own size, once the cluster has been read.
+// Collections then delay fewer calls, and the peak is still that of the reading.
 func relaxCollector(ctx context.Context, e *estimator.Estimator) {
 	ready := func(context.Context) (bool, error) { return e.Ready(), nil }
 	if os.Getenv("GOGC") == "" && wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, ready) == nil {
+		const garbage = 80 << 20 // between collections
+		var stats runtime.MemStats
 		runtime.GC()
-		debug.SetGCPercent(200)
+		runtime.ReadMemStats(&stats)
+		debug.SetGCPercent(min(max(100, int(100*garbage/stats.HeapAlloc)), 200))
 	}
 }
 
