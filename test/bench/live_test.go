@@ -98,6 +98,7 @@ func BenchmarkLive(b *testing.B) {
 
 func (f *fleet) measure(b *testing.B, s *subject) figures {
 	m := figures{ready: s.ready}
+	time.Sleep(3 * time.Second) // an estimator may answer before it has applied all that it has read
 	for i := range 20 {
 		n, err := s.ask("", harness.Reduce(requests(i)).Request(b, harness.New))
 		harness.Check(b, err)
@@ -202,7 +203,11 @@ func (f *fleet) measureHolds(b *testing.B, s *subject) {
 			return len(reply.GetHolds())
 		})
 	}
-	f.memberStore.putAll(b, slices.Values(owing))
+	// One at a time: a watch that is renewed within one etcd revision would miss the rest of it.
+	for _, d := range owing {
+		put, _ := f.memberStore.ops(b, d)
+		harness.Check(b, f.memberStore.commit(put))
+	}
 	awaitHolds(len(owing))
 	held := alternate(b, s.plain(""))[0]
 	row("plain estimate with 1,000 holds", "%v, %s that with none", micro(held.median()), ratio(held.median(), none.median()))

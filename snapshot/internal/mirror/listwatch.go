@@ -47,7 +47,7 @@ func (m *Mirror) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object
 	}
 }
 
-// watch opens a watch that ends after one heartbeat, or a streamed list that goes on as one.
+// watch opens a watch that ends after one heartbeat, or a streamed list.
 func (m *Mirror) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	r := &relay{mirror: m, listing: ptr.Deref(options.SendInitialEvents, false), events: make(chan watch.Event, 64)}
 	if !r.listing {
@@ -75,7 +75,7 @@ func (m *Mirror) watch(ctx context.Context, options metav1.ListOptions) (watch.I
 // relay passes a watch's events on, trimmed.
 type relay struct {
 	mirror   *Mirror
-	listing  bool // the initial events have not ended
+	listing  bool // a streamed list, not a watch
 	events   chan watch.Event
 	watchdog *time.Timer
 	stop     context.CancelFunc
@@ -98,14 +98,11 @@ func (r *relay) run(ctx context.Context, source watch.Interface) {
 	defer r.watchdog.Stop()
 	connection := r.mirror.connection
 	opened, resets, timed := time.Now(), connection.resets.Load(), !r.listing
-	var renew <-chan time.Time
 	for {
 		var event watch.Event
 		var open bool
 		select {
 		case <-ctx.Done():
-			return
-		case <-renew:
 			return
 		case event, open = <-source.ResultChan():
 		}
@@ -121,15 +118,25 @@ func (r *relay) run(ctx context.Context, source watch.Interface) {
 		case event.Type != watch.Bookmark:
 			event.Object = r.mirror.trim(event.Object)
 		case r.listing && event.Object.(metav1.Object).GetAnnotations()[metav1.InitialEventsAnnotationKey] == "true":
-			r.listing, renew = false, time.After(connection.heartbeat)
-		}
-		connection.heard.Store(int64(time.Since(epoch)))
-		r.watchdog.Stop() // a slow store is not a silent server
-		select {
-		case r.events <- event:
-			r.watchdog.Reset(r.patience())
-		case <-ctx.Done():
+			// A streamed list has no short timeout, so it ends here and a watch takes over. The
+			// bookmark goes twice, since the reflector takes a watch without any event for a fault.
+			_ = r.send(ctx, event) && r.send(ctx, event)
 			return
 		}
+		if !r.send(ctx, event) {
+			return
+		}
+	}
+}
+
+func (r *relay) send(ctx context.Context, event watch.Event) bool {
+	r.mirror.connection.heard.Store(int64(time.Since(epoch)))
+	r.watchdog.Stop() // a slow store is not a silent server
+	select {
+	case r.events <- event:
+		r.watchdog.Reset(r.patience())
+		return true
+	case <-ctx.Done():
+		return false
 	}
 }
