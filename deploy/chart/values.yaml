@@ -91,7 +91,7 @@ disruptionBudget:
 resources:
   requests:
     cpu: 100m
-    memory: 256Mi
+    memory: 320Mi
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65532
