@@ -15,14 +15,14 @@ import (
 
 var probe = pod("probe", 1)
 
-// running puts a workload and all its pods on a node.
-func (c *cluster) running(w workload, node string) {
+// running puts a workload and all its pods on the node "a".
+func (c *cluster) running(w workload) {
 	c.put(w)
 	if w.kind == snapshot.KindDeployment {
 		c.put(w.replicaSet())
 	}
 	for i := range w.replicas {
-		c.put(w.replica(i).on(node))
+		c.put(w.replica(i).on("a"))
 	}
 }
 
@@ -39,14 +39,14 @@ func (c *cluster) expiring() (pass func(time.Duration)) {
 
 func TestScalingUpHoldsOnlyTheIncrease(t *testing.T) {
 	c, web := newCluster(t, node("a", 110)), deployment(pod("web", 1), 100)
-	c.running(web, "a")
+	c.running(web)
 	c.assign(web.scaled(101), time.Now())
 	c.wantFits(probe, 9)
 }
 
 func TestARolloutHoldsItsSurgeAndNoMore(t *testing.T) {
 	c, old := newCluster(t, node("a", 10)), deployment(pod("web", 1), 3)
-	c.running(old, "a")
+	c.running(old)
 	next := old.revised("two")
 	c.put(next)
 	c.wantFits(probe, 6)
@@ -69,7 +69,7 @@ func TestAMembersOwnScalingLeavesNoHold(t *testing.T) {
 
 func TestAJobOwesWhatIsLeftToRun(t *testing.T) {
 	c, job := newCluster(t, node("a", 10)), workload{kind: snapshot.KindJob, pod: pod("batch", 1), replicas: 4}
-	c.running(job, "a")
+	c.running(job)
 	c.put(job.replica(0).on("a").phase(corev1.PodSucceeded)) // before the Job's status says so
 	c.wantFits(probe, 7)
 	c.put(job.replica(1).on("a").phase(corev1.PodFailed))

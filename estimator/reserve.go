@@ -79,7 +79,7 @@ func (e *Estimator) Reserve(ctx context.Context, wish Wish) (*reservationv1.Rese
 		if !isRace(err) {
 			return granted, err
 		}
-		if err := pause(ctx, watchPause); err != nil {
+		if err := pause(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -112,7 +112,7 @@ func (e *Estimator) Release(ctx context.Context, name string) (bool, error) {
 		if grant := current.Status.Grant; grant != nil && grant.Workload != nil {
 			// Its pods must not go on to consume the workload's other reservations.
 			if failed, err := e.recordProgress(ctx, holds.ConsumerOf(&grant.Room)); err != nil || len(failed) > 0 {
-				if err := pause(ctx, watchPause); err != nil {
+				if err := pause(ctx); err != nil {
 					return false, err
 				}
 				continue

@@ -122,14 +122,14 @@ func TestAReservationExpiresUnlessRenewed(t *testing.T) {
 func TestNewPodsConsumeReservationsInTurn(t *testing.T) {
 	withUpkeep(t, func(c *cluster) {
 		web := deployment(pod("web", 1), 2)
-		c.running(web, "a")
+		c.running(web)
 		c.wantGrant("first", web.scaled(3))
 		c.wantGrant("second", web.scaled(2))
 		for _, step := range []struct {
 			replicas int32
 			left     []string
 		}{{2, []string{"first", "second"}}, {5, []string{"second"}}, {6, []string{"second"}}, {7, nil}} {
-			c.running(web.scaled(step.replicas), "a")
+			c.running(web.scaled(step.replicas))
 			c.wantFits(probe, 3)
 			time.Sleep(5 * time.Second)
 			c.wantFits(probe, 3)

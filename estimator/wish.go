@@ -18,7 +18,7 @@ func (e *Estimator) tryWish(ctx context.Context, name string, spec reservationv1
 	// A wish that is bound to fail is not stored, since it would stand in the way of others.
 	// The second look is for room that another server has only just released.
 	wish, err := e.draft(ctx, name, spec)
-	if refusal := new(Refusal); errors.As(err, &refusal) && e.snapshot.Live() && pause(ctx, watchPause) == nil {
+	if refusal := new(Refusal); errors.As(err, &refusal) && e.snapshot.Live() && pause(ctx) == nil {
 		wish, err = e.draft(ctx, name, spec)
 	}
 	if err != nil {
@@ -41,7 +41,7 @@ func (e *Estimator) tryWish(ctx context.Context, name string, spec reservationv1
 			return e.grant(ctx, v)
 		case isRace(err):
 			return nil, err
-		case v.earlier > 0 && time.Since(began) < queuePatience && pause(ctx, watchPause) == nil:
+		case v.earlier > 0 && time.Since(began) < queuePatience && pause(ctx) == nil:
 			continue
 		}
 		if withdrawal := e.withdraw(ctx, cmp.Or(v.wish, wish)); isRace(withdrawal) {
@@ -92,9 +92,10 @@ func (e *Estimator) withdraw(ctx context.Context, wish *reservationv1.Reservatio
 	return err
 }
 
-func pause(ctx context.Context, about time.Duration) error {
+// pause gives the watches time to bring what others have written.
+func pause(ctx context.Context) error {
 	select {
-	case <-time.After(wait.Jitter(about, 1)):
+	case <-time.After(wait.Jitter(watchPause, 1)):
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()

@@ -75,11 +75,12 @@ func (s *karmadaService) answer(ctx context.Context, method, cluster string, ask
 	var fromKarmada bool
 	call.workload, fromKarmada = workloadOf(ctx)
 	err := s.try(&call, cluster, ask)
-	if err != nil {
+	switch {
+	case err != nil:
 		call.Replicas, call.problem, call.reason = noOpinion, printable(err.Error()), failureOf(err).reason
-	} else if call.Behind {
+	case call.Behind:
 		call.problem, call.reason = "the control plane could not be read in time", reasonControlPlane
-	} else if call.Limit.Rule == reasonWorkBudget {
+	case call.Limit.Rule == reasonWorkBudget:
 		call.problem, call.reason = estimator.ErrOutOfTime.Error(), reasonWorkBudget
 	}
 	s.metrics.observe(&call)

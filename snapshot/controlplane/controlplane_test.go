@@ -49,11 +49,11 @@ func newFixture(t *testing.T) *fixture {
 	return f
 }
 
-// write stores the binding of a Deployment, and returns the event that the watch will bring.
-func (f *fixture) write(name string, version int, spec, status string) (event func()) {
+// write stores the binding of the Deployment "web", and returns the event that the watch will bring.
+func (f *fixture) write(version int, spec, status string) (event func()) {
 	text := fmt.Appendf(nil, `{apiVersion: work.karmada.io/v1alpha2, kind: ResourceBinding,
   metadata: {namespace: shop, name: %[1]s-deployment, uid: %[1]s, resourceVersion: "%[2]d", generation: %[2]d},
-  spec: {resource: {kind: Deployment, namespace: shop, name: %[1]s}, %[3]s}, status: {%[4]s}}`, name, version, spec, status)
+  spec: {resource: {kind: Deployment, namespace: shop, name: %[1]s}, %[3]s}, status: {%[4]s}}`, "web", version, spec, status)
 	body, err := yaml.YAMLToJSON(text)
 	wire := &wireBinding{}
 	if err == nil {
@@ -110,7 +110,7 @@ func TestWhatABindingAssigns(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
-			f.write("web", 2, c.spec, "")()
+			f.write(2, c.spec, "")()
 			want := map[string][]int32{}
 			if c.want != nil {
 				want["web"] = c.want
@@ -122,10 +122,10 @@ func TestWhatABindingAssigns(t *testing.T) {
 
 func TestADecisionIsReadBeforeTheNextAnswer(t *testing.T) {
 	f := newFixture(t)
-	f.write("web", 2, "", "")()
+	f.write(2, "", "")()
 	f.ask("web")
-	earlier := f.write("web", 3, assigned(5), "")
-	f.write("web", 4, assigned(9), "")
+	earlier := f.write(3, assigned(5), "")
+	f.write(4, assigned(9), "")
 	f.ask("web")
 	f.wantChanges(map[string][]int32{"web": {9}})
 
@@ -135,9 +135,9 @@ func TestADecisionIsReadBeforeTheNextAnswer(t *testing.T) {
 
 func TestADecisionThatTheWatchHasShownIsNotRead(t *testing.T) {
 	f := newFixture(t)
-	f.write("web", 2, "", "")()
+	f.write(2, "", "")()
 	f.ask("web")
-	f.write("web", 3, assigned(5), "")()
+	f.write(3, assigned(5), "")()
 	if f.ask("api"); f.reads != 0 {
 		t.Errorf("%d reads, want none", f.reads)
 	}
@@ -145,11 +145,11 @@ func TestADecisionThatTheWatchHasShownIsNotRead(t *testing.T) {
 
 func TestALateEditIsNotTakenForTheDecision(t *testing.T) {
 	f := newFixture(t)
-	f.write("web", 2, assigned(5), "schedulerObservedGeneration: 2")()
-	edit := f.write("web", 3, assigned(5), "schedulerObservedGeneration: 2")
+	f.write(2, assigned(5), "schedulerObservedGeneration: 2")()
+	edit := f.write(3, assigned(5), "schedulerObservedGeneration: 2")
 	f.ask("web")
 	edit()
-	f.write("web", 4, assigned(8), "schedulerObservedGeneration: 4")
+	f.write(4, assigned(8), "schedulerObservedGeneration: 4")
 	f.ask("api")
 	f.wantChanges(map[string][]int32{"web": {8}})
 }

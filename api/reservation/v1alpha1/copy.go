@@ -19,9 +19,8 @@ func (r *Reservation) DeepCopyObject() runtime.Object { return r.DeepCopy() }
 
 // DeepCopyObject implements runtime.Object.
 func (l *ReservationList) DeepCopyObject() runtime.Object {
-	out := &ReservationList{TypeMeta: l.TypeMeta, Items: copyEach(l.Items)}
-	out.ListMeta = *l.ListMeta.DeepCopy()
-	return out
+	meta := l.ListMeta
+	return &ReservationList{TypeMeta: l.TypeMeta, ListMeta: *meta.DeepCopy(), Items: copyEach(l.Items)}
 }
 
 func (r Room) deepCopy() Room {

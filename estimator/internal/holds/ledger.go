@@ -125,16 +125,15 @@ func (l *Ledger) update(view snapshot.View, now time.Time) (entries []entry) {
 }
 
 func (l *Ledger) settle(view snapshot.View, ref snapshot.Ref, now time.Time, entries []entry) []entry {
-	a, known := l.accounts[ref]
 	s := standingOf(view, ref, 0)
 	var holds []*Hold
 	if l.Member {
 		holds = l.memberHolds(view, ref, s)
 	}
-	if !known && len(holds) == 0 {
+	if l.accounts[ref] == nil && len(holds) == 0 {
 		return entries
 	}
-	a = l.account(ref)
+	a := l.account(ref)
 	holds = append(holds, l.bindingHolds(view, ref, a)...)
 	holds = append(holds, l.reservationHolds(view, ref, a, s, now)...)
 

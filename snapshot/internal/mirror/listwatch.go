@@ -120,7 +120,9 @@ func (r *relay) run(ctx context.Context, source watch.Interface) {
 		case r.listing && event.Object.(metav1.Object).GetAnnotations()[metav1.InitialEventsAnnotationKey] == "true":
 			// A streamed list has no short timeout, so it ends here and a watch takes over. The
 			// bookmark goes twice, since the reflector takes a watch without any event for a fault.
-			_ = r.send(ctx, event) && r.send(ctx, event)
+			for range 2 {
+				r.send(ctx, event)
+			}
 			return
 		}
 		if !r.send(ctx, event) {

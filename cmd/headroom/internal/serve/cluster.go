@@ -2,6 +2,7 @@ package serve
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -90,6 +91,5 @@ func loadFile(s *snapshot.Snapshot, name string, stdin io.Reader, each func(runt
 	if err != nil {
 		return err
 	}
-	defer file.Close()
-	return s.Load(name, file, each)
+	return errors.Join(s.Load(name, file, each), file.Close())
 }

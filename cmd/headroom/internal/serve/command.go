@@ -4,6 +4,7 @@ package serve
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -58,10 +59,9 @@ func (o *options) run(ctx context.Context, stdin io.Reader, stdout io.Writer) er
 	if err != nil {
 		return fmt.Errorf("%w; choose another with --server-port", err)
 	}
-	defer listener.Close()
 	closeHTTP, err := o.serveHTTP(s)
 	if err != nil {
-		return err
+		return errors.Join(err, listener.Close())
 	}
 	defer closeHTTP()
 
