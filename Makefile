@@ -60,9 +60,9 @@ generate: $(foreach t,$(BUF) $(PROTOC_GO) $(PROTOC_GRPC),$(call installed,$(t)))
 	buf generate
 
 check-generated: $(foreach t,$(BUF) $(PROTOC_GO) $(PROTOC_GRPC),$(call installed,$(t))) bin/proto-deps
-	rm -rf bin/generated && buf generate --output bin/generated
-	diff -r bin/generated/api/karmada api/karmada
-	diff -r bin/generated/api/headroom api/headroom
+	rm -rf bin/_generated && buf generate --output bin/_generated
+	diff -r bin/_generated/api/karmada api/karmada
+	diff -r bin/_generated/api/headroom api/headroom
 
 bin/proto-deps: go.mod $(call installed,$(GRPCURL))
 	go run ./proto/internal/validatedesc > bin/validate.binpb
