@@ -155,6 +155,8 @@ func (e *Estimator) checkStore(ctx context.Context, name string) error {
 		return ErrNotSynced
 	case e.snapshot.ReadsReservations(ctx):
 		return nil
+	case !e.snapshot.Lacks("reservations"):
+		return fmt.Errorf("%w: its reservations are still to come", ErrNotSynced)
 	}
 	if _, err := e.store.Get(ctx, name); apierrors.IsForbidden(err) {
 		return storageError(err)

@@ -12,7 +12,8 @@ import (
 	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
 )
 
-// optionalPatience is how long start-up waits for other APIs once nodes and pods have been read.
+// optionalPatience is how long start-up waits for another API that sends nothing, once nodes and
+// pods have been read.
 const optionalPatience = 10 * time.Second
 
 // WatchOptions says how to follow a live cluster.
@@ -86,7 +87,7 @@ func (s *Snapshot) Synced() bool {
 		return false
 	}
 	w.coreSynced.CompareAndSwap(nil, new(time.Now()))
-	if !w.Any(mirror.Waiting, mirror.Failing) || time.Since(*w.coreSynced.Load()) > optionalPatience {
+	if !w.Any(mirror.Waiting, mirror.Failing) || time.Since(*w.coreSynced.Load()) > optionalPatience && !w.Listing(optionalPatience) {
 		w.synced.Store(true)
 	}
 	return w.synced.Load()
@@ -145,6 +146,11 @@ func (s *Snapshot) ReadsReservations(ctx context.Context) bool {
 	return wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, time.Second, false, func(context.Context) (bool, error) {
 		return s.Reads(reservationResource), nil
 	}) == nil
+}
+
+// Lacks reports that the cluster is known not to have a resource, or to forbid reading it.
+func (s *Snapshot) Lacks(resource string) bool {
+	return s.Live() && s.watches.byResource[resource] != nil && s.watches.byResource[resource].State() == mirror.Missing
 }
 
 // ReservationClient writes the Reservation objects that the snapshot watches. It is nil if there

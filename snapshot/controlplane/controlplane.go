@@ -22,7 +22,7 @@ import (
 	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
 )
 
-// startPatience is how long start-up waits for the control plane.
+// startPatience is how long start-up waits for a control plane that sends nothing.
 const startPatience = 5 * time.Second
 
 // Options says what to follow.
@@ -43,6 +43,7 @@ type ControlPlane struct {
 	options Options
 	mirrors mirror.Set
 	started time.Time
+	settled atomic.Bool
 
 	bindings, clusterBindings *table[*binding]
 	workloads                 map[string]*table[*snapshot.Workload] // by kind
@@ -110,7 +111,10 @@ func (c *ControlPlane) Run(ctx context.Context) { c.mirrors.Run(ctx) }
 
 // Settled reports that the first reading has ended, well or badly, or is no longer worth waiting for.
 func (c *ControlPlane) Settled() bool {
-	return time.Since(c.started) > startPatience || !c.mirrors.Any(mirror.Waiting)
+	if !c.settled.Load() && (!c.mirrors.Any(mirror.Waiting) || time.Since(c.started) > startPatience && !c.mirrors.Listing(startPatience)) {
+		c.settled.Store(true)
+	}
+	return c.settled.Load()
 }
 
 // Available says for each watched resource whether it can be read.

@@ -27,6 +27,7 @@ type Connection struct {
 	http      *http.Client
 	dialer    *connrotation.Dialer
 	heard     atomic.Int64 // when any watch last had an event, in nanoseconds after epoch
+	listing   atomic.Int64 // the same for an object of some mirror's first list
 	resets    atomic.Int64
 
 	failure    atomic.Pointer[error]
@@ -82,6 +83,12 @@ func (c *Connection) client(gv schema.GroupVersion, addTypes func(*runtime.Schem
 		config.APIPath = "/api"
 	}
 	return rest.RESTClientForConfigAndClient(config, c.http)
+}
+
+// Listing reports whether some mirror's first list has brought an object within the given time.
+func (c *Connection) Listing(within time.Duration) bool {
+	last := time.Duration(c.listing.Load())
+	return last > 0 && time.Since(epoch)-last < within
 }
 
 // Failure is the latest error from the API server, if there has been one.
