@@ -14,7 +14,7 @@ import (
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
-// judgeBudget replaces the work budget, since no scheduler waits for a reservation.
+// judgeBudget replaces a shorter work budget, since no scheduler waits for a reservation.
 const judgeBudget = 3 * time.Second
 
 var errSuperseded = errors.New("the wish was replaced or cleared")
@@ -34,7 +34,7 @@ func (e *Estimator) judge(ctx context.Context, wish *reservationv1.Reservation, 
 		return verdict{}, err
 	}
 	defer release()
-	c := count{e: e, deadline: time.Now().Add(judgeBudget)}
+	c := count{e: e, deadline: time.Now().Add(max(judgeBudget, e.options.WorkBudget))}
 	visit, err := e.enter(ctx, c.deadline)
 	if err != nil {
 		return verdict{}, err
