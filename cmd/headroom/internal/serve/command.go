@@ -8,15 +8,10 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
-	"runtime"
-	"runtime/debug"
 	"strconv"
 	"sync"
-	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/util/wait"
 	logsv1 "k8s.io/component-base/logs/api/v1"
 	"k8s.io/klog/v2"
 
@@ -67,25 +62,12 @@ func (o *options) run(ctx context.Context, stdin io.Reader, stdout io.Writer) er
 
 	// The cluster is followed until the last call has been answered.
 	defer follow(context.WithoutCancel(ctx), e)()
-	go relaxCollector(ctx, e)
+	go tuneRuntime(ctx, e)
 	klog.InfoS("Serving", "cluster", o.server.ClusterName, "address", listener.Addr().String(), "tls", o.server.CertFile != "")
 	if o.demo {
 		printDemoCall(stdout, o.server.ClusterName, listener.Addr())
 	}
 	return s.Serve(ctx, listener)
-}
-
-// relaxCollector lets a small heap grow by more than its own size, once the cluster has been read.
-// Collections then delay fewer calls, and the peak is still that of the reading.
-func relaxCollector(ctx context.Context, e *estimator.Estimator) {
-	ready := func(context.Context) (bool, error) { return e.Ready(), nil }
-	if os.Getenv("GOGC") == "" && wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, ready) == nil {
-		const garbage = 80 << 20 // between collections
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		debug.SetGCPercent(min(max(100, int(100*garbage/stats.HeapAlloc)), 200))
-	}
 }
 
 // follow runs an estimator until the function that it returns is called.
