@@ -67,7 +67,7 @@ func (o *options) run(ctx context.Context, stdin io.Reader, stdout io.Writer) er
 	if o.demo {
 		printDemoCall(stdout, o.server.ClusterName, listener.Addr())
 	}
-	return s.Serve(ctx, listener)
+	return s.Serve(ctx, quietly(listener.(*net.TCPListener)))
 }
 
 // follow runs an estimator until the function that it returns is called.
