@@ -74,7 +74,7 @@ func (x *Explanation) note(code, format string, args ...any) {
 	x.Notes = append(x.Notes, Note{code, fmt.Sprintf(format, args...)})
 }
 
-func (x *Explanation) noteTemplate(pod *corev1.PodTemplateSpec) {
+func (x *Explanation) noteTemplate(pod *corev1.Pod) {
 	for _, t := range pod.Spec.Tolerations {
 		if t.TolerationSeconds != nil && t.Effect != corev1.TaintEffectNoExecute {
 			x.note("toleration-seconds", "The toleration of %q has tolerationSeconds: %d, which only NoExecute takes. It does not refuse the taint: "+

@@ -11,7 +11,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apiserver/pkg/admission"
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
@@ -65,8 +64,8 @@ type Pod struct {
 
 // Admit needs an open view, which also keeps the listers still. It uses up the template.
 func (a *Admitter) Admit(view snapshot.View, t template.Template) Pod {
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: t.Namespace, Name: "replica", Labels: t.Pod.Labels}, Spec: t.Pod.Spec}
-	policy := view.Policy(t.Namespace)
+	pod, policy := t.Pod, view.Policy(t.Namespace)
+	pod.Namespace, pod.Name = t.Namespace, "replica"
 	if t.Fidelity != template.Admitted {
 		if err := a.complete(pod, policy, t.Fidelity); err != nil {
 			return Pod{Refusal: fit.Limit{Rule: fit.Admission, Detail: err.Error()}}

@@ -14,7 +14,7 @@ import (
 
 // OfRequirements makes a pod with one container. Nil requirements are a pod that asks for nothing.
 func OfRequirements(namespace string, r *controlplane.Requirements) Template {
-	pod := &corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "main"}}}}
+	pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "main"}}}}
 	if r != nil {
 		pod.Spec.Containers[0].Resources.Requests = r.Requests
 		pod.Spec.NodeSelector, pod.Spec.Tolerations, pod.Spec.PriorityClassName = r.NodeSelector, r.Tolerations, r.PriorityClassName
@@ -25,7 +25,7 @@ func OfRequirements(namespace string, r *controlplane.Requirements) Template {
 
 // Agrees reports whether Karmada would make these requirements of a workload.
 func Agrees(w *snapshot.Workload, r *controlplane.Requirements) bool {
-	return r == nil || !(&Template{Pod: w.Template.Decode()}).overrule(r)
+	return r == nil || !(&Template{Pod: podOf(w.Template.Decode())}).overrule(r)
 }
 
 // overrule changes whatever differs from the requirements, and reports whether anything did.
@@ -148,5 +148,5 @@ func setResource(resources *corev1.ResourceRequirements, name corev1.ResourceNam
 
 // Cost is what Karmada would take one of a workload's pods to cost, with its pod slot.
 func Cost(w *snapshot.Workload) snapshot.Amounts {
-	return snapshot.CostOf(&corev1.Pod{Spec: OfRequirements("", &controlplane.Requirements{Requests: karmadaRequests(&w.Template.Decode().Spec)}).Pod.Spec})
+	return snapshot.CostOf(OfRequirements("", &controlplane.Requirements{Requests: karmadaRequests(&w.Template.Decode().Spec)}).Pod)
 }

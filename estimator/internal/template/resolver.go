@@ -55,7 +55,7 @@ func (r Resolver) Resolve(view snapshot.View, ref snapshot.Ref, namespace string
 
 // Of returns a workload's template, with the labels that its controller would add.
 func (r Resolver) Of(view snapshot.View, w *snapshot.Workload, source Source) Template {
-	t := Template{Namespace: w.Namespace, Pod: w.Template.Decode(), Source: source}
+	t := Template{Namespace: w.Namespace, Pod: podOf(w.Template.Decode()), Source: source}
 	t.addControllerLabels(view, w)
 	if r.ControlPlane != nil {
 		t.Claims = r.claimsOf(w.Namespace, &t.Pod.Spec)

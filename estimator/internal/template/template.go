@@ -5,6 +5,7 @@ package template
 import (
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
@@ -37,7 +38,7 @@ const (
 type Template struct {
 	// Namespace is empty if it is unknown, which never means all namespaces.
 	Namespace string
-	Pod       *corev1.PodTemplateSpec
+	Pod       *corev1.Pod // only labels and spec
 	Fidelity  Fidelity
 	Source    Source
 	// Siblings are the labels that the pods of one controller share, if kube-scheduler spreads them.
@@ -54,7 +55,7 @@ type Claims struct {
 
 // OfPods is the template of pods that exist.
 func OfPods(shape *snapshot.Shape) Template {
-	t := Template{Namespace: shape.Namespace, Pod: shape.Template.Decode(), Fidelity: Admitted, Source: Member}
+	t := Template{Namespace: shape.Namespace, Pod: podOf(shape.Template.Decode()), Fidelity: Admitted, Source: Member}
 	if spreadsByDefault(shape.Owner.Kind) {
 		t.Siblings = shape.Labels
 	}
@@ -64,7 +65,7 @@ func OfPods(shape *snapshot.Shape) Template {
 // OfRoom is the template that a reservation stores.
 func OfRoom(room *reservationv1.Room) Template {
 	t := Template{
-		Namespace: room.Namespace, Pod: room.Template.DeepCopy(), Source: Caller,
+		Namespace: room.Namespace, Pod: podOf(room.Template.DeepCopy()), Source: Caller,
 		Claims: Claims{room.VolumeClaims, room.DeviceClaims, room.DeviceClaimTemplates},
 	}
 	if room.RequirementsOnly {
@@ -79,13 +80,18 @@ func OfRoom(room *reservationv1.Room) Template {
 // Room is the inverse of OfRoom.
 func (t Template) Room(replicas int32, consumer snapshot.Ref) reservationv1.Room {
 	room := reservationv1.Room{
-		Namespace: t.Namespace, Replicas: replicas, Template: *t.Pod, RequirementsOnly: t.Fidelity == Bare,
+		Namespace: t.Namespace, Replicas: replicas, RequirementsOnly: t.Fidelity == Bare,
+		Template:     corev1.PodTemplateSpec{ObjectMeta: t.Pod.ObjectMeta, Spec: t.Pod.Spec},
 		VolumeClaims: t.Claims.Volumes, DeviceClaims: t.Claims.Devices, DeviceClaimTemplates: t.Claims.DeviceTemplates,
 	}
 	if consumer.Name != "" {
 		room.Workload = &reservationv1.WorkloadReference{Kind: consumer.Kind, Name: consumer.Name}
 	}
 	return room
+}
+
+func podOf(template *corev1.PodTemplateSpec) *corev1.Pod {
+	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Labels: template.Labels}, Spec: template.Spec}
 }
 
 func spreadsByDefault(kind string) bool {
