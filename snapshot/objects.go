@@ -47,8 +47,9 @@ func objectKinds() []objectKind {
 		{storage("volumeattachments"), "VolumeAttachment", false, ClaimsChanged, noLimits},
 		{storage("csidrivers"), "CSIDriver", false, ClaimsChanged, "storage capacity is not checked"},
 		{storage("csistoragecapacities"), "CSIStorageCapacity", true, ClaimsChanged, "unbound claims are judged by their class alone"},
-		{devices("deviceclasses"), "DeviceClass", false, ClaimsChanged, noDevices},
+		{devices("deviceclasses"), "DeviceClass", false, PolicyChanged, noDevices},
 		{devices("resourceslices"), "ResourceSlice", false, ClaimsChanged, noDevices},
+		{devices("devicetaintrules"), "DeviceTaintRule", false, ClaimsChanged, "devices have only the taints that their drivers publish"},
 		{devices("resourceclaims"), "ResourceClaim", true, ClaimsChanged, noDevices},
 		{devices("resourceclaimtemplates"), "ResourceClaimTemplate", true, ClaimsChanged, noDevices},
 	}

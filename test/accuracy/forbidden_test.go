@@ -13,7 +13,7 @@ var optionalResources = []string{
 	"namespaces", "resourcequotas", "limitranges", "persistentvolumeclaims", "persistentvolumes",
 	"deployments", "replicasets", "statefulsets", "jobs", "cronjobs", "runtimeclasses", "priorityclasses",
 	"storageclasses", "csinodes", "csidrivers", "csistoragecapacities", "volumeattachments",
-	"deviceclasses", "resourceslices", "resourceclaims", "resourceclaimtemplates", "reservations",
+	"deviceclasses", "resourceslices", "devicetaintrules", "resourceclaims", "resourceclaimtemplates", "reservations",
 }
 
 // reader returns the kubeconfig of a new user who may list and watch nodes, pods and the resources.

@@ -5,11 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	quota "k8s.io/apiserver/pkg/quota/v1"
-	"k8s.io/dynamic-resource-allocation/deviceclass/extendedresourcecache"
 	evaluator "k8s.io/kubernetes/pkg/quota/v1/evaluator/core"
 	"k8s.io/utils/clock"
 
@@ -55,14 +53,13 @@ func (c Charge) Allows(held int64) fit.Bound {
 }
 
 type evaluators struct {
-	pods, volumeClaims, deviceClaims quota.Evaluator
+	pods, volumeClaims quota.Evaluator
 }
 
 func newEvaluators() evaluators {
 	return evaluators{
 		pods:         evaluator.NewPodEvaluator(nil, clock.RealClock{}),
 		volumeClaims: evaluator.NewPersistentVolumeClaimEvaluator(nil),
-		deviceClaims: evaluator.NewResourceClaimEvaluator(nil, extendedresourcecache.NewExtendedResourceCache(logr.Discard()), nil, nil),
 	}
 }
 
@@ -105,7 +102,12 @@ func (a *Admitter) chargesOf(view snapshot.View, quotas []*corev1.ResourceQuota,
 		b.add(a.evaluators.volumeClaims, claim.Object, claim.Origin)
 	}
 	for _, claim := range r.Devices {
-		b.add(a.evaluators.deviceClaims, claim.Object, claim.Origin)
+		before := len(b.charges)
+		b.add(evaluator.NewResourceClaimEvaluator(nil, a.cluster.ExtendedResources(), nil, nil), claim.Object, claim.Origin)
+		// The pod has already been charged for the resource that a claim stands for.
+		b.charges = append(b.charges[:before], slices.DeleteFunc(b.charges[before:], func(c Charge) bool {
+			return c.Resource == corev1.DefaultResourceRequestsPrefix+claim.StandsFor
+		})...)
 	}
 	return Merge(b.charges), b.err
 }

@@ -2,11 +2,9 @@ package fit
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -15,14 +13,17 @@ import (
 	"k8s.io/dynamic-resource-allocation/structured"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/dynamicresources"
 	"k8s.io/utils/ptr"
+
+	"github.com/headroom-k8s/headroom/snapshot"
 )
 
 // devices allocates devices to replicas with kube-scheduler's own allocator.
 type devices struct {
 	cluster *Cluster
-	nodes   []*corev1.Node
+	nodes   *snapshot.Nodes
 	// each is claimed by every replica. shared is allocated once, for the first.
-	each, shared []*resourcev1.ResourceClaim
+	each   []Claim[*resourcev1.ResourceClaim]
+	shared []*resourcev1.ResourceClaim
 	// local has the slices of each node's pools, and remote those of pools that several nodes reach.
 	local  map[string][]*resourcev1.ResourceSlice
 	remote []*resourcev1.ResourceSlice
@@ -34,11 +35,11 @@ type devices struct {
 // applyDevices keeps replicas with the devices that their shared claims have, and prepares to
 // allocate the rest.
 func (t *Tally) applyDevices(ctx context.Context, p *problem, neighbours []Neighbours) {
-	d := &devices{cluster: t.replica.cluster, nodes: t.room.Nodes.List}
+	d := &devices{cluster: t.replica.cluster, nodes: t.room.Nodes}
 	for _, claim := range t.replica.Devices {
 		object := claim.Object
 		if claim.Origin == Generated {
-			d.each = append(d.each, object)
+			d.each = append(d.each, claim)
 			continue
 		}
 		p.capAll(int32(resourcev1.ResourceClaimReservedForMaxSize-len(object.Status.ReservedFor)), Limit{Device, "claim " + object.Name + " can serve no more pods"})
@@ -48,7 +49,7 @@ func (t *Tally) applyDevices(ctx context.Context, p *problem, neighbours []Neigh
 		case allocation.NodeSelector != nil:
 			selector := nodeaffinity.NewLazyErrorNodeSelector(allocation.NodeSelector)
 			t.keep(Limit{Device, "the devices of claim " + object.Name + " are elsewhere"}, func(node int32) bool {
-				ok, _ := selector.Match(d.nodes[node])
+				ok, _ := selector.Match(d.nodes.List[node])
 				return ok
 			})
 		}
@@ -62,7 +63,10 @@ func (t *Tally) applyDevices(ctx context.Context, p *problem, neighbours []Neigh
 		return
 	}
 	d.load(neighbours)
-	p.devices = d
+	p.devices, t.devices = d, d
+	if len(d.remote) == 0 {
+		t.keep(d.limit(), func(node int32) bool { return len(d.local[d.nodes.List[node].Name]) > 0 || len(d.eachOn(node)) == 0 })
+	}
 
 	// Where a shared claim's devices turn out to be, every replica must follow.
 	for i := 0; i < len(t.slots) && len(d.shared) > 0 && ctx.Err() == nil; i++ {
@@ -82,7 +86,9 @@ func (d *devices) load(neighbours []Neighbours) {
 	all, _ := api.ResourceSlices().Lister().List(labels.Everything())
 	slices.SortFunc(all, func(a, b *resourcev1.ResourceSlice) int { return strings.Compare(a.Name, b.Name) })
 	d.local = map[string][]*resourcev1.ResourceSlice{}
+	rules, _ := api.DeviceTaintRules().Lister().List(labels.Everything())
 	for _, slice := range all {
+		slice = tainted(slice, rules)
 		if node := ptr.Deref(slice.Spec.NodeName, ""); node != "" {
 			d.local[node] = append(d.local[node], slice)
 		} else {
@@ -132,10 +138,10 @@ func (d *devices) mark(allocation resourcev1.AllocationResult, taken bool) {
 func (d *devices) allocate(ctx context.Context, node int32, claims []*resourcev1.ResourceClaim) []resourcev1.AllocationResult {
 	c := d.cluster
 	allocator, err := structured.NewAllocator(ctx, dynamicresources.AllocatorFeatures(c.features), d.state,
-		classLister{c.objects.Resource().V1().DeviceClasses().Lister()}, slices.Concat(d.local[d.nodes[node].Name], d.remote), c.selectors())
+		classLister{c.objects.Resource().V1().DeviceClasses().Lister()}, slices.Concat(d.local[d.nodes.List[node].Name], d.remote), c.selectors())
 	var results []resourcev1.AllocationResult
 	if err == nil {
-		results, err = allocator.Allocate(ctx, d.nodes[node], claims)
+		results, err = allocator.Allocate(ctx, d.nodes.List[node], claims)
 	}
 	if err != nil {
 		d.err = err
@@ -146,15 +152,27 @@ func (d *devices) allocate(ctx context.Context, node int32, claims []*resourcev1
 	return results
 }
 
+// eachOn is the claims that every replica on a node has for itself.
+func (d *devices) eachOn(node int32) (claims []*resourcev1.ResourceClaim) {
+	for _, claim := range d.each {
+		if claim.neededOn(d.nodes, node) {
+			claims = append(claims, claim.Object)
+		}
+	}
+	return claims
+}
+
 // take gives one more replica its devices on a node. Once that fails, it fails there for good.
 func (d *devices) take(ctx context.Context, node int32) bool {
-	claims := d.each
+	claims := d.eachOn(node)
 	if len(d.given) == 0 {
-		claims = slices.Concat(d.shared, d.each)
+		claims = slices.Concat(d.shared, claims)
 	}
-	if len(claims) == 0 {
-		return true
-	}
+	return len(claims) == 0 || d.give(ctx, node, claims)
+}
+
+// give allocates claims on a node, and records their devices as taken.
+func (d *devices) give(ctx context.Context, node int32, claims []*resourcev1.ResourceClaim) bool {
 	results := d.allocate(ctx, node, claims)
 	for _, result := range results {
 		d.mark(result, true)
@@ -171,10 +189,15 @@ func (d *devices) reset() {
 }
 
 func (d *devices) limit() Limit {
-	if d.err != nil {
+	switch {
+	case d.err != nil:
 		return Limit{Device, d.err.Error()}
+	case len(d.each) == 0:
+		return Limit{Device, "no more free devices for claim " + d.shared[0].Name}
+	case d.each[0].StandsFor != "":
+		return Limit{Device, "no more free devices for " + string(d.each[0].StandsFor)}
 	}
-	return Limit{Device, fmt.Sprintf("no more free devices for claim %s", slices.Concat(d.each, d.shared)[0].Name)}
+	return Limit{Device, "no more free devices for claim " + d.each[0].Object.Name}
 }
 
 type classLister struct {

@@ -23,6 +23,8 @@ type Claims struct {
 type Claim[T any] struct {
 	Object T
 	Origin Origin
+	// StandsFor, if set, is the extended resource that the claim meets on nodes that do not offer it.
+	StandsFor corev1.ResourceName
 }
 
 // Origin says where a claim comes from.
@@ -52,6 +54,7 @@ type Replica struct {
 // spreads it away from without being asked to.
 func (c *Cluster) NewReplica(pod *corev1.Pod, claims Claims, siblings labels.Set) (r *Replica, err error) {
 	r = &Replica{Pod: pod, Cost: snapshot.CostOf(pod), Claims: claims, cluster: c, ports: schedutil.GetHostPorts(pod)}
+	r.Devices = append(r.Devices, c.standIns(pod.Namespace, r.Cost)...)
 	if r.attracts, err = fwk.GetAffinityTerms(pod, fwk.GetPodAffinityTerms(pod.Spec.Affinity)); err != nil {
 		return nil, fmt.Errorf("podAffinity: %w", err)
 	}

@@ -31,6 +31,7 @@ func Pack(ctx context.Context, room Room, components []Component) Result {
 		return result
 	}
 
+	room, withDevices := countingDevices(ctx, room, components)
 	p := newPacking(room, components)
 	for r, name := range p.resources {
 		var supply, demand float64
@@ -47,8 +48,8 @@ func Pack(ctx context.Context, room Room, components []Component) Result {
 	found := p.withProportionalStart().most(ctx, 0, ceiling)
 	found = p.most(ctx, found, ceiling)
 	found, proved := p.search(ctx, found, ceiling)
-	result.Replicas, result.Exact = found, result.Exact && proved
-	if !proved && ctx.Err() != nil {
+	result.Replicas, result.Exact = found, result.Exact && proved && !withDevices
+	if !result.Exact && ctx.Err() != nil {
 		result.Limit = Limit{Rule: WorkBudget}
 	}
 	return result

@@ -28,6 +28,7 @@ type Tally struct {
 
 	tolerated []bool        // for each partition
 	selector  *nodeSelector // nil if the replica allows every node
+	devices   *devices      // nil unless devices have been allocated
 	reachable []span
 	fit       []int64 // for each reachable node, what its resources allow
 
@@ -46,7 +47,7 @@ var tallies = sync.Pool{New: func() any { return &Tally{} }}
 // Tally is closed.
 func (r *Replica) Tally(ctx context.Context, room Room) *Tally {
 	t := tallies.Get().(*Tally)
-	t.Result, t.replica, t.room, t.total, t.listed = Result{Exact: true, Limit: Limit{Rule: NoNodes}}, r, room, 0, false
+	t.Result, t.replica, t.room, t.total, t.listed = Result{Exact: true, Limit: Limit{Rule: NoNodes}}, r, r.leavingToDevices(room), 0, false
 	t.reach(ctx)
 	t.divide()
 	return t
@@ -54,7 +55,7 @@ func (r *Replica) Tally(ctx context.Context, room Room) *Tally {
 
 // Close frees the Tally's memory for the next. Copies of its Result stay valid.
 func (t *Tally) Close() {
-	t.replica, t.room, t.selector = nil, Room{}, nil
+	t.replica, t.room, t.selector, t.devices = nil, Room{}, nil, nil
 	tallies.Put(t)
 }
 

@@ -131,6 +131,9 @@ func (r *review) retryShort() {
 		for node, freed := range r.freed {
 			fitsNow, fittedBefore := true, true
 			for _, a := range p.Pod.Cost {
+				if p.Pod.GetsFromDevices(a.Name, r.Nodes, node) {
+					continue
+				}
 				left := r.Left(a.Name, node)
 				fitsNow, fittedBefore = fitsNow && left >= a.Value, fittedBefore && max(left, 0)-freed[a.Name] >= a.Value
 			}

@@ -1,0 +1,89 @@
+package fit
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/dynamic-resource-allocation/deviceclass/extendedresourcecache"
+	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
+
+	"github.com/headroom-k8s/headroom/snapshot"
+)
+
+// A device class can provide an extended resource. On a node that does not offer the resource
+// itself, kube-scheduler then makes the pod a claim for that many devices: here, a stand-in.
+
+// plenty is the most that a divisor takes.
+const plenty = 1 << 50
+
+// ExtendedResources says which device class provides which extended resource.
+func (c *Cluster) ExtendedResources() *extendedresourcecache.ExtendedResourceCache {
+	classes, _ := c.objects.Resource().V1().DeviceClasses().Lister().List(labels.Everything())
+	// The cache expects them in the order of their making.
+	slices.SortFunc(classes, func(a, b *resourcev1.DeviceClass) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
+	provided := extendedresourcecache.NewExtendedResourceCache(logr.Discard())
+	for _, class := range classes {
+		provided.OnAdd(class, true)
+	}
+	return provided
+}
+
+func (c *Cluster) standIns(namespace string, cost snapshot.Amounts) (claims []Claim[*resourcev1.ResourceClaim]) {
+	extended := func(need snapshot.Amount) bool { return schedutil.IsDRAExtendedResourceName(need.Name) }
+	if !slices.ContainsFunc(cost, extended) || !c.snapshot.Reads("deviceclasses", "resourceslices", "resourceclaims") {
+		return nil
+	}
+	provided := c.ExtendedResources()
+	for _, need := range cost {
+		if class := provided.GetDeviceClass(need.Name); class != nil {
+			claim := &resourcev1.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: string(need.Name)}}
+			claim.Spec.Devices.Requests = []resourcev1.DeviceRequest{{Name: "devices", Exactly: &resourcev1.ExactDeviceRequest{
+				DeviceClassName: class.Name, AllocationMode: resourcev1.DeviceAllocationModeExactCount, Count: need.Value,
+			}}}
+			claims = append(claims, Claim[*resourcev1.ResourceClaim]{Object: claim, Origin: Generated, StandsFor: need.Name})
+		}
+	}
+	return claims
+}
+
+// neededOn reports whether a replica on a node has the claim.
+func (c Claim[T]) neededOn(nodes *snapshot.Nodes, node int32) bool {
+	offered := nodes.Allocatable[c.StandsFor]
+	return offered == nil || offered[node] == 0
+}
+
+// GetsFromDevices reports whether a stand-in meets the replica's need for a resource on a node.
+func (r *Replica) GetsFromDevices(name corev1.ResourceName, nodes *snapshot.Nodes, node int32) bool {
+	return slices.ContainsFunc(r.Devices, func(c Claim[*resourcev1.ResourceClaim]) bool { return c.StandsFor == name && c.neededOn(nodes, node) })
+}
+
+// stocked returns a room in which each node that needs a stand-in has some amount of its resource left.
+func (r Room) stocked(standIn Claim[*resourcev1.ResourceClaim], amount func(node int32) int64) Room {
+	free, held := make([]int64, len(r.Nodes.List)), r.Held[standIn.StandsFor]
+	copy(free, r.Free[standIn.StandsFor])
+	for node := range int32(len(free)) {
+		if standIn.neededOn(r.Nodes, node) {
+			if free[node] = amount(node); held != nil {
+				free[node] += held[node]
+			}
+		}
+	}
+	r.Free = maps.Clone(r.Free)
+	r.Free[standIn.StandsFor] = free
+	return r
+}
+
+// leavingToDevices returns a room whose columns do not limit what stand-ins will.
+func (r *Replica) leavingToDevices(room Room) Room {
+	for _, claim := range r.Devices {
+		if claim.StandsFor != "" {
+			room = room.stocked(claim, func(int32) int64 { return plenty })
+		}
+	}
+	return room
+}
