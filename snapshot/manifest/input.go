@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -39,8 +40,26 @@ func newInput(r io.Reader) (*input, error) {
 			return nil, errFileTooLarge
 		}
 	}
-	text := transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+	text := transform.NewReader(r, transform.Chain(unicode.BOMOverride(transform.Nop), lineEnds{}))
 	return &input{r: bufio.NewReaderSize(text, 64<<10)}, nil
+}
+
+// lineEnds turns a lone CR into LF. YAML takes either for a line's end, and documents are cut by line.
+type lineEnds struct{ transform.NopResetter }
+
+func (lineEnds) Transform(dst, src []byte, atEOF bool) (written, read int, err error) {
+	n := copy(dst, src)
+	if n < len(src) {
+		err = transform.ErrShortDst
+	} else if !atEOF && bytes.HasSuffix(src, []byte("\r")) {
+		n, err = n-1, transform.ErrShortSrc
+	}
+	for i := bytes.IndexByte(src[:n], '\r'); i >= 0 && i < n; i++ {
+		if src[i] == '\r' && !bytes.HasPrefix(src[i:], []byte("\r\n")) {
+			dst[i] = '\n'
+		}
+	}
+	return n, n, err
 }
 
 // peek returns what is left of the current chunk, or else the next one. It is never empty.

@@ -73,6 +73,7 @@ func fileForms() map[string]string {
 		"empty documents":    "%YAML 1.1\n---\n# one\n--- # two\n" + nodeYAML + "...\n---\n\n---\nnull\n---\n{}\n---\n" + podYAML + "---",
 		"appended Lists":     "apiVersion: v1\nitems:\n" + item(nodeYAML) + "kind: List\napiVersion: v1\nitems:\n" + item(podYAML) + "kind: List\n",
 		"appended documents": nodeYAML + podYAML,
+		"CR":                 strings.ReplaceAll(documents, "\n", "\r"),
 		"CRLF":               strings.ReplaceAll(documents, "\n", "\r\n"),
 		"BOM":                "\ufeff" + documents,
 		"UTF-16 YAML":        utf16(unicode.LittleEndian, documents),
