@@ -64,9 +64,9 @@ func TestChartRefusesBadValues(t *testing.T) {
 
 func TestAPIServerAcceptsBothHomes(t *testing.T) {
 	plane := etcd(t).StartPlane(t, harness.PlaneOptions{})
-	define(t, plane, "Namespaced", "cert-manager.io/v1", "Certificate", "certificates")
-	define(t, plane, "Namespaced", "monitoring.coreos.com/v1", "ServiceMonitor", "servicemonitors")
-	define(t, plane, "Namespaced", "monitoring.coreos.com/v1", "PrometheusRule", "prometheusrules")
+	plane.Define(t, "Namespaced", "cert-manager.io/v1", "Certificate", "certificates")
+	plane.Define(t, "Namespaced", "monitoring.coreos.com/v1", "ServiceMonitor", "servicemonitors")
+	plane.Define(t, "Namespaced", "monitoring.coreos.com/v1", "PrometheusRule", "prometheusrules")
 	for home, name := range map[string]string{"member": "headroom", "host": stockName} {
 		t.Run(home, func(t *testing.T) {
 			r := release{plane, home}

@@ -59,8 +59,8 @@ func TestDoctorOnAControlPlane(t *testing.T) {
 		t.Errorf("on a plain cluster: got %v, %q; want advice on the kubeconfig", err, out)
 	}
 	karmada.InstallKarmada(t)
-	define(t, karmada, "Namespaced", "policy.karmada.io/v1alpha1", "PropagationPolicy", "propagationpolicies")
-	define(t, karmada, "Cluster", "policy.karmada.io/v1alpha1", "ClusterPropagationPolicy", "clusterpropagationpolicies")
+	karmada.Define(t, "Namespaced", "policy.karmada.io/v1alpha1", "PropagationPolicy", "propagationpolicies")
+	karmada.Define(t, "Cluster", "policy.karmada.io/v1alpha1", "ClusterPropagationPolicy", "clusterpropagationpolicies")
 	for _, name := range []string{"shop", "karmada-system"} {
 		karmada.ApplyYAML(t, "{apiVersion: v1, kind: Namespace, metadata: {name: %s}}", name)
 	}

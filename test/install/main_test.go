@@ -146,20 +146,3 @@ func readFile(t *testing.T, path string) []byte {
 	harness.Check(t, err)
 	return data
 }
-
-// define makes a plane serve another project's resource, with no schema.
-func define(t *testing.T, p *harness.Plane, scope, groupVersion, kind, plural string) {
-	t.Helper()
-	group, version, _ := strings.Cut(groupVersion, "/")
-	p.ApplyYAML(t, `
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {name: %[4]s.%[1]s}
-spec:
-  group: %[1]s
-  names: {kind: %[3]s, plural: %[4]s}
-  scope: %[5]s
-  versions:
-  - {name: %[2]s, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
-`, group, version, kind, plural, scope)
-}

@@ -13,13 +13,17 @@ import (
 // schemas, the resources that Headroom and karmada-scheduler read.
 func (p *Plane) InstallKarmada(t testing.TB) {
 	t.Helper()
-	for _, r := range []struct{ group, version, kind, scope string }{
-		{"work.karmada.io", "v1alpha2", "ResourceBinding", "Namespaced"},
-		{"work.karmada.io", "v1alpha2", "ClusterResourceBinding", "Cluster"},
-		{"work.karmada.io", "v1alpha1", "Work", "Namespaced"},
-		{"cluster.karmada.io", "v1alpha1", "Cluster", "Cluster"},
-	} {
-		p.ApplyYAML(t, `
+	p.Define(t, "Namespaced", "work.karmada.io/v1alpha2", "ResourceBinding", "resourcebindings")
+	p.Define(t, "Cluster", "work.karmada.io/v1alpha2", "ClusterResourceBinding", "clusterresourcebindings")
+	p.Define(t, "Namespaced", "work.karmada.io/v1alpha1", "Work", "works")
+	p.Define(t, "Cluster", "cluster.karmada.io/v1alpha1", "Cluster", "clusters")
+}
+
+// Define makes the plane serve another project's resource, with no schema.
+func (p *Plane) Define(t testing.TB, scope, groupVersion, kind, plural string) {
+	t.Helper()
+	group, version, _ := strings.Cut(groupVersion, "/")
+	p.ApplyYAML(t, `
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata: {name: %[5]s.%[1]s}
@@ -34,8 +38,7 @@ spec:
     subresources: {status: {}}
     schema:
       openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}
-`, r.group, r.version, r.kind, r.scope, strings.ToLower(r.kind)+"s")
-	}
+`, group, version, kind, scope, plural)
 }
 
 // BindingName is the name that Karmada gives the binding of an object.
