@@ -5,8 +5,6 @@ GRPCURL       := github.com/fullstorydev/grpcurl/cmd/grpcurl@v1.9.4
 HELM          := helm.sh/helm/v4/cmd/helm@v4.3.2
 PROTOC_GO     := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
 PROTOC_GRPC   := google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
-PROTOC_VT     := github.com/planetscale/vtprotobuf/cmd/protoc-gen-go-vtproto@v0.6.0
-GENERATORS    := $(BUF) $(PROTOC_GO) $(PROTOC_GRPC) $(PROTOC_VT)
 
 TOOLS := $(CURDIR)/bin/tools
 export PATH := $(TOOLS):$(PATH)
@@ -18,7 +16,7 @@ $(call installed,$(1)):
 	GOBIN=$(TOOLS) go install $(1)
 	@touch $$@
 endef
-$(foreach t,$(GENERATORS) $(GOLANGCI_LINT) $(GRPCURL) $(HELM),$(eval $(call tool,$(t))))
+$(foreach t,$(BUF) $(GOLANGCI_LINT) $(GRPCURL) $(HELM) $(PROTOC_GO) $(PROTOC_GRPC),$(eval $(call tool,$(t))))
 
 PACKAGES := ./... ./test/...
 
@@ -58,10 +56,10 @@ lint: $(call installed,$(GOLANGCI_LINT)) $(call installed,$(BUF)) bin/proto-deps
 	buf lint
 	buf format --diff --exit-code proto
 
-generate: $(foreach t,$(GENERATORS),$(call installed,$(t))) bin/proto-deps
+generate: $(foreach t,$(BUF) $(PROTOC_GO) $(PROTOC_GRPC),$(call installed,$(t))) bin/proto-deps
 	buf generate
 
-check-generated: $(foreach t,$(GENERATORS),$(call installed,$(t))) bin/proto-deps
+check-generated: $(foreach t,$(BUF) $(PROTOC_GO) $(PROTOC_GRPC),$(call installed,$(t))) bin/proto-deps
 	rm -rf bin/_generated && buf generate --output bin/_generated
 	diff -r bin/_generated/api/karmada api/karmada
 	diff -r bin/_generated/api/headroom api/headroom

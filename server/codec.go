@@ -71,34 +71,20 @@ func (c codec) Unmarshal(data mem.BufferSlice, target any) error {
 	case size > maxFields && countFields(data.Materialize(), request.message.ProtoReflect().Descriptor()) > maxFields:
 		request.err = fmt.Errorf("%w: the message has more than %d fields", estimator.ErrTooLarge, maxFields)
 	default:
-		if err := c.decode(data, request.message); err != nil {
+		if err := c.CodecV2.Unmarshal(data, request.message); err != nil {
 			request.err = invalidf("request", "%v", err)
 		}
 	}
 	return nil
 }
 
-// quickMessage has a generated decoder, as Karmada's messages do.
-type quickMessage interface{ UnmarshalVT([]byte) error }
-
-func (c codec) decode(data mem.BufferSlice, message proto.Message) error {
-	quick, ok := message.(quickMessage)
-	if !ok {
-		return c.CodecV2.Unmarshal(data, message)
-	}
-	whole := data.MaterializeToBuffer(mem.DefaultBufferPool())
-	defer whole.Free()
-	return quick.UnmarshalVT(whole.ReadOnlyData())
-}
-
-// countFields counts the fields of a message and of those within it. No request type contains
-// itself. A decoder may read past a fault in the encoding, so what follows one counts as the most
-// fields that it could be.
+// countFields counts the fields of a message and of those within it, up to any fault in the
+// encoding. No request type contains itself.
 func countFields(data []byte, message protoreflect.MessageDescriptor) (n int) {
 	for len(data) > 0 {
 		number, kind, size := protowire.ConsumeField(data)
 		if size < 0 {
-			return n + len(data)/2
+			break
 		}
 		n++
 		if field := message.Fields().ByNumber(number); field != nil && field.Message() != nil && kind == protowire.BytesType {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
@@ -85,9 +86,9 @@ type wireRequirements interface {
 // decodeRequirements reads each value from its new field, which holds bytes, or else from its old one.
 func decodeRequirements(wire wireRequirements) (r *controlplane.Requirements, err error) {
 	r = &controlplane.Requirements{PriorityClassName: wire.GetPriorityClassName(), Requests: corev1.ResourceList{}}
+	var quantity karmadapb.Quantity
 	for name, data := range wire.GetResourceRequestBytes() {
-		var quantity karmadapb.Quantity
-		if err = quantity.UnmarshalVT(data); err == nil {
+		if err = proto.Unmarshal(data, &quantity); err == nil {
 			r.Requests[corev1.ResourceName(name)], err = parseRequest(quantity.GetString_())
 		}
 		if err != nil {
@@ -125,7 +126,7 @@ func decodeNodeClaim(wire *karmadapb.NodeClaim) (claim controlplane.NodeClaim, e
 		if len(data) > maxFields && countFields(data, affinity.ProtoReflect().Descriptor()) > maxFields {
 			return claim, fmt.Errorf("%w: the node affinity has more than %d fields", estimator.ErrTooLarge, maxFields)
 		}
-		if err := affinity.UnmarshalVT(data); err != nil {
+		if err := proto.Unmarshal(data, affinity); err != nil {
 			return claim, invalidf("nodeAffinityBytes", "%v", err)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -65,7 +66,7 @@ func TestEveryReleasesRequestDecodesTheSame(t *testing.T) {
 			want.Assumed = []estimator.AssumedWorkload{{Namespace: "default", Components: []controlplane.Component{{Name: component, Replicas: 5, Requirements: pod}}}}
 		}
 		request := &karmadapb.MaxAvailableReplicasRequest{}
-		if err := receive(t, data, request); err != nil || request.GetCluster() != "member1" {
+		if err := proto.Unmarshal(data, request); err != nil || request.GetCluster() != "member1" {
 			t.Fatalf("%s is for cluster %q: %v", name, request.GetCluster(), err)
 		}
 		got, err := decodeReplicasQuestion(request, snapshot.Ref{})
@@ -192,10 +193,10 @@ func FuzzRequests(f *testing.F) {
 				t.Errorf("%d replicas fit in 330 pod slots", answer.Replicas)
 			}
 		}
-		if request := (&karmadapb.MaxAvailableReplicasRequest{}); receive(t, data, request) == nil {
+		if request := (&karmadapb.MaxAvailableReplicasRequest{}); proto.Unmarshal(data, request) == nil {
 			check(decodeReplicasQuestion(request, snapshot.Ref{}))
 		}
-		if request := (&karmadapb.MaxAvailableComponentSetsRequest{}); receive(t, data, request) == nil {
+		if request := (&karmadapb.MaxAvailableComponentSetsRequest{}); proto.Unmarshal(data, request) == nil {
 			check(decodeSetsQuestion(request, snapshot.Ref{}))
 		}
 	})
