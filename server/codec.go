@@ -88,7 +88,8 @@ func countFields(data []byte, message protoreflect.MessageDescriptor) (n int) {
 		}
 		n++
 		if field := message.Fields().ByNumber(number); field != nil && field.Message() != nil && kind == protowire.BytesType {
-			inner, _ := protowire.ConsumeBytes(data[protowire.SizeTag(number):])
+			_, _, tag := protowire.ConsumeTag(data) // a tag may be padded
+			inner, _ := protowire.ConsumeBytes(data[tag:])
 			n += countFields(inner, field.Message())
 		}
 		data = data[size:]

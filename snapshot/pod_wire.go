@@ -69,7 +69,7 @@ func (p pruning) appendTo(out, message []byte) []byte {
 		case int(number) >= len(p) || p[number] == nil || kind != protowire.BytesType:
 			out = append(out, field...)
 		case p[number] != cut:
-			tag := protowire.SizeTag(number)
+			_, _, tag := protowire.ConsumeTag(field)
 			inner, _ := protowire.ConsumeBytes(field[tag:])
 			out = append(append(out, field[:tag]...), 0, 0, 0, 0)
 			start := len(out)
