@@ -1,14 +1,19 @@
 package snapshot
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	quota "k8s.io/apiserver/pkg/quota/v1"
 	podutil "k8s.io/kubernetes/pkg/api/pod"
+	podv1util "k8s.io/kubernetes/pkg/api/v1/pod"
 	"k8s.io/kubernetes/pkg/apis/core"
 	coreconversion "k8s.io/kubernetes/pkg/apis/core/v1"
 
@@ -31,7 +36,7 @@ func (s *Snapshot) Load(name string, r io.Reader, each func(runtime.Object) erro
 		}
 		switch o := object.(type) {
 		case *corev1.Pod:
-			if err := defaultPodLevelRequests(o); err != nil {
+			if err := cmp.Or(checkRequests(o), defaultPodLevelRequests(o)); err != nil {
 				return err
 			}
 		case *reservationv1.Reservation:
@@ -48,6 +53,23 @@ func (s *Snapshot) Load(name string, r io.Reader, each func(runtime.Object) erro
 		s.Put(object)
 		return nil
 	})
+}
+
+// checkRequests refuses what the API server would have: such a pod would seem to take no room.
+func checkRequests(pod *corev1.Pod) error {
+	lists := []corev1.ResourceList{pod.Spec.Overhead}
+	if pod.Spec.Resources != nil {
+		lists = append(lists, pod.Spec.Resources.Requests)
+	}
+	for container := range podv1util.ContainerIter(&pod.Spec, podv1util.InitContainers|podv1util.Containers) {
+		lists = append(lists, container.Resources.Requests)
+	}
+	for _, list := range lists {
+		if negative := quota.IsNegative(list); len(negative) > 0 {
+			return fmt.Errorf("the request for %s is negative", slices.Min(negative))
+		}
+	}
+	return nil
 }
 
 // defaultPodLevelRequests is the one default that the API server gives a pod only as it stores it.

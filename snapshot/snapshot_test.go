@@ -304,3 +304,18 @@ func TestAnObjectWithoutANameIsReported(t *testing.T) {
 		t.Errorf("got %v, want the file and the field", err)
 	}
 }
+
+func TestAPodWithANegativeRequestIsReported(t *testing.T) {
+	for _, spec := range []string{
+		"containers: [{resources: {requests: {cpu: 5}}}, {resources: {requests: {cpu: -5}}}]",
+		"initContainers: [{resources: {limits: {cpu: -5}}}]",
+		"resources: {requests: {cpu: -5}}",
+		"overhead: {cpu: -5}",
+	} {
+		dump := "{apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {" + spec + "}}"
+		err := New().Load("dump.yaml", strings.NewReader(dump), func(runtime.Object) error { return nil })
+		if err == nil || !strings.Contains(err.Error(), "dump.yaml: Pod web") || !strings.Contains(err.Error(), "cpu is negative") {
+			t.Errorf("%s: got %v, want an error that names the file, the pod and the resource", spec, err)
+		}
+	}
+}

@@ -154,6 +154,7 @@ func TestReadErrors(t *testing.T) {
 
 		"apiVersion: v1\nkind: Noed\n":                             `kind "Noed" does not exist`,
 		"apiVersion: v1\nkind: Node\n":                             "metadata.name is missing",
+		"apiVersion: v1\nitems:\n" + item(nodeYAML):                "cut short",
 		nodeYAML + "spec:\n\ttaints: []\n":                         "not tabs",
 		"apiVersion: v1\nkind: node\n":                             "kind must be written Node",
 		nodeYAML + "---\n" + podYAML + " x: y\n":                   "the document at line 6 is not valid YAML: line 9",
@@ -199,7 +200,7 @@ func TestReadLongYAMLList(t *testing.T) {
 			t.Fatalf("item %d is %s with labels %v", i, pod.Name, pod.Labels)
 		}
 	}
-	_, err = readAll(text + "  - a: b: c\n")
+	_, err = readAll(text + "  - a: b: c\nkind: PodList\n")
 	wantError(t, err, fmt.Sprintf("line %d:", strings.Count(text, "\n")+1))
 }
 

@@ -138,6 +138,9 @@ func (d *yamlReader) flush() error {
 }
 
 func (d *yamlReader) finish() error {
+	if d.section == inItems && d.hasAPIVersion && !d.hasKind {
+		return fmt.Errorf("the list at line %d ends without the kind that kubectl writes after the items: was the file cut short?", d.list.line)
+	}
 	if d.list.items > 0 {
 		h, err := d.batch()
 		if err != nil {
