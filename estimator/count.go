@@ -73,6 +73,9 @@ func (c *count) run(ctx context.Context, v *visit, variation holds.Variation) (f
 		return c.on(context.WithoutCancel(ctx), &c.e.board.Layout), nil
 	}
 	v.leave()
+	if announce := c.e.options.BeforeLongCount; announce != nil {
+		announce()
+	}
 
 	ctx, cancel := context.WithDeadline(ctx, c.deadline)
 	defer cancel()

@@ -49,6 +49,8 @@ type Options struct {
 	NoTemplates, NoQuota, NoMemberHolds, NoAssumedHolds, NoReservations bool
 	// NoUpkeep leaves it to servers to update and remove stored reservations.
 	NoUpkeep bool
+	// BeforeLongCount, if not nil, is called before each count that may take the whole WorkBudget.
+	BeforeLongCount func()
 }
 
 // Estimator answers for one cluster. It is safe for concurrent use.

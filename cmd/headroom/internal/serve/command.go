@@ -42,7 +42,8 @@ func Command() *cobra.Command {
 }
 
 func (o *options) run(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
-	e, err := o.newEstimator(ctx, stdin)
+	cores := newCoreRation()
+	e, err := o.newEstimator(ctx, stdin, cores.announce)
 	if err != nil {
 		return err
 	}
@@ -62,12 +63,15 @@ func (o *options) run(ctx context.Context, stdin io.Reader, stdout io.Writer) er
 
 	// The cluster is followed until the last call has been answered.
 	defer follow(context.WithoutCancel(ctx), e)()
-	go tuneRuntime(ctx, e)
+	go tuneRuntime(ctx, e, cores)
 	klog.InfoS("Serving", "cluster", o.server.ClusterName, "address", listener.Addr().String(), "tls", o.server.CertFile != "")
 	if o.demo {
 		printDemoCall(stdout, o.server.ClusterName, listener.Addr())
 	}
-	return s.Serve(ctx, quietly(listener.(*net.TCPListener)))
+	if rationsCores() {
+		listener = quietly(listener.(*net.TCPListener))
+	}
+	return s.Serve(ctx, listener)
 }
 
 // follow runs an estimator until the function that it returns is called.

@@ -30,8 +30,12 @@ func TestLongWorkGetsEveryCoreAndThenGivesThemBack(t *testing.T) {
 	defer stopServing()
 	defer stopWorking()
 
-	running.Go(func() { rationCores(serving) })
+	cores := newCoreRation()
+	running.Go(func() { cores.run(serving) })
 	awaitCores(1, "while idle")
+	cores.announce()
+	awaitCores(all, "after an announcement")
+	awaitCores(1, "when nothing came of it")
 	running.Go(func() {
 		for working.Err() == nil {
 			_ = time.Now()
