@@ -9,14 +9,18 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/apiserver/pkg/admission"
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	nodelisters "k8s.io/client-go/listers/node/v1"
+	podutil "k8s.io/kubernetes/pkg/api/pod"
 	"k8s.io/kubernetes/pkg/apis/core"
 	coreconversion "k8s.io/kubernetes/pkg/apis/core/v1"
+	"k8s.io/kubernetes/pkg/apis/core/validation"
 	podregistry "k8s.io/kubernetes/pkg/registry/core/pod"
 	"k8s.io/kubernetes/plugin/pkg/admission/defaulttolerationseconds"
 	"k8s.io/kubernetes/plugin/pkg/admission/limitranger"
@@ -171,12 +175,29 @@ func validate(pod *core.Pod, ranges []*corev1.LimitRange) error {
 			return fmt.Errorf("LimitRange %s: %w", r.Name, err)
 		}
 	}
+	if pod.Spec.Resources != nil && len(ranges) > 0 {
+		if err := validatePodLevel(pod); err != nil {
+			return err
+		}
+	}
 	// A default limit can end up below the container's own request.
 	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 		for _, name := range slices.Sorted(maps.Keys(c.Resources.Limits)) {
 			if request, limit := c.Resources.Requests[name], c.Resources.Limits[name]; request.Cmp(limit) > 0 {
 				return fmt.Errorf("container %s requests %s of %s, above its limit of %s", c.Name, &request, name, &limit)
 			}
+		}
+	}
+	return nil
+}
+
+// validatePodLevel refuses a pod whose containers' defaults exceed its own resources. Only those
+// findings count, since a template has been trimmed of much that a valid pod needs.
+func validatePodLevel(pod *core.Pod) error {
+	options := podutil.GetValidationOptionsFromPodSpecAndMeta(&pod.Spec, nil, &pod.ObjectMeta, nil)
+	for _, finding := range validation.ValidatePodSpec(&pod.Spec, &pod.ObjectMeta, field.NewPath("spec"), options) {
+		if strings.HasPrefix(finding.Field, "spec.resources.") {
+			return fmt.Errorf("with the LimitRange's defaults: %w", finding)
 		}
 	}
 	return nil

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/runtime"
 	quota "k8s.io/apiserver/pkg/quota/v1"
 	evaluator "k8s.io/kubernetes/pkg/quota/v1/evaluator/core"
@@ -22,7 +24,8 @@ type Account struct {
 	Resource         corev1.ResourceName
 }
 
-// Charge is what replicas take of an account.
+// Charge is what replicas take of an account, in thousandths of its unit. A quota sums quantities
+// such as 1.2Gi exactly, and does not round each to whole bytes.
 type Charge struct {
 	Account
 	// Each is taken by every replica, and Once by the claims that they share.
@@ -48,7 +51,7 @@ func (c Charge) Allows(held int64) fit.Bound {
 	} else if c.Each > 0 {
 		n = min(n, (left-c.Once)/c.Each)
 	}
-	detail := c.Quota + " has " + snapshot.Amount{Name: c.Resource, Value: left}.String() + " of " + string(c.Resource) + " left"
+	detail := c.Quota + " has " + snapshot.Amount{Name: c.Resource, Value: left / thousandthsIn(c.Resource)}.String() + " of " + string(c.Resource) + " left"
 	return fit.Bound{Limit: fit.Limit{Rule: fit.Quota, Detail: detail}, Count: int32(n)}
 }
 
@@ -74,7 +77,25 @@ func (a Account) Left(view snapshot.View) (int64, bool) {
 }
 
 func leftOf(view snapshot.View, q *corev1.ResourceQuota, name corev1.ResourceName) int64 {
-	return snapshot.AmountOf(name, q.Status.Hard[name]) - view.QuotaUsed(q, name)
+	stated := q.Status.Used[name]
+	used, unit := thousandths(stated), thousandthsIn(name)
+	// The snapshot rounds each pod up to whole bytes, which is not worth a replica.
+	var rounding int64
+	if strings.HasSuffix(string(name), "memory") || strings.HasSuffix(string(name), "storage") {
+		rounding = 1 << 20
+	}
+	if counted := view.QuotaUsed(q, name); counted > snapshot.AmountOf(name, stated)+rounding {
+		used = fit.Sum(0, counted, int32(unit))
+	}
+	return thousandths(q.Status.Hard[name]) - used
+}
+
+// thousandths saturates, as amounts do.
+func thousandths(q resource.Quantity) int64 { return snapshot.AmountOf(corev1.ResourceCPU, q) }
+
+// thousandthsIn is how many make one unit of a snapshot's amount.
+func thousandthsIn(name corev1.ResourceName) int64 {
+	return 1000 / snapshot.AmountOf(name, *resource.NewQuantity(1, resource.DecimalSI))
 }
 
 // enforced gives a quota that its controller has not seen yet the limits that it is about to have.
@@ -101,12 +122,14 @@ func (a *Admitter) chargesOf(view snapshot.View, quotas []*corev1.ResourceQuota,
 	for _, claim := range r.Volumes {
 		b.add(a.evaluators.volumeClaims, claim.Object, claim.Origin)
 	}
-	for _, claim := range r.Devices {
+	for i, claim := range r.Devices {
 		before := len(b.charges)
 		b.add(evaluator.NewResourceClaimEvaluator(nil, a.cluster.ExtendedResources(), nil, nil), claim.Object, claim.Origin)
-		// The pod has already been charged for the resource that a claim stands for.
+		// The pod has already been charged for the resource that a claim stands for, and its
+		// stand-ins, which come last, are one object.
 		b.charges = append(b.charges[:before], slices.DeleteFunc(b.charges[before:], func(c Charge) bool {
-			return c.Resource == corev1.DefaultResourceRequestsPrefix+claim.StandsFor
+			return c.Resource == corev1.DefaultResourceRequestsPrefix+claim.StandsFor ||
+				c.Resource == evaluator.ClaimObjectCountName && i > 0 && r.Devices[i-1].StandsFor != ""
 		})...)
 	}
 	return Merge(b.charges), b.err
@@ -145,7 +168,7 @@ func (b *bill) add(e quota.Evaluator, object runtime.Object, origin fit.Origin) 
 		}
 		for _, name := range names {
 			charge := Charge{Account: Account{q.Namespace, q.Name, name}, Left: leftOf(b.view, q, name)}
-			if amount := snapshot.AmountOf(name, usage[name]); amount == 0 {
+			if amount := thousandths(usage[name]); amount == 0 {
 				continue
 			} else if origin == fit.Generated {
 				charge.Each = amount
