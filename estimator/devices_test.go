@@ -69,3 +69,17 @@ func TestAWaitingPodTakesItsDevicesAsSoonAsItCan(t *testing.T) {
 	c.wantFits(small, 1)
 	c.wantFits(small.requests(gpu, "1e30"), 0)
 }
+
+func TestASharedClaimStaysHeldWhenItsFirstUserIsWithdrawn(t *testing.T) {
+	user := pod("first", 1).with("resourceClaims: [{name: gpu, resourceClaimName: shared}]")
+	c, other := newCluster(t, node("a", 8), user), pod("other", 0).requests(gpu, "1")
+	c.provides("gpus", gpu)
+	c.devices("a", "nodeName: a", 3)
+	c.apply(`{apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {namespace: shop, name: shared},
+  spec: {devices: {requests: [{name: two, exactly: {deviceClassName: gpus, count: 2}}]}}}`)
+	c.wantFits(other, 1)
+	c.put(user.named("second").requests("cpu", "2"))
+	c.wantFits(other, 1)
+	c.delete(user)
+	c.wantFits(other, 1)
+}

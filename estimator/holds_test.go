@@ -194,3 +194,13 @@ func TestAHoldThatIsTooHardToLayStillTakesRoom(t *testing.T) {
 	c.options.WorkBudget = time.Minute
 	c.wantFits(probe, 5)
 }
+
+func TestAPodHoldsRoomWhileItsVolumeIsBeingMade(t *testing.T) {
+	const claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: shop, name: data, annotations: {%s}}, spec: {storageClassName: disks}}"
+	c := newCluster(t, node("a", 8), pod("db", 3).with("volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]"))
+	c.apply("{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: disks}, provisioner: disks.example.com}")
+	c.apply(claim, "")
+	c.wantFits(probe, 8)
+	c.apply(claim, "volume.kubernetes.io/storage-provisioner: disks.example.com")
+	c.wantFits(probe, 5)
+}

@@ -39,7 +39,9 @@ func TestFits(t *testing.T) {
 		member.StartScheduler(t)
 		controllers := []string{"deployment", "replicaset", "statefulset", "job", "ephemeral-volume", "resource-claim-controller"}
 		// The binder would call a case's bound claims lost, since their volumes do not know their UIDs.
-		if !slices.ContainsFunc(s.cluster, func(o *harness.Object) bool { return o.GetKind() == "PersistentVolume" }) {
+		if !slices.ContainsFunc(s.cluster, func(o *harness.Object) bool {
+			return o.GetKind() == "PersistentVolumeClaim" && harness.FromObject[corev1.PersistentVolumeClaim](t, o).Spec.VolumeName != ""
+		}) {
 			controllers = append(controllers, "persistentvolume-binder")
 		}
 		member.StartControllers(t, controllers...)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -29,12 +30,32 @@ func (c *Cluster) attachmentOf(claim *corev1.PersistentVolumeClaim) attachment {
 	return attachment{}
 }
 
+// attachmentOfPod is for one of an existing pod's volumes.
+func (c *Cluster) attachmentOfPod(namespace string, v corev1.Volume) attachment {
+	if v.PersistentVolumeClaim == nil {
+		return attachmentOfDisk(v)
+	}
+	claim, err := c.objects.Core().V1().PersistentVolumeClaims().Lister().PersistentVolumeClaims(namespace).Get(v.PersistentVolumeClaim.ClaimName)
+	if err != nil {
+		return attachment{}
+	}
+	return c.attachmentOf(claim)
+}
+
 func attachmentOfVolume(volume *corev1.PersistentVolume) attachment {
 	if csi := volume.Spec.CSI; csi != nil {
 		return attachment{csi.Driver, csi.VolumeHandle}
 	}
 	if plugin, err := csitranslation.New().GetInTreePluginNameFromSpec(volume, nil); err == nil {
 		return attachment{csiName(plugin), "volume " + volume.Name}
+	}
+	return attachment{}
+}
+
+// attachmentOfDisk has no driver unless one has taken over from the disk's in-tree plugin.
+func attachmentOfDisk(disk corev1.Volume) attachment {
+	if volume, err := csitranslation.New().TranslateInTreeInlineVolumeToCSI(logr.Discard(), &disk, ""); err == nil {
+		return attachmentOfVolume(volume)
 	}
 	return attachment{}
 }
@@ -55,18 +76,25 @@ type demand struct {
 
 func (r *Replica) demands() map[string]*demand {
 	demands := map[string]*demand{}
-	for _, claim := range r.Volumes {
-		a := r.cluster.attachmentOf(claim.Object)
+	add := func(a attachment, generated bool) {
 		if a.driver == "" {
-			continue
+			return
 		}
 		if demands[a.driver] == nil {
 			demands[a.driver] = &demand{shared: sets.Set[string]{}}
 		}
-		if claim.Origin == Generated {
+		if generated {
 			demands[a.driver].each++
 		} else {
 			demands[a.driver].shared.Insert(a.handle)
+		}
+	}
+	for _, claim := range r.Volumes {
+		add(r.cluster.attachmentOf(claim.Object), claim.Origin == Generated)
+	}
+	for _, volume := range r.Pod.Spec.Volumes {
+		if isDisk(volume) {
+			add(attachmentOfDisk(volume), false)
 		}
 	}
 	return demands
@@ -122,7 +150,6 @@ func (t *Tally) attached(ctx context.Context, driver string, neighbours []Neighb
 		}
 		attached[node].shared.Insert(handle)
 	}
-	claims := c.objects.Core().V1().PersistentVolumeClaims().Lister()
 	for _, n := range neighbours {
 		if ctx.Err() != nil {
 			return nil
@@ -133,13 +160,8 @@ func (t *Tally) attached(ctx context.Context, driver string, neighbours []Neighb
 		} else {
 			theirs.shared = sets.Set[string]{}
 			for _, v := range n.Shape.Volumes {
-				if v.PersistentVolumeClaim == nil {
-					continue
-				}
-				if claim, err := claims.PersistentVolumeClaims(n.Shape.Namespace).Get(v.PersistentVolumeClaim.ClaimName); err == nil {
-					if a := c.attachmentOf(claim); a.driver == driver {
-						theirs.shared.Insert(a.handle)
-					}
+				if a := c.attachmentOfPod(n.Shape.Namespace, v); a.driver == driver {
+					theirs.shared.Insert(a.handle)
 				}
 			}
 		}
@@ -150,12 +172,14 @@ func (t *Tally) attached(ctx context.Context, driver string, neighbours []Neighb
 			}
 		}
 	}
-	// A volume stays attached for a while after its pod has gone.
+	// A volume stays attached for a while after its pod has gone. kube-scheduler counts it even
+	// against a pod that would use that very volume.
 	lingering, _ := c.objects.Storage().V1().VolumeAttachments().Lister().List(labels.Everything())
 	for _, a := range lingering {
 		node, exists := nodes.Index(a.Spec.NodeName)
-		if volume, err := c.volumes.Get(ptr.Deref(a.Spec.Source.PersistentVolumeName, "")); exists && err == nil && a.Spec.Attacher == driver {
-			add(node, attachmentOfVolume(volume).handle)
+		if volume, err := c.volumes.Get(ptr.Deref(a.Spec.Source.PersistentVolumeName, "")); exists && err == nil &&
+			a.Spec.Attacher == driver && !attached[node].shared.Has(attachmentOfVolume(volume).handle) {
+			attached[node].each++
 		}
 	}
 	return attached

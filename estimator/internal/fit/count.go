@@ -5,14 +5,14 @@ import (
 	"context"
 	"math/rand/v2"
 	"slices"
-
-	resourcev1 "k8s.io/api/resource/v1"
 )
 
 const (
 	// scoredWork bounds the node scorings spent on trying kube-scheduler's own orders.
 	scoredWork = 500_000
 	scoredRuns = 48
+	// allocatingRuns replaces scoredRuns where each run must allocate devices anew.
+	allocatingRuns = 8
 	// blindRuns is the number of orders tried where kube-scheduler's choice cannot be foreseen.
 	blindRuns = 3
 )
@@ -28,7 +28,7 @@ type outcome struct {
 // Count applies every other rule, and leaves the Result final. Where kube-scheduler's total depends
 // on how it breaks ties, that is the lowest total found. If ctx ends, it is what was placed so far.
 func (t *Tally) Count(ctx context.Context, neighbours []Neighbours) {
-	p := t.applyRules(ctx, neighbours)
+	p := t.applyRules(ctx, neighbours, false)
 	if t.total > 0 && (len(p.rules) > 0 || p.devices != nil || p.together != nil) {
 		var o outcome
 		if p.together == nil {
@@ -41,6 +41,11 @@ func (t *Tally) Count(ctx context.Context, neighbours []Neighbours) {
 			o.limit.Rule = Maximum
 		}
 		t.lowerTotal(o.total, o.limit)
+	}
+	if d := p.devices; d != nil && d.jam.Count < t.Replicas {
+		// How many get in before the jam depends on the order.
+		t.Replicas, t.Limit, t.Exact = d.jam.Count, d.jam.Limit, t.Exact && d.jam.Count == 0
+		t.total = int64(t.Replicas)
 	}
 	t.Lower(int64(p.most.Count), p.most.Limit)
 	if !t.Exact && ctx.Err() != nil {
@@ -126,51 +131,21 @@ func (t *Tally) orders(sim *simulation, room int64, neighbours []Neighbours) (or
 		random.Shuffle(len(open), func(i, j int) { open[i], open[j] = open[j], open[i] })
 		return open
 	}
-	if len(sim.rules) <= 1 || sim.devices != nil {
+	if len(sim.rules) <= 1 && (sim.devices == nil || len(sim.devices.remote) == 0) {
 		return []order{shuffled} // one rule alone gives the same total in any order
+	}
+	runs := int64(scoredRuns)
+	if sim.devices != nil && sim.devices.supply == nil {
+		runs = allocatingRuns
 	}
 	// kube-scheduler scores every node of a small cluster, and a changing sample of a large one.
 	if work := room * int64(len(sim.slots)); len(sim.slots) <= fullyScored && work <= scoredWork {
 		s := t.newScorer(sim, neighbours)
 		s.random = random
-		orders = slices.Repeat([]order{s.best}, int(min(scoredRuns, scoredWork/max(work, 1))))
+		orders = slices.Repeat([]order{s.best}, int(min(runs, scoredWork/max(work, 1))))
 		if !prefersPods(t.replica.Pod) && len(orders) >= blindRuns {
 			return orders
 		}
 	}
 	return append(orders, slices.Repeat([]order{shuffled}, blindRuns)...)
-}
-
-// Place lays up to n replicas on nodes as kube-scheduler's default scoring would. It returns the
-// node of each, and the devices that they were given.
-func (t *Tally) Place(ctx context.Context, neighbours []Neighbours, n int32) (nodes []int32, given []resourcev1.AllocationResult) {
-	return t.place(ctx, t.applyRules(ctx, neighbours), neighbours, n)
-}
-
-// PlaceByResources is Place without the rules, for when they take too long.
-func (t *Tally) PlaceByResources(n int32) []int32 {
-	nodes, _ := t.place(context.Background(), &problem{most: Bound{Count: Max}}, nil, n)
-	return nodes
-}
-
-func (t *Tally) place(ctx context.Context, p *problem, neighbours []Neighbours, n int32) (nodes []int32, given []resourcev1.AllocationResult) {
-	if t.listSlots(); t.total == 0 {
-		return nil, nil
-	}
-	sim := &simulation{slots: t.slots, rules: p.rules, devices: p.devices}
-	if p.together != nil {
-		sim.rules = append(sim.rules, p.together)
-	}
-	sim.run(ctx, min(n, p.most.Count), t.newScorer(sim, neighbours).best)
-	t.Exact = t.Exact && sim.finished
-	nodes = make([]int32, 0, sim.total)
-	for i, placed := range sim.placed {
-		for range placed {
-			nodes = append(nodes, t.slots[i].node)
-		}
-	}
-	if p.devices != nil {
-		given = p.devices.given
-	}
-	return nodes, given
 }

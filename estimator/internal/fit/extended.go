@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -42,7 +43,7 @@ func (c *Cluster) standIns(namespace string, cost snapshot.Amounts) (claims []Cl
 	for _, need := range cost {
 		if class := provided.GetDeviceClass(need.Name); class != nil {
 			claim := &resourcev1.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: string(need.Name)}}
-			claim.Spec.Devices.Requests = []resourcev1.DeviceRequest{{Name: "devices", Exactly: &resourcev1.ExactDeviceRequest{
+			claim.Spec.Devices.Requests = []resourcev1.DeviceRequest{{Name: fmt.Sprint("resource-", len(claims)), Exactly: &resourcev1.ExactDeviceRequest{
 				DeviceClassName: class.Name, AllocationMode: resourcev1.DeviceAllocationModeExactCount, Count: need.Value,
 			}}}
 			claims = append(claims, Claim[*resourcev1.ResourceClaim]{Object: claim, Origin: Generated, StandsFor: need.Name})
@@ -86,4 +87,11 @@ func (r *Replica) leavingToDevices(room Room) Room {
 		}
 	}
 	return room
+}
+
+// dropStandInCeilings removes what the columns say of the resources that they do not limit.
+func (t *Tally) dropStandInCeilings() {
+	for _, claim := range t.replica.Devices {
+		t.Ceilings = slices.DeleteFunc(t.Ceilings, func(b Bound) bool { return b.Limit == Limit{Resource, string(claim.StandsFor)} })
+	}
 }

@@ -3,7 +3,6 @@ package fit
 import (
 	"slices"
 
-	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
@@ -18,7 +17,7 @@ type Neighbours struct {
 	Nodes []int32
 	// Held and Devices are set for a hold: its replica, and the devices that it was given.
 	Held    *Replica
-	Devices []resourcev1.AllocationResult
+	Devices []Allocation
 	// Unallocated says that the hold needs more devices than there was time to find.
 	Unallocated bool
 }
@@ -26,7 +25,7 @@ type Neighbours struct {
 // Needs reports whether counting the replica, or placing it, must know of these neighbours.
 func (r *Replica) Needs(n *Neighbours, placing bool) bool {
 	return r.Concerns(n.Shape) ||
-		len(r.Volumes) > 0 && len(n.Shape.Volumes) > 0 || // for attach limits
+		len(r.Pod.Spec.Volumes) > 0 && len(n.Shape.Volumes) > 0 || // for attach limits
 		len(r.Devices) > 0 && (len(n.Devices) > 0 || n.Unallocated) ||
 		placing && slices.ContainsFunc(r.preferredSpreads, func(c constraint) bool { return c.counts(r, n.Shape) })
 }

@@ -28,11 +28,11 @@ type filter interface {
 
 // judge has kube-scheduler's plugins shut out the nodes that the first new replica could not run on.
 // Placing more replicas never opens such a node.
-func (t *Tally) judge(ctx context.Context, neighbours []Neighbours) {
+func (t *Tally) judge(ctx context.Context, neighbours []Neighbours, placing bool) {
 	r, c := t.replica, t.replica.cluster
 	h := newHandle(c.objects, t.room.Nodes.List, r, neighbours)
 	pod := *r.Pod
-	pod.Spec.Volumes = r.presentVolumes()
+	pod.Spec.Volumes = r.presentVolumes(placing)
 	run := func(rule Rule, class []int32, plugin fwk.Plugin, err error) {
 		utilruntime.Must(err) // the arguments are ours
 		t.runPlugin(ctx, rule, plugin.(filter), &pod, h, class)

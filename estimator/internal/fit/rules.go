@@ -24,6 +24,8 @@ type problem struct {
 	together *together
 	// devices, if not nil, must be allocated for each replica.
 	devices *devices
+	// joined is what holds were given for claims that the replicas share with them.
+	joined []Allocation
 	// most caps the whole count.
 	most Bound
 }
@@ -35,11 +37,11 @@ func (p *problem) capAll(most int32, why Limit) {
 }
 
 // applyRules is the one list of the rules beyond taints, node affinity and resources.
-func (t *Tally) applyRules(ctx context.Context, neighbours []Neighbours) *problem {
+func (t *Tally) applyRules(ctx context.Context, neighbours []Neighbours, placing bool) *problem {
 	p := &problem{most: Bound{Limit{Rule: Maximum}, Max}}
 	if t.total > 0 && (!t.replica.Independent() || len(neighbours) > 0) {
 		t.listSlots()
-		t.judge(ctx, neighbours)
+		t.judge(ctx, neighbours, placing)
 		t.applyPorts()
 		t.applyVolumes(ctx, p, neighbours)
 		t.applyAffinity(p, neighbours)

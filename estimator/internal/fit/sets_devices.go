@@ -43,10 +43,10 @@ func stocksOf(room Room, components []Component) []*stock {
 }
 
 // draw takes one set's worth of devices on a node, or what there is, and reports whether it got any.
-func (s *stock) draw(ctx context.Context, pool *devices, node int32) bool {
+func (s *stock) draw(ctx context.Context, pool *inventory, node int32) bool {
 	before := s.found[node]
 	for s.found[node] < s.most[node] && s.found[node]-before < s.perSet {
-		if ctx.Err() == nil && pool.give(ctx, node, []*resourcev1.ResourceClaim{s.standIn.Object}) {
+		if given, _ := pool.give(ctx, node, nil, []*resourcev1.ResourceClaim{s.standIn.Object}); given && ctx.Err() == nil {
 			s.found[node]++
 		} else {
 			s.most[node] = s.found[node]
@@ -59,13 +59,13 @@ func (s *stock) draw(ctx context.Context, pool *devices, node int32) bool {
 // and whether there are any of those. Each device is given to one node and one resource. So what
 // fits the columns really fits, but where several could have had it, more might.
 func countingDevices(ctx context.Context, room Room, components []Component) (Room, bool) {
-	i := slices.IndexFunc(components, func(c Component) bool { return c.Tally.devices != nil })
+	i := slices.IndexFunc(components, func(c Component) bool { return c.Tally.inventory != nil })
 	if i < 0 {
 		return room, false
 	}
-	pool, stocks := components[i].Tally.devices, stocksOf(room, components)
-	pool.reset()
-	for node := range int32(len(room.Nodes.List)) {
+	pool, stocks := components[i].Tally.inventory, stocksOf(room, components)
+	pool.takeBack()
+	for node := int32(0); int(node) < len(room.Nodes.List) && ctx.Err() == nil; node++ {
 		for more := true; more; {
 			more = false
 			for _, s := range stocks {

@@ -47,7 +47,7 @@ func (s *simulation) run(ctx context.Context, most int32, next order) {
 				continue
 			}
 			progress = true
-			if s.devices != nil && !s.devices.take(ctx, node) {
+			if s.devices != nil && !s.devices.take(ctx, node, s.placed[i]) {
 				if ctx.Err() != nil {
 					return
 				}

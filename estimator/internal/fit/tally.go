@@ -28,7 +28,7 @@ type Tally struct {
 
 	tolerated []bool        // for each partition
 	selector  *nodeSelector // nil if the replica allows every node
-	devices   *devices      // nil unless devices have been allocated
+	inventory *inventory    // nil unless devices have been allocated
 	reachable []span
 	fit       []int64 // for each reachable node, what its resources allow
 
@@ -50,12 +50,13 @@ func (r *Replica) Tally(ctx context.Context, room Room) *Tally {
 	t.Result, t.replica, t.room, t.total, t.listed = Result{Exact: true, Limit: Limit{Rule: NoNodes}}, r, r.leavingToDevices(room), 0, false
 	t.reach(ctx)
 	t.divide()
+	t.dropStandInCeilings()
 	return t
 }
 
 // Close frees the Tally's memory for the next. Copies of its Result stay valid.
 func (t *Tally) Close() {
-	t.replica, t.room, t.selector, t.devices = nil, Room{}, nil, nil
+	t.replica, t.room, t.selector, t.inventory = nil, Room{}, nil, nil
 	tallies.Put(t)
 }
 

@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	storagehelpers "k8s.io/component-helpers/storage/volume"
 	corehelper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 
@@ -14,12 +16,17 @@ import (
 )
 
 // presentVolumes is what the plugins can judge: disks, and the claims that the member has. For an
-// unbound claim they need more APIs.
-func (r *Replica) presentVolumes() []corev1.Volume {
+// unbound claim they need more APIs. They refuse one whose volume is being made, but a hold must take
+// the room that its pods are about to have.
+func (r *Replica) presentVolumes(placing bool) []corev1.Volume {
 	unboundToo := r.cluster.snapshot.Reads("storageclasses", "csistoragecapacities")
+	judged := func(claim *corev1.PersistentVolumeClaim) bool {
+		imminent := placing && claim.Annotations[storagehelpers.AnnStorageProvisioner] != "" && claim.Annotations[storagehelpers.AnnSelectedNode] == ""
+		return claim.Spec.VolumeName != "" || unboundToo && !imminent
+	}
 	return slices.DeleteFunc(slices.Clone(r.Pod.Spec.Volumes), func(v corev1.Volume) bool {
 		return v.Ephemeral != nil || v.PersistentVolumeClaim != nil && !slices.ContainsFunc(r.Volumes, func(c Claim[*corev1.PersistentVolumeClaim]) bool {
-			return c.Origin == Existing && c.Object.Name == v.PersistentVolumeClaim.ClaimName && (unboundToo || c.Object.Spec.VolumeName != "")
+			return c.Origin == Existing && c.Object.Name == v.PersistentVolumeClaim.ClaimName && judged(c.Object)
 		})
 	})
 }
@@ -80,25 +87,40 @@ func (t *Tally) applyVolumes(ctx context.Context, p *problem, neighbours []Neigh
 			})
 		}
 	}
-	if len(r.Volumes) > 0 {
+	if len(r.Pod.Spec.Volumes) > 0 {
 		t.applyAttachLimits(ctx, neighbours)
 	}
 }
 
-// followFirstConsumer is for a shared claim that the first replica will bind. A local volume is
-// then on that replica's node, and a provisioned one in that node's part of the driver's topology.
+// followFirstConsumer is for a shared claim that the first replica will bind. Its volume is then in
+// that node's part of the class's topology, which the driver and the class's other volumes show.
 func (t *Tally) followFirstConsumer(p *problem, claim string, class *storagev1.StorageClass) {
-	var keys []string
-	if len(t.slots) > 0 {
-		if csiNode, err := t.replica.cluster.objects.Storage().V1().CSINodes().Lister().Get(t.room.Nodes.List[t.slots[0].node].Name); err == nil {
-			if i := slices.IndexFunc(csiNode.Spec.Drivers, func(d storagev1.CSINodeDriver) bool { return d.Name == csiName(class.Provisioner) }); i >= 0 {
-				keys = slices.Clone(csiNode.Spec.Drivers[i].TopologyKeys)
+	c := t.replica.cluster
+	keys := sets.New(t.driverTopology(csiName(class.Provisioner))...)
+	byName := class.Provisioner == storagehelpers.NotSupportedProvisioner && !c.snapshot.Reads("persistentvolumes")
+	volumes, _ := c.volumes.List(labels.Everything())
+	for _, volume := range volumes {
+		if affinity := volume.Spec.NodeAffinity; affinity != nil && storagehelpers.GetPersistentVolumeClass(volume) == class.Name {
+			theirs, named := keysOf(affinity.Required)
+			keys, byName = keys.Insert(theirs...), byName || named
+		}
+	}
+	if byName || len(keys) > 0 {
+		p.gather(t.room.Nodes, sets.List(keys), byName, Limit{Volume, "all replicas must be with the volume of claim " + claim})
+	}
+}
+
+// driverTopology is the topology keys of a CSI driver, on the first node that has it.
+func (t *Tally) driverTopology(driver string) []string {
+	csiNodes := t.replica.cluster.objects.Storage().V1().CSINodes().Lister()
+	for _, s := range t.slots {
+		if csiNode, err := csiNodes.Get(t.room.Nodes.List[s.node].Name); err == nil {
+			if i := slices.IndexFunc(csiNode.Spec.Drivers, func(d storagev1.CSINodeDriver) bool { return d.Name == driver }); i >= 0 {
+				return csiNode.Spec.Drivers[i].TopologyKeys
 			}
 		}
 	}
-	if local := class.Provisioner == storagehelpers.NotSupportedProvisioner; local || len(keys) > 0 {
-		p.gather(t.room.Nodes, keys, local, Limit{Volume, "all replicas must be with the volume of claim " + claim})
-	}
+	return nil
 }
 
 // classOf is nil if the claim names no class that the member has.

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/admission"
@@ -22,7 +21,7 @@ type Placement struct {
 	Nodes []int32
 
 	shape       *snapshot.Shape
-	devices     []resourcev1.AllocationResult
+	devices     []fit.Allocation
 	unallocated bool // there was no time to find all the devices
 }
 
@@ -113,16 +112,21 @@ func (l *Layout) lay(ctx context.Context, t task) *Placement {
 	for _, charge := range p.Pod.Charges {
 		n = min(n, max(t.keep, l.Allows(charge).Count))
 	}
-	if node, ok := l.nominee(p); ok {
-		p.Nodes = slices.Repeat([]int32{node}, int(n))
-		return p
-	}
 	if n == 0 {
 		return p
 	}
 	tally := p.Pod.Tally(ctx, l.Room)
 	defer tally.Close()
-	p.Nodes, p.devices = tally.Place(ctx, l.Neighbours(p.Pod.Replica, true, t.neighbours), n)
+	neighbours := l.Neighbours(p.Pod.Replica, true, t.neighbours)
+	if node, ok := l.nominee(p); ok && tally.Reaches(node) {
+		p.Nodes = slices.Repeat([]int32{node}, int(n))
+		if len(p.Pod.Devices) > 0 {
+			p.devices = tally.DevicesOn(ctx, neighbours, node, n)
+			p.unallocated = !tally.Exact
+		}
+		return p
+	}
+	p.Nodes, p.devices = tally.Place(ctx, neighbours, n)
 	if !tally.Exact {
 		rough := p.Pod.Tally(context.WithoutCancel(ctx), l.Room)
 		defer rough.Close()
@@ -139,7 +143,7 @@ func (l *Layout) nominee(p *Placement) (int32, bool) {
 	node, ok := l.Nodes.Index(p.nominated())
 	return node, ok && !slices.ContainsFunc(p.Pod.Cost, func(a snapshot.Amount) bool {
 		allocatable := l.Nodes.Allocatable[a.Name]
-		return allocatable == nil || allocatable[node]/int64(p.Wanted) < a.Value
+		return !p.Pod.GetsFromDevices(a.Name, l.Nodes, node) && (allocatable == nil || allocatable[node]/int64(p.Wanted) < a.Value)
 	})
 }
 
