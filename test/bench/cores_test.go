@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
@@ -18,9 +20,10 @@ import (
 // BenchmarkCores shows what it gains and costs that a quiet server keeps to one core.
 func BenchmarkCores(b *testing.B) {
 	fmt.Println("\nCores as they are needed, against all of them at all times")
-	rationed := startHeadroom(b, "--demo")
+	dump := cluster{*nodeCount, fivePools}.dumpNodes(b)
+	rationed := startHeadroom(b, "--from-file="+dump)
 	b.Setenv("GOMAXPROCS", fmt.Sprint(runtime.GOMAXPROCS(0)))
-	fixed := startHeadroom(b, "--demo")
+	fixed := startHeadroom(b, "--from-file="+dump)
 
 	ours, theirs := alternate(b, rationed.plain(""))[0], alternate(b, fixed.plain(""))[0]
 	row("plain estimate", "%v against %v", micro(ours.median()), micro(theirs.median()))
@@ -39,8 +42,8 @@ func besideLongWork(b *testing.B, s *subject) (times latencies) {
 	long := &headroompb.EstimateRequest{Workload: &headroompb.Workload{
 		Source: &headroompb.Workload_Manifest{Manifest: harness.JSON(b, harness.ToObject(b, d))},
 	}}
-	for range 50 {
-		time.Sleep(100 * time.Millisecond)
+	for range 15 {
+		time.Sleep(1200 * time.Millisecond) // until the server has given its cores back
 		ctx, giveUp := context.WithCancel(b.Context())
 		ended := make(chan error, 1)
 		go func() {
@@ -48,14 +51,13 @@ func besideLongWork(b *testing.B, s *subject) (times latencies) {
 			ended <- err
 		}()
 		time.Sleep(3 * time.Millisecond)
-		if len(ended) > 0 {
-			b.Fatalf("the long work ended at once, with %v", <-ended)
-		}
 		send, sent := s.plain("")(int(calls.Add(1))), time.Now()
 		harness.Check(b, send())
 		times = append(times, time.Since(sent))
 		giveUp()
-		<-ended
+		if err := <-ended; status.Code(err) != codes.Canceled {
+			b.Fatalf("the long work ended before it was given up, with %v", err)
+		}
 	}
 	slices.Sort(times)
 	return times

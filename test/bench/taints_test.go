@@ -19,14 +19,18 @@ func BenchmarkTaints(b *testing.B) {
 		{"no taints", func(int) string { return "" }},
 		{"a different taint on every node", func(node int) string { return fmt.Sprint("taint", node) }},
 	} {
-		c := cluster{*nodeCount, layout.taint}
-		var dump strings.Builder
-		for i := range c.nodes {
-			dump.WriteString(harness.JSON(b, harness.ToObject(b, c.node(i))))
-		}
-		s := startHeadroom(b, "--from-file="+harness.WriteFile(b, "nodes.json", []byte(dump.String())))
+		s := startHeadroom(b, "--from-file="+cluster{*nodeCount, layout.taint}.dumpNodes(b))
 		times := alternate(b, s.noOp, s.plain(""))
 		row(layout.name, "%v, %s the no-op's %v", micro(times[1].median()), ratio(times[1].median(), times[0].median()), micro(times[0].median()))
 		s.Kill()
 	}
+}
+
+// dumpNodes returns the path of a file that has the nodes.
+func (c cluster) dumpNodes(b *testing.B) string {
+	var dump strings.Builder
+	for i := range c.nodes {
+		dump.WriteString(harness.JSON(b, harness.ToObject(b, c.node(i))))
+	}
+	return harness.WriteFile(b, "nodes.json", []byte(dump.String()))
 }
