@@ -85,32 +85,3 @@ func (t *Tally) left(name corev1.ResourceName, scratch int) []int64 {
 }
 
 func resize(column []int64, n int) []int64 { return slices.Grow(column[:0], n)[:n] }
-
-// quotients sums, over nodes, what each of three limits allows alone, and what they allow together.
-type quotients struct {
-	most, a, b, least int64
-}
-
-func divideSpans(spans []span, fit, most, a, b []int64, needA, needB divisor) (sums quotients) {
-	for _, s := range spans {
-		q := divideColumns(fit[s.from:s.to], most[s.from:], a[s.from:], b[s.from:], needA, needB)
-		sums = quotients{sums.most + q.most, sums.a + q.a, sums.b + q.b, sums.least + q.least}
-	}
-	return sums
-}
-
-// divideColumns is the inner loop of every estimate. Inlined, it would run out of registers.
-//
-//go:noinline
-func divideColumns(fit, most, a, b []int64, needA, needB divisor) (sums quotients) {
-	most, a, b = most[:len(fit)], a[:len(fit)], b[:len(fit)]
-	for i := range fit {
-		m, x, y := most[i], needA.into(a[i]), needB.into(b[i])
-		if uint64(m|x|y) > Max { // seldom: an over-full node, or a tiny request
-			m, x, y = min(max(m, 0), Max), min(max(x, 0), Max), min(max(y, 0), Max)
-		}
-		least := min(m, x, y)
-		fit[i], sums = least, quotients{sums.most + m, sums.a + x, sums.b + y, sums.least + least}
-	}
-	return sums
-}
