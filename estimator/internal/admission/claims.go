@@ -104,6 +104,9 @@ func (a *Admitter) deviceClaims(pod *corev1.Pod, arriving template.Claims) (clai
 			if claim.Object == nil || claim.Object.DeletionTimestamp != nil {
 				return nil, fmt.Errorf("ResourceClaim %s does not exist", *name)
 			}
+			if claim.Origin == fit.Arriving {
+				claim.Object.Namespace = pod.Namespace
+			}
 		} else if name := source.ResourceClaimTemplateName; name != nil {
 			generator, missing := api.ResourceClaimTemplates().Lister().ResourceClaimTemplates(pod.Namespace).Get(*name)
 			if missing != nil {

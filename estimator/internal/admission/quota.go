@@ -122,15 +122,8 @@ func (a *Admitter) chargesOf(view snapshot.View, quotas []*corev1.ResourceQuota,
 	for _, claim := range r.Volumes {
 		b.add(a.evaluators.volumeClaims, claim.Object, claim.Origin)
 	}
-	for i, claim := range r.Devices {
-		before := len(b.charges)
-		b.add(evaluator.NewResourceClaimEvaluator(nil, a.cluster.ExtendedResources(), nil, nil), claim.Object, claim.Origin)
-		// The pod has already been charged for the resource that a claim stands for, and its
-		// stand-ins, which come last, are one object.
-		b.charges = append(b.charges[:before], slices.DeleteFunc(b.charges[before:], func(c Charge) bool {
-			return c.Resource == corev1.DefaultResourceRequestsPrefix+claim.StandsFor ||
-				c.Resource == evaluator.ClaimObjectCountName && i > 0 && r.Devices[i-1].StandsFor != ""
-		})...)
+	if len(r.Devices) > 0 {
+		b.addDevices(evaluator.NewResourceClaimEvaluator(nil, a.cluster.ExtendedResources(), nil, nil), r.Devices)
 	}
 	return Merge(b.charges), b.err
 }
@@ -177,6 +170,18 @@ func (b *bill) add(e quota.Evaluator, object runtime.Object, origin fit.Origin) 
 			}
 			b.charges = append(b.charges, charge)
 		}
+	}
+}
+
+// addDevices leaves out two charges of stand-ins. The pod has already been charged for the resource
+// that each stands for. And they, which come last, are one object together.
+func (b *bill) addDevices(e quota.Evaluator, claims []deviceClaim) {
+	for i, claim := range claims {
+		before, followsStandIn := len(b.charges), i > 0 && claims[i-1].StandsFor != ""
+		b.add(e, claim.Object, claim.Origin)
+		b.charges = append(b.charges[:before], slices.DeleteFunc(b.charges[before:], func(c Charge) bool {
+			return c.Resource == corev1.DefaultResourceRequestsPrefix+claim.StandsFor || followsStandIn && c.Resource == evaluator.ClaimObjectCountName
+		})...)
 	}
 }
 

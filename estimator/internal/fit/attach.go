@@ -35,7 +35,7 @@ func (c *Cluster) attachmentOfPod(namespace string, v corev1.Volume) attachment 
 	if v.PersistentVolumeClaim == nil {
 		return attachmentOfDisk(v)
 	}
-	claim, err := c.objects.Core().V1().PersistentVolumeClaims().Lister().PersistentVolumeClaims(namespace).Get(v.PersistentVolumeClaim.ClaimName)
+	claim, err := c.claims.PersistentVolumeClaims(namespace).Get(v.PersistentVolumeClaim.ClaimName)
 	if err != nil {
 		return attachment{}
 	}
@@ -66,6 +66,16 @@ func csiName(provisioner string) string {
 		return driver
 	}
 	return provisioner
+}
+
+// driverOn is nil if a node does not have a CSI driver.
+func (c *Cluster) driverOn(node *corev1.Node, driver string) *storagev1.CSINodeDriver {
+	if csiNode, err := c.csiNodes.Get(node.Name); err == nil {
+		if i := slices.IndexFunc(csiNode.Spec.Drivers, func(d storagev1.CSINodeDriver) bool { return d.Name == driver }); i >= 0 {
+			return &csiNode.Spec.Drivers[i]
+		}
+	}
+	return nil
 }
 
 // demand is what replicas on one node attach through one driver.
@@ -103,23 +113,18 @@ func (r *Replica) demands() map[string]*demand {
 // applyAttachLimits turns each CSI driver's limit into a cap for each node. kube-scheduler's plugin
 // cannot, since it looks up claims that do not exist yet; the tests hold this to its verdicts.
 func (t *Tally) applyAttachLimits(ctx context.Context, neighbours []Neighbours) {
-	storage := t.replica.cluster.objects.Storage().V1()
-	csiNodes, demands := storage.CSINodes().Lister(), t.replica.demands()
+	c, demands := t.replica.cluster, t.replica.demands()
 	for _, driver := range sets.List(sets.KeySet(demands)) {
 		want := demands[driver]
-		registered, err := storage.CSIDrivers().Lister().Get(driver)
-		required := err == nil && ptr.Deref(registered.Spec.PreventPodSchedulingIfMissing, false) && t.replica.cluster.snapshot.Reads("csinodes")
+		registered, err := c.objects.Storage().V1().CSIDrivers().Lister().Get(driver)
+		required := err == nil && ptr.Deref(registered.Spec.PreventPodSchedulingIfMissing, false) && c.snapshot.Reads("csinodes")
 		attached := sync.OnceValue(func() []demand { return t.attached(ctx, driver, neighbours) })
 		t.cap(Limit{Volume, "the attach limit of driver " + driver}, func(node int32) int32 {
-			var drivers []storagev1.CSINodeDriver
-			if csiNode, err := csiNodes.Get(t.room.Nodes.List[node].Name); err == nil {
-				drivers = csiNode.Spec.Drivers
-			}
-			i := slices.IndexFunc(drivers, func(d storagev1.CSINodeDriver) bool { return d.Name == driver })
+			installed := c.driverOn(t.room.Nodes.List[node], driver)
 			switch {
-			case i < 0 && required:
+			case installed == nil && required:
 				return 0
-			case i < 0 || drivers[i].Allocatable == nil || drivers[i].Allocatable.Count == nil:
+			case installed == nil || installed.Allocatable == nil || installed.Allocatable.Count == nil:
 				return Max
 			case attached() == nil:
 				t.Exact = false
@@ -127,7 +132,7 @@ func (t *Tally) applyAttachLimits(ctx context.Context, neighbours []Neighbours) 
 			}
 			has := attached()[node]
 			more := int32(want.shared.Difference(has.shared).Len())
-			left := *drivers[i].Allocatable.Count - has.each - int32(has.shared.Len()) - more
+			left := *installed.Allocatable.Count - has.each - int32(has.shared.Len()) - more
 			switch {
 			case want.each > 0:
 				return left / want.each

@@ -26,7 +26,9 @@ type Cluster struct {
 	objects       informers.SharedInformerFactory
 	namespaces    corelisters.NamespaceLister
 	volumes       corelisters.PersistentVolumeLister
+	claims        corelisters.PersistentVolumeClaimLister
 	classes       storagelisters.StorageClassLister
+	csiNodes      storagelisters.CSINodeLister
 	features      feature.Features
 	volumeBinding fwk.Plugin
 	selectors     func() *cel.Cache // of devices
@@ -37,7 +39,9 @@ func NewCluster(s *snapshot.Snapshot) *Cluster {
 	c := &Cluster{snapshot: s, objects: s.Objects(), features: feature.NewSchedulerFeaturesFromGates(utilfeature.DefaultFeatureGate)}
 	c.namespaces = c.objects.Core().V1().Namespaces().Lister()
 	c.volumes = c.objects.Core().V1().PersistentVolumes().Lister()
+	c.claims = c.objects.Core().V1().PersistentVolumeClaims().Lister()
 	c.classes = c.objects.Storage().V1().StorageClasses().Lister()
+	c.csiNodes = c.objects.Storage().V1().CSINodes().Lister()
 	c.features.EnableInterPodAffinityHostnameFastPath = false
 	c.features.EnableStorageCapacityScoring = false
 	var err error

@@ -40,9 +40,7 @@ func (t *Tally) applyDevices(ctx context.Context, p *problem, neighbours []Neigh
 		if claim.Origin == Generated {
 			d.each = append(d.each, claim)
 		} else if !t.followAllocation(p, claim, neighbours) {
-			unallocated := *claim.Object
-			unallocated.Namespace = t.replica.Pod.Namespace
-			d.shared = append(d.shared, &unallocated)
+			d.shared = append(d.shared, claim.Object)
 		}
 	}
 	if len(d.each)+len(d.shared) == 0 {
@@ -76,7 +74,7 @@ func (t *Tally) applyDevices(ctx context.Context, p *problem, neighbours []Neigh
 // followAllocation keeps replicas with the devices that a shared claim has, in the cluster or through
 // a hold. It reports false if the claim has none.
 func (t *Tally) followAllocation(p *problem, claim Claim[*resourcev1.ResourceClaim], neighbours []Neighbours) bool {
-	name, status := types.NamespacedName{Namespace: t.replica.Pod.Namespace, Name: claim.Object.Name}, &claim.Object.Status
+	name, status := types.NamespacedName{Namespace: claim.Object.Namespace, Name: claim.Object.Name}, &claim.Object.Status
 	p.capAll(int32(resourcev1.ResourceClaimReservedForMaxSize-len(status.ReservedFor)), Limit{Device, "claim " + name.Name + " can serve no more pods"})
 	allocation := status.Allocation
 	if allocation == nil || claim.Origin == Arriving {

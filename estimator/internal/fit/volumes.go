@@ -112,12 +112,9 @@ func (t *Tally) followFirstConsumer(p *problem, claim string, class *storagev1.S
 
 // driverTopology is the topology keys of a CSI driver, on the first node that has it.
 func (t *Tally) driverTopology(driver string) []string {
-	csiNodes := t.replica.cluster.objects.Storage().V1().CSINodes().Lister()
 	for _, s := range t.slots {
-		if csiNode, err := csiNodes.Get(t.room.Nodes.List[s.node].Name); err == nil {
-			if i := slices.IndexFunc(csiNode.Spec.Drivers, func(d storagev1.CSINodeDriver) bool { return d.Name == driver }); i >= 0 {
-				return csiNode.Spec.Drivers[i].TopologyKeys
-			}
+		if installed := t.replica.cluster.driverOn(t.room.Nodes.List[s.node], driver); installed != nil {
+			return installed.TopologyKeys
 		}
 	}
 	return nil

@@ -49,7 +49,11 @@ func (r coreRation) run(ctx context.Context) {
 		case <-r.announced:
 			needAll, lingerUntil = true, time.Now().Add(coreLinger)
 		case due := <-ticker.C:
-			needAll = onOne && keptWaiting(due) || !onOne && (due.Before(lingerUntil) || !alone())
+			if onOne {
+				needAll = keptWaiting(due)
+			} else {
+				needAll = due.Before(lingerUntil) || !alone()
+			}
 		}
 		switch {
 		case onOne && needAll:
