@@ -5,6 +5,9 @@ package fit
 // and makes it exact up to 2^50, which is the most that a snapshot lets a node offer.
 type divisor float64
 
+// maxDividend is the largest number that a divisor divides exactly.
+const maxDividend = 1 << 50
+
 func newDivisor(d int64) divisor { return divisor(1 / float64(d)) }
 
 // into is how often the number goes into n. It is not positive if n is not.

@@ -19,9 +19,6 @@ import (
 // A device class can provide an extended resource. On a node that does not offer the resource
 // itself, kube-scheduler then makes the pod a claim for that many devices: here, a stand-in.
 
-// plenty is the most that a divisor takes.
-const plenty = 1 << 50
-
 // ExtendedResources says which device class provides which extended resource.
 func (c *Cluster) ExtendedResources() *extendedresourcecache.ExtendedResourceCache {
 	classes, _ := c.objects.Resource().V1().DeviceClasses().Lister().List(labels.Everything())
@@ -83,7 +80,7 @@ func (r Room) stocked(standIn Claim[*resourcev1.ResourceClaim], amount func(node
 func (r *Replica) leavingToDevices(room Room) Room {
 	for _, claim := range r.Devices {
 		if claim.StandsFor != "" {
-			room = room.stocked(claim, func(int32) int64 { return plenty })
+			room = room.stocked(claim, func(int32) int64 { return maxDividend })
 		}
 	}
 	return room

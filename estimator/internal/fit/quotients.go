@@ -13,28 +13,24 @@ func (q quotients) plus(r quotients) quotients {
 // often needA goes into a, and of the same for b, each kept between 0 and Max.
 func divideSpans(spans []span, fit, most, a, b []int64, needA, needB divisor) (sums quotients) {
 	for _, s := range spans {
-		if n := inFours(s.to - s.from); n > 0 {
-			end := s.from + n
-			sums = sums.plus(divideFours(fit[s.from:end], most[s.from:end], a[s.from:end], b[s.from:end], needA, needB))
-			s.from = end
-		}
-		sums = sums.plus(divideEach(fit[s.from:s.to], most[s.from:], a[s.from:], b[s.from:], needA, needB))
+		sums = sums.plus(divideEach(fit[s.from:s.to], most[s.from:s.to], a[s.from:s.to], b[s.from:s.to], needA, needB))
 	}
 	return sums
 }
 
-// divideEach takes one node at a time. Inlined, it would run out of registers.
-//
-//go:noinline
 func divideEach(fit, most, a, b []int64, needA, needB divisor) (sums quotients) {
-	most, a, b = most[:len(fit)], a[:len(fit)], b[:len(fit)]
 	for i := range fit {
-		m, x, y := most[i], needA.into(a[i]), needB.into(b[i])
-		if uint64(m|x|y) > Max { // seldom: an over-full node, or a tiny request
-			m, x, y = min(max(m, 0), Max), min(max(x, 0), Max), min(max(y, 0), Max)
+		m := most[i]
+		x := needA.into(a[i])
+		y := needB.into(b[i])
+		// Only an over-full node or a tiny request gives a number that is out of range.
+		if uint64(m|x|y) > Max {
+			m, x, y = clamp(m), clamp(x), clamp(y)
 		}
-		least := min(m, x, y)
-		fit[i], sums = least, sums.plus(quotients{m, x, y, least})
+		fit[i] = min(m, x, y)
+		sums = sums.plus(quotients{m, x, y, fit[i]})
 	}
 	return sums
 }
+
+func clamp(replicas int64) int64 { return min(max(replicas, 0), Max) }

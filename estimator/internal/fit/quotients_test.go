@@ -15,11 +15,11 @@ func TestSpansAreDividedAsIntegersWouldBe(t *testing.T) {
 		case 0:
 			return -anySize(62)
 		case 1:
-			return plenty
+			return maxDividend
 		case 2:
 			return anySize(50)
 		}
-		return min(plenty, anySize(50)/need*need+random.Int64N(3)-1)
+		return min(maxDividend, anySize(50)/need*need+random.Int64N(3)-1)
 	}
 	for range 5000 {
 		const nodes = 40

@@ -17,7 +17,7 @@ import (
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
 )
 
-func (o *options) newEstimator(ctx context.Context, stdin io.Reader, beforeLongCount func()) (*estimator.Estimator, error) {
+func (o *options) newEstimator(ctx context.Context, stdin io.Reader) (*estimator.Estimator, error) {
 	member, err := o.openMember(ctx, stdin)
 	if err != nil {
 		return nil, err
@@ -25,7 +25,6 @@ func (o *options) newEstimator(ctx context.Context, stdin io.Reader, beforeLongC
 	options := estimator.Options{
 		HoldTTL: o.holdTTL, WorkBudget: o.workBudget, NoTemplates: !o.templates, NoQuota: !o.quota,
 		NoMemberHolds: !o.holding("member"), NoAssumedHolds: !o.holding("assumed"), NoReservations: !o.holding("reservations"),
-		BeforeLongCount: beforeLongCount,
 	}
 	if o.karmadaKubeconfig != "" && (o.templates || o.holding("bindings")) {
 		config, err := clientcmd.BuildConfigFromFlags("", o.karmadaKubeconfig)

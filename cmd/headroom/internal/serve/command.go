@@ -42,8 +42,7 @@ func Command() *cobra.Command {
 }
 
 func (o *options) run(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
-	cores := newCoreRation()
-	e, err := o.newEstimator(ctx, stdin, cores.announce)
+	e, err := o.newEstimator(ctx, stdin)
 	if err != nil {
 		return err
 	}
@@ -63,13 +62,9 @@ func (o *options) run(ctx context.Context, stdin io.Reader, stdout io.Writer) er
 
 	// The cluster is followed until the last call has been answered.
 	defer follow(context.WithoutCancel(ctx), e)()
-	go tuneRuntime(ctx, e, cores)
 	klog.InfoS("Serving", "cluster", o.server.ClusterName, "address", listener.Addr().String(), "tls", o.server.CertFile != "")
 	if o.demo {
 		printDemoCall(stdout, o.server.ClusterName, listener.Addr())
-	}
-	if rationsCores() {
-		listener = quietly(listener.(*net.TCPListener))
 	}
 	return s.Serve(ctx, listener)
 }
