@@ -28,8 +28,8 @@ import (
 const (
 	maxStreams     = 256
 	maxHeaderBytes = 64 << 10
-	// stopPatience is how long calls in flight get to finish.
-	stopPatience = 15 * time.Second
+	// shutdownTimeout is how long calls in flight get to finish.
+	shutdownTimeout = 15 * time.Second
 )
 
 // Config configures a Server.
@@ -135,8 +135,8 @@ func (s *Server) stop() {
 	s.ready.Store(false)
 	s.health.Shutdown()
 	time.Sleep(s.config.ShutdownDelay)
-	impatience := time.AfterFunc(stopPatience, s.grpc.Stop)
-	defer impatience.Stop()
+	forceStop := time.AfterFunc(shutdownTimeout, s.grpc.Stop)
+	defer forceStop.Stop()
 	s.grpc.GracefulStop()
 }
 

@@ -24,14 +24,21 @@ type feed struct {
 	mirror      func(*mirror.Connection, rest.Interface) *mirror.Mirror
 }
 
-func newFeed[T any](resource schema.GroupVersionResource, namespaced bool, loss string, store mirror.Store[T]) feed {
+// newFeed takes a store that expects the snapshot to be locked for it.
+func newFeed[T any](w *Writer, resource schema.GroupVersionResource, namespaced bool, loss string, store mirror.Store[T]) feed {
+	direct := func(apply func(*mirror.Item[T])) func(runtime.Object) {
+		return func(object runtime.Object) {
+			item := mirror.ItemOf(store, object)
+			w.applyNow(func() { apply(item) })
+		}
+	}
 	return feed{
 		resource:   resource,
 		namespaced: namespaced,
-		put:        func(object runtime.Object) { store.Put(mirror.ItemOf(store, object)) },
-		delete:     func(object runtime.Object) { store.Delete(mirror.ItemOf(store, object)) },
+		put:        direct(store.Put),
+		delete:     direct(store.Delete),
 		mirror: func(c *mirror.Connection, client rest.Interface) *mirror.Mirror {
-			return mirror.New(c, client, resource.Resource, loss, store)
+			return mirror.New(c, client, resource.Resource, loss, watchedStore[T]{w, store})
 		},
 	}
 }
@@ -39,18 +46,18 @@ func newFeed[T any](resource schema.GroupVersionResource, namespaced bool, loss 
 func (s *Snapshot) newFeeds() map[string]feed {
 	core, apps, batch := corev1.SchemeGroupVersion.WithResource, appsv1.SchemeGroupVersion.WithResource, batchv1.SchemeGroupVersion.WithResource
 	feeds := map[string]feed{
-		"Node":        newFeed(core("nodes"), false, "", nodeStore{s}),
-		KindPod:       newFeed(core("pods"), true, "", podStore{s, &shapeCache{}}),
-		"Reservation": newFeed(reservationv1.GroupVersion.WithResource(reservationResource), false, "reservations are off", reservationStore{s}),
+		"Node":        newFeed(s.writer, core("nodes"), false, "", nodeStore{s}),
+		KindPod:       newFeed(s.writer, core("pods"), true, "", podStore{s, &shapeCache{}}),
+		"Reservation": newFeed(s.writer, reservationv1.GroupVersion.WithResource(reservationResource), false, "reservations are off", reservationStore{s}),
 	}
 	for kind, resource := range map[string]schema.GroupVersionResource{
 		KindDeployment: apps("deployments"), KindReplicaSet: apps("replicasets"), KindStatefulSet: apps("statefulsets"),
 		KindJob: batch("jobs"), KindCronJob: batch("cronjobs"),
 	} {
-		feeds[kind] = newFeed(resource, true, "their templates and missing pods are not known", workloadStore{s, kind})
+		feeds[kind] = newFeed(s.writer, resource, true, "their templates and missing pods are not known", workloadStore{s, kind})
 	}
 	for _, kind := range objectKinds() {
-		feeds[kind.kind] = newFeed(kind.resource, kind.namespaced, kind.loss, s.newObjectStore(kind))
+		feeds[kind.kind] = newFeed(s.writer, kind.resource, kind.namespaced, kind.loss, s.newObjectStore(kind))
 	}
 	return feeds
 }

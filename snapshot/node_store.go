@@ -35,6 +35,9 @@ type nodeSpec struct {
 }
 
 func (a *nodeSpec) equal(b *nodeSpec) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
 	return a.taintSet == b.taintSet && slices.Equal(a.allocatable, b.allocatable) &&
 		slices.Equal(a.object.Spec.Taints, b.object.Spec.Taints) && maps.Equal(a.object.Labels, b.object.Labels)
 }
@@ -72,39 +75,29 @@ func (nodeStore) Trim(object runtime.Object) *nodeSpec {
 	return &nodeSpec{object: kept, allocatable: allocatable, zone: kept.Labels[corev1.LabelTopologyZone], hardTaints: hard, taintSet: unique.Make(set.String())}
 }
 
-func (s nodeStore) Put(item *mirror.Item[*nodeSpec]) {
-	s.mu.RLock()
-	n := s.nodesByName[item.Name]
-	heartbeat := n != nil && n.spec != nil && n.spec.equal(item.Value)
-	s.mu.RUnlock()
-	if !heartbeat {
-		s.write(func() { s.setNode(item.Name, item.Value) })
-	}
-}
+func (s nodeStore) Put(item *mirror.Item[*nodeSpec]) { s.setNode(item.Name, item.Value) }
 
-func (s nodeStore) Delete(item *mirror.Item[*nodeSpec]) {
-	s.write(func() { s.setNode(item.Name, nil) })
-}
+func (s nodeStore) Delete(item *mirror.Item[*nodeSpec]) { s.setNode(item.Name, nil) }
 
 func (s nodeStore) Replace(items []*mirror.Item[*nodeSpec], _ string) {
-	s.write(func() {
-		gone := sets.KeySet(s.nodesByName)
-		for _, item := range items {
-			gone.Delete(item.Name)
-			s.setNode(item.Name, item.Value)
-		}
-		for name := range gone {
-			s.setNode(name, nil)
-		}
-	})
+	gone := sets.KeySet(s.nodesByName)
+	for _, item := range items {
+		gone.Delete(item.Name)
+		s.setNode(item.Name, item.Value)
+	}
+	for name := range gone {
+		s.setNode(name, nil)
+	}
 }
 
 func (s *Snapshot) setNode(name string, spec *nodeSpec) {
 	n := s.nodeNamed(name)
-	if n.spec != spec && (n.spec == nil || spec == nil || !n.spec.equal(spec)) {
-		n.spec, n.index = spec, -1
-		s.nodes, s.free = nil, nil
-		s.journal.record(change{kind: NodeChanged})
+	if !n.spec.equal(spec) {
+		n.spec = spec
+		n.index = -1
+		s.nodes = nil
+		s.free = nil
+		s.journal.record(change{kind: NodeChanged, ref: Ref{Name: name}})
 	}
 	s.forgetIfUnused(n)
 }

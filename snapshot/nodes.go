@@ -73,8 +73,11 @@ func (n *Nodes) Domains(key string) *Domains {
 	return d
 }
 
-// arrange orders the nodes and fills the columns, after nodes have changed.
+// arrange orders the nodes and fills the columns, if nodes have changed.
 func (s *Snapshot) arrange() {
+	if s.nodes != nil {
+		return
+	}
 	present := make([]*node, 0, len(s.nodesByName))
 	for _, n := range s.nodesByName {
 		if n.spec != nil {

@@ -86,46 +86,51 @@ func (objectStore) Trim(object runtime.Object) runtime.Object {
 	return object
 }
 
-func (s objectStore) Put(item *mirror.Item[runtime.Object]) {
-	s.write(func() { s.put(item) })
-}
-
-func (s objectStore) Delete(item *mirror.Item[runtime.Object]) {
-	s.write(func() { s.remove(item.Value) })
-}
-
-func (s objectStore) Replace(items []*mirror.Item[runtime.Object], _ string) {
-	s.write(func() {
-		listed := sets.Set[types.NamespacedName]{}
-		for _, item := range items {
-			listed.Insert(item.NamespacedName)
-			s.put(item)
-		}
-		for _, object := range s.cache.List() {
-			if !listed.Has(nameOf(object.(runtime.Object))) {
-				s.remove(object.(runtime.Object))
-			}
-		}
-	})
-}
-
 // The cache fails only for an object without metadata, hence the Musts.
-func (s objectStore) put(item *mirror.Item[runtime.Object]) {
-	kind := s.change
-	if quota, ok := item.Value.(*corev1.ResourceQuota); ok {
-		if old, known, _ := s.cache.Get(quota); known && sameLimits(old.(*corev1.ResourceQuota), quota) {
-			kind = QuotaUsed
-		}
+func (s objectStore) Put(item *mirror.Item[runtime.Object]) {
+	c := change{kind: s.change, ref: Ref{Namespace: item.Namespace}, before: s.stored(item.Value), after: item.Value}
+	if old, isQuota := c.before.(*corev1.ResourceQuota); isQuota && sameLimits(old, item.Value.(*corev1.ResourceQuota)) {
+		c.kind = QuotaUsed
 	}
 	utilruntime.Must(s.cache.Update(item.Value))
 	s.updatePolicy(item.Value)
-	s.journal.record(change{kind: kind, ref: Ref{Namespace: item.Namespace}})
+	s.journal.record(c)
+}
+
+func (s objectStore) Delete(item *mirror.Item[runtime.Object]) {
+	if stored := s.stored(item.Value); stored != nil {
+		s.remove(stored)
+	}
+}
+
+func (s objectStore) Replace(items []*mirror.Item[runtime.Object], _ string) {
+	listed := sets.Set[types.NamespacedName]{}
+	for _, item := range items {
+		listed.Insert(item.NamespacedName)
+		stored := s.stored(item.Value)
+		if stored == nil || stored.(metav1.Object).GetResourceVersion() != item.Version {
+			s.Put(item)
+		}
+	}
+	for _, object := range s.cache.List() {
+		if !listed.Has(nameOf(object.(runtime.Object))) {
+			s.remove(object.(runtime.Object))
+		}
+	}
+}
+
+// stored is the cache's version of an object, or nil.
+func (s objectStore) stored(object runtime.Object) runtime.Object {
+	found, _, err := s.cache.Get(object)
+	utilruntime.Must(err)
+	stored, _ := found.(runtime.Object)
+	return stored
 }
 
 func (s objectStore) remove(object runtime.Object) {
 	utilruntime.Must(s.cache.Delete(object))
 	s.updatePolicy(object)
-	s.journal.record(change{kind: s.change, ref: Ref{Namespace: nameOf(object).Namespace}})
+	s.journal.record(change{kind: s.change, ref: Ref{Namespace: nameOf(object).Namespace}, before: object})
 }
 
 func sameLimits(a, b *corev1.ResourceQuota) bool {

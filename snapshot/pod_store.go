@@ -85,49 +85,59 @@ func (s podStore) Trim(object runtime.Object) podState {
 }
 
 func (s podStore) Put(item *mirror.Item[podState]) {
-	s.write(func() {
-		s.podVersion = item.Version
-		s.putPod(item, s.Live())
-	})
+	s.podVersion = item.Version
+	s.putPod(item, s.Live())
 }
 
 func (s podStore) Delete(item *mirror.Item[podState]) {
-	s.write(func() {
-		s.podVersion = item.Version
-		if ns := s.namespaces[item.Namespace]; ns != nil && ns.pods[item.Name] != nil {
-			s.removePod(ns, item.Name)
-		}
-	})
+	s.podVersion = item.Version
+	if ns := s.namespaces[item.Namespace]; ns != nil && ns.pods[item.Name] != nil {
+		s.removePod(ns, item.Name)
+	}
 }
 
 func (s podStore) Replace(items []*mirror.Item[podState], version string) {
-	s.write(func() {
-		s.podVersion = version
-		s.relists++
-		for _, item := range items {
-			s.putPod(item, s.relists > 1)
-		}
-		for _, ns := range s.namespaces {
-			for name, p := range ns.pods {
-				if p.relist != s.relists {
-					s.removePod(ns, name)
-				}
+	s.podVersion = version
+	s.relists++
+	for _, item := range items {
+		s.putPod(item, s.relists > 1)
+	}
+	for _, ns := range s.namespaces {
+		for name, p := range ns.pods {
+			if p.relist != s.relists {
+				s.removePod(ns, name)
 			}
 		}
-	})
+	}
+}
+
+// shows reports whether a pod has the shape and the node that an event gives it.
+func (p *pod) shows(state podState) bool {
+	return p.group.id == state.shape.id && (p.node == nil || p.node.name == state.node)
+}
+
+// markPod notes whether kube-scheduler finds a pod unschedulable.
+func (s *Snapshot) markPod(name string, p *pod, unschedulable int64) {
+	if (p.unschedulable == 0) == (unschedulable == 0) {
+		p.unschedulable = unschedulable
+		return
+	}
+	s.recordPod(PodRemoved, name, p)
+	p.unschedulable = unschedulable
+	s.recordPod(PodAdded, name, p)
 }
 
 // putPod is told whether the cluster has been read before.
 func (s *Snapshot) putPod(item *mirror.Item[podState], late bool) {
 	state := item.Value
-	if ns := s.namespaces[item.Namespace]; ns != nil {
-		if old := ns.pods[item.Name]; old != nil {
-			if old.group.id == state.shape.id && (old.node == nil || old.node.name == state.node) {
-				old.unschedulable, old.relist = state.unschedulable, s.relists
-				return
-			}
-			s.removePod(ns, item.Name)
+	if ns := s.namespaces[item.Namespace]; ns != nil && ns.pods[item.Name] != nil {
+		old := ns.pods[item.Name]
+		if old.shows(state) {
+			old.relist = s.relists
+			s.markPod(item.Name, old, state.unschedulable)
+			return
 		}
+		s.removePod(ns, item.Name)
 	}
 
 	ns := s.namespaceNamed(state.shape.Namespace)
@@ -170,5 +180,10 @@ func (s *Snapshot) countPod(ns *namespace, name string, p *pod, sign int64, kind
 		ns.requests.add(shape.Cost, sign)
 		ns.limits.add(shape.limits, sign)
 	}
-	s.journal.record(change{kind: kind, ref: Ref{KindPod, shape.Namespace, name}, shape: shape, node: p.node})
+	s.recordPod(kind, name, p)
+}
+
+func (s *Snapshot) recordPod(kind ChangeKind, name string, p *pod) {
+	ref := Ref{KindPod, p.group.Namespace, name}
+	s.journal.record(change{kind: kind, ref: ref, group: p.group, node: p.node, unschedulable: p.unschedulable != 0})
 }

@@ -24,31 +24,27 @@ func (reservationStore) Trim(object runtime.Object) *reservationv1.Reservation {
 }
 
 func (s reservationStore) Put(item *mirror.Item[*reservationv1.Reservation]) {
-	s.write(func() {
-		s.setReservation(item.Name, item.Value)
-		s.reachReservations(item.Version)
-	})
+	s.setReservation(item.Name, item.Value)
+	s.reachReservations(item.Version)
 }
 
 func (s reservationStore) Delete(item *mirror.Item[*reservationv1.Reservation]) {
-	s.write(func() {
-		s.setReservation(item.Name, nil)
-		s.reachReservations(item.Version)
-	})
+	s.setReservation(item.Name, nil)
+	s.reachReservations(item.Version)
 }
 
 func (s reservationStore) Replace(items []*mirror.Item[*reservationv1.Reservation], version string) {
-	s.write(func() {
-		gone := sets.KeySet(s.reservations)
-		for _, item := range items {
-			gone.Delete(item.Name)
+	gone := sets.KeySet(s.reservations)
+	for _, item := range items {
+		gone.Delete(item.Name)
+		if stored := s.reservations[item.Name]; stored == nil || stored.ResourceVersion != item.Version {
 			s.setReservation(item.Name, item.Value)
 		}
-		for name := range gone {
-			s.setReservation(name, nil)
-		}
-		s.reachReservations(version)
-	})
+	}
+	for name := range gone {
+		s.setReservation(name, nil)
+	}
+	s.reachReservations(version)
 }
 
 func (s *Snapshot) setReservation(name string, r *reservationv1.Reservation) {

@@ -14,6 +14,7 @@ type Snapshot struct {
 	objects informers.SharedInformerFactory
 	feeds   map[string]feed // by kind
 	watches *watches        // nil unless the snapshot follows a live cluster
+	writer  *Writer
 
 	mu      sync.RWMutex // guards the rest
 	journal journal
@@ -59,6 +60,7 @@ func New() *Snapshot {
 		reservations:      map[string]*reservationv1.Reservation{},
 		reservationsMoved: make(chan struct{}),
 	}
+	s.writer = &Writer{s: s, changed: make(chan struct{}, 1)}
 	s.feeds = s.newFeeds()
 	return s
 }
@@ -66,9 +68,3 @@ func New() *Snapshot {
 // Objects has listers for namespaces, quotas, limit ranges, classes, volumes and devices, in the
 // form that Kubernetes' plugins take. It must not be started.
 func (s *Snapshot) Objects() informers.SharedInformerFactory { return s.objects }
-
-func (s *Snapshot) write(change func()) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	change()
-}

@@ -16,15 +16,14 @@ type View struct{ s *Snapshot }
 
 // View opens a view.
 func (s *Snapshot) View() View {
-	for s.mu.RLock(); s.nodes == nil; s.mu.RLock() {
+	for {
+		s.mu.RLock()
+		if s.nodes != nil {
+			return View{s}
+		}
 		s.mu.RUnlock()
-		s.write(func() {
-			if s.nodes == nil {
-				s.arrange()
-			}
-		})
+		s.writer.Publish(s.arrange)
 	}
-	return View{s}
 }
 
 // Close ends the view.

@@ -12,9 +12,9 @@ import (
 	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
 )
 
-// optionalPatience is how long start-up waits for another API that sends nothing, once nodes and
+// optionalAPITimeout is how long start-up waits for another API that sends nothing, once nodes and
 // pods have been read.
-const optionalPatience = 10 * time.Second
+const optionalAPITimeout = 10 * time.Second
 
 // WatchOptions says how to follow a live cluster.
 type WatchOptions struct {
@@ -42,6 +42,7 @@ func Watch(config *rest.Config, options WatchOptions) (*Snapshot, error) {
 		return nil, err
 	}
 	s := New()
+	connection.OnStateChange = s.writer.notify
 	w := &watches{Set: mirror.Set{Connection: connection}, byResource: map[string]*mirror.Mirror{}, maxStaleness: options.MaxStaleness}
 	for _, f := range s.feeds {
 		var client rest.Interface
@@ -87,7 +88,7 @@ func (s *Snapshot) Synced() bool {
 		return false
 	}
 	w.coreSynced.CompareAndSwap(nil, new(time.Now()))
-	if !w.Any(mirror.Waiting, mirror.Failing) || time.Since(*w.coreSynced.Load()) > optionalPatience && !w.Listing(optionalPatience) {
+	if !w.Any(mirror.Waiting, mirror.Failing) || time.Since(*w.coreSynced.Load()) > optionalAPITimeout && !w.Listing(optionalAPITimeout) {
 		w.synced.Store(true)
 	}
 	return w.synced.Load()

@@ -15,27 +15,24 @@ type workloadStore struct {
 
 func (workloadStore) Trim(object runtime.Object) *Workload { return WorkloadOf(object) }
 
-func (s workloadStore) Put(item *mirror.Item[*Workload]) {
-	s.write(func() { s.setWorkload(item.Value.Ref, item.Value) })
-}
+func (s workloadStore) Put(item *mirror.Item[*Workload]) { s.setWorkload(item.Value.Ref, item.Value) }
 
-func (s workloadStore) Delete(item *mirror.Item[*Workload]) {
-	s.write(func() { s.setWorkload(item.Value.Ref, nil) })
-}
+func (s workloadStore) Delete(item *mirror.Item[*Workload]) { s.setWorkload(item.Value.Ref, nil) }
 
 func (s workloadStore) Replace(items []*mirror.Item[*Workload], _ string) {
-	s.write(func() {
-		listed := sets.Set[Ref]{}
-		for _, item := range items {
-			listed.Insert(item.Value.Ref)
-			s.setWorkload(item.Value.Ref, item.Value)
+	listed := sets.Set[Ref]{}
+	for _, item := range items {
+		w := item.Value
+		listed.Insert(w.Ref)
+		if stored := s.workloads[w.Ref]; stored == nil || stored.Version != w.Version {
+			s.setWorkload(w.Ref, w)
 		}
-		for ref := range s.workloads {
-			if ref.Kind == s.kind && !listed.Has(ref) {
-				s.setWorkload(ref, nil)
-			}
+	}
+	for ref := range s.workloads {
+		if ref.Kind == s.kind && !listed.Has(ref) {
+			s.setWorkload(ref, nil)
 		}
-	})
+	}
 }
 
 func (s *Snapshot) setWorkload(ref Ref, w *Workload) {

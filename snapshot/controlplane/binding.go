@@ -32,7 +32,7 @@ type binding struct {
 	workloadVersion string
 	clusters        []target
 	observed        bool        // the scheduler has dealt with this generation
-	judged          bool        // it has dealt with some generation, if only to refuse it
+	attempted       bool        // it has dealt with some generation, if only to refuse it
 	assignment      *Assignment // nil if this cluster gets no replicas
 }
 
@@ -59,7 +59,7 @@ func (c *ControlPlane) trimBinding(object runtime.Object) *binding {
 	decided := wire.Status.LastScheduledTime.Time
 	for _, condition := range wire.Status.Conditions {
 		if condition.Type == "Scheduled" {
-			b.judged = true
+			b.attempted = true
 			if decided.IsZero() {
 				decided = condition.LastTransitionTime.Time
 			}
@@ -139,6 +139,17 @@ func (c *ControlPlane) note(workload snapshot.Ref, a *Assignment) {
 	}
 	c.changes[workload] = a
 	c.hasChanges.Store(true)
+	if c.onChange != nil {
+		c.onChange()
+	}
+}
+
+// OnChange has a function called whenever TakeChanges has something new. The function must not
+// block, nor call the ControlPlane.
+func (c *ControlPlane) OnChange(notify func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.onChange = notify
 }
 
 // HasChanges reports whether TakeChanges has anything.

@@ -17,15 +17,15 @@ const (
 	// maxUndecided bounds the workloads that wait for their decision to show, and so the reads of
 	// one call. The oldest is left to the watch.
 	maxUndecided = 32
-	// maxLooks is how often a binding is read that the scheduler seems never to have judged.
-	maxLooks = 3
+	// maxReads is how often a binding is read that the scheduler seems never to have tried to place.
+	maxReads = 3
 )
 
 // asked is a workload that the scheduler asked about, and so is about to place.
 type asked struct {
 	workload snapshot.Ref
 	before   *binding // as known at the time; may be nil
-	looks    int
+	reads    int
 }
 
 // shownBy reports whether a binding has the decision that followed the question.
@@ -43,12 +43,12 @@ func (a *asked) shownBy(b *binding) bool {
 // answered. The scheduler writes each decision before it asks the next question, but a watch can
 // deliver that write later, so bindings whose decision has not shown yet are read directly.
 //
-// The workload's template is read too if its binding shows the cached one to be behind. If doubt
+// The workload's template is read too if its binding shows the cached one to be behind. If isOutdated
 // says that the cached template, which may be nil, is not what was asked about, the cached binding
 // is not trusted either.
 //
 // CatchUp gives up at the deadline, and reports whether everything is current.
-func (c *ControlPlane) CatchUp(ctx context.Context, deadline time.Time, workload snapshot.Ref, doubt func(*snapshot.Workload) bool) bool {
+func (c *ControlPlane) CatchUp(ctx context.Context, deadline time.Time, workload snapshot.Ref, isOutdated func(*snapshot.Workload) bool) bool {
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	templates, name := c.workloads[workload.Kind], types.NamespacedName{Namespace: workload.Namespace, Name: workload.Name}
@@ -57,14 +57,14 @@ func (c *ControlPlane) CatchUp(ctx context.Context, deadline time.Time, workload
 	}
 
 	open := c.stillUndecided()
-	if templates != nil && doubt(c.Workload(workload)) && !slices.ContainsFunc(open, func(a *asked) bool { return a.workload == workload }) {
+	if templates != nil && isOutdated(c.Workload(workload)) && !slices.ContainsFunc(open, func(a *asked) bool { return a.workload == workload }) {
 		open = append(open, &asked{workload: workload})
 	}
 	var failed atomic.Bool
 	var reads sync.WaitGroup
 	for _, a := range open {
 		reads.Go(func() {
-			if c.lookAt(ctx, a) != nil {
+			if c.readBack(ctx, a) != nil {
 				failed.Store(true)
 			}
 		})
@@ -93,16 +93,16 @@ func (c *ControlPlane) stillUndecided() []*asked {
 	return slices.Clone(c.undecided)
 }
 
-// lookAt reads a binding, and forgets the question unless the scheduler may still be at work on it.
-func (c *ControlPlane) lookAt(ctx context.Context, a *asked) error {
+// readBack reads a binding, and forgets the question unless the scheduler may still be at work on it.
+func (c *ControlPlane) readBack(ctx context.Context, a *asked) error {
 	bindings, name := c.bindingOf(a.workload)
 	if err := bindings.read(ctx, name); err != nil {
 		return err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	a.looks++
-	if b := bindings.get(name); b == nil || b.judged || b.observed || a.shownBy(b) || a.looks >= maxLooks {
+	a.reads++
+	if b := bindings.get(name); b == nil || b.attempted || b.observed || a.shownBy(b) || a.reads >= maxReads {
 		c.undecided = slices.DeleteFunc(c.undecided, func(other *asked) bool { return other == a })
 	}
 	return nil

@@ -22,8 +22,8 @@ import (
 	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
 )
 
-// startPatience is how long start-up waits for a control plane that sends nothing.
-const startPatience = 5 * time.Second
+// startTimeout is how long start-up waits for a control plane that sends nothing.
+const startTimeout = 5 * time.Second
 
 // Options says what to follow.
 type Options struct {
@@ -54,6 +54,7 @@ type ControlPlane struct {
 	mu         sync.RWMutex // guards the tables' content and what follows
 	changes    map[snapshot.Ref]*Assignment
 	hasChanges atomic.Bool
+	onChange   func() // may be nil
 	undecided  []*asked
 }
 
@@ -111,7 +112,7 @@ func (c *ControlPlane) Run(ctx context.Context) { c.mirrors.Run(ctx) }
 
 // Settled reports that the first reading has ended, well or badly, or is no longer worth waiting for.
 func (c *ControlPlane) Settled() bool {
-	if !c.settled.Load() && (!c.mirrors.Any(mirror.Waiting) || time.Since(c.started) > startPatience && !c.mirrors.Listing(startPatience)) {
+	if !c.settled.Load() && (!c.mirrors.Any(mirror.Waiting) || time.Since(c.started) > startTimeout && !c.mirrors.Listing(startTimeout)) {
 		c.settled.Store(true)
 	}
 	return c.settled.Load()

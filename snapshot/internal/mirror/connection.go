@@ -21,6 +21,9 @@ import (
 
 // Connection is the link to one API server that its mirrors share.
 type Connection struct {
+	// OnStateChange is called when a mirror has become Synced or Missing. It is set before any runs.
+	OnStateChange func()
+
 	name      string // the cluster, in logs
 	heartbeat time.Duration
 	config    *rest.Config
@@ -38,6 +41,8 @@ type Connection struct {
 // within maxStaleness that it has gone silent.
 func Connect(name string, config *rest.Config, maxStaleness time.Duration) (*Connection, error) {
 	c := &Connection{
+		OnStateChange: func() {},
+
 		name:       name,
 		heartbeat:  min(max(maxStaleness/4, time.Second), 15*time.Second).Truncate(time.Second),
 		complaints: rate.Sometimes{Interval: 30 * time.Second},
@@ -102,7 +107,7 @@ func (c *Connection) Failure() error {
 // resetIfSilent follows a watch that is overdue. Requests would otherwise queue on a dead HTTP/2
 // connection; but one that is merely busy may be in the middle of a long list.
 func (c *Connection) resetIfSilent() {
-	if time.Since(epoch)-time.Duration(c.heard.Load()) > watchPatience {
+	if time.Since(epoch)-time.Duration(c.heard.Load()) > watchGrace {
 		c.Reset()
 	}
 }

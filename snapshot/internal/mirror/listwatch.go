@@ -15,10 +15,10 @@ import (
 
 const (
 	pageSize = 1000
-	// listPatience is how long a page, or the next object of a streamed list, may take.
-	listPatience = time.Minute
-	// watchPatience is how long past its end a watch may stay open before it counts as dead.
-	watchPatience = 5 * time.Second
+	// listTimeout is how long a page, or the next object of a streamed list, may take.
+	listTimeout = time.Minute
+	// watchGrace is how long past its end a watch may stay open before it counts as dead.
+	watchGrace = 5 * time.Second
 )
 
 // list serves API servers that cannot stream a list. It trims page by page, where the reflector
@@ -26,7 +26,7 @@ const (
 func (m *Mirror) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 	all := &metainternal.List{}
 	for options := (metav1.ListOptions{Limit: pageSize}); ; {
-		page, err := m.client.Get().Resource(m.Resource).VersionedParams(&options, metav1.ParameterCodec).Timeout(listPatience).Do(ctx).Get()
+		page, err := m.client.Get().Resource(m.Resource).VersionedParams(&options, metav1.ParameterCodec).Timeout(listTimeout).Do(ctx).Get()
 		if err != nil {
 			return nil, err
 		}
@@ -55,7 +55,7 @@ func (m *Mirror) watch(ctx context.Context, options metav1.ListOptions) (watch.I
 	}
 	options.Watch = true
 	ctx, r.stop = context.WithCancel(ctx)
-	r.watchdog = time.AfterFunc(r.patience(), func() {
+	r.watchdog = time.AfterFunc(r.timeout(), func() {
 		m.connection.resetIfSilent()
 		r.stop()
 	})
@@ -85,11 +85,11 @@ func (r *relay) ResultChan() <-chan watch.Event { return r.events }
 
 func (r *relay) Stop() { r.stop() }
 
-func (r *relay) patience() time.Duration {
+func (r *relay) timeout() time.Duration {
 	if r.listing {
-		return listPatience
+		return listTimeout
 	}
-	return r.mirror.connection.heartbeat + watchPatience
+	return r.mirror.connection.heartbeat + watchGrace
 }
 
 func (r *relay) run(ctx context.Context, source watch.Interface) {
@@ -136,7 +136,7 @@ func (r *relay) send(ctx context.Context, event watch.Event) bool {
 	r.watchdog.Stop() // a slow store is not a silent server
 	select {
 	case r.events <- event:
-		r.watchdog.Reset(r.patience())
+		r.watchdog.Reset(r.timeout())
 		return true
 	case <-ctx.Done():
 		return false

@@ -87,9 +87,17 @@ func (m *Mirror) confirm() { m.confirmed.Store(int64(time.Since(epoch))) }
 
 func (m *Mirror) listed() {
 	m.confirm()
-	if State(m.state.Swap(int32(Synced))) == Missing {
+	if m.setState(Synced) == Missing {
 		klog.InfoS("API is available again", "cluster", m.connection.name, "resource", m.Resource)
 	}
+}
+
+func (m *Mirror) setState(state State) (before State) {
+	before = State(m.state.Swap(int32(state)))
+	if before != state {
+		m.connection.OnStateChange()
+	}
+	return before
 }
 
 // Run lists and watches until ctx ends, and starts over after any failure.
@@ -130,7 +138,7 @@ func (m *Mirror) lose(cause error) (retry bool) {
 	if m.State() == Synced && m.Age() < m.connection.heartbeat+retryMissing {
 		return true
 	}
-	if State(m.state.Swap(int32(Missing))) != Missing {
+	if m.setState(Missing) != Missing {
 		m.clear()
 		klog.InfoS("API is missing or forbidden: "+m.Loss, "cluster", m.connection.name, "resource", m.Resource, "cause", cause)
 	}
