@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"go.uber.org/goleak"
@@ -20,6 +22,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/yaml"
 
+	"github.com/headroom-k8s/headroom/estimator/internal/member"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
 )
@@ -47,16 +50,68 @@ type tester interface {
 // builder makes an API object. Each call returns a fresh one.
 type builder interface{ object() runtime.Object }
 
-// cluster is an estimator whose snapshot the test feeds.
+// cluster is an estimator whose snapshot and decisions the test feeds.
 type cluster struct {
 	*Estimator
-	t tester
+	t         tester
+	decisions *decisions
 }
 
+// newCluster has a work budget that a busy machine cannot use up.
 func newCluster(t tester, objects ...builder) *cluster {
-	c := &cluster{New(snapshot.New(), Options{WorkBudget: time.Minute}), t}
+	return newClusterWith(t, Options{WorkBudget: time.Minute}, objects...)
+}
+
+// newClusterWith lets holds expire only if the options have a TTL.
+func newClusterWith(t tester, options Options, objects ...builder) *cluster {
+	c := &cluster{t: t, decisions: &decisions{}}
+	c.Estimator = newEstimator(snapshot.New(), options, member.Config{HoldTTL: options.HoldTTL, Decisions: c.decisions})
 	c.put(objects...)
 	return c
+}
+
+// inMadeUpTime runs a story on a running estimator with the default settings.
+func inMadeUpTime(t *testing.T, story func(c *cluster)) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newClusterWith(t, Options{HoldTTL: DefaultHoldTTL})
+		go c.Run(t.Context())
+		story(c)
+	})
+}
+
+// decisions stands in for a control plane.
+type decisions struct {
+	mu      sync.Mutex
+	changes map[snapshot.Ref]*controlplane.Assignment
+	notify  func()
+}
+
+func (d *decisions) assign(ref snapshot.Ref, assignment *controlplane.Assignment) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.changes == nil {
+		d.changes = map[snapshot.Ref]*controlplane.Assignment{}
+	}
+	d.changes[ref] = assignment
+	d.notify()
+}
+
+func (d *decisions) Settled() bool { return true }
+
+func (d *decisions) OnChange(notify func()) { d.notify = notify }
+
+func (d *decisions) HasChanges() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return len(d.changes) > 0
+}
+
+func (d *decisions) TakeChanges() map[snapshot.Ref]*controlplane.Assignment {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	changes := d.changes
+	d.changes = nil
+	return changes
 }
 
 func (c *cluster) put(objects ...builder) {

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
-	"github.com/headroom-k8s/headroom/estimator/internal/holds"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
@@ -18,7 +17,7 @@ import (
 // as many partitions as nodes.
 type Capacity struct {
 	Freshness
-	room      fit.Room
+	columns   fit.Resources
 	resources []corev1.ResourceName
 }
 
@@ -51,21 +50,21 @@ func DefaultGrades() (grades []Grade) {
 
 // Capacity takes a copy of the nodes' resources.
 func (e *Estimator) Capacity(ctx context.Context) (*Capacity, error) {
-	v, err := e.enter(ctx, e.deadline(ctx))
+	state, err := e.read(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer v.leave()
-	c := &Capacity{Freshness: e.freshness(), room: e.board.Fork(v.View, holds.Variation{}, true).Room}
+	defer state.Close()
+	c := &Capacity{Freshness: e.freshness(), columns: state.Placements.CopyResources()}
 	first := []corev1.ResourceName{corev1.ResourcePods, corev1.ResourceMemory, corev1.ResourceCPU}
-	c.resources = slices.SortedFunc(maps.Keys(c.room.Nodes.Allocatable), func(a, b corev1.ResourceName) int {
+	c.resources = slices.SortedFunc(maps.Keys(c.columns.Nodes.Allocatable), func(a, b corev1.ResourceName) int {
 		return cmp.Or(cmp.Compare(slices.Index(first, b), slices.Index(first, a)), cmp.Compare(a, b))
 	})
 	return c, nil
 }
 
 // Partitions has the untainted one first.
-func (c *Capacity) Partitions() []snapshot.Partition { return c.room.Nodes.Partitions }
+func (c *Capacity) Partitions() []snapshot.Partition { return c.columns.Nodes.Partitions }
 
 // Of models some partitions together.
 func (c *Capacity) Of(grades []Grade, partitions ...snapshot.Partition) Model {
@@ -82,7 +81,7 @@ func (c *Capacity) model(grades []Grade, partitions []snapshot.Partition, select
 	var nodes []int32
 	for _, p := range partitions {
 		for node := p.From; node < p.To; node++ {
-			if selector.Matches(labels.Set(c.room.Nodes.List[node].Labels)) {
+			if selector.Matches(labels.Set(c.columns.Nodes.List[node].Labels)) {
 				nodes = append(nodes, node)
 			}
 		}
@@ -94,19 +93,25 @@ func (c *Capacity) model(grades []Grade, partitions []snapshot.Partition, select
 		}
 	}
 	for i := 0; i < len(nodes) && len(grades) > 0; i++ {
-		grade := len(grades) - 1
-		for grade > 0 && slices.ContainsFunc(grades[grade], func(least snapshot.Amount) bool { return max(0, c.room.Left(least.Name, nodes[i])) < least.Value }) {
-			grade--
-		}
-		m.NodesByGrade[grade]++
+		m.NodesByGrade[c.gradeOf(grades, nodes[i])]++
 	}
 	return m
 }
 
+// gradeOf is the highest grade whose every amount a node has left, or else the lowest.
+func (c *Capacity) gradeOf(grades []Grade, node int32) int {
+	lacks := func(least snapshot.Amount) bool { return max(0, c.columns.Left(least.Name, node)) < least.Value }
+	grade := len(grades) - 1
+	for grade > 0 && slices.ContainsFunc(grades[grade], lacks) {
+		grade--
+	}
+	return grade
+}
+
 func (c *Capacity) sum(name corev1.ResourceName, nodes []int32) ResourceTotals {
-	totals, allocatable, free := ResourceTotals{Name: name}, c.room.Nodes.Allocatable[name], c.room.Free[name]
+	totals, allocatable, free := ResourceTotals{Name: name}, c.columns.Nodes.Allocatable[name], c.columns.Free[name]
 	for _, node := range nodes {
-		left := c.room.Left(name, node)
+		left := c.columns.Left(name, node)
 		totals.Allocatable = fit.Sum(totals.Allocatable, allocatable[node], 1)
 		totals.Requested = fit.Sum(totals.Requested, allocatable[node]-free[node], 1)
 		totals.Held = fit.Sum(totals.Held, free[node]-left, 1)

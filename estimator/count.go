@@ -8,10 +8,15 @@ import (
 
 	"github.com/headroom-k8s/headroom/estimator/internal/admission"
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
-	"github.com/headroom-k8s/headroom/estimator/internal/holds"
+	"github.com/headroom-k8s/headroom/estimator/internal/member"
+	"github.com/headroom-k8s/headroom/estimator/internal/placement"
 	"github.com/headroom-k8s/headroom/estimator/internal/template"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
+
+// unplacedTimeout bounds finding out which unplaced holds can reach a count's nodes. It is apart
+// from the work budget, since without that knowledge every one of them would lower every count.
+const unplacedTimeout = 100 * time.Millisecond
 
 // count is one question's admitted pods on their way to a number.
 type count struct {
@@ -20,14 +25,14 @@ type count struct {
 	forScheduler bool
 	sets         bool
 	parts        []part
-	explanation  *Explanation // filled in as the count goes, if not nil
+	explainer    *explainer // nil unless the count is to be explained
 }
 
 // part is one pod of a count.
 type part struct {
 	admission.Pod
-	replicas   int32 // in each set
-	neighbours []fit.Neighbours
+	replicas int32 // in each set
+	around   fit.Surroundings
 }
 
 // admit resolves and admits the question's pods, and says where the template came from.
@@ -40,93 +45,147 @@ func (c *count) admit(view snapshot.View, q *Question) (source string, err error
 		return string(t.Source), err
 	}
 	c.sets = true
+	namespace := cmp.Or(q.Namespace, q.Workload.Namespace)
 	for _, component := range q.Components {
 		if component.Replicas > 0 {
-			c.add(view, template.OfRequirements(cmp.Or(q.Namespace, q.Workload.Namespace), component.Requirements), component.Replicas)
+			c.add(view, template.OfRequirements(namespace, component.Requirements), component.Replicas)
 		}
 	}
 	return string(template.Request), nil
 }
 
 func (c *count) add(view snapshot.View, t template.Template, replicas int32) {
-	if c.explanation != nil {
-		c.explanation.noteTemplate(t.Pod)
+	if c.explainer != nil {
+		c.explainer.noteTemplate(t.Pod)
 	}
-	p := part{Pod: c.e.admitter.Admit(view, t), replicas: replicas}
-	if p.Replica != nil {
-		p.neighbours = p.Neighbours(view, false)
-	}
-	c.parts = append(c.parts, p)
+	c.parts = append(c.parts, part{Pod: c.e.admitter.Admit(view, t), replicas: replicas})
 }
 
-// run counts on the board itself if that is quick, and otherwise on a fork after leaving the visit.
-func (c *count) run(ctx context.Context, v *visit, variation holds.Variation) (fit.Result, error) {
-	quick := c.explanation == nil && !c.sets
+// run counts on the state itself if that is quick. Otherwise it takes a copy, and closes the state
+// first, so that a slow question holds up neither events nor other questions.
+func (c *count) run(ctx context.Context, state *member.State, variation placement.Variation) (fit.Result, error) {
 	for _, p := range c.parts {
 		if p.Replica == nil {
 			return fit.Result{Exact: true, Limit: p.Refusal}, nil
 		}
-		quick = quick && p.Quick() && len(c.e.board.Neighbours(p.Replica, false, p.neighbours)) == 0
 	}
-	fork := c.e.board.Fork(v.View, variation, !quick)
-	if fork == nil {
-		return c.on(context.WithoutCancel(ctx), &c.e.board.Layout), nil
+	whatIf := state.Placements.WhatIf(state.View, variation)
+	long := c.explainer != nil || c.sets || whatIf.HasTasks()
+	for i := range c.parts {
+		p := &c.parts[i]
+		p.around = whatIf.Surroundings(state.View, p.Replica, false)
+		long = long || !p.Quick() || len(p.around.Neighbours) > 0
 	}
-	v.leave()
+	if !long && whatIf.Unchanged() {
+		return c.on(context.WithoutCancel(ctx), whatIf), nil
+	}
+	if c.explainer != nil {
+		c.explainer.noteHolds(state.View, whatIf)
+	}
+	whatIf.Detach()
+	state.Close()
+	if !long {
+		return c.on(context.WithoutCancel(ctx), whatIf), nil
+	}
+	return c.runLong(ctx, whatIf)
+}
+
+// runLong counts within the work budget.
+func (c *count) runLong(ctx context.Context, whatIf *placement.WhatIf) (fit.Result, error) {
 	if announce := c.e.options.BeforeLongCount; announce != nil {
 		announce()
 	}
-
 	ctx, cancel := context.WithDeadline(ctx, c.deadline)
 	defer cancel()
 	if c.forScheduler {
-		release, err := occupy(ctx, c.e.schedulerLane)
-		if err != nil {
-			return fit.Result{}, err
+		if !takePlace(ctx, c.e.longCounts) {
+			return fit.Result{}, fmt.Errorf("%w before the count began", ErrOutOfTime)
 		}
-		defer release()
+		defer func() { <-c.e.longCounts }()
 	}
-	if !fork.Lay(ctx) {
-		return fit.Result{}, fmt.Errorf("%w while laying out holds", ErrOutOfTime)
-	}
+
+	placing, stopPlacing := context.WithDeadline(ctx, halfwayTo(c.deadline))
+	defer stopPlacing()
+	whatIf.Place(placing)
 	for i := range c.parts {
-		c.parts[i].neighbours = fork.Neighbours(c.parts[i].Replica, false, c.parts[i].neighbours)
+		p := &c.parts[i]
+		p.around = whatIf.WithAdded(p.around, p.Replica, false)
 	}
-	result := c.on(ctx, fork.Layout)
-	if c.forScheduler && result.Replicas == 0 && result.Limit.Rule == fit.WorkBudget {
+	result := c.on(ctx, whatIf)
+	foundNothingInTime := result.Replicas == 0 && result.Limit.Rule == fit.WorkBudget && !result.Provisional
+	if c.forScheduler && foundNothingInTime {
 		return result, ErrOutOfTime
 	}
 	return result, nil
 }
 
-// on counts the nodes of a layout, and caps the count by quota.
-func (c *count) on(ctx context.Context, layout *holds.Layout) (result fit.Result) {
-	var charges []admission.Charge
+// halfwayTo leaves as much time for what follows.
+func halfwayTo(deadline time.Time) time.Time { return deadline.Add(-time.Until(deadline) / 2) }
+
+// takePlace reports false if ctx ends first.
+func takePlace(ctx context.Context, places chan<- struct{}) bool {
+	if ctx.Err() != nil {
+		return false
+	}
+	select {
+	case places <- struct{}{}:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// on counts the nodes, allows for the holds that have none yet, and caps the count by quota.
+func (c *count) on(ctx context.Context, whatIf *placement.WhatIf) (result fit.Result) {
 	components := make([]fit.Component, 0, 1)
 	for _, p := range c.parts {
-		tally := p.Tally(ctx, layout.Room)
+		tally := p.Tally(ctx, whatIf.Resources)
 		defer tally.Close()
-		tally.Count(ctx, p.neighbours)
-		components, result = append(components, fit.Component{Tally: tally, Replicas: p.replicas}), tally.Result
+		tally.Count(ctx, p.around)
+		components = append(components, fit.Component{Tally: tally, Replicas: p.replicas})
+		result = tally.Result
+	}
+	if c.sets {
+		result = fit.Pack(ctx, whatIf.Resources, components)
+	}
+	if unplaced := whatIf.Unplaced(); len(unplaced) > 0 {
+		result.Suffer(lossTo(ctx, unplaced, components))
+	}
+	c.applyQuota(&result, whatIf)
+	if c.explainer != nil {
+		c.explainer.fill(c.parts[0].Pod, components[0].Tally, result, whatIf)
+	}
+	return result
+}
+
+// lossTo sums over the components, since each replica that is lost breaks one set at most.
+func lossTo(ctx context.Context, unplaced []fit.Unplaced, components []fit.Component) (loss fit.Loss) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), unplacedTimeout)
+	defer cancel()
+	for _, c := range components {
+		loss = loss.Plus(c.Tally.LossTo(ctx, unplaced))
+	}
+	return loss
+}
+
+func (c *count) applyQuota(result *fit.Result, whatIf *placement.WhatIf) {
+	var charges []admission.Charge
+	for _, p := range c.parts {
 		for _, charge := range p.Charges {
 			charge.Each = fit.Sum(0, charge.Each, p.replicas)
 			charges = append(charges, charge)
 		}
 	}
-	if c.sets {
-		result = fit.Pack(ctx, layout.Room, components)
-	}
 	for _, charge := range admission.Merge(charges) {
-		allowed := layout.Allows(charge)
+		allowed, atWorst := whatIf.Allows(charge)
 		result.Ceilings = append(result.Ceilings, allowed)
 		if allowed.Count <= result.Replicas && allowed.Count < fit.Max {
-			result.Replicas, result.Limit, result.Exact = allowed.Count, allowed.Limit, true
+			result.Cap(allowed, false)
+		}
+		if atWorst.Count < result.Replicas {
+			result.Cap(atWorst, true)
 		}
 	}
-	if c.explanation != nil {
-		c.explanation.fill(c.parts[0].Pod, components[0].Tally, result, layout)
-	}
-	return result
 }
 
 func limitOf(l fit.Limit) Limit { return Limit{string(l.Rule), l.Detail} }

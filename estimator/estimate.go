@@ -10,6 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/holds"
+	"github.com/headroom-k8s/headroom/estimator/internal/limits"
+	"github.com/headroom-k8s/headroom/estimator/internal/member"
+	"github.com/headroom-k8s/headroom/estimator/internal/placement"
 	"github.com/headroom-k8s/headroom/estimator/internal/template"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
@@ -24,9 +27,9 @@ func (e *Estimator) Estimate(ctx context.Context, q Question) (Answer, error) {
 	}
 	answer := Answer{Freshness: e.freshness()}
 	if answer.Stale && q.FromScheduler {
-		return answer, fmt.Errorf("%w: last confirmed %s ago", ErrStale, answer.Age.Round(time.Second))
+		return answer, answer.err()
 	}
-	if err := checkQuestion(&q); err != nil {
+	if err := q.check(); err != nil {
 		return answer, err
 	}
 	c := count{e: e, deadline: e.deadline(ctx), forScheduler: q.FromScheduler}
@@ -34,28 +37,47 @@ func (e *Estimator) Estimate(ctx context.Context, q Question) (Answer, error) {
 		answer.Behind = !e.catchUp(ctx, c.deadline, &q)
 	}
 
-	v, err := e.enter(ctx, c.deadline)
+	state, err := e.stateFor(ctx, &q, halfwayTo(c.deadline))
 	if err != nil {
 		return answer, err
 	}
-	defer v.leave()
+	defer state.Close()
 	if !q.FromScheduler && q.Components == nil {
-		c.explanation = e.newExplanation(v.View, &q)
+		c.explainer = e.newExplainer(state, &q)
 	}
-	if answer.TemplateSource, err = c.admit(v.View, &q); err != nil {
+	answer.TemplateSource, err = c.admit(state.View, &q)
+	if err != nil {
 		return answer, err
 	}
-	result, err := c.run(ctx, v, e.variation(v.View, &q))
-	answer.Replicas, answer.Exact, answer.Held = result.Replicas, result.Exact, result.Held
-	answer.Limit, answer.Explanation = limitOf(result.Limit), c.explanation
+	result, err := c.run(ctx, state, e.variation(state, &q))
+	answer.Replicas = result.Replicas
+	answer.Exact = result.Exact
+	answer.Held = result.Held
+	answer.Limit = limitOf(result.Limit)
+	if c.explainer != nil {
+		answer.Explanation = c.explainer.Explanation
+	}
 	return answer, err
 }
 
+// catchUp reads the scheduler's latest decisions, and reports whether that was done in time.
 func (e *Estimator) catchUp(ctx context.Context, deadline time.Time, q *Question) bool {
 	wait := min(controlPlaneWait, time.Until(deadline)*4/5)
 	return e.options.ControlPlane.CatchUp(ctx, time.Now().Add(wait), q.Workload, func(cached *snapshot.Workload) bool {
 		return q.Components == nil && (cached == nil || !template.Agrees(cached, q.Requirements))
 	})
+}
+
+// stateFor waits only for the scheduler, and only for its own decisions.
+func (e *Estimator) stateFor(ctx context.Context, q *Question, deadline time.Time) (*member.State, error) {
+	if !q.FromScheduler {
+		return e.member.Read(ctx, deadline), nil
+	}
+	state, err := e.member.ReadAfterDecisions(ctx, deadline)
+	if err != nil {
+		return nil, fmt.Errorf("%w before the scheduler's last decision was held: %w", ErrOutOfTime, err)
+	}
+	return state, nil
 }
 
 // resolve finds a subject's template. Unless lenient, a workload that cannot be found is an error.
@@ -76,7 +98,7 @@ func (e *Estimator) resolve(view snapshot.View, s *Subject, lenient bool) (t tem
 		}
 		t = e.resolver.Of(view, w, source)
 	}
-	return t, checkPod(&t.Pod.Spec)
+	return t, limits.CheckPod(&t.Pod.Spec)
 }
 
 func claimsOf(s *Subject) (claims template.Claims) {
@@ -94,18 +116,21 @@ func claimsOf(s *Subject) (claims template.Claims) {
 }
 
 // variation is how a question sees the holds.
-func (e *Estimator) variation(view snapshot.View, q *Question) (v holds.Variation) {
+func (e *Estimator) variation(state *member.State, q *Question) (v placement.Variation) {
 	if !e.options.NoAssumedHolds {
-		for _, w := range q.Assumed {
-			v.Assumed = append(v.Assumed, holds.AssumedWorkload(w))
+		assumed := make([]holds.AssumedWorkload, len(q.Assumed))
+		for i, w := range q.Assumed {
+			assumed[i] = holds.AssumedWorkload(w)
 		}
+		v.Extra = state.Ledger.Assumed(state.View, assumed)
 	}
-	if workload := q.Workload; q.UseReservations && workload.Name != "" && e.board.HasReservations(workload) {
-		v.Without = func(h *holds.Hold) bool { return h.Source == holds.Reservation && h.Workload == workload }
+	if q.UseReservations {
+		v.Without = state.Ledger.ReservedFor(q.Workload)
 	}
 	if q.ExcludeNodes != nil {
-		v.Excluded = make([]bool, len(view.Nodes().List))
-		for i, node := range view.Nodes().List {
+		nodes := state.View.Nodes().List
+		v.Excluded = make([]bool, len(nodes))
+		for i, node := range nodes {
 			v.Excluded[i] = q.ExcludeNodes.Matches(labels.Set(node.Labels))
 		}
 	}

@@ -8,11 +8,10 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
-
 	"github.com/headroom-k8s/headroom/estimator/internal/admission"
-	"github.com/headroom-k8s/headroom/estimator/internal/holds"
-	"github.com/headroom-k8s/headroom/estimator/internal/reserve"
+	"github.com/headroom-k8s/headroom/estimator/internal/limits"
+	"github.com/headroom-k8s/headroom/estimator/internal/member"
+	"github.com/headroom-k8s/headroom/estimator/internal/reservation"
 	"github.com/headroom-k8s/headroom/estimator/internal/template"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
@@ -23,7 +22,7 @@ var (
 	ErrNotSynced       = errors.New("the cluster has not been read yet")
 	ErrStale           = errors.New("the snapshot is stale")
 	ErrOutOfTime       = errors.New("the work budget ran out")
-	ErrTooLarge        = errors.New("too large")
+	ErrTooLarge        = limits.ErrTooLarge
 	ErrNotFound        = errors.New("not found")
 	ErrUnsupportedKind = errors.New("unsupported kind")
 )
@@ -33,9 +32,6 @@ const (
 	DefaultHoldTTL    = 5 * time.Minute
 	DefaultWorkBudget = 250 * time.Millisecond
 )
-
-// tickInterval is how often holds are brought up to date when nobody asks.
-const tickInterval = 100 * time.Millisecond
 
 // Options configures an Estimator. The zero value has everything on that needs no set-up.
 type Options struct {
@@ -50,56 +46,59 @@ type Options struct {
 	// NoUpkeep leaves it to servers to update and remove stored reservations.
 	NoUpkeep bool
 	// BeforeLongCount, if not nil, is called before each count that may take the whole WorkBudget.
+	//
+	// Deprecated: Headroom's own server no longer needs it.
 	BeforeLongCount func()
 }
 
 // Estimator answers for one cluster. It is safe for concurrent use.
 type Estimator struct {
-	options  Options
-	snapshot *snapshot.Snapshot
-	resolver template.Resolver
-	admitter *admission.Admitter
-	store    reserve.Store // nil if reservations are off
+	options      Options
+	snapshot     *snapshot.Snapshot
+	resolver     template.Resolver
+	admitter     *admission.Admitter
+	member       *member.Member
+	reservations *reservation.Protocol // nil if reservations are off
 
-	// The lanes bound the long counts under way, so that short ones get a core. Each kind of caller
-	// has its own, and cannot keep another waiting.
-	schedulerLane, reserveLane chan struct{}
-
-	mu    sync.RWMutex // guards what follows, and is taken before a View is opened
-	board *holds.Board
-	ended map[HoldEnding]int64
+	// longCounts has a place for each long count that the scheduler may have under way, so that
+	// short ones get a core. Other callers are bounded apart, and cannot keep it waiting.
+	longCounts chan struct{}
 }
 
 // New returns an Estimator for a snapshot. Run must be called for holds and reservations to expire.
 func New(s *snapshot.Snapshot, options Options) *Estimator {
 	options.HoldTTL = cmp.Or(options.HoldTTL, DefaultHoldTTL)
-	options.WorkBudget = cmp.Or(options.WorkBudget, DefaultWorkBudget)
-	lanes := max(1, runtime.GOMAXPROCS(0)/2)
-	e := &Estimator{
-		options:       options,
-		snapshot:      s,
-		resolver:      template.Resolver{ControlPlane: options.ControlPlane, RequestsOnly: options.NoTemplates},
-		admitter:      admission.New(s, !options.NoQuota),
-		schedulerLane: make(chan struct{}, lanes+1),
-		reserveLane:   make(chan struct{}, lanes),
-		ended:         map[HoldEnding]int64{},
+	var config member.Config
+	if s.Live() {
+		config.HoldTTL = options.HoldTTL // time stands still in a dump
 	}
-	if !options.NoReservations {
-		e.store = reserve.For(s)
+	if options.ControlPlane != nil {
+		config.Decisions = options.ControlPlane
 	}
-	ttl := options.HoldTTL
-	if !s.Live() {
-		ttl = 0 // time stands still in a dump
-	}
-	e.board = e.newBoard(ttl)
-	return e
+	return newEstimator(s, options, config)
 }
 
-func (e *Estimator) newBoard(ttl time.Duration) *holds.Board {
-	ledger := holds.Ledger{Member: !e.options.NoMemberHolds, Resolver: e.resolver}
-	return holds.NewBoard(ledger, e.admitter, ttl, e.options.WorkBudget, func(source holds.Source, why holds.Ending) {
-		e.ended[HoldEnding{source.String(), string(why)}]++
-	})
+// newEstimator takes the member's HoldTTL and Decisions, and fills in the rest.
+func newEstimator(s *snapshot.Snapshot, options Options, config member.Config) *Estimator {
+	options.WorkBudget = cmp.Or(options.WorkBudget, DefaultWorkBudget)
+	halfTheCores := max(1, runtime.GOMAXPROCS(0)/2)
+	e := &Estimator{
+		options:    options,
+		snapshot:   s,
+		resolver:   template.Resolver{ControlPlane: options.ControlPlane, RequestsOnly: options.NoTemplates},
+		admitter:   admission.New(s, !options.NoQuota),
+		longCounts: make(chan struct{}, halfTheCores+1),
+	}
+	config.Snapshot = s
+	config.Resolver = e.resolver
+	config.Admitter = e.admitter
+	config.MemberHolds = !options.NoMemberHolds
+	config.WorkBudget = options.WorkBudget
+	e.member = member.New(config)
+	if !options.NoReservations {
+		e.reservations = reservation.New(s, e.readForReservations, halfTheCores)
+	}
+	return e
 }
 
 // Snapshot is the cluster that the Estimator answers for.
@@ -109,36 +108,36 @@ func (e *Estimator) Snapshot() *snapshot.Snapshot { return e.snapshot }
 func (e *Estimator) ControlPlane() *controlplane.ControlPlane { return e.options.ControlPlane }
 
 // Ready reports whether questions can be answered yet.
-func (e *Estimator) Ready() bool {
-	return e.snapshot.Synced() && (e.options.ControlPlane == nil || e.options.ControlPlane.Settled())
-}
+func (e *Estimator) Ready() bool { return e.member.Ready() }
 
 // Run follows the cluster and the control plane, and keeps holds and reservations in order, until
 // ctx ends.
 func (e *Estimator) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	defer running.Wait()
-	running.Go(func() { e.snapshot.Run(ctx) })
 	if e.options.ControlPlane != nil {
 		running.Go(func() { e.options.ControlPlane.Run(ctx) })
 	}
-	if e.store != nil && !e.options.NoUpkeep {
-		j := &janitor{Estimator: e}
-		running.Go(func() { wait.UntilWithContext(ctx, j.sweep, 2*tickInterval) })
+	if e.reservations != nil && !e.options.NoUpkeep {
+		running.Go(func() { e.reservations.RunUpkeep(ctx, e.member.ReservationsChanged()) })
 	}
-	wait.UntilWithContext(ctx, e.tick, tickInterval)
+	e.member.Run(ctx)
 }
 
-func (e *Estimator) tick(ctx context.Context) {
+// read returns the member's latest state.
+func (e *Estimator) read(ctx context.Context) (*member.State, error) {
 	if !e.Ready() {
-		return
+		return nil, ErrNotSynced
 	}
-	// While the snapshot is stale, no progress can be seen, so none can be missed either.
-	_, stale := e.snapshot.Age()
-	v := e.lock()
-	defer v.leave()
-	if !stale {
-		e.board.Tick(v.View, time.Now())
+	return e.member.Read(ctx, e.deadline(ctx)), nil
+}
+
+// deadline is when work on a question must stop: at the end of the budget, or in time for the
+// answer to reach the caller.
+func (e *Estimator) deadline(ctx context.Context) time.Time {
+	budget := e.options.WorkBudget
+	if theirs, ok := ctx.Deadline(); ok {
+		budget = min(budget, time.Until(theirs)*3/4)
 	}
-	v.sync(ctx, time.Now().Add(tickInterval/4))
+	return time.Now().Add(budget)
 }

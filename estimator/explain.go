@@ -12,6 +12,8 @@ import (
 	"github.com/headroom-k8s/headroom/estimator/internal/admission"
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
 	"github.com/headroom-k8s/headroom/estimator/internal/holds"
+	"github.com/headroom-k8s/headroom/estimator/internal/member"
+	"github.com/headroom-k8s/headroom/estimator/internal/placement"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
@@ -29,8 +31,6 @@ type Explanation struct {
 	// Holds has those that took room from the pod, the largest first.
 	Holds []Hold
 	Notes []Note
-
-	holdsByKey map[holds.Key]Hold
 }
 
 // Bound is a limit with a number.
@@ -53,21 +53,38 @@ type Note struct {
 	Code, Message string
 }
 
-// newExplanation takes what needs the visit.
-func (e *Estimator) newExplanation(view snapshot.View, q *Question) *Explanation {
-	x := &Explanation{Nodes: int32(len(view.Nodes().List)), holdsByKey: map[holds.Key]Hold{}}
+// explainer fills in an Explanation as a count goes.
+type explainer struct {
+	*Explanation
+	e *Estimator
+	// taking has the holds that take room, and knownAs the workload that one is shown under, if not its own.
+	taking  []placement.Held
+	knownAs map[snapshot.Ref]snapshot.Ref
+}
+
+func (e *Estimator) newExplainer(state *member.State, q *Question) *explainer {
+	x := &explainer{Explanation: &Explanation{Nodes: int32(len(state.View.Nodes().List))}, e: e, knownAs: map[snapshot.Ref]snapshot.Ref{}}
 	var reserved int32
-	now := time.Now()
-	for p := range e.board.Placements() {
-		x.holdsByKey[p.Key] = e.describe(view, p, now)
-		if p.Source == holds.Reservation && p.Workload == q.Workload && q.Workload.Name != "" {
-			reserved += p.Placed()
-		}
+	for _, key := range state.Ledger.ReservedFor(q.Workload) {
+		reserved += state.Placements.Placed(key)
 	}
 	if reserved > 0 && !q.UseReservations {
 		x.note("reserved", "Room for %d more replicas is reserved for this workload. It is not in this count, but Karmada may use it.", reserved)
 	}
 	return x
+}
+
+// noteHolds takes what needs an open View.
+func (x *explainer) noteHolds(view snapshot.View, whatIf *placement.WhatIf) {
+	x.taking = whatIf.Taking()
+	for _, h := range whatIf.ToPlace() {
+		x.knownAs[h.Workload] = holds.KnownAs(view, h.Workload)
+	}
+	for _, held := range x.taking {
+		if known := holds.KnownAs(view, held.Workload); known != held.Workload {
+			x.knownAs[held.Workload] = known
+		}
+	}
 }
 
 func (x *Explanation) note(code, format string, args ...any) {
@@ -83,11 +100,11 @@ func (x *Explanation) noteTemplate(pod *corev1.Pod) {
 	}
 }
 
-func (x *Explanation) fill(pod admission.Pod, tally *fit.Tally, result fit.Result, layout *holds.Layout) {
+func (x *explainer) fill(pod admission.Pod, tally *fit.Tally, result fit.Result, whatIf *placement.WhatIf) {
 	x.Cost, x.Reachable = pod.Cost, result.Reachable
 	x.Ceilings, x.Exclusions = boundsOf(result.Ceilings), boundsOf(tally.Exclusions())
-	x.fillPartitions(pod.Pod.Spec.Tolerations, tally, layout.Nodes)
-	x.fillHolds(pod, tally, layout)
+	x.fillPartitions(pod.Pod.Spec.Tolerations, tally, whatIf.Nodes)
+	x.fillHolds(pod, tally, slices.Concat(x.taking, whatIf.Added()))
 	for _, d := range tally.BlockedDomains() {
 		state := "has no node whose taints the pod tolerates"
 		if d.Cordoned {
@@ -118,8 +135,7 @@ func (x *Explanation) fillPartitions(tolerations []corev1.Toleration, tally *fit
 	}
 	var temporary int64
 	for node, replicas := range tally.Nodes() {
-		i, _ := slices.BinarySearchFunc(nodes.Partitions, node, func(p snapshot.Partition, node int32) int { return cmp.Compare(p.To-1, node) })
-		share := &x.Partitions[i]
+		share := &x.Partitions[fit.PartitionOf(nodes, node)]
 		share.Replicas = min(share.Replicas+replicas, fit.Max)
 		if share.EvictedAfter != nil {
 			temporary += int64(replicas)
@@ -136,25 +152,21 @@ func (x *Explanation) fillPartitions(tolerations []corev1.Toleration, tally *fit
 func evictedAfter(tolerations []corev1.Toleration, taints []corev1.Taint) (seconds *int64) {
 	for _, taint := range taints {
 		i := slices.IndexFunc(tolerations, func(t corev1.Toleration) bool { return t.ToleratesTaint(logr.Discard(), &taint, true) })
-		if own := tolerations[i].TolerationSeconds; taint.Effect == corev1.TaintEffectNoExecute && own != nil && (seconds == nil || *own < *seconds) {
+		own := tolerations[i].TolerationSeconds
+		evicts := taint.Effect == corev1.TaintEffectNoExecute && own != nil
+		if evicts && (seconds == nil || *own < *seconds) {
 			seconds = new(max(0, *own))
 		}
 	}
 	return seconds
 }
 
-func (x *Explanation) fillHolds(pod admission.Pod, tally *fit.Tally, layout *holds.Layout) {
-	for p := range layout.Placements() {
-		sharesQuota := slices.ContainsFunc(pod.Charges, func(c admission.Charge) bool { return p.Draws(c.Account) })
-		if p.Placed() > 0 && sharesQuota || slices.ContainsFunc(p.Nodes, tally.Reaches) {
-			hold, known := x.holdsByKey[p.Key]
-			if !known {
-				hold = Hold{Workload: p.Workload, Source: p.Source.String(), Name: p.Name, Wanted: p.Wanted, Cost: p.Pod.Cost}
-			}
-			hold.Replicas = p.Placed()
-			x.Holds = append(x.Holds, hold)
+func (x *explainer) fillHolds(pod admission.Pod, tally *fit.Tally, taking []placement.Held) {
+	now := time.Now()
+	for _, held := range taking {
+		if admission.ShareAnAccount(pod.Charges, held.Pod.Charges) || slices.ContainsFunc(held.Nodes, tally.Reaches) {
+			x.Holds = append(x.Holds, x.e.describe(held, cmp.Or(x.knownAs[held.Workload], held.Workload), now))
 		}
 	}
 	slices.SortFunc(x.Holds, func(a, b Hold) int { return cmp.Or(cmp.Compare(b.Replicas, a.Replicas), compareHolds(a, b)) })
-	x.holdsByKey = nil
 }

@@ -3,11 +3,11 @@ package estimator
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/holds"
+	"github.com/headroom-k8s/headroom/estimator/internal/placement"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
@@ -35,40 +35,50 @@ type HoldEnding struct {
 
 // Holds lists the live holds by workload.
 func (e *Estimator) Holds(ctx context.Context) ([]Hold, Freshness, error) {
-	v, err := e.enter(ctx, e.deadline(ctx))
+	state, err := e.read(ctx)
 	if err != nil {
 		return nil, Freshness{}, err
 	}
-	defer v.leave()
+	defer state.Close()
 	var list []Hold
 	now := time.Now()
-	for p := range e.board.Placements() {
-		list = append(list, e.describe(v.View, p, now))
+	for held := range state.Placements.All() {
+		list = append(list, e.describe(held, holds.KnownAs(state.View, held.Workload), now))
 	}
-	v.leave()
+	state.Close()
 	slices.SortFunc(list, compareHolds)
 	return list, e.freshness(), nil
 }
 
 // HoldsEnded counts the holds that have ended since the start.
 func (e *Estimator) HoldsEnded() map[HoldEnding]int64 {
-	e.mu.RLock()
-	defer e.mu.RUnlock()
-	return maps.Clone(e.ended)
+	counts := map[HoldEnding]int64{}
+	for ending, n := range e.member.Ended() {
+		counts[HoldEnding{ending.Source.String(), string(ending.Reason)}] = n
+	}
+	return counts
 }
 
-func (e *Estimator) describe(view snapshot.View, p *holds.Placement, now time.Time) Hold {
-	h := Hold{Workload: holds.Root(view, p.Workload), Source: p.Source.String(), Name: p.Name, Replicas: p.Placed(), Wanted: p.Wanted}
-	if p.Pod.Replica != nil {
-		h.Cost = p.Pod.Cost
+func (e *Estimator) describe(held placement.Held, workload snapshot.Ref, now time.Time) Hold {
+	h := Hold{Workload: workload, Source: held.Source.String(), Name: held.Name, Replicas: held.Placed, Wanted: held.Wanted}
+	if held.Pod.Replica != nil {
+		h.Cost = held.Pod.Cost
 	}
-	if e.snapshot.Live() || p.Source == holds.Reservation {
-		h.Age = e.board.Age(p.Hold, now)
+	ages := e.snapshot.Live() || held.Source == holds.Reservation
+	if ages && !held.Progressed.IsZero() {
+		h.Age = max(0, now.Sub(held.Progressed))
 	}
 	return h
 }
 
 func compareHolds(a, b Hold) int {
-	return cmp.Or(a.Workload.Compare(b.Workload), cmp.Compare(a.Source, b.Source), cmp.Compare(a.Name, b.Name),
-		cmp.Compare(b.Wanted, a.Wanted), cmp.Compare(b.Replicas, a.Replicas), slices.CompareFunc(a.Cost, b.Cost, snapshot.Amount.Compare))
+	if a.Workload != b.Workload {
+		return a.Workload.Compare(b.Workload)
+	}
+	return cmp.Or(
+		cmp.Compare(a.Source, b.Source),
+		cmp.Compare(a.Name, b.Name),
+		cmp.Compare(b.Wanted, a.Wanted),
+		cmp.Compare(b.Replicas, a.Replicas),
+		slices.CompareFunc(a.Cost, b.Cost, snapshot.Amount.Compare))
 }

@@ -1,6 +1,7 @@
 package estimator
 
 import (
+	"maps"
 	"testing"
 	"time"
 
@@ -23,17 +24,6 @@ func (c *cluster) running(w workload) {
 	}
 	for i := range w.replicas {
 		c.put(w.replica(i).on("a"))
-	}
-}
-
-// expiring makes holds expire, as they do on a live cluster. It returns a function that moves time on.
-func (c *cluster) expiring() (pass func(time.Duration)) {
-	c.board = c.newBoard(5 * time.Minute)
-	return func(d time.Duration) {
-		c.estimate(probe)
-		v := c.lock()
-		defer v.leave()
-		c.board.Tick(v.View, time.Now().Add(d))
 	}
 }
 
@@ -85,7 +75,7 @@ func TestAJobOwesWhatIsLeftToRun(t *testing.T) {
 func TestComponentsLandAsTheirPodsAppear(t *testing.T) {
 	c, owner := newCluster(t, node("a", 20)), snapshot.Ref{Kind: "FlinkDeployment", Namespace: shop, Name: "flink"}
 	components := []controlplane.Component{component(pod("manager", 1), 1), component(pod("worker", 3), 2)}
-	c.board.Ledger.Assign(owner, &controlplane.Assignment{Components: components, Decided: time.Now()})
+	c.decisions.assign(owner, &controlplane.Assignment{Components: components, Decided: time.Now()})
 	for _, p := range []podBuilder{pod("worker-0", 3), pod("manager", 1), pod("worker-1", 3)} {
 		c.wantFits(probe, 13)
 		if got := c.ask(Question{Subject: probe.subject(), Assumed: []AssumedWorkload{{shop, components}}}).Replicas; got != 13 {
@@ -110,45 +100,59 @@ func TestHoldsTakePortsAndSlotsAndQuota(t *testing.T) {
 }
 
 func TestAQuotaThatIsAheadOfThePodsFreesNoRoom(t *testing.T) {
-	const quota = `{apiVersion: v1, kind: ResourceQuota, metadata: {namespace: shop, name: team}, spec: {hard: {pods: "6"}}, status: {hard: {pods: "6"}, used: {pods: "%d"}}}`
-	c, web, elsewhere := newCluster(t, node("a", 10)), deployment(pod("web", 1), 6), probe
-	pass := c.expiring()
-	elsewhere.Namespace = "other"
-	c.apply(quota, 0)
-	c.put(web)
-	c.wantFits(elsewhere, 4)
-	c.apply(quota, 3)
-	c.put(web.replica(0))
-	c.wantFits(elsewhere, 4)
+	inMadeUpTime(t, func(c *cluster) {
+		const quota = `{apiVersion: v1, kind: ResourceQuota, metadata: {namespace: shop, name: team}, spec: {hard: {pods: "6"}}, status: {hard: {pods: "6"}, used: {pods: "%d"}}}`
+		web := deployment(pod("web", 1), 6)
+		elsewhere := probe
+		elsewhere.Namespace = "other"
+		c.apply(quota, 0)
+		c.put(node("a", 10), web)
+		c.wantFits(elsewhere, 4)
+		c.apply(quota, 3)
+		c.put(web.replica(0))
+		c.wantFits(elsewhere, 4)
 
-	// If the pods never come, it was others that used the quota.
-	pass(0)
-	pass(2 * time.Second)
-	c.wantFits(elsewhere, 6)
+		// If the pods never come, it was others that used the quota.
+		time.Sleep(2 * time.Second)
+		c.wantFits(elsewhere, 6)
+	})
 }
 
 func TestHoldsExpireWithoutProgress(t *testing.T) {
-	c, web := newCluster(t, node("a", 10)), deployment(pod("web", 1), 3)
-	pass := c.expiring()
-	c.assign(deployment(pod("old", 1), 4), time.Now().Add(-time.Hour))
-	c.assign(deployment(pod("api", 1), 2), time.Now())
-	c.put(web)
-	pass(4 * time.Minute)
-	c.wantFits(probe, 5)
-	pass(6 * time.Minute)
-	c.wantFits(probe, 10)
-	c.put(web.replica(0).on("a"))
-	c.wantFits(probe, 7)
+	inMadeUpTime(t, func(c *cluster) {
+		web := deployment(pod("web", 1), 3)
+		c.put(node("a", 10))
+		c.assign(deployment(pod("old", 1), 4), time.Now().Add(-time.Hour))
+		c.assign(deployment(pod("api", 1), 2), time.Now())
+		c.put(web)
+		time.Sleep(4 * time.Minute)
+		c.wantFits(probe, 5)
+		time.Sleep(2 * time.Minute)
+		want := map[HoldEnding]int64{{"binding", "expired"}: 1, {"controller", "expired"}: 1}
+		if ended := c.HoldsEnded(); !maps.Equal(ended, want) {
+			c.t.Fatalf("with nobody asking, holds ended as %v, want %v", ended, want)
+		}
+		c.wantFits(probe, 10)
+		c.put(web.replica(0).on("a"))
+		c.wantFits(probe, 7)
+	})
 }
 
 func TestAPodThatHasWaitedLongTakesRoomThatComesFree(t *testing.T) {
-	c, waiting, blocker := newCluster(t, node("a", 4)), pod("waiting", 3), pod("blocker", 4).on("a")
-	pass := c.expiring()
+	waiting := pod("waiting", 3)
 	waiting.CreationTimestamp = metav1.NewTime(time.Now().Add(-time.Hour))
-	c.put(blocker, waiting)
-	pass(0)
+	blocker := pod("blocker", 4).on("a")
+	c := newClusterWith(t, Options{HoldTTL: DefaultHoldTTL, WorkBudget: time.Minute}, node("a", 4), blocker, waiting)
+	c.wantFits(probe, 0)
 	c.delete(blocker)
 	c.wantFits(probe, 1)
+}
+
+func TestAPodThatHadRoomAllAlongHasExpiredAtTheStart(t *testing.T) {
+	ignored := pod("ignored", 3)
+	ignored.CreationTimestamp = metav1.NewTime(time.Now().Add(-time.Hour))
+	c := newClusterWith(t, Options{HoldTTL: DefaultHoldTTL, WorkBudget: time.Minute}, node("a", 4), ignored)
+	c.wantFits(probe, 4)
 }
 
 func TestHoldsAreSpreadAsKubeSchedulerWould(t *testing.T) {
@@ -169,15 +173,19 @@ func TestHoldsMoveOffExcludedNodes(t *testing.T) {
 }
 
 func TestReservedRoomOutlastsABindingThatNeverLands(t *testing.T) {
-	c, web := newCluster(t, node("a", 10)), deployment(pod("web", 1), 6)
-	pass := c.expiring()
-	c.wantGrant("launch", web)
-	c.assign(web, time.Now())
-	pass(10 * time.Minute)
-	c.wantFits(probe, 4)
+	inMadeUpTime(t, func(c *cluster) {
+		web := deployment(pod("web", 1), 6)
+		c.put(node("a", 10))
+		c.wantGrant("launch", web)
+		c.assign(web, time.Now())
+		time.Sleep(10 * time.Minute)
+		c.wantFits(probe, 4)
+		time.Sleep(time.Hour)
+		c.wantFits(probe, 10)
+	})
 }
 
-func TestARecreatedWorkloadIsHeldWhileItsElderLeaves(t *testing.T) {
+func TestARecreatedWorkloadIsHeldWhileItsPredecessorLeaves(t *testing.T) {
 	c, web := newCluster(t, node("a", 10)), deployment(pod("web", 1), 6)
 	c.put(web)
 	c.assign(web, time.Now())
@@ -186,13 +194,13 @@ func TestARecreatedWorkloadIsHeldWhileItsElderLeaves(t *testing.T) {
 	c.wantFits(probe, 4)
 }
 
-func TestAHoldThatIsTooHardToLayStillTakesRoom(t *testing.T) {
-	c := newCluster(t, node("a", 4).label(zone, "x"), node("b", 4).label(zone, "x"), deployment(pod("web", 1).avoids("web", zone), 3))
-	c.wantFits(probe, 7)
-	c.options.WorkBudget = -time.Second
-	c.board = c.newBoard(0)
-	c.options.WorkBudget = time.Minute
-	c.wantFits(probe, 5)
+func TestAHoldThatIsTooHardToPlaceStillTakesRoom(t *testing.T) {
+	objects := []builder{node("a", 4).label(zone, "x"), node("b", 4).label(zone, "x"), deployment(pod("web", 1).avoids("web", zone), 3)}
+	newCluster(t, objects...).wantFits(probe, 7)
+	c := newClusterWith(t, Options{WorkBudget: -time.Second}, objects...)
+	if got := c.schedulerAsks(deployment(probe, 0), probe.requirements()); got.Replicas != 5 || got.Exact {
+		t.Errorf("got %+v, want a lower bound of 5", got)
+	}
 }
 
 func TestAPodHoldsRoomWhileItsVolumeIsBeingMade(t *testing.T) {

@@ -21,7 +21,7 @@ func (c *cluster) assign(w workload, decided time.Time) {
 	if w.replicas > 0 {
 		assignment = &controlplane.Assignment{Decided: decided, Components: []controlplane.Component{{Replicas: w.replicas, Requirements: w.pod.requirements()}}}
 	}
-	c.board.Ledger.Assign(w.ref(), assignment)
+	c.decisions.assign(w.ref(), assignment)
 }
 
 type reservationBuilder struct{ reservationv1.Reservation }
@@ -116,7 +116,7 @@ func (s *story) advance(t *rapid.T, l *life) {
 			r := reservationBuilder{*l.reservations[0].DeepCopy()}
 			if grant := r.Status.Grant; l.bound >= grant.Baseline+grant.Replicas {
 				grant.Consumed, grant.ConsumedAtPodVersion, l.reservations = grant.Replicas, strconv.Itoa(s.podVersion), l.reservations[1:]
-				s.send(reservationWatch, l, 0, func() { s.put(r); s.tick(t.Context()) })
+				s.send(reservationWatch, l, 0, func() { s.put(r); s.estimate(probe) })
 				s.send(reservationWatch, l, 0, func() { s.delete(r) })
 			}
 		}
@@ -161,7 +161,7 @@ func TestEveryReplicaIsChargedOnceWhateverTheOrderOfEvents(t *testing.T) {
 }
 
 // However holds were moved about as the cluster changed, they take what they would on a new server.
-func TestHoldsFollowTheClusterAsAFreshServerWouldLayThem(t *testing.T) {
+func TestHoldsFollowTheClusterAsAFreshServerWouldPlaceThem(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		c, objects := newCluster(t), map[string]builder{}
 		template := pick(t, "pod", pod("web", 1), pod("web", 1).port(80), pod("web", 1).avoids("web", zone), pod("web", 1).avoids("db", hostname))

@@ -1,11 +1,14 @@
 package estimator
 
 import (
+	"cmp"
+	"fmt"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/headroom-k8s/headroom/estimator/internal/limits"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
 )
@@ -81,4 +84,22 @@ type Limit struct {
 func (e *Estimator) freshness() Freshness {
 	age, stale := e.snapshot.Age()
 	return Freshness{age, stale}
+}
+
+// err is for a snapshot that is stale.
+func (f Freshness) err() error {
+	return fmt.Errorf("%w: last confirmed %s ago", ErrStale, f.Age.Round(time.Second))
+}
+
+// check refuses a question that is past a limit.
+func (q *Question) check() error {
+	assumedComponents := 0
+	for _, w := range q.Assumed {
+		assumedComponents += len(w.Components)
+	}
+	err := cmp.Or(limits.CheckAssumed(len(q.Assumed), assumedComponents), limits.CheckRequirements(q.Requirements), limits.CheckComponents(q.Components))
+	for i := 0; i < len(q.Assumed) && err == nil; i++ {
+		err = limits.CheckComponents(q.Assumed[i].Components)
+	}
+	return err
 }

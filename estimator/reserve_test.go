@@ -7,10 +7,10 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
 	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
@@ -49,11 +49,10 @@ func (c *cluster) wantReservations(want ...string) {
 	}
 }
 
-// withUpkeep runs a story on a running estimator, in made-up time.
+// withUpkeep runs a story on a running estimator that has room for ten CPUs.
 func withUpkeep(t *testing.T, story func(c *cluster)) {
-	synctest.Test(t, func(t *testing.T) {
-		c := newCluster(t, node("a", 10))
-		go c.Run(t.Context())
+	inMadeUpTime(t, func(c *cluster) {
+		c.put(node("a", 10))
 		story(c)
 	})
 }
@@ -141,14 +140,13 @@ func TestNewPodsConsumeReservationsInTurn(t *testing.T) {
 func TestAWishThatNobodyDecidesIsCleared(t *testing.T) {
 	withUpkeep(t, func(c *cluster) {
 		orphan := reservationBuilder{}
-		orphan.Name, orphan.Spec.Room = "orphan", reservationv1.Room{Namespace: shop, Replicas: 8, Template: probe.template()}
-		if _, err := c.store.Wish(c.t.Context(), &orphan.Reservation); err != nil {
-			c.t.Fatalf("%v", err)
-		}
+		orphan.ObjectMeta = metav1.ObjectMeta{Name: "orphan", Generation: 1, ResourceVersion: "1"}
+		orphan.Spec.Room = reservationv1.Room{Namespace: shop, Replicas: 8, Template: probe.template()}
+		c.put(orphan)
 		if fits := c.reserve("later", deployment(probe, 5), time.Hour); fits != 2 {
 			c.t.Fatalf("a later wish has room for %d, want 2", fits)
 		}
-		time.Sleep(wishLife + time.Second)
+		time.Sleep(11 * time.Second)
 		c.wantGrant("later", deployment(probe, 5))
 	})
 }

@@ -45,6 +45,17 @@ func (g *Group) Nodes() iter.Seq[int32] {
 	}
 }
 
+// NodeNames yields the node of each pod that takes room on one, whether or not the node exists.
+func (g *Group) NodeNames() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for _, p := range g.pods {
+			if p.node != nil && !yield(p.node.name) {
+				return
+			}
+		}
+	}
+}
+
 // UnschedulableSince counts the pods that kube-scheduler has found no node for since before a time.
 func (g *Group) UnschedulableSince(t time.Time) (n int32) {
 	for _, p := range g.pods {

@@ -68,3 +68,9 @@ func New() *Snapshot {
 // Objects has listers for namespaces, quotas, limit ranges, classes, volumes and devices, in the
 // form that Kubernetes' plugins take. It must not be started.
 func (s *Snapshot) Objects() informers.SharedInformerFactory { return s.objects }
+
+func (s *Snapshot) write(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change()
+}

@@ -22,7 +22,7 @@ func (s *Snapshot) View() View {
 			return View{s}
 		}
 		s.mu.RUnlock()
-		s.writer.Publish(s.arrange)
+		s.write(s.arrange)
 	}
 }
 

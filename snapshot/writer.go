@@ -61,18 +61,19 @@ func (w *Writer) Changed() <-chan struct{} { return w.changed }
 // Apply applies a batch of the events that wait, and calls follow before any View can show them.
 // The View that follow gets must not be closed.
 func (w *Writer) Apply(follow func(View)) {
-	w.Publish(func() {
+	w.s.write(func() {
 		w.applyBatch()
 		w.s.arrange()
 		follow(View{w.s})
 	})
 }
 
-// Publish makes a change while no View is open.
-func (w *Writer) Publish(change func()) {
-	w.s.mu.Lock()
-	defer w.s.mu.Unlock()
-	change()
+// Publish is Apply without the events.
+func (w *Writer) Publish(change func(View)) {
+	w.s.write(func() {
+		w.s.arrange()
+		change(View{w.s})
+	})
 }
 
 func (w *Writer) applyBatch() {
@@ -101,7 +102,7 @@ func (w *Writer) applyNow(event func()) {
 	defer w.notify()
 	w.Lock()
 	defer w.Unlock()
-	w.Publish(event)
+	w.s.write(event)
 }
 
 // submit queues a watch's event if Watch is running, and otherwise applies it.

@@ -57,6 +57,9 @@ func New(s *snapshot.Snapshot, applyQuota bool) *Admitter {
 	return a
 }
 
+// Cluster is what the admitted pods' rules read.
+func (a *Admitter) Cluster() *fit.Cluster { return a.cluster }
+
 // Pod is the outcome of admission.
 type Pod struct {
 	// Replica is nil if the pod is refused.

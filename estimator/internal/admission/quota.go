@@ -42,17 +42,45 @@ func (c Charge) Of(replicas int32) int64 {
 	return fit.Sum(c.Once, c.Each, replicas)
 }
 
-// Allows is how many replicas fit in what holds leave of the account.
-func (c Charge) Allows(held int64) fit.Bound {
+// Replicas is how many fit in what holds leave of the account.
+func (c Charge) Replicas(held int64) int32 {
 	left := max(0, c.Left-held)
-	n := int64(fit.Max)
-	if left < c.Once {
-		n = 0
-	} else if c.Each > 0 {
-		n = min(n, (left-c.Once)/c.Each)
+	switch {
+	case left < c.Once:
+		return 0
+	case c.Each == 0:
+		return fit.Max
 	}
-	detail := c.Quota + " has " + snapshot.Amount{Name: c.Resource, Value: left / thousandthsIn(c.Resource)}.String() + " of " + string(c.Resource) + " left"
-	return fit.Bound{Limit: fit.Limit{Rule: fit.Quota, Detail: detail}, Count: int32(n)}
+	return int32(min(fit.Max, (left-c.Once)/c.Each))
+}
+
+// Allows is Replicas, with the reason.
+func (c Charge) Allows(held int64) fit.Bound {
+	left := snapshot.Amount{Name: c.Resource, Value: max(0, c.Left-held) / thousandthsIn(c.Resource)}
+	detail := c.Quota + " has " + left.String() + " of " + string(c.Resource) + " left"
+	return fit.Bound{Limit: fit.Limit{Rule: fit.Quota, Detail: detail}, Count: c.Replicas(held)}
+}
+
+// TakesAsMuchAs compares two charges, whatever their account had left at the time.
+func (c Charge) TakesAsMuchAs(other Charge) bool {
+	return c.Account == other.Account && c.Each == other.Each && c.Once == other.Once
+}
+
+// ShareAnAccount reports whether two pods take from the same account.
+func ShareAnAccount(a, b []Charge) bool {
+	return slices.ContainsFunc(a, func(ours Charge) bool {
+		return slices.ContainsFunc(b, func(theirs Charge) bool { return ours.Account == theirs.Account })
+	})
+}
+
+// AccountsOf lists the accounts of a namespace's quotas.
+func AccountsOf(view snapshot.View, namespace string) (accounts []Account) {
+	for _, q := range view.Policy(namespace).Quotas {
+		for name := range enforced(q).Status.Hard {
+			accounts = append(accounts, Account{namespace, q.Name, name})
+		}
+	}
+	return accounts
 }
 
 type evaluators struct {

@@ -9,14 +9,14 @@ import (
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
-// applyAffinity adds what the replica's terms mean for its own kind. The plugin has already judged
+// applyAffinity adds what the replica's terms mean for its own kind. The plugin has already checked
 // them against the pods that exist.
 func (t *Tally) applyAffinity(p *problem, neighbours []Neighbours) {
-	r, nodes := t.replica, t.room.Nodes
+	r, nodes := t.replica, t.resources.Nodes
 	var keys []string
-	for i := range r.repels {
-		term := &r.repels[i]
-		if !r.selectedBy(term) || slices.Contains(keys, term.TopologyKey) {
+	for i := range r.Repels {
+		term := &r.Repels[i]
+		if !r.SelectedBy(term) || slices.Contains(keys, term.TopologyKey) {
 			continue
 		}
 		keys = append(keys, term.TopologyKey)
@@ -35,9 +35,9 @@ func (t *Tally) applyAffinity(p *problem, neighbours []Neighbours) {
 
 	// With no matching pod anywhere, the first replica may go to any domain, and the rest follow it.
 	// Otherwise they join the existing pods, which opens no further domain.
-	if len(r.attracts) > 0 && r.attractedTo(r.Pod.Namespace, r.Pod.Labels) && !t.anchored(neighbours) {
+	if len(r.Attracts) > 0 && r.attractedTo(r.Pod.Namespace, r.Pod.Labels) && !t.anchored(neighbours) {
 		keys = nil
-		for _, term := range r.attracts {
+		for _, term := range r.Attracts {
 			keys = append(keys, term.TopologyKey)
 		}
 		p.gather(nodes, keys, false, Limit{PodAffinity, "all replicas must share one " + strings.Join(keys, " and ")})
@@ -45,7 +45,7 @@ func (t *Tally) applyAffinity(p *problem, neighbours []Neighbours) {
 }
 
 func (r *Replica) attractedTo(namespace string, labels map[string]string) bool {
-	return !slices.ContainsFunc(r.attracts, func(term fwk.AffinityTerm) bool { return !r.cluster.selects(&term, namespace, labels) })
+	return !slices.ContainsFunc(r.Attracts, func(term fwk.AffinityTerm) bool { return !r.cluster.selects(&term, namespace, labels) })
 }
 
 // anchored reports whether some pod that attracts the replica is in a domain.
@@ -54,8 +54,8 @@ func (t *Tally) anchored(neighbours []Neighbours) bool {
 		if !t.replica.attractedTo(n.Shape.Namespace, n.Shape.Labels) {
 			continue
 		}
-		for _, term := range t.replica.attracts {
-			of := t.room.Nodes.Domains(term.TopologyKey).Of
+		for _, term := range t.replica.Attracts {
+			of := t.resources.Nodes.Domains(term.TopologyKey).Of
 			if slices.ContainsFunc(n.Nodes, func(node int32) bool { return of[node] >= 0 }) {
 				return true
 			}

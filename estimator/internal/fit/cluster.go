@@ -1,59 +1,46 @@
 package fit
 
 import (
-	"context"
-	"sync"
-
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/labels"
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	"k8s.io/client-go/informers"
 	corelisters "k8s.io/client-go/listers/core/v1"
-	storagelisters "k8s.io/client-go/listers/storage/v1"
-	"k8s.io/dynamic-resource-allocation/cel"
 	fwk "k8s.io/kube-scheduler/framework"
-	"k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
-	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/volumebinding"
 
+	"github.com/headroom-k8s/headroom/estimator/internal/devices"
+	"github.com/headroom-k8s/headroom/estimator/internal/storage"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
 // Cluster is the objects other than nodes and pods that rules read. It needs no open View.
 type Cluster struct {
-	snapshot      *snapshot.Snapshot
-	objects       informers.SharedInformerFactory
-	namespaces    corelisters.NamespaceLister
-	volumes       corelisters.PersistentVolumeLister
-	claims        corelisters.PersistentVolumeClaimLister
-	classes       storagelisters.StorageClassLister
-	csiNodes      storagelisters.CSINodeLister
-	features      feature.Features
-	volumeBinding fwk.Plugin
-	selectors     func() *cel.Cache // of devices
+	Storage *storage.Catalog
+
+	snapshot   *snapshot.Snapshot
+	objects    informers.SharedInformerFactory
+	namespaces corelisters.NamespaceLister
+	features   feature.Features
+	allocator  *devices.Allocator
 }
 
 // NewCluster is called once for a snapshot.
 func NewCluster(s *snapshot.Snapshot) *Cluster {
-	c := &Cluster{snapshot: s, objects: s.Objects(), features: feature.NewSchedulerFeaturesFromGates(utilfeature.DefaultFeatureGate)}
-	c.namespaces = c.objects.Core().V1().Namespaces().Lister()
-	c.volumes = c.objects.Core().V1().PersistentVolumes().Lister()
-	c.claims = c.objects.Core().V1().PersistentVolumeClaims().Lister()
-	c.classes = c.objects.Storage().V1().StorageClasses().Lister()
-	c.csiNodes = c.objects.Storage().V1().CSINodes().Lister()
-	c.features.EnableInterPodAffinityHostnameFastPath = false
-	c.features.EnableStorageCapacityScoring = false
-	var err error
-	c.volumeBinding, err = volumebinding.New(context.Background(), &config.VolumeBindingArgs{}, &handle{objects: c.objects}, c.features)
-	utilruntime.Must(err)
-	c.selectors = sync.OnceValue(func() *cel.Cache {
-		return cel.NewCache(64, cel.Features{
-			EnableConsumableCapacity: c.features.EnableDRAConsumableCapacity,
-			EnableListTypeAttributes: c.features.EnableDRAListTypeAttributes,
-		})
-	})
-	return c
+	features := feature.NewSchedulerFeaturesFromGates(utilfeature.DefaultFeatureGate)
+	features.EnableInterPodAffinityHostnameFastPath = false
+	features.EnableStorageCapacityScoring = false
+	objects := s.Objects()
+	return &Cluster{
+		Storage:    storage.NewCatalog(objects),
+		snapshot:   s,
+		objects:    objects,
+		namespaces: objects.Core().V1().Namespaces().Lister(),
+		features:   features,
+		allocator:  devices.NewAllocator(features, objects.Resource().V1().DeviceClasses().Lister()),
+	}
 }
 
 // namespace stands in for one that the member lacks with what every namespace has.
@@ -64,22 +51,38 @@ func (c *Cluster) namespace(name string) *corev1.Namespace {
 	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelMetadataName: name}}}
 }
 
-// Room is the nodes and what is left on them.
-type Room struct {
-	Nodes *snapshot.Nodes
-	// Free is what bound pods leave, and Held what holds take of that. Held may lack any column.
-	Free, Held snapshot.Columns
-	// Excluded, if not nil, marks nodes to treat as cordoned.
-	Excluded []bool
+// selects is AffinityTerm.Matches for a pod of which only the namespace and labels are kept.
+func (c *Cluster) selects(term *fwk.AffinityTerm, namespace string, podLabels labels.Set) bool {
+	return term.Selector.Matches(podLabels) && c.Covers(term, namespace)
 }
 
-// Left is what a node has of a resource for a new replica. It is negative on an over-full node.
-func (r Room) Left(name corev1.ResourceName, node int32) (left int64) {
-	if free := r.Free[name]; free != nil {
-		left = free[node]
+// Covers reports whether a term looks at the pods of a namespace.
+func (c *Cluster) Covers(term *fwk.AffinityTerm, namespace string) bool {
+	if term.Namespaces.Has(namespace) {
+		return true
 	}
-	if held := r.Held[name]; held != nil {
-		left -= held[node]
+	return !labels.MatchesNothing(term.NamespaceSelector) && term.NamespaceSelector.Matches(labels.Set(c.namespace(namespace).Labels))
+}
+
+// DeviceTaintRules lists the rules that taint devices. Listers fail only on a bad selector.
+func (c *Cluster) DeviceTaintRules() []*resourcev1.DeviceTaintRule {
+	rules, _ := c.objects.Resource().V1().DeviceTaintRules().Lister().List(labels.Everything())
+	return rules
+}
+
+// ReadDevices returns the cluster's devices as they are now, with those that claims have taken.
+func (c *Cluster) ReadDevices() *devices.Pools {
+	pools := devices.NewPools()
+	pools.SetTaintRules(c.DeviceTaintRules())
+	all, _ := c.objects.Resource().V1().ResourceSlices().Lister().List(labels.Everything())
+	for _, slice := range all {
+		pools.SetSlice(slice, true)
 	}
-	return left
+	claims, _ := c.objects.Resource().V1().ResourceClaims().Lister().List(labels.Everything())
+	for _, claim := range claims {
+		if allocation, allocated := devices.AllocationOf(claim); allocated {
+			pools.Take(allocation)
+		}
+	}
+	return pools
 }

@@ -27,8 +27,9 @@ type outcome struct {
 
 // Count applies every other rule, and leaves the Result final. Where kube-scheduler's total depends
 // on how it breaks ties, that is the lowest total found. If ctx ends, it is what was placed so far.
-func (t *Tally) Count(ctx context.Context, neighbours []Neighbours) {
-	p := t.applyRules(ctx, neighbours, false)
+func (t *Tally) Count(ctx context.Context, around Surroundings) {
+	neighbours := around.Neighbours
+	p := t.applyRules(ctx, around, false)
 	if t.total > 0 && (len(p.rules) > 0 || p.devices != nil || p.together != nil) {
 		var o outcome
 		if p.together == nil {
@@ -42,10 +43,10 @@ func (t *Tally) Count(ctx context.Context, neighbours []Neighbours) {
 		}
 		t.lowerTotal(o.total, o.limit)
 	}
-	if d := p.devices; d != nil && d.jam.Count < t.Replicas {
-		// How many get in before the jam depends on the order.
-		t.Replicas, t.Limit, t.Exact = d.jam.Count, d.jam.Limit, t.Exact && d.jam.Count == 0
-		t.total = int64(t.Replicas)
+	if d := p.devices; d != nil && d.firstError.Count < t.Replicas {
+		// How many get in before the error depends on the order.
+		t.setTotal(int64(d.firstError.Count), d.firstError.Limit)
+		t.Exact = t.Exact && d.firstError.Count == 0
 	}
 	t.Lower(int64(p.most.Count), p.most.Limit)
 	if !t.Exact && ctx.Err() != nil {
@@ -131,7 +132,7 @@ func (t *Tally) orders(sim *simulation, room int64, neighbours []Neighbours) (or
 		random.Shuffle(len(open), func(i, j int) { open[i], open[j] = open[j], open[i] })
 		return open
 	}
-	if len(sim.rules) <= 1 && (sim.devices == nil || len(sim.devices.remote) == 0) {
+	if len(sim.rules) <= 1 && (sim.devices == nil || !sim.devices.before.HasRemote()) {
 		return []order{shuffled} // one rule alone gives the same total in any order
 	}
 	runs := int64(scoredRuns)

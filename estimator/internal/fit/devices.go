@@ -9,63 +9,81 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/dynamic-resource-allocation/structured"
+
+	"github.com/headroom-k8s/headroom/estimator/internal/devices"
+	"github.com/headroom-k8s/headroom/snapshot"
 )
 
-// devices gives the replicas of a simulation their devices.
-type devices struct {
-	*inventory
-	// each is claimed by every replica. shared is allocated once, for the first.
-	each   []Claim[*resourcev1.ResourceClaim]
-	shared []*resourcev1.ResourceClaim
+// deviceClaims gives the replicas of a simulation their devices.
+type deviceClaims struct {
+	allocator *devices.Allocator
+	nodes     *snapshot.Nodes
+	// before is the devices before any replica was given some, and pools an overlay of it.
+	before, pools *devices.Pools
+
+	// each is claimed by every replica. shared is allocated once, for the first, into sharedGiven.
+	each        []Claim[*resourcev1.ResourceClaim]
+	shared      []*resourcev1.ResourceClaim
+	sharedGiven []devices.Allocation
 	// supply, if not nil, is what has been learnt of each node. It is kept where no node's devices
 	// depend on another's, so that simulations need not ask the allocator twice.
 	supply []supply
-	// jam is the fewest replicas after which the allocator can end in an error, such as a selector's.
-	// kube-scheduler then places no more, not even on other nodes.
-	jam     Bound
-	refusal error // the latest that concerns only its node
+	// firstError is the fewest replicas after which the allocator can end in an error, such as a
+	// selector's. kube-scheduler then places no more, not even on other nodes.
+	firstError Bound
+	refusal    error // the latest that concerns only its node
+	// skipExhausted spares the allocator the nodes that have no device left. A count cannot, since
+	// it must hear of every error.
+	skipExhausted bool
 }
 
 // supply is the replicas that a node has devices for, as far as is known.
 type supply struct {
-	served int32
-	spent  bool
+	served    int32
+	exhausted bool
+}
+
+// NamesDeviceClaim reports whether the replica uses a device claim that is not made for it alone.
+func (r *Replica) NamesDeviceClaim() bool {
+	return slices.ContainsFunc(r.Devices, func(c Claim[*resourcev1.ResourceClaim]) bool { return c.Origin != Generated })
 }
 
 // applyDevices keeps replicas with the devices that their shared claims have, and prepares to
 // allocate the rest.
-func (t *Tally) applyDevices(ctx context.Context, p *problem, neighbours []Neighbours) {
-	d := &devices{jam: Bound{Count: Max}}
+func (t *Tally) applyDevices(ctx context.Context, p *problem, around Surroundings) {
+	d := &deviceClaims{allocator: t.replica.cluster.allocator, nodes: t.resources.Nodes, before: around.Devices, firstError: Bound{Count: Max}}
 	for _, claim := range t.replica.Devices {
 		if claim.Origin == Generated {
 			d.each = append(d.each, claim)
-		} else if !t.followAllocation(p, claim, neighbours) {
+		} else if !t.followAllocation(p, claim, around.Devices) {
 			d.shared = append(d.shared, claim.Object)
 		}
 	}
 	if len(d.each)+len(d.shared) == 0 {
 		return
 	}
-	if slices.ContainsFunc(neighbours, func(n Neighbours) bool { return n.Unallocated }) {
-		t.Exact = false
-		t.keep(Limit{Rule: WorkBudget}, func(int32) bool { return false })
-		return
-	}
-	d.inventory = newInventory(t.replica.cluster, t.room.Nodes, neighbours)
-	if len(d.shared)+len(d.remote) == 0 {
+	d.pools = d.before.Overlay()
+	d.skipExhausted = p.placing && needsFreeDevice(t.replica.Devices)
+	if !p.placing && len(d.shared) == 0 && !d.pools.HasRemote() {
 		d.supply = make([]supply, len(d.nodes.List))
 	}
-	p.devices, t.inventory = d, d.inventory
-	t.keep(d.limit(), func(node int32) bool { return d.reachedBy(node) || len(d.eachOn(node)) == 0 })
+	p.devices = d
+	t.devices = d.before
+	t.keep(d.limit(), func(node int32) bool { return d.pools.Reach(d.nodes.List[node].Name) || len(d.eachOn(node)) == 0 })
+	t.gatherAtSharedDevices(ctx, p, d)
+}
 
-	// Where a shared claim's devices turn out to be, every replica must follow.
+// gatherAtSharedDevices makes every replica follow a shared claim to where its devices turn out to be.
+func (t *Tally) gatherAtSharedDevices(ctx context.Context, p *problem, d *deviceClaims) {
 	for i := 0; i < len(t.slots) && len(d.shared) > 0 && ctx.Err() == nil; i++ {
-		if results, _ := d.find(ctx, t.slots[i].node, d.shared); results != nil {
-			for j, result := range results {
-				if keys, byName := keysOf(result.NodeSelector); result.NodeSelector != nil {
-					p.gather(t.room.Nodes, keys, byName, Limit{Device, "all replicas must be with the devices of claim " + d.shared[j].Name})
-				}
+		results, _ := d.find(ctx, t.slots[i].node, d.shared)
+		for j, result := range results {
+			if result.NodeSelector != nil {
+				keys, byName := keysOf(result.NodeSelector)
+				p.gather(d.nodes, keys, byName, Limit{Device, "all replicas must be with the devices of claim " + d.shared[j].Name})
 			}
+		}
+		if results != nil {
 			return
 		}
 	}
@@ -73,98 +91,122 @@ func (t *Tally) applyDevices(ctx context.Context, p *problem, neighbours []Neigh
 
 // followAllocation keeps replicas with the devices that a shared claim has, in the cluster or through
 // a hold. It reports false if the claim has none.
-func (t *Tally) followAllocation(p *problem, claim Claim[*resourcev1.ResourceClaim], neighbours []Neighbours) bool {
-	name, status := types.NamespacedName{Namespace: claim.Object.Namespace, Name: claim.Object.Name}, &claim.Object.Status
+func (t *Tally) followAllocation(p *problem, claim Claim[*resourcev1.ResourceClaim], pools *devices.Pools) bool {
+	name := types.NamespacedName{Namespace: claim.Object.Namespace, Name: claim.Object.Name}
+	status := &claim.Object.Status
 	p.capAll(int32(resourcev1.ResourceClaimReservedForMaxSize-len(status.ReservedFor)), Limit{Device, "claim " + name.Name + " can serve no more pods"})
 	allocation := status.Allocation
 	if allocation == nil || claim.Origin == Arriving {
-		held := heldAllocation(name, neighbours)
-		if held == nil {
+		held, ok := pools.Held(name)
+		if !ok {
 			return false
 		}
-		allocation, p.joined = &held.AllocationResult, append(p.joined, *held)
+		allocation = &held.AllocationResult
+		p.joined = append(p.joined, held)
 	}
 	if allocation.NodeSelector != nil {
 		selector := nodeaffinity.NewLazyErrorNodeSelector(allocation.NodeSelector)
 		t.keep(Limit{Device, "the devices of claim " + name.Name + " are elsewhere"}, func(node int32) bool {
-			ok, _ := selector.Match(t.room.Nodes.List[node])
+			ok, _ := selector.Match(t.resources.Nodes.List[node])
 			return ok
 		})
 	}
 	return true
 }
 
-func heldAllocation(claim types.NamespacedName, neighbours []Neighbours) *Allocation {
-	for _, n := range neighbours {
-		if i := slices.IndexFunc(n.Devices, func(a Allocation) bool { return a.Shared == claim }); i >= 0 {
-			return &n.Devices[i]
-		}
-	}
-	return nil
-}
-
 // eachOn is the claims that every replica on a node has for itself. Stand-ins make one together.
-func (d *devices) eachOn(node int32) (claims []*resourcev1.ResourceClaim) {
-	var standIns resourcev1.ResourceClaim
+func (d *deviceClaims) eachOn(node int32) (claims []*resourcev1.ResourceClaim) {
+	var standIns *resourcev1.ResourceClaim
 	for _, claim := range d.each {
-		if claim.StandsFor == "" {
+		switch {
+		case claim.StandsFor == "":
 			claims = append(claims, claim.Object)
-		} else if claim.neededOn(d.nodes, node) {
-			standIns.ObjectMeta = claim.Object.ObjectMeta
+		case claim.neededOn(d.nodes, node):
+			if standIns == nil {
+				standIns = &resourcev1.ResourceClaim{ObjectMeta: claim.Object.ObjectMeta}
+			}
 			standIns.Spec.Devices.Requests = append(standIns.Spec.Devices.Requests, claim.Object.Spec.Devices.Requests...)
 		}
 	}
-	if standIns.Name != "" {
-		claims = append(claims, &standIns)
+	if standIns != nil {
+		claims = append(claims, standIns)
 	}
 	return claims
 }
 
-// take gives one more replica its devices on a node that has some placed already. Once that fails,
-// it fails there for good.
-func (d *devices) take(ctx context.Context, node, placed int32) bool {
+// take gives one more replica its own devices on a node that has some placed already. Once that
+// fails, it fails there for good. What supply already knows comes without the devices.
+func (d *deviceClaims) take(ctx context.Context, node, placed int32) ([]devices.Allocation, bool) {
 	if d.supply == nil {
 		return d.allocate(ctx, node, placed)
 	}
 	known := &d.supply[node]
-	if placed == known.served && !known.spent {
-		if known.spent = !d.allocate(ctx, node, placed); !known.spent {
+	if placed == known.served && !known.exhausted {
+		if _, given := d.allocate(ctx, node, placed); given {
 			known.served++
+		} else {
+			known.exhausted = true
 		}
 	}
-	return placed < known.served
+	return nil, placed < known.served
 }
 
-func (d *devices) allocate(ctx context.Context, node, placed int32) bool {
-	shared, own := d.shared, d.eachOn(node)
-	if len(d.given) > 0 {
-		shared = nil
+func (d *deviceClaims) allocate(ctx context.Context, node, placed int32) (own []devices.Allocation, given bool) {
+	shared := d.shared[len(d.sharedGiven):]
+	claims := slices.Concat(shared, d.eachOn(node))
+	if len(claims) == 0 {
+		return nil, true
 	}
-	if len(shared)+len(own) == 0 {
-		return true
-	}
-	given, err := d.give(ctx, node, shared, own)
+	results, err := d.find(ctx, node, claims)
 	switch {
 	case err == nil || ctx.Err() != nil:
 	case errors.Is(err, structured.ErrFailedAllocationOnNode):
 		d.refusal = err
-	case placed < d.jam.Count:
-		d.jam = Bound{Limit{Device, err.Error()}, placed}
+	case placed < d.firstError.Count:
+		d.firstError = Bound{Limit{Device, err.Error()}, placed}
 	}
-	return given
+	for i, result := range results {
+		allocation := devices.Allocation{AllocationResult: result}
+		if i < len(shared) {
+			allocation.Shared = types.NamespacedName{Namespace: shared[i].Namespace, Name: shared[i].Name}
+			d.sharedGiven = append(d.sharedGiven, allocation)
+		} else {
+			own = append(own, allocation)
+		}
+		d.pools.Take(allocation)
+	}
+	return own, results != nil
+}
+
+func (d *deviceClaims) find(ctx context.Context, node int32, claims []*resourcev1.ResourceClaim) ([]resourcev1.AllocationResult, error) {
+	object := d.nodes.List[node]
+	if d.skipExhausted && d.pools.Exhausted(object.Name) {
+		return nil, nil
+	}
+	return d.allocator.Find(ctx, d.pools, object, claims)
+}
+
+// needsFreeDevice reports that the claims cannot be met by admin access alone.
+func needsFreeDevice(claims []Claim[*resourcev1.ResourceClaim]) bool {
+	return !slices.ContainsFunc(claims, func(c Claim[*resourcev1.ResourceClaim]) bool {
+		return slices.ContainsFunc(c.Object.Spec.Devices.Requests, func(r resourcev1.DeviceRequest) bool {
+			return r.Exactly != nil && r.Exactly.AdminAccess != nil
+		})
+	})
 }
 
 // reset begins a simulation.
-func (d *devices) reset() {
+func (d *deviceClaims) reset() {
 	if d.supply == nil {
-		d.takeBack()
+		d.pools = d.before.Overlay()
+		d.sharedGiven = nil
 	}
 }
 
-func (d *devices) limit() Limit {
+func (d *deviceClaims) limit() Limit {
 	switch {
-	case d.jam.Count < Max:
-		return d.jam.Limit
+	case d.firstError.Count < Max:
+		return d.firstError.Limit
 	case d.refusal != nil:
 		return Limit{Device, d.refusal.Error()}
 	case len(d.each) == 0:

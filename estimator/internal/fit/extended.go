@@ -60,13 +60,14 @@ func (r *Replica) GetsFromDevices(name corev1.ResourceName, nodes *snapshot.Node
 	return slices.ContainsFunc(r.Devices, func(c Claim[*resourcev1.ResourceClaim]) bool { return c.StandsFor == name && c.neededOn(nodes, node) })
 }
 
-// stocked returns a room in which each node that needs a stand-in has some amount of its resource left.
-func (r Room) stocked(standIn Claim[*resourcev1.ResourceClaim], amount func(node int32) int64) Room {
+// withStandIn returns resources in which each node that needs a stand-in has some amount of its resource left.
+func (r Resources) withStandIn(standIn Claim[*resourcev1.ResourceClaim], amount func(node int32) int64) Resources {
 	free, held := make([]int64, len(r.Nodes.List)), r.Held[standIn.StandsFor]
 	copy(free, r.Free[standIn.StandsFor])
 	for node := range int32(len(free)) {
 		if standIn.neededOn(r.Nodes, node) {
-			if free[node] = amount(node); held != nil {
+			free[node] = amount(node)
+			if held != nil {
 				free[node] += held[node]
 			}
 		}
@@ -76,14 +77,14 @@ func (r Room) stocked(standIn Claim[*resourcev1.ResourceClaim], amount func(node
 	return r
 }
 
-// leavingToDevices returns a room whose columns do not limit what stand-ins will.
-func (r *Replica) leavingToDevices(room Room) Room {
+// leavingToDevices returns resources whose columns do not limit what stand-ins will.
+func (r *Replica) leavingToDevices(resources Resources) Resources {
 	for _, claim := range r.Devices {
 		if claim.StandsFor != "" {
-			room = room.stocked(claim, func(int32) int64 { return maxDividend })
+			resources = resources.withStandIn(claim, func(int32) int64 { return maxDividend })
 		}
 	}
-	return room
+	return resources
 }
 
 // dropStandInCeilings removes what the columns say of the resources that they do not limit.

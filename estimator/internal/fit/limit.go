@@ -42,6 +42,8 @@ type Result struct {
 	Replicas int32
 	// Exact is false if Replicas is a lower bound.
 	Exact bool
+	// Provisional says that it is one only because some holds have not been placed yet.
+	Provisional bool
 	// Limit is what stops the next replica.
 	Limit Limit
 	// Reachable is the nodes that tolerations and node affinity allow, and Held the replicas held on them.
@@ -55,8 +57,17 @@ type Result struct {
 // Lower brings the count down to most, if it is above.
 func (r *Result) Lower(most int64, why Limit) {
 	if most < int64(r.Replicas) {
-		r.Replicas, r.Limit = int32(most), why
+		r.Replicas = int32(most)
+		r.Limit = why
 	}
+}
+
+// Cap replaces the count with one that is no higher, and exact unless it is provisional.
+func (r *Result) Cap(b Bound, provisional bool) {
+	r.Replicas = b.Count
+	r.Limit = b.Limit
+	r.Exact = !provisional
+	r.Provisional = provisional
 }
 
 func (r *Result) exclude(why Limit, nodes int) {

@@ -1,50 +1,61 @@
 package fit
 
-import "context"
+import (
+	"context"
+	"slices"
 
-// Place lays up to n replicas on nodes as kube-scheduler's default scoring would. It returns the
-// node of each, and the devices that they were given.
-func (t *Tally) Place(ctx context.Context, neighbours []Neighbours, n int32) (nodes []int32, given []Allocation) {
-	return t.place(ctx, t.applyRules(ctx, neighbours, true), neighbours, n)
+	"github.com/headroom-k8s/headroom/estimator/internal/devices"
+)
+
+// Placement is where some replicas of one pod go.
+type Placement struct {
+	// Replicas are in the order of their placing, so any first few of them are a placement too.
+	Replicas []Placed
+	// SharedDevices belong to the claims that all the replicas use.
+	SharedDevices []devices.Allocation
+	// Finished is false if time ran out, and more might fit.
+	Finished bool
 }
 
-// PlaceByResources is Place without the rules, for when they take too long.
-func (t *Tally) PlaceByResources(n int32) []int32 {
-	nodes, _ := t.place(context.Background(), &problem{most: Bound{Count: Max}}, nil, n)
-	return nodes
+// Placed is one replica's node, and the devices that it has for itself.
+type Placed struct {
+	Node    int32
+	Devices []devices.Allocation
 }
 
-// DevicesOn gives n replicas that will run on a node, whether or not they fit yet, the devices that
-// are free there.
-func (t *Tally) DevicesOn(ctx context.Context, neighbours []Neighbours, node, n int32) []Allocation {
-	t.slots, t.listed, t.total = append(t.slots[:0], slot{node, n}), true, int64(n)
-	p := &problem{most: Bound{Count: Max}}
-	t.applyDevices(ctx, p, neighbours)
-	_, given := t.place(ctx, p, neighbours, n)
-	return given
+// Place finds nodes for up to n replicas, as kube-scheduler's default scoring would.
+func (t *Tally) Place(ctx context.Context, around Surroundings, n int32) Placement {
+	return t.place(ctx, t.applyRules(ctx, around, true), around, n)
 }
 
-func (t *Tally) place(ctx context.Context, p *problem, neighbours []Neighbours, n int32) (nodes []int32, given []Allocation) {
-	if t.listSlots(); t.total == 0 {
-		return nil, nil
+// PlaceOn puts n replicas on a node, whether or not they fit yet, with the devices that are free there.
+func (t *Tally) PlaceOn(ctx context.Context, around Surroundings, node, n int32) Placement {
+	t.slots = append(t.slots[:0], slot{node, n})
+	t.listed = true
+	t.total = int64(n)
+	p := newProblem(true)
+	t.applyDevices(ctx, p, around)
+	placement := t.place(ctx, p, around, n)
+	placement.Replicas = append(placement.Replicas, slices.Repeat([]Placed{{Node: node}}, int(n)-len(placement.Replicas))...)
+	return placement
+}
+
+func (t *Tally) place(ctx context.Context, p *problem, around Surroundings, n int32) Placement {
+	t.listSlots()
+	if t.total == 0 {
+		return Placement{Finished: t.Exact}
 	}
-	sim := &simulation{slots: t.slots, rules: p.rules, devices: p.devices}
+	sim := &simulation{slots: t.slots, rules: p.rules, filters: p.lateFilters, devices: p.devices, record: true}
 	if p.together != nil {
 		sim.rules = append(sim.rules, p.together)
 	}
-	sim.run(ctx, min(n, p.most.Count), t.newScorer(sim, neighbours).best)
-	t.Exact = t.Exact && sim.finished
-	nodes = make([]int32, 0, sim.total)
-	for i, placed := range sim.placed {
-		for range placed {
-			nodes = append(nodes, t.slots[i].node)
+	sim.run(ctx, min(n, p.most.Count), t.newScorer(sim, around.Neighbours).best)
+	placement := Placement{Replicas: sim.replicas, Finished: t.Exact && sim.finished}
+	if len(sim.replicas) > 0 {
+		placement.SharedDevices = p.joined
+		if p.devices != nil {
+			placement.SharedDevices = append(placement.SharedDevices, p.devices.sharedGiven...)
 		}
 	}
-	if p.devices != nil {
-		given = p.devices.given
-	}
-	if len(nodes) > 0 {
-		given = append(given, p.joined...)
-	}
-	return nodes, given
+	return placement
 }

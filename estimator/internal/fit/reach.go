@@ -1,21 +1,26 @@
 package fit
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/headroom-k8s/headroom/snapshot"
 )
 
 // reach finds the nodes that the replica's tolerations, node selector and node affinity allow.
-func (t *Tally) reach(ctx context.Context) {
-	pod, nodes := t.replica.Pod, t.room.Nodes
+func (t *Tally) reach(ctx context.Context, only []int32) {
+	pod, nodes := t.replica.Pod, t.resources.Nodes
 	t.tolerated, t.reachable, t.Reachable = t.tolerated[:0], t.reachable[:0], int32(len(nodes.List))
 	for i := range nodes.Partitions {
 		p := &nodes.Partitions[i]
-		if t.tolerated = append(t.tolerated, Tolerates(pod.Spec.Tolerations, p.Taints)); t.tolerated[i] {
+		t.tolerated = append(t.tolerated, Tolerates(pod.Spec.Tolerations, p.Taints))
+		if t.tolerated[i] {
 			t.reachable = extend(t.reachable, p.From, p.To)
 		}
 	}
@@ -25,24 +30,39 @@ func (t *Tally) reach(ctx context.Context) {
 		t.Limit.Detail = taints[i].ToString() + " is not tolerated"
 	}
 
-	if excluded := t.room.Excluded; excluded != nil {
+	if excluded := t.resources.Excluded; excluded != nil {
 		t.narrow(nil, func(node int32) bool { return !excluded[node] })
 		t.reached(Excluded)
 	}
 
-	if name := pinnedNode(pod); name != "" {
-		node, exists := nodes.Index(name)
-		allowed := exists && t.Reaches(node)
-		if t.reachable = t.reachable[:0]; allowed {
-			t.reachable = extend(t.reachable, node, node+1)
-		}
+	if only != nil {
+		t.narrowTo(only)
 	}
-	if t.selector = newNodeSelector(ctx, pod, nodes); t.selector != nil {
+	if name := t.replica.PinnedNode(); name != "" {
+		var pinned []int32
+		if node, exists := nodes.Index(name); exists {
+			pinned = append(pinned, node)
+		}
+		t.narrowTo(pinned)
+	}
+	t.selector = newNodeSelector(ctx, pod, nodes)
+	if t.selector != nil {
 		t.narrow(t.selector.class, t.selector.matches)
 	}
 	if t.reached(NodeAffinity) {
 		t.Limit.Detail = "no node that the pod tolerates matches"
 	}
+}
+
+// narrowTo keeps the reachable nodes that are in an ordered list.
+func (t *Tally) narrowTo(nodes []int32) {
+	kept := t.spare[:0]
+	for _, node := range nodes {
+		if t.Reaches(node) {
+			kept = extend(kept, node, node+1)
+		}
+	}
+	t.reachable, t.spare = kept, t.reachable
 }
 
 // narrow keeps the reachable nodes that are allowed. Neighbours of one class share a verdict.
@@ -110,8 +130,28 @@ func requiredAffinity(pod *corev1.Pod) *corev1.NodeSelector {
 	return nil
 }
 
-// pinnedNode is the only node that a pod can run on, if it names one as a DaemonSet's pods do.
-func pinnedNode(pod *corev1.Pod) string {
+// Reaches reports whether the replica's tolerations, node selector and node affinity allow one node.
+func (r *Replica) Reaches(nodes *snapshot.Nodes, node int32) bool {
+	object := nodes.List[node]
+	if pinned := r.PinnedNode(); pinned != "" && pinned != object.Name {
+		return false
+	}
+	if !Tolerates(r.Pod.Spec.Tolerations, nodes.Partitions[PartitionOf(nodes, node)].Taints) {
+		return false
+	}
+	matches, _ := nodeaffinity.GetRequiredNodeAffinity(r.Pod).Match(object)
+	return matches
+}
+
+// PartitionOf is the index of a node's partition.
+func PartitionOf(nodes *snapshot.Nodes, node int32) int {
+	i, _ := slices.BinarySearchFunc(nodes.Partitions, node, func(p snapshot.Partition, node int32) int { return cmp.Compare(p.To-1, node) })
+	return i
+}
+
+// PinnedNode is the only node that the replica can run on, if it names one as a DaemonSet's pods do.
+func (r *Replica) PinnedNode() string {
+	pod := r.Pod
 	if required := requiredAffinity(pod); required != nil && len(required.NodeSelectorTerms) == 1 && pod.Spec.NodeName == "" {
 		for _, field := range required.NodeSelectorTerms[0].MatchFields {
 			if field.Key == metav1.ObjectNameField && field.Operator == corev1.NodeSelectorOpIn && len(field.Values) == 1 {

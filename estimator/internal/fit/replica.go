@@ -10,6 +10,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
 
+	"github.com/headroom-k8s/headroom/estimator/internal/storage"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
@@ -42,10 +43,12 @@ type Replica struct {
 	Pod  *corev1.Pod
 	Cost snapshot.Amounts
 	Claims
+	Attachments storage.Demands
+	Ports       []corev1.ContainerPort
+	// Attracts and Repels are the required pod affinity and anti-affinity.
+	Attracts, Repels []fwk.AffinityTerm
 
 	cluster          *Cluster
-	ports            []corev1.ContainerPort
-	attracts, repels []fwk.AffinityTerm
 	spreads          []constraint // those that must hold
 	preferredSpreads []constraint
 }
@@ -53,70 +56,89 @@ type Replica struct {
 // NewReplica prepares a pod. Siblings, if not empty, are the labels of the pods that kube-scheduler
 // spreads it away from without being asked to.
 func (c *Cluster) NewReplica(pod *corev1.Pod, claims Claims, siblings labels.Set) (r *Replica, err error) {
-	r = &Replica{Pod: pod, Cost: snapshot.CostOf(pod), Claims: claims, cluster: c, ports: schedutil.GetHostPorts(pod)}
+	r = &Replica{Pod: pod, Cost: snapshot.CostOf(pod), Claims: claims, Ports: schedutil.GetHostPorts(pod), cluster: c}
 	r.Devices = append(r.Devices, c.standIns(pod.Namespace, r.Cost)...)
-	if r.attracts, err = fwk.GetAffinityTerms(pod, fwk.GetPodAffinityTerms(pod.Spec.Affinity)); err != nil {
+	r.Attachments = r.attachments()
+	r.Attracts, err = fwk.GetAffinityTerms(pod, fwk.GetPodAffinityTerms(pod.Spec.Affinity))
+	if err != nil {
 		return nil, fmt.Errorf("podAffinity: %w", err)
 	}
-	if r.repels, err = fwk.GetAffinityTerms(pod, fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity)); err != nil {
+	r.Repels, err = fwk.GetAffinityTerms(pod, fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity))
+	if err != nil {
 		return nil, fmt.Errorf("podAntiAffinity: %w", err)
 	}
-	if err = r.parseSpreads(siblings); err != nil {
+	if err := r.parseSpreads(siblings); err != nil {
 		return nil, fmt.Errorf("topologySpreadConstraints: %w", err)
 	}
 	return r, nil
 }
 
+// Spreads has the pods that each required spread constraint counts, and its topology key.
+func (r *Replica) Spreads() []fwk.AffinityTerm { return r.termsOf(r.spreads) }
+
+// Terms has all the replica's selectors of other pods. Preferences count only for placing.
+func (r *Replica) Terms(placing bool) []fwk.AffinityTerm {
+	terms := slices.Concat(r.Attracts, r.Repels, r.Spreads())
+	if placing {
+		terms = append(terms, r.termsOf(r.preferredSpreads)...)
+	}
+	return terms
+}
+
 // Independent reports that the replica has no rule about other pods, volumes or devices.
 // Other pods may still repel it.
 func (r *Replica) Independent() bool {
-	return len(r.ports)+len(r.attracts)+len(r.repels)+len(r.spreads)+len(r.Pod.Spec.Volumes)+len(r.Devices) == 0
+	return len(r.Ports)+len(r.Attracts)+len(r.Repels)+len(r.spreads)+len(r.Pod.Spec.Volumes)+len(r.Devices) == 0
 }
+
+// NodesDependOnEachOther reports that placing a replica on one node can open others to the next.
+func (r *Replica) NodesDependOnEachOther() bool { return len(r.Attracts)+len(r.spreads) > 0 }
 
 // Quick reports that counting the replica, if nothing repels it, is one short pass over the nodes.
 func (r *Replica) Quick() bool {
-	const few = 16
+	const few = 32
 	spec := &r.Pod.Spec
-	return r.Independent() && requiredAffinity(r.Pod) == nil && len(spec.Tolerations)+len(spec.NodeSelector)+len(r.Cost) <= 2*few
+	return r.Independent() && requiredAffinity(r.Pod) == nil && len(spec.Tolerations)+len(spec.NodeSelector)+len(r.Cost) <= few
 }
 
 // Concerns reports whether pods of a shape bear on where the replica may run, other than by the
 // resources that they take.
 func (r *Replica) Concerns(shape *snapshot.Shape) bool {
-	if r.repelledBy(shape) {
-		return true
-	}
 	if r.Independent() {
-		return false
+		return r.repelledBy(shape)
 	}
-	selects := func(term fwk.AffinityTerm) bool { return r.cluster.selects(&term, shape.Namespace, shape.Labels) }
 	counts := func(c constraint) bool { return c.counts(r, shape) }
-	samePort := func(theirs corev1.ContainerPort) bool {
-		return slices.ContainsFunc(r.ports, func(ours corev1.ContainerPort) bool { return ours.HostPort == theirs.HostPort })
-	}
-	return slices.ContainsFunc(r.attracts, selects) || slices.ContainsFunc(r.repels, selects) ||
-		slices.ContainsFunc(r.spreads, counts) || slices.ContainsFunc(shape.Ports, samePort) || r.sharesVolume(shape)
+	return r.MayClashWith(shape) || r.anySelects(r.Attracts, shape) || slices.ContainsFunc(r.spreads, counts) || r.sharesClaim(shape)
 }
 
-func (r *Replica) repelledBy(shape *snapshot.Shape) bool {
-	for i := range shape.Repels {
-		if r.selectedBy(&shape.Repels[i]) {
+// MayClashWith reports whether a pod of a shape could keep the replica off its node.
+func (r *Replica) MayClashWith(shape *snapshot.Shape) bool {
+	samePort := func(theirs corev1.ContainerPort) bool {
+		return slices.ContainsFunc(r.Ports, func(ours corev1.ContainerPort) bool { return ours.HostPort == theirs.HostPort })
+	}
+	bothUseDisks := slices.ContainsFunc(r.Pod.Spec.Volumes, storage.IsDisk) && slices.ContainsFunc(shape.Volumes, storage.IsDisk)
+	return r.repelledBy(shape) || r.anySelects(r.Repels, shape) || slices.ContainsFunc(shape.Ports, samePort) || bothUseDisks
+}
+
+func (r *Replica) anySelects(terms []fwk.AffinityTerm, shape *snapshot.Shape) bool {
+	for i := range terms {
+		if r.cluster.selects(&terms[i], shape.Namespace, shape.Labels) {
 			return true
 		}
 	}
 	return false
 }
 
-func (r *Replica) selectedBy(term *fwk.AffinityTerm) bool {
+func (r *Replica) repelledBy(shape *snapshot.Shape) bool {
+	for i := range shape.Repels {
+		if r.SelectedBy(&shape.Repels[i]) {
+			return true
+		}
+	}
+	return false
+}
+
+// SelectedBy reports whether a term selects the replica.
+func (r *Replica) SelectedBy(term *fwk.AffinityTerm) bool {
 	return r.cluster.selects(term, r.Pod.Namespace, r.Pod.Labels)
-}
-
-// selects is AffinityTerm.Matches for a pod of which only the namespace and labels are kept.
-func (c *Cluster) selects(term *fwk.AffinityTerm, namespace string, podLabels labels.Set) bool {
-	return term.Selector.Matches(podLabels) && c.covers(term, namespace)
-}
-
-func (c *Cluster) covers(term *fwk.AffinityTerm, namespace string) bool {
-	return term.Namespaces.Has(namespace) ||
-		!labels.MatchesNothing(term.NamespaceSelector) && term.NamespaceSelector.Matches(labels.Set(c.namespace(namespace).Labels))
 }

@@ -1,87 +1,39 @@
 package fit
 
 import (
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
-// divide finds how often the replica's cost goes into what each reachable node has left. One pass
-// takes the pod slots and two resources, which for most pods is all.
-func (t *Tally) divide() {
-	if t.Reachable == 0 {
-		return
-	}
-	t.fit = resize(t.fit, len(t.room.Nodes.List))
-	var few [4]snapshot.Amount
-	slot, needs := snapshot.Amount{Name: corev1.ResourcePods, Value: 1}, few[:0]
-	for _, need := range t.replica.Cost {
-		if need != slot {
-			needs = append(needs, need)
-		}
-	}
-	for len(needs) == 0 || len(needs)%2 == 1 {
-		needs = append(needs, slot)
-	}
-
-	var sums, first quotients
-	t.Ceilings = make([]Bound, 0, len(t.replica.Cost))
-	lowest, why := int64(-1), Limit{}
-	allows := func(need snapshot.Amount, alone int64) {
-		t.Ceilings = append(t.Ceilings, Bound{Limit{Resource, string(need.Name)}, int32(min(alone, Max))})
-		if lowest < 0 || alone < lowest {
-			lowest, why = alone, Limit{Resource, string(need.Name)}
-		}
-	}
-	for i, most := 0, t.left(corev1.ResourcePods, 0); i < len(needs); i, most = i+2, t.fit {
-		a, b := needs[i], needs[i+1]
-		if sums = divideSpans(t.reachable, t.fit, most, t.left(a.Name, 1), t.left(b.Name, 2), newDivisor(a.Value), newDivisor(b.Value)); i == 0 {
-			first = sums
-		}
-		if a != slot {
-			allows(a, sums.a)
-		}
-		if b != slot {
-			allows(b, sums.b)
-		}
-	}
-	allows(slot, first.most)
-	t.setTotal(sums.least, why)
-
-	if held := t.room.Held[corev1.ResourcePods]; held != nil {
-		var sum int64
-		for _, s := range t.reachable {
-			for _, pods := range held[s.from:s.to] {
-				sum += pods
-			}
-		}
-		t.Held = int32(min(sum, Max))
-	}
+// Resources is the nodes and what is left on them.
+type Resources struct {
+	Nodes *snapshot.Nodes
+	// Free is what bound pods leave, and Held what holds take of that. Held may lack any column.
+	Free, Held snapshot.Columns
+	// Excluded, if not nil, marks nodes to treat as cordoned.
+	Excluded []bool
 }
 
-// left is a column of what reachable nodes have for new replicas. If it must be worked out, that
-// is done in the scratch column of the given number.
-func (t *Tally) left(name corev1.ResourceName, scratch int) []int64 {
-	free, held := t.room.Free[name], t.room.Held[name]
-	if free != nil && held == nil {
-		return free
+// Left is what a node has of a resource for a new replica. It is negative on an over-full node.
+func (r Resources) Left(name corev1.ResourceName, node int32) (left int64) {
+	if free := r.Free[name]; free != nil {
+		left = free[node]
 	}
-	left := resize(t.scratch[scratch], len(t.room.Nodes.List))
-	t.scratch[scratch] = left
-	if free == nil {
-		clear(left)
-		return left
-	}
-	for _, s := range t.reachable {
-		out := left[s.from:s.to]
-		free, held := free[s.from:][:len(out)], held[s.from:][:len(out)]
-		for i := range out {
-			out[i] = free[i] - held[i]
-		}
+	if held := r.Held[name]; held != nil {
+		left -= held[node]
 	}
 	return left
 }
 
-func resize(column []int64, n int) []int64 { return slices.Grow(column[:0], n)[:n] }
+// Hold adds a replica to Held on a node if sign is 1, and takes it off if sign is -1.
+func (r Resources) Hold(shape *snapshot.Shape, node int32, sign int64) {
+	for _, amounts := range [...]snapshot.Amounts{shape.Cost, shape.Unrequested} {
+		for _, a := range amounts {
+			if r.Held[a.Name] == nil {
+				r.Held[a.Name] = make([]int64, len(r.Nodes.List))
+			}
+			r.Held[a.Name][node] += sign * a.Value
+		}
+	}
+}

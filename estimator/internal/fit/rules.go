@@ -3,6 +3,8 @@ package fit
 import (
 	"context"
 	"fmt"
+
+	"github.com/headroom-k8s/headroom/estimator/internal/devices"
 )
 
 // rule is a way in which new replicas limit each other across nodes.
@@ -17,17 +19,25 @@ type rule interface {
 	limit() Limit
 }
 
-// problem is what remains when every rule that can be judged node by node has been applied.
+// problem is what remains when every rule that can be decided node by node has been applied.
 type problem struct {
-	rules []rule
+	// placing is set if the replicas are a hold's, and not being counted.
+	placing bool
+	rules   []rule
+	// lateFilters have not been applied. They are asked only about the nodes that are picked.
+	lateFilters []*nodeFilter
 	// together, if not nil, makes all replicas follow the first.
 	together *together
 	// devices, if not nil, must be allocated for each replica.
-	devices *devices
+	devices *deviceClaims
 	// joined is what holds were given for claims that the replicas share with them.
-	joined []Allocation
+	joined []devices.Allocation
 	// most caps the whole count.
 	most Bound
+}
+
+func newProblem(placing bool) *problem {
+	return &problem{placing: placing, most: Bound{Limit{Rule: Maximum}, Max}}
 }
 
 func (p *problem) capAll(most int32, why Limit) {
@@ -37,19 +47,22 @@ func (p *problem) capAll(most int32, why Limit) {
 }
 
 // applyRules is the one list of the rules beyond taints, node affinity and resources.
-func (t *Tally) applyRules(ctx context.Context, neighbours []Neighbours, placing bool) *problem {
-	p := &problem{most: Bound{Limit{Rule: Maximum}, Max}}
-	if t.total > 0 && (!t.replica.Independent() || len(neighbours) > 0) {
+func (t *Tally) applyRules(ctx context.Context, around Surroundings, placing bool) *problem {
+	p := newProblem(placing)
+	if t.total > 0 && (!t.replica.Independent() || len(around.Neighbours) > 0) {
 		t.listSlots()
-		t.judge(ctx, neighbours, placing)
+		t.runFilters(ctx, p, around.Neighbours)
 		t.applyPorts()
-		t.applyVolumes(ctx, p, neighbours)
-		t.applyAffinity(p, neighbours)
-		t.applySpreads(p, neighbours)
-		t.applyDevices(ctx, p, neighbours)
+		t.applyVolumes(p, around.Neighbours)
+		t.applyAttachLimits(around.Attached)
+		t.applyAffinity(p, around.Neighbours)
+		t.applySpreads(p, around.Neighbours)
+		t.applyDevices(ctx, p, around)
 	}
-	if t.selector != nil && t.selector.gaveUp {
-		t.slots, t.listed, t.Exact = t.slots[:0], true, false
+	if t.gaveUp() {
+		t.slots = t.slots[:0]
+		t.listed = true
+		t.Exact = false
 		t.setTotal(0, Limit{Rule: WorkBudget})
 	}
 	return p
@@ -57,7 +70,7 @@ func (t *Tally) applyRules(ctx context.Context, neighbours []Neighbours, placing
 
 // applyPorts allows one replica a node, since any host port conflicts with itself.
 func (t *Tally) applyPorts() {
-	if ports := t.replica.ports; len(ports) > 0 {
+	if ports := t.replica.Ports; len(ports) > 0 {
 		why := Limit{HostPort, fmt.Sprintf("one replica a node can use port %d", ports[0].HostPort)}
 		t.cap(why, func(int32) int32 { return 1 })
 	}

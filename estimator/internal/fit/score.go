@@ -56,20 +56,20 @@ type share struct {
 }
 
 func (t *Tally) newScorer(sim *simulation, neighbours []Neighbours) *scorer {
-	pod, nodes := t.replica.Pod, t.room.Nodes
+	pod, nodes := t.replica.Pod, t.resources.Nodes
 	unrequested := snapshot.UnrequestedOf(pod)
 	usageOf := func(name, assumed corev1.ResourceName) usage {
 		return usage{
 			nodes.Allocatable[name],
-			share{t.room.Free[name], t.room.Held[name], float64(t.replica.Cost.Of(name))},
-			share{t.room.Free[assumed], t.room.Held[assumed], float64(unrequested.Of(assumed))},
+			share{t.resources.Free[name], t.resources.Held[name], float64(t.replica.Cost.Of(name))},
+			share{t.resources.Free[assumed], t.resources.Held[assumed], float64(unrequested.Of(assumed))},
 		}
 	}
 	s := &scorer{
 		sim:      sim,
 		cpu:      usageOf(corev1.ResourceCPU, snapshot.UnrequestedCPU),
 		memory:   usageOf(corev1.ResourceMemory, snapshot.UnrequestedMemory),
-		podSlots: t.room.Free[corev1.ResourcePods],
+		podSlots: t.resources.Free[corev1.ResourcePods],
 		scores:   make([]float64, len(sim.slots)),
 	}
 	forEachSlot := func(value func(*corev1.Node) float64) []float64 {
@@ -125,8 +125,8 @@ func (s *scorer) best(open []int32, wanted int32) []int32 {
 	picks := int(wanted)
 	if s.random != nil || len(s.sim.slots) <= fullyScored && wanted <= oneAtATime {
 		picks = 1
-	} else if s.sim.devices != nil {
-		picks += s.sim.starved // so that nodes without devices are passed over in few rounds
+	} else {
+		picks += s.sim.refused // so that nodes which refuse are passed over in few rounds
 	}
 	if picks >= len(candidates) {
 		return candidates

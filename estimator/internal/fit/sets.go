@@ -21,7 +21,7 @@ type Component struct {
 
 // Pack counts the whole sets for which it finds a packing. The order of the components makes no
 // difference, nor do the names of the nodes.
-func Pack(ctx context.Context, room Room, components []Component) Result {
+func Pack(ctx context.Context, resources Resources, components []Component) Result {
 	result := Result{Replicas: Max, Exact: true, Limit: Limit{Rule: Maximum}}
 	for _, c := range components {
 		result.Lower(c.Tally.total/int64(c.Replicas), c.Tally.Limit)
@@ -31,8 +31,8 @@ func Pack(ctx context.Context, room Room, components []Component) Result {
 		return result
 	}
 
-	room, withDevices := countingDevices(ctx, room, components)
-	p := newPacking(room, components)
+	resources, withDevices := countingDevices(ctx, resources, components)
+	p := newPacking(resources, components)
 	for r, name := range p.resources {
 		var supply, demand float64
 		for bin := range p.allowed {
@@ -70,7 +70,7 @@ type item struct {
 	divisors []divisor
 }
 
-func newPacking(room Room, components []Component) *packing {
+func newPacking(resources Resources, components []Component) *packing {
 	components = slices.Clone(components)
 	for _, c := range components {
 		c.Tally.listSlots()
@@ -82,7 +82,7 @@ func newPacking(room Room, components []Component) *packing {
 			slices.CompareFunc(b.Tally.replica.Cost, a.Tally.replica.Cost, snapshot.Amount.Compare),
 			slices.CompareFunc(a.Tally.slots, b.Tally.slots, func(x, y slot) int { return cmp.Compare(x.node, y.node) }))
 	})
-	p, allowed := &packing{}, make([]uint64, len(room.Nodes.List))
+	p, allowed := &packing{}, make([]uint64, len(resources.Nodes.List))
 	for i, c := range components {
 		for _, need := range c.Tally.replica.Cost {
 			p.resources = append(p.resources, need.Name)
@@ -106,7 +106,7 @@ func newPacking(room Room, components []Component) *packing {
 		if items != 0 {
 			p.allowed = append(p.allowed, items)
 			for _, name := range p.resources {
-				p.free = append(p.free, max(0, room.Left(name, int32(node))))
+				p.free = append(p.free, max(0, resources.Left(name, int32(node))))
 			}
 		}
 	}

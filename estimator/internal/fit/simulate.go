@@ -7,13 +7,18 @@ import (
 
 // simulation places replicas one by one, on some of a tally's nodes.
 type simulation struct {
-	slots   []slot
-	rules   []rule
-	devices *devices
+	slots []slot
+	rules []rule
+	// filters are asked about a node only when it is picked for its first replica.
+	filters []*nodeFilter
+	devices *deviceClaims
+	// record keeps each replica in replicas.
+	record bool
 
 	placed   []int32 // for each slot
+	replicas []Placed
 	total    int32
-	starved  int  // slots that had room left but no devices
+	refused  int  // slots that had room left, but failed a filter or had no devices
 	finished bool // false if time ran out
 }
 
@@ -23,16 +28,12 @@ type order func(open []int32, wanted int32) []int32
 
 // run starts afresh, and places up to most replicas.
 func (s *simulation) run(ctx context.Context, most int32, next order) {
-	s.placed, s.total, s.starved, s.finished = make([]int32, len(s.slots)), 0, 0, false
-	for _, r := range s.rules {
-		r.reset()
-	}
-	if s.devices != nil {
-		s.devices.reset()
-	}
-	left, open := make([]int32, len(s.slots)), make([]int32, len(s.slots))
+	s.reset()
+	left := make([]int32, len(s.slots))
+	open := make([]int32, len(s.slots))
 	for i, slot := range s.slots {
-		left[i], open[i] = slot.fit, int32(i)
+		left[i] = slot.fit
+		open[i] = int32(i)
 	}
 
 	for progress := true; progress && s.total < most; {
@@ -42,28 +43,60 @@ func (s *simulation) run(ctx context.Context, most int32, next order) {
 		progress = false
 		open = slices.DeleteFunc(open, func(i int32) bool { return left[i] == 0 })
 		for _, i := range next(open, most-s.total) {
-			node := s.slots[i].node
-			if s.total == most || left[i] == 0 || !s.allows(node) {
+			if s.total == most || left[i] == 0 || !s.allows(s.slots[i].node) {
 				continue
 			}
 			progress = true
-			if s.devices != nil && !s.devices.take(ctx, node, s.placed[i]) {
-				if ctx.Err() != nil {
-					return
-				}
+			switch {
+			case s.take(ctx, i):
+				left[i]--
+			case ctx.Err() != nil:
+				return
+			default:
 				left[i] = 0
-				s.starved++
-				continue
+				s.refused++
 			}
-			for _, r := range s.rules {
-				r.take(node)
-			}
-			left[i]--
-			s.placed[i]++
-			s.total++
 		}
 	}
 	s.finished = true
+}
+
+func (s *simulation) reset() {
+	s.placed = make([]int32, len(s.slots))
+	s.total = 0
+	s.refused = 0
+	s.finished = false
+	for _, r := range s.rules {
+		r.reset()
+	}
+	if s.devices != nil {
+		s.devices.reset()
+	}
+}
+
+// take puts one more replica in a slot that the rules allow, unless a filter or the devices refuse it.
+func (s *simulation) take(ctx context.Context, i int32) bool {
+	replica := Placed{Node: s.slots[i].node}
+	refuses := func(f *nodeFilter) bool { return !f.verdict(ctx, replica.Node).IsSuccess() }
+	if s.placed[i] == 0 && slices.ContainsFunc(s.filters, refuses) {
+		return false
+	}
+	if s.devices != nil {
+		var given bool
+		replica.Devices, given = s.devices.take(ctx, replica.Node, s.placed[i])
+		if !given {
+			return false
+		}
+	}
+	for _, r := range s.rules {
+		r.take(replica.Node)
+	}
+	if s.record {
+		s.replicas = append(s.replicas, replica)
+	}
+	s.placed[i]++
+	s.total++
+	return true
 }
 
 func (s *simulation) allows(node int32) bool {
@@ -75,12 +108,13 @@ func (s *simulation) allows(node int32) bool {
 	return true
 }
 
-// limit names what kept replicas off the most nodes that had room left.
+// limit names what kept replicas off the most nodes that had room left. It is for counts, which
+// have applied their filters beforehand.
 func (s *simulation) limit() (why Limit) {
 	if !s.finished {
 		return Limit{Rule: WorkBudget}
 	}
-	most := s.starved
+	most := s.refused
 	if most > 0 {
 		why = s.devices.limit()
 	}
@@ -92,7 +126,8 @@ func (s *simulation) limit() (why Limit) {
 			}
 		}
 		if refused > most {
-			most, why = refused, r.limit()
+			most = refused
+			why = r.limit()
 		}
 	}
 	return why

@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/utils/ptr"
 
 	"github.com/headroom-k8s/headroom/snapshot"
@@ -55,6 +57,13 @@ func (r *Replica) parseSpreads(siblings labels.Set) error {
 	return nil
 }
 
+func (r *Replica) termsOf(constraints []constraint) (terms []fwk.AffinityTerm) {
+	for _, c := range constraints {
+		terms = append(terms, fwk.AffinityTerm{Namespaces: sets.New(r.Pod.Namespace), NamespaceSelector: labels.Nothing(), Selector: c.selector, TopologyKey: c.key})
+	}
+	return terms
+}
+
 func (c *constraint) counts(r *Replica, shape *snapshot.Shape) bool {
 	return shape.Namespace == r.Pod.Namespace && shape.Stage != snapshot.Terminating && c.selector.Matches(labels.Set(shape.Labels))
 }
@@ -77,7 +86,7 @@ type spread struct {
 func (t *Tally) applySpreads(p *problem, neighbours []Neighbours) {
 	constraints := t.replica.spreads
 	for _, c := range constraints {
-		of := t.room.Nodes.Domains(c.key).Of
+		of := t.resources.Nodes.Domains(c.key).Of
 		t.keep(Limit{TopologySpread, "the node has no label " + c.key}, func(node int32) bool { return of[node] >= 0 })
 	}
 	for _, c := range constraints {
@@ -92,7 +101,7 @@ func (t *Tally) applySpreads(p *problem, neighbours []Neighbours) {
 
 // included marks the nodes that make up a constraint's domains, whether or not the replica fits there.
 func (t *Tally) included(c constraint, all []constraint) []bool {
-	nodes, pod := t.room.Nodes, t.replica.Pod
+	nodes, pod := t.resources.Nodes, t.replica.Pod
 	included := slices.Repeat([]bool{true}, len(nodes.List))
 	for _, other := range all {
 		for node, domain := range nodes.Domains(other.key).Of {
@@ -111,7 +120,7 @@ func (t *Tally) included(c constraint, all []constraint) []bool {
 			tolerated := t.tolerated[i] || object.Spec.Unschedulable && !slices.ContainsFunc(object.Spec.Taints, func(taint corev1.Taint) bool {
 				return taint.Effect != corev1.TaintEffectPreferNoSchedule && tolerationOf(pod.Spec.Tolerations, &taint) < 0
 			})
-			included[node] = included[node] && tolerated && (t.room.Excluded == nil || !t.room.Excluded[node])
+			included[node] = included[node] && tolerated && (t.resources.Excluded == nil || !t.resources.Excluded[node])
 		}
 	}
 	return included
@@ -119,7 +128,7 @@ func (t *Tally) included(c constraint, all []constraint) []bool {
 
 // newSpread counts the pods on the included nodes, or on all nodes if included is nil.
 func (t *Tally) newSpread(c constraint, included []bool, neighbours []Neighbours) *spread {
-	s := &spread{constraint: c, domains: t.room.Nodes.Domains(c.key)}
+	s := &spread{constraint: c, domains: t.resources.Nodes.Domains(c.key)}
 	if c.selector.Matches(labels.Set(t.replica.Pod.Labels)) {
 		s.self = 1
 	}
@@ -158,10 +167,13 @@ func (s *spread) take(node int32) {
 	if domain < 0 || s.self == 0 {
 		return
 	}
-	if s.pods[domain]++; s.pods[domain] == s.floor+1 && !s.tooFew {
-		if s.atFloor--; s.atFloor == 0 {
-			s.findFloor()
-		}
+	s.pods[domain]++
+	if s.pods[domain] != s.floor+1 || s.tooFew {
+		return
+	}
+	s.atFloor--
+	if s.atFloor == 0 {
+		s.findFloor()
 	}
 }
 
@@ -230,7 +242,7 @@ type BlockedDomain struct {
 
 // BlockedDomains returns one such domain for each of the pod's constraints that has any.
 func (t *Tally) BlockedDomains() (blocked []BlockedDomain) {
-	r, nodes := t.replica, t.room.Nodes
+	r, nodes := t.replica, t.resources.Nodes
 	if len(r.Pod.Spec.TopologySpreadConstraints) == 0 {
 		return nil
 	}
@@ -241,7 +253,7 @@ func (t *Tally) BlockedDomains() (blocked []BlockedDomain) {
 		for j, partition := range nodes.Partitions {
 			for node := partition.From; node < partition.To; node++ {
 				if domain := domains.Of[node]; included[node] {
-					excluded := t.room.Excluded != nil && t.room.Excluded[node]
+					excluded := t.resources.Excluded != nil && t.resources.Excluded[node]
 					counted[domain] = true
 					usable[domain] = usable[domain] || t.tolerated[j] && !excluded
 					open[domain] = open[domain] || !nodes.List[node].Spec.Unschedulable && !excluded

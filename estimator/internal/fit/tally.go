@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/headroom-k8s/headroom/estimator/internal/devices"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
@@ -22,13 +23,13 @@ type slot struct {
 // Tally is one replica's count while it is worked out. Its Result is true of the rules applied so far.
 type Tally struct {
 	Result
-	replica *Replica
-	room    Room
-	total   int64 // the replicas that the nodes take
+	replica   *Replica
+	resources Resources
+	total     int64 // the replicas that the nodes take
 
-	tolerated []bool        // for each partition
-	selector  *nodeSelector // nil if the replica allows every node
-	inventory *inventory    // nil unless devices have been allocated
+	tolerated []bool         // for each partition
+	selector  *nodeSelector  // nil if the replica allows every node
+	devices   *devices.Pools // nil unless devices have been allocated
 	reachable []span
 	fit       []int64 // for each reachable node, what its resources allow
 
@@ -43,22 +44,46 @@ type Tally struct {
 
 var tallies = sync.Pool{New: func() any { return &Tally{} }}
 
-// Tally counts by taints, node affinity and resources. The room must stay as it is until the
-// Tally is closed.
-func (r *Replica) Tally(ctx context.Context, room Room) *Tally {
-	t := tallies.Get().(*Tally)
-	t.Result, t.replica, t.room, t.total, t.listed = Result{Exact: true, Limit: Limit{Rule: NoNodes}}, r, r.leavingToDevices(room), 0, false
-	t.reach(ctx)
+// Tally counts by taints, node affinity and resources. The resources must stay as they are until
+// the Tally is closed.
+func (r *Replica) Tally(ctx context.Context, resources Resources) *Tally {
+	return r.TallyOn(ctx, resources, nil)
+}
+
+// TallyOn is Tally for only some nodes, in order, or for all if only is nil.
+func (r *Replica) TallyOn(ctx context.Context, resources Resources, only []int32) *Tally {
+	t := r.newTally(r.leavingToDevices(resources))
+	t.reach(ctx, only)
 	t.divide()
 	t.dropStandInCeilings()
 	return t
 }
 
+func (r *Replica) newTally(resources Resources) *Tally {
+	t := tallies.Get().(*Tally)
+	t.Result = Result{Exact: true, Limit: Limit{Rule: NoNodes}}
+	t.replica = r
+	t.resources = resources
+	t.total = 0
+	t.listed = false
+	return t
+}
+
 // Close frees the Tally's memory for the next. Copies of its Result stay valid.
 func (t *Tally) Close() {
-	t.replica, t.room, t.selector, t.inventory = nil, Room{}, nil, nil
+	t.replica = nil
+	t.resources = Resources{}
+	t.selector = nil
+	t.devices = nil
 	tallies.Put(t)
 }
+
+// gaveUp reports that time ran out while the nodes were matched, so that some are missing.
+func (t *Tally) gaveUp() bool { return t.selector != nil && t.selector.gaveUp }
+
+// NoResources reports that no node in reach has the resources for a replica, whatever other rules say.
+// It is asked before the rules are applied.
+func (t *Tally) NoResources() bool { return t.total == 0 && !t.gaveUp() }
 
 // Tolerates reports whether the replica tolerates a partition's taints.
 func (t *Tally) Tolerates(partition int) bool { return t.tolerated[partition] }
@@ -99,7 +124,7 @@ func (t *Tally) listSlots() {
 			if fit := t.fit[node]; fit > 0 {
 				t.slots = append(t.slots, slot{node, int32(fit)})
 			} else {
-				lacking[slices.IndexFunc(cost, func(need snapshot.Amount) bool { return t.room.Left(need.Name, node) < need.Value })]++
+				lacking[slices.IndexFunc(cost, func(need snapshot.Amount) bool { return t.resources.Left(need.Name, node) < need.Value })]++
 			}
 		}
 	}

@@ -1,46 +1,54 @@
 package fit
 
 import (
-	"context"
 	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/sets"
 	storagehelpers "k8s.io/component-helpers/storage/volume"
 	corehelper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 
+	"github.com/headroom-k8s/headroom/estimator/internal/storage"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
-// presentVolumes is what the plugins can judge: disks, and the claims that the member has. For an
-// unbound claim they need more APIs. They refuse one whose volume is being made, but a hold must take
+// filteredClaims is the claims that the plugins are shown: those that the member has. For an unbound
+// claim the plugins need more APIs. They refuse one whose volume is being made, but a hold must take
 // the room that its pods are about to have.
-func (r *Replica) presentVolumes(placing bool) []corev1.Volume {
-	unboundToo := r.cluster.snapshot.Reads("storageclasses", "csistoragecapacities")
-	judged := func(claim *corev1.PersistentVolumeClaim) bool {
-		imminent := placing && claim.Annotations[storagehelpers.AnnStorageProvisioner] != "" && claim.Annotations[storagehelpers.AnnSelectedNode] == ""
-		return claim.Spec.VolumeName != "" || unboundToo && !imminent
-	}
-	return slices.DeleteFunc(slices.Clone(r.Pod.Spec.Volumes), func(v corev1.Volume) bool {
-		return v.Ephemeral != nil || v.PersistentVolumeClaim != nil && !slices.ContainsFunc(r.Volumes, func(c Claim[*corev1.PersistentVolumeClaim]) bool {
-			return c.Origin == Existing && c.Object.Name == v.PersistentVolumeClaim.ClaimName && judged(c.Object)
-		})
-	})
-}
-
-// sharesVolume reports whether the replica and pods of a shape use one claim, or both use disks.
-func (r *Replica) sharesVolume(shape *snapshot.Shape) bool {
-	for i := range r.Pod.Spec.Volumes {
-		ours := &r.Pod.Spec.Volumes[i]
-		if isDisk(*ours) && slices.ContainsFunc(shape.Volumes, isDisk) ||
-			ours.PersistentVolumeClaim != nil && usesClaim(shape, r.Pod.Namespace, ours.PersistentVolumeClaim.ClaimName) {
-			return true
+func (r *Replica) filteredClaims(placing bool) (claims []*corev1.PersistentVolumeClaim) {
+	for _, claim := range r.Volumes {
+		annotations := claim.Object.Annotations
+		bound := claim.Object.Spec.VolumeName != ""
+		beingMade := annotations[storagehelpers.AnnStorageProvisioner] != "" && annotations[storagehelpers.AnnSelectedNode] == ""
+		switch {
+		case claim.Origin != Existing:
+		case bound:
+			claims = append(claims, claim.Object)
+		case placing && beingMade:
+		case r.cluster.snapshot.Reads("storageclasses", "csistoragecapacities"):
+			claims = append(claims, claim.Object)
 		}
 	}
-	return false
+	return claims
+}
+
+// volumesWith is the pod's disks, and its volumes of some claims.
+func (r *Replica) volumesWith(claims []*corev1.PersistentVolumeClaim) (volumes []corev1.Volume) {
+	for _, v := range r.Pod.Spec.Volumes {
+		named := func(c *corev1.PersistentVolumeClaim) bool { return c.Name == v.PersistentVolumeClaim.ClaimName }
+		if storage.IsDisk(v) || v.PersistentVolumeClaim != nil && slices.ContainsFunc(claims, named) {
+			volumes = append(volumes, v)
+		}
+	}
+	return volumes
+}
+
+// sharesClaim reports whether the replica and pods of a shape use one volume claim.
+func (r *Replica) sharesClaim(shape *snapshot.Shape) bool {
+	return slices.ContainsFunc(r.Pod.Spec.Volumes, func(v corev1.Volume) bool {
+		return v.PersistentVolumeClaim != nil && usesClaim(shape, r.Pod.Namespace, v.PersistentVolumeClaim.ClaimName)
+	})
 }
 
 func usesClaim(shape *snapshot.Shape, namespace, name string) bool {
@@ -49,79 +57,66 @@ func usesClaim(shape *snapshot.Shape, namespace, name string) bool {
 	})
 }
 
-// isDisk is for the volumes that a snapshot keeps.
-func isDisk(v corev1.Volume) bool { return v.PersistentVolumeClaim == nil && v.Ephemeral == nil }
-
 func isExclusiveDisk(v corev1.Volume) bool {
 	return v.AWSElasticBlockStore != nil || v.GCEPersistentDisk != nil && !v.GCEPersistentDisk.ReadOnly ||
 		v.ISCSI != nil && !v.ISCSI.ReadOnly || v.RBD != nil && !v.RBD.ReadOnly
 }
 
-// applyVolumes adds what the plugins cannot judge: claims that do not exist yet, and what the
+// applyVolumes adds what the plugins cannot know: claims that do not exist yet, and what the
 // replicas' volumes mean for each other.
-func (t *Tally) applyVolumes(ctx context.Context, p *problem, neighbours []Neighbours) {
+func (t *Tally) applyVolumes(p *problem, neighbours []Neighbours) {
 	r := t.replica
 	if slices.ContainsFunc(r.Pod.Spec.Volumes, isExclusiveDisk) {
 		t.cap(Limit{Volume, "one replica a node can mount the disk"}, func(int32) int32 { return 1 })
 	}
 	for _, claim := range r.Volumes {
+		name := claim.Object.Name
+		user := slices.IndexFunc(neighbours, func(n Neighbours) bool { return len(n.Nodes) > 0 && usesClaim(n.Shape, r.Pod.Namespace, name) })
 		if claim.Origin != Generated && slices.Contains(claim.Object.Spec.AccessModes, corev1.ReadWriteOncePod) {
 			most := int32(1)
-			if slices.ContainsFunc(neighbours, func(n Neighbours) bool {
-				return len(n.Nodes) > 0 && usesClaim(n.Shape, r.Pod.Namespace, claim.Object.Name)
-			}) {
+			if user >= 0 {
 				most = 0
 			}
-			p.capAll(most, Limit{Volume, fmt.Sprintf("claim %s is ReadWriteOncePod", claim.Object.Name)})
+			p.capAll(most, Limit{Volume, fmt.Sprintf("claim %s is ReadWriteOncePod", name)})
 		}
-		class := r.cluster.classOf(claim.Object)
+		class := r.cluster.Storage.ClassOf(claim.Object)
 		if class == nil || claim.Origin == Existing && claim.Object.Spec.VolumeName != "" {
 			continue
 		}
-		if claim.Origin == Existing {
-			t.followFirstConsumer(p, claim.Object.Name, class)
+		if claim.Origin == Existing && t.followFirstConsumer(p, name, class) && p.placing && user >= 0 {
+			// The first consumer is a replica that has been placed already.
+			first := p.together.classOf(neighbours[user].Nodes[0])
+			t.keep(p.together.limit(), func(node int32) bool { return p.together.classOf(node) == first })
 		}
 		if len(class.AllowedTopologies) > 0 {
 			t.keep(Limit{Volume, "outside the allowed topologies of storage class " + class.Name}, func(node int32) bool {
-				return corehelper.MatchTopologySelectorTerms(class.AllowedTopologies, t.room.Nodes.List[node].Labels)
+				return corehelper.MatchTopologySelectorTerms(class.AllowedTopologies, t.resources.Nodes.List[node].Labels)
 			})
 		}
-	}
-	if len(r.Pod.Spec.Volumes) > 0 {
-		t.applyAttachLimits(ctx, neighbours)
 	}
 }
 
 // followFirstConsumer is for a shared claim that the first replica will bind. Its volume is then in
 // that node's part of the class's topology, which the driver and the class's other volumes show.
-func (t *Tally) followFirstConsumer(p *problem, claim string, class *storagev1.StorageClass) {
+// It reports whether they show any.
+func (t *Tally) followFirstConsumer(p *problem, claim string, class *storagev1.StorageClass) bool {
 	c := t.replica.cluster
-	keys := sets.New(t.driverTopology(csiName(class.Provisioner))...)
-	byName := class.Provisioner == storagehelpers.NotSupportedProvisioner && !c.snapshot.Reads("persistentvolumes")
-	volumes, _ := c.volumes.List(labels.Everything())
-	for _, volume := range volumes {
-		if affinity := volume.Spec.NodeAffinity; affinity != nil && storagehelpers.GetPersistentVolumeClass(volume) == class.Name {
-			theirs, named := keysOf(affinity.Required)
-			keys, byName = keys.Insert(theirs...), byName || named
-		}
+	keys, byName := c.Storage.TopologyKeys(class.Name)
+	keys = append(keys, t.driverTopology(storage.DriverName(class.Provisioner))...)
+	byName = byName || class.Provisioner == storagehelpers.NotSupportedProvisioner && !c.snapshot.Reads("persistentvolumes")
+	if !byName && len(keys) == 0 {
+		return false
 	}
-	if byName || len(keys) > 0 {
-		p.gather(t.room.Nodes, sets.List(keys), byName, Limit{Volume, "all replicas must be with the volume of claim " + claim})
-	}
+	p.gather(t.resources.Nodes, keys, byName, Limit{Volume, "all replicas must be with the volume of claim " + claim})
+	return true
 }
 
 // driverTopology is the topology keys of a CSI driver, on the first node that has it.
 func (t *Tally) driverTopology(driver string) []string {
 	for _, s := range t.slots {
-		if installed := t.replica.cluster.driverOn(t.room.Nodes.List[s.node], driver); installed != nil {
+		if installed := t.replica.cluster.Storage.DriverOn(t.resources.Nodes.List[s.node].Name, driver); installed != nil {
 			return installed.TopologyKeys
 		}
 	}
 	return nil
-}
-
-// classOf is nil if the claim names no class that the member has.
-func (c *Cluster) classOf(claim *corev1.PersistentVolumeClaim) *storagev1.StorageClass {
-	class, _ := c.classes.Get(storagehelpers.GetPersistentVolumeClaimClass(claim))
-	return class
 }

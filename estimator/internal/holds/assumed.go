@@ -19,21 +19,17 @@ type AssumedWorkload struct {
 
 var templateKinds = []string{snapshot.KindDeployment, snapshot.KindStatefulSet, snapshot.KindJob, snapshot.KindReplicaSet, snapshot.KindPod}
 
-// assumedHolds is what assumed workloads add to all that is charged already.
-func (l *Ledger) assumedHolds(view snapshot.View, assumed []AssumedWorkload) (holds []*Hold) {
+// hasTemplate reports whether the snapshot keeps a kind that creates its own pods.
+func hasTemplate(kind string) bool { return slices.Contains(templateKinds, kind) }
+
+// Assumed is what assumed workloads add to all that is charged already.
+func (l *Ledger) Assumed(view snapshot.View, assumed []AssumedWorkload) (holds []*Hold) {
 	if len(assumed) == 0 {
 		return nil
 	}
-	// Workloads of other kinds are known only from their bindings.
-	others := map[string][]snapshot.Ref{}
-	for ref, a := range l.accounts {
-		if a.assignment != nil && !slices.Contains(templateKinds, ref.Kind) {
-			others[ref.Namespace] = append(others[ref.Namespace], ref)
-		}
-	}
 	matched := sets.Set[snapshot.Ref]{}
 	for _, w := range assumed {
-		ref, found := l.identify(view, w, others[w.Namespace], matched)
+		ref, found := l.identify(view, w, matched)
 		missing := make([]int32, len(w.Components))
 		for i, c := range w.Components {
 			missing[i] = c.Replicas
@@ -52,9 +48,10 @@ func (l *Ledger) assumedHolds(view snapshot.View, assumed []AssumedWorkload) (ho
 }
 
 // identify finds the workload that an assumption is about. No workload is matched twice.
-func (l *Ledger) identify(view snapshot.View, w AssumedWorkload, others []snapshot.Ref, matched sets.Set[snapshot.Ref]) (ref snapshot.Ref, found bool) {
+func (l *Ledger) identify(view snapshot.View, w AssumedWorkload, matched sets.Set[snapshot.Ref]) (ref snapshot.Ref, found bool) {
 	ref.Namespace = w.Namespace
-	for _, other := range others {
+	// Workloads of other kinds are known only from their bindings.
+	for other := range l.otherKinds[w.Namespace] {
 		assigned := l.accounts[other].assignment.Components
 		sameComponents := slices.EqualFunc(assigned, w.Components, func(a, b controlplane.Component) bool {
 			return a.Name == b.Name && a.Replicas == b.Replicas
@@ -72,7 +69,7 @@ func (l *Ledger) identify(view snapshot.View, w AssumedWorkload, others []snapsh
 	ref.Name = only.Name
 	for _, kind := range templateKinds {
 		candidate := snapshot.Ref{Kind: kind, Namespace: w.Namespace, Name: only.Name}
-		known, _ := l.Resolver.Find(view, candidate)
+		known, _ := l.resolver.Find(view, candidate)
 		traces := view.Owned(candidate).Len() + view.Children(candidate).Len() // which can be seen first
 		switch {
 		case matched.Has(candidate) || known == nil && l.accounts[candidate] == nil && traces == 0:
@@ -87,14 +84,15 @@ func (l *Ledger) identify(view snapshot.View, w AssumedWorkload, others []snapsh
 
 // uncharged is, for each component, the replicas that neither the member nor the ledger accounts for.
 func (l *Ledger) uncharged(view snapshot.View, ref snapshot.Ref, components []controlplane.Component) []int32 {
-	missing, a := notShown(view, ref, components), l.accounts[ref]
+	missing := l.notShown(view, ref, components)
+	a := l.accounts[ref]
 	if a == nil {
 		return missing
 	}
 	var reserved int32
 	for key, h := range a.holds {
 		if key.Source == Reservation {
-			reserved = capped(reserved, h.Wanted)
+			reserved = addReplicas(reserved, h.Wanted)
 		}
 	}
 	for i, c := range components {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/headroom-k8s/headroom/estimator/internal/template"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
@@ -32,43 +34,70 @@ type Key struct {
 	Workload snapshot.Ref
 	// Name is the reservation or the component.
 	Name string
+	// Nominated is the node on which kube-scheduler is making room for pending pods.
+	Nominated string
 
-	shape  *snapshot.Shape // of pending pods
-	serial int             // keeps a fork's extra holds apart
-}
-
-// Hold is some replicas of one pod that are waiting for nodes.
-type Hold struct {
-	Key
-	// Wanted is how many. Those that fit nowhere take no room.
-	Wanted int32
-	// Since is when the hold last made progress.
-	Since time.Time
-
-	template func(snapshot.View) template.Template
-	revision string    // changes when the template does
-	until    time.Time // a reservation's expiry
-}
-
-// NewHold returns a hold whose template is made when it is laid.
-func NewHold(key Key, replicas int32, t func(snapshot.View) template.Template) *Hold {
-	return &Hold{Key: key, Wanted: replicas, template: t}
-}
-
-func (h *Hold) nominated() string {
-	if h.shape == nil {
-		return ""
-	}
-	return h.shape.Nominated
+	// These tell apart the pending pods of one workload.
+	template snapshot.Template
+	owner    types.UID
 }
 
 // Compare orders holds by workload.
 func (k Key) Compare(other Key) int {
-	order := cmp.Or(k.Workload.Compare(other.Workload), cmp.Compare(k.Source, other.Source), cmp.Compare(k.Name, other.Name))
-	if order == 0 && k.shape != nil && other.shape != nil {
-		return cmp.Or(cmp.Compare(k.shape.Template, other.shape.Template), cmp.Compare(k.shape.Nominated, other.shape.Nominated))
+	if k.Workload != other.Workload {
+		return k.Workload.Compare(other.Workload)
 	}
-	return order
+	return cmp.Or(
+		cmp.Compare(k.Source, other.Source),
+		cmp.Compare(k.Name, other.Name),
+		cmp.Compare(k.template, other.template),
+		cmp.Compare(k.Nominated, other.Nominated),
+		cmp.Compare(k.owner, other.owner))
+}
+
+// Hold is some replicas of one pod that are waiting for nodes. It is never modified.
+type Hold struct {
+	Key
+	// Wanted is how many. Those that fit nowhere take no room.
+	Wanted int32
+	// Unschedulable is how many of them kube-scheduler has already found no node for.
+	Unschedulable int32
+	// Since is when the hold last made progress.
+	Since time.Time
+	// Template makes the pod.
+	Template func(snapshot.View) template.Template
+	// Revision changes when the pod does.
+	Revision string
+
+	pods    *pendingPods // nil unless the source is Pending
+	expires time.Time    // of a reservation
+}
+
+// Priority is that of pending pods. Other holds have none yet.
+func (h *Hold) Priority() int32 {
+	if h.pods == nil {
+		return 0
+	}
+	return h.pods.shape.Priority
+}
+
+// Root is the workload whose replicas pass through this hold on their way to a node. All the stages
+// of one Deployment have the same.
+func (h *Hold) Root() snapshot.Ref {
+	if h.pods == nil {
+		return h.Workload
+	}
+	return RootOf(h.pods.shape)
+}
+
+// RootOf is Hold.Root for pods.
+func RootOf(shape *snapshot.Shape) snapshot.Ref { return cmp.Or(shape.Deployment(), shape.Owner.Ref) }
+
+// Change is a hold that is new or has changed or, if Hold is nil, has ended.
+type Change struct {
+	Key    Key
+	Hold   *Hold
+	Ending Ending
 }
 
 // Ending says why a hold ended. The names are those of a metric.
@@ -80,3 +109,14 @@ const (
 	Withdrawn Ending = "withdrawn"
 	Expired   Ending = "expired"
 )
+
+// KnownAs is the workload that people know a hold's pods by.
+func KnownAs(view snapshot.View, ref snapshot.Ref) snapshot.Ref {
+	if ref.Kind != snapshot.KindReplicaSet {
+		return ref
+	}
+	if above := view.Controller(ref); above.Name != "" {
+		return above
+	}
+	return ref
+}

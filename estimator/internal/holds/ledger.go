@@ -1,157 +1,222 @@
 package holds
 
 import (
+	"iter"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/headroom-k8s/headroom/estimator/internal/index"
+	"github.com/headroom-k8s/headroom/estimator/internal/reservation"
 	"github.com/headroom-k8s/headroom/estimator/internal/template"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
 )
 
-// Ledger derives the holds of each workload. It is not safe for concurrent use.
+// Ledger derives the holds of each workload. The member's writer changes it, and anybody with an
+// open View may read it.
 type Ledger struct {
-	// Member turns on the holds of pending pods and of controllers.
-	Member   bool
-	Resolver template.Resolver
+	Grants *reservation.Grants
 
-	accounts map[snapshot.Ref]*account // only workloads with a hold, an assignment or a grant
-	grants   map[string]*grant         // by the reservation's name
-	dirty    sets.Set[snapshot.Ref]
-	started  bool // the first update is over
+	// member turns on the holds of pending pods and of controllers.
+	member   bool
+	resolver template.Resolver
+
+	pending  *pendingHolds
+	counts   podCounts
+	accounts map[snapshot.Ref]*account // only workloads that owe pods, or have an assignment or a grant
+	// otherKinds has the assigned workloads whose kind the snapshot does not keep, by namespace.
+	otherKinds index.Multimap[string, snapshot.Ref]
+
+	outdated            sets.Set[snapshot.Ref] // accounts to work out afresh
+	reservationsChanged bool
+	started             bool // the first update is over
 }
 
-// account is one workload's part of the ledger.
+// account is one workload's part of the ledger, apart from its pending pods.
 type account struct {
 	holds      map[Key]*Hold
 	assignment *controlplane.Assignment
 	landed     bool // the member has shown the assignment, and is the authority from then on
-	// elder is the object that showed it, if that is older than the decision. It may be a deleted
-	// workload's, which is about to make way for the one that was meant.
-	elder  *snapshot.Workload
-	grants []*grant
-	// beyond is, for each source, how many replicas had got past it at the last update.
-	beyond [Binding]int32
+	// predecessor is the object that showed it, if that is older than the decision. It may be a
+	// deleted workload's, which is about to make way for the one that was meant.
+	predecessor *snapshot.Workload
+	// passedStage is, for each source, how many replicas had got past it at the last update.
+	passedStage [Binding]int32
 	// assigned is the replicas that the binding holds.
 	assigned int32
 }
 
-// entry is a hold that is new or has changed or, if hold is nil, has ended.
-type entry struct {
-	key    Key
-	hold   *Hold
-	ending Ending
+// NewLedger has no holds until Reread and Update have been called.
+func NewLedger(resolver template.Resolver, memberHolds bool) *Ledger {
+	return &Ledger{
+		Grants:     reservation.NewGrants(),
+		member:     memberHolds,
+		resolver:   resolver,
+		pending:    newPendingHolds(),
+		counts:     podCounts{},
+		accounts:   map[snapshot.Ref]*account{},
+		otherKinds: index.Multimap[string, snapshot.Ref]{},
+		outdated:   sets.Set[snapshot.Ref]{},
+	}
 }
 
 // Assign records what Karmada has assigned of a workload to this cluster, or nil for nothing.
 func (l *Ledger) Assign(ref snapshot.Ref, assignment *controlplane.Assignment) {
 	a := l.account(ref)
 	if a.assignment != assignment {
-		a.assignment, a.landed, a.elder = assignment, false, nil
+		a.assignment = assignment
+		a.landed = false
+		a.predecessor = nil
 	}
-	l.mark(ref)
+	if !hasTemplate(ref.Kind) {
+		l.otherKinds.Set(ref.Namespace, ref, assignment != nil)
+	}
+	l.outdated.Insert(ref)
 }
 
 func (l *Ledger) account(ref snapshot.Ref) *account {
 	if l.accounts[ref] == nil {
-		if l.accounts == nil {
-			l.accounts = map[snapshot.Ref]*account{}
-		}
 		l.accounts[ref] = &account{}
 	}
 	return l.accounts[ref]
 }
 
-func (l *Ledger) mark(ref snapshot.Ref) {
-	if l.dirty == nil {
-		l.dirty = sets.Set[snapshot.Ref]{}
+// Follow takes in the snapshot's changes since the last Follow or Reread.
+func (l *Ledger) Follow(view snapshot.View, changes iter.Seq[snapshot.Change]) {
+	for change := range changes {
+		switch change.Kind {
+		case snapshot.PodAdded:
+			l.followPod(view, change, 1)
+		case snapshot.PodRemoved:
+			l.followPod(view, change, -1)
+		case snapshot.WorkloadChanged:
+			l.invalidateUpwards(view, change.Ref)
+			for child := range view.Children(change.Ref) {
+				l.outdated.Insert(child.Ref)
+			}
+		case snapshot.ReservationChanged:
+			l.outdated.Insert(l.Grants.Follow(view, change.Ref.Name)...)
+			l.reservationsChanged = true
+		}
 	}
-	l.dirty.Insert(ref)
 }
 
-// markUpwards marks a workload and all that control it.
-func (l *Ledger) markUpwards(view snapshot.View, ref snapshot.Ref) {
-	for depth := 0; ref.Kind != "" && depth < maxDepth; depth, ref = depth+1, view.Controller(ref) {
-		l.mark(ref)
+func (l *Ledger) followPod(view snapshot.View, change snapshot.Change, sign int32) {
+	var unschedulable int32
+	if change.Unschedulable {
+		unschedulable = sign
+	}
+	l.countPods(change.Group, sign, unschedulable)
+	l.invalidateUpwards(view, change.Shape.Owner.Ref)
+	l.invalidateUpwards(view, change.Shape.Deployment())
+	if l.accounts[change.Ref] != nil {
+		l.outdated.Insert(change.Ref)
+	}
+}
+
+func (l *Ledger) countPods(g *snapshot.Group, count, unschedulable int32) {
+	l.counts.add(g, count)
+	if l.member {
+		l.pending.add(g, count, unschedulable)
+	}
+}
+
+// invalidateUpwards marks a workload, and all that control it, as outdated.
+func (l *Ledger) invalidateUpwards(view snapshot.View, ref snapshot.Ref) {
+	for depth := 0; ref.Kind != "" && depth < maxDepth; depth++ {
+		l.outdated.Insert(ref)
 		if clusterScoped := (snapshot.Ref{Kind: ref.Kind, Name: ref.Name}); l.accounts[clusterScoped] != nil {
-			l.mark(clusterScoped)
+			l.outdated.Insert(clusterScoped)
 		}
+		ref = view.Controller(ref)
 	}
 }
 
-// note marks the workloads whose holds a change may alter.
-func (l *Ledger) note(view snapshot.View, change snapshot.Change) {
-	switch change.Kind {
-	case snapshot.PodAdded, snapshot.PodRemoved:
-		l.markUpwards(view, change.Shape.Owner.Ref)
-		l.markUpwards(view, change.Shape.Deployment())
-		if l.accounts[change.Ref] != nil {
-			l.mark(change.Ref)
+// Reread is for when the snapshot's changes are not known.
+func (l *Ledger) Reread(view snapshot.View) {
+	l.pending.reset()
+	l.counts = podCounts{}
+	endOfTime := time.Unix(1<<40, 0)
+	for namespace := range view.Namespaces() {
+		for g := range view.Groups(namespace) {
+			l.countPods(g, g.Len(), g.UnschedulableSince(endOfTime))
 		}
-	case snapshot.WorkloadChanged:
-		l.markUpwards(view, change.Ref)
-		for child := range view.Children(change.Ref) {
-			l.mark(child.Ref)
-		}
-	case snapshot.ReservationChanged:
-		l.noteReservation(view, change.Ref.Name)
 	}
-}
-
-// noteAll is for when the changes are not known.
-func (l *Ledger) noteAll(view snapshot.View) {
 	for ref := range view.Refs() {
-		l.mark(ref)
+		l.outdated.Insert(ref)
 	}
 	for ref := range l.accounts {
-		l.mark(ref)
+		l.outdated.Insert(ref)
 	}
-	for name := range sets.KeySet(l.grants).Union(sets.KeySet(view.Reservations())) {
-		l.noteReservation(view, name)
-	}
+	l.outdated.Insert(l.Grants.FollowAll(view)...)
+	l.reservationsChanged = true
 }
 
-// update works out the marked workloads afresh.
-func (l *Ledger) update(view snapshot.View, now time.Time) (entries []entry) {
-	for ref := range l.dirty {
-		entries = l.settle(view, ref, now, entries)
+// Update works out afresh what has become outdated, and returns how the holds have changed. It also
+// says whether the reservations, or their consumption, may have.
+func (l *Ledger) Update(view snapshot.View, now time.Time) (changes []Change, reservationsChanged bool) {
+	changes = l.pending.update(now, !l.started)
+	l.outdated.Insert(l.Grants.Due(now)...)
+	reservationsChanged = l.reservationsChanged
+	for ref := range l.outdated {
+		reservationsChanged = reservationsChanged || l.Grants.Has(ref)
+		changes = append(changes, l.updateAccount(view, ref, now)...)
 	}
-	if l.started = true; len(l.dirty) > 64 {
-		l.dirty = nil
-	}
-	clear(l.dirty)
-	return entries
+	l.outdated = emptied(l.outdated)
+	l.reservationsChanged = false
+	l.started = true
+	return changes, reservationsChanged
 }
 
-func (l *Ledger) settle(view snapshot.View, ref snapshot.Ref, now time.Time, entries []entry) []entry {
-	s := standingOf(view, ref, 0)
+func (l *Ledger) updateAccount(view snapshot.View, ref snapshot.Ref, now time.Time) []Change {
+	tracked := l.accounts[ref] != nil || l.Grants.Has(ref)
+	w := view.Workload(ref)
+	mayOwe := l.member && createsOwnPods(view, w)
+	if !tracked && !mayOwe {
+		return nil
+	}
+	progress := l.progressOf(view, ref, 0)
 	var holds []*Hold
-	if l.Member {
-		holds = l.memberHolds(view, ref, s)
+	if mayOwe && progress.owed > 0 {
+		holds = append(holds, l.controllerHold(view, w, progress))
 	}
-	if l.accounts[ref] == nil && len(holds) == 0 {
-		return entries
+	if !tracked && len(holds) == 0 {
+		return nil
 	}
 	a := l.account(ref)
 	holds = append(holds, l.bindingHolds(view, ref, a)...)
-	holds = append(holds, l.reservationHolds(view, ref, a, s, now)...)
+	holds = append(holds, l.reservationHolds(view, ref, a, progress, now)...)
 
-	before, beyond := a.holds, [...]int32{Pending: s.bound, Controller: s.bound + s.pending, Reservation: s.live() + a.assigned}
+	changes := l.replaceHolds(a, holds, progress, now)
+	if len(a.holds) == 0 && a.assignment == nil && !l.Grants.Has(ref) {
+		delete(l.accounts, ref)
+	}
+	return changes
+}
+
+// replaceHolds keeps the holds that have not changed, and reports the others.
+func (l *Ledger) replaceHolds(a *account, holds []*Hold, progress replicaProgress, now time.Time) (changes []Change) {
+	before := a.holds
 	a.holds = make(map[Key]*Hold, len(holds))
 	for _, h := range holds {
 		old := before[h.Key]
 		delete(before, h.Key)
-		if old != nil && old.Wanted == h.Wanted && old.revision == h.revision && old.until.Equal(h.until) {
+		samePod := old != nil && old.Revision == h.Revision
+		if samePod && old.Wanted == h.Wanted && old.expires.Equal(h.expires) {
 			a.holds[h.Key] = old
 			continue
 		}
 		// At start-up, and for a new decision, the API's own times say how old a hold is.
-		if old != nil && old.revision == h.revision || h.Source != Binding && l.started || h.Since.Unix() <= 0 {
+		datedByAPI := !samePod && (h.Source == Binding || !l.started) && h.Since.Unix() > 0
+		if !datedByAPI {
 			h.Since = now
 		}
-		a.holds[h.Key], entries = h, append(entries, entry{key: h.Key, hold: h})
+		a.holds[h.Key] = h
+		changes = append(changes, Change{Key: h.Key, Hold: h})
 	}
+
+	passedStage := [...]int32{Controller: progress.bound + progress.pending, Reservation: progress.live() + a.assigned}
 	for key, old := range before {
 		ending := Withdrawn
 		switch {
@@ -159,16 +224,13 @@ func (l *Ledger) settle(view snapshot.View, ref snapshot.Ref, now time.Time, ent
 			if a.assignment != nil {
 				ending = Landed
 			}
-		case beyond[key.Source] > a.beyond[key.Source]:
+		case passedStage[key.Source] > a.passedStage[key.Source]:
 			ending = Landed
-		case key.Source == Reservation && !now.Before(old.until):
+		case key.Source == Reservation && !now.Before(old.expires):
 			ending = Expired
 		}
-		entries = append(entries, entry{key: key, ending: ending})
+		changes = append(changes, Change{Key: key, Ending: ending})
 	}
-	a.beyond = beyond
-	if len(a.holds) == 0 && a.assignment == nil && len(a.grants) == 0 {
-		delete(l.accounts, ref)
-	}
-	return entries
+	a.passedStage = passedStage
+	return changes
 }

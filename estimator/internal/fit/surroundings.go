@@ -1,0 +1,34 @@
+package fit
+
+import (
+	"slices"
+
+	"github.com/headroom-k8s/headroom/estimator/internal/devices"
+	"github.com/headroom-k8s/headroom/estimator/internal/storage"
+	"github.com/headroom-k8s/headroom/snapshot"
+)
+
+// Surroundings is what one replica's rules read of other pods and holds, beyond the resources that
+// they take. For most replicas it is empty.
+type Surroundings struct {
+	Neighbours []Neighbours
+	// Attached has an entry for each of the replica's Attachments.
+	Attached []storage.Attached
+	// Devices is set if the replica has device claims. Counting leaves it as it is.
+	Devices *devices.Pools
+}
+
+// Neighbours is some pods of one shape, or the replicas of one hold, and where they are.
+type Neighbours struct {
+	Shape *snapshot.Shape
+	// Nodes has an entry for each pod.
+	Nodes []int32
+}
+
+// Needs reports whether counting the replica, or placing it, must know where pods of a shape are.
+func (r *Replica) Needs(shape *snapshot.Shape, placing bool) bool {
+	if r.Concerns(shape) {
+		return true
+	}
+	return placing && slices.ContainsFunc(r.preferredSpreads, func(c constraint) bool { return c.counts(r, shape) })
+}

@@ -1,0 +1,185 @@
+package holds
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/headroom-k8s/headroom/estimator/internal/template"
+	"github.com/headroom-k8s/headroom/snapshot"
+)
+
+// pendingHolds counts the pods that have no node, one event at a time. Pods of one owner that differ
+// only by their index or name are one hold.
+type pendingHolds struct {
+	byKey   map[Key]*pendingPods
+	changed sets.Set[*pendingPods]
+	// landed has the owners that have had a pod bound since the last update.
+	landed sets.Set[snapshot.Ref]
+}
+
+// pendingPods is the pods of one hold.
+type pendingPods struct {
+	key Key
+	// shape is what they have in common, and shapes counts them by their own.
+	shape  *snapshot.Shape
+	shapes map[*snapshot.Shape]int32
+
+	count, unschedulable int32
+	newest               time.Time
+	hold                 *Hold // as last reported
+}
+
+func newPendingHolds() *pendingHolds {
+	return &pendingHolds{byKey: map[Key]*pendingPods{}, changed: sets.Set[*pendingPods]{}, landed: sets.Set[snapshot.Ref]{}}
+}
+
+// add counts pods of a group, or takes them away if the numbers are negative.
+func (p *pendingHolds) add(g *snapshot.Group, count, unschedulable int32) {
+	if g.Stage == snapshot.Bound && count > 0 && len(p.byKey) > 0 {
+		p.landed.Insert(g.Owner.Ref)
+	}
+	if g.Stage != snapshot.Pending {
+		return
+	}
+	shape := withoutPerPodLabels(g.Shape)
+	key := Key{Source: Pending, Workload: g.Owner.Ref, Nominated: g.Nominated, template: shape.Template, owner: g.Owner.UID}
+	pods := p.byKey[key]
+	if pods == nil {
+		pods = &pendingPods{key: key, shape: shape, shapes: map[*snapshot.Shape]int32{}}
+		p.byKey[key] = pods
+	}
+	pods.count += count
+	pods.unschedulable += unschedulable
+	pods.shapes[g.Shape] += count
+	if pods.shapes[g.Shape] == 0 {
+		delete(pods.shapes, g.Shape)
+	}
+	if g.Newest().After(pods.newest) {
+		pods.newest = g.Newest()
+	}
+	p.changed.Insert(pods)
+}
+
+// reset is for counting all pods afresh.
+func (p *pendingHolds) reset() {
+	for _, pods := range p.byKey {
+		pods.count = 0
+		pods.unschedulable = 0
+		clear(pods.shapes)
+		p.changed.Insert(pods)
+	}
+}
+
+// update reports what has changed. At start-up, the pods' own times say how old a hold is.
+func (p *pendingHolds) update(now time.Time, atStart bool) (changes []Change) {
+	for pods := range p.changed {
+		if pods.count > 0 {
+			if pods.refresh(now, atStart) {
+				changes = append(changes, Change{Key: pods.key, Hold: pods.hold})
+			}
+			continue
+		}
+		delete(p.byKey, pods.key)
+		ending := Withdrawn
+		if p.landed.Has(pods.key.Workload) {
+			ending = Landed
+		}
+		changes = append(changes, Change{Key: pods.key, Ending: ending})
+	}
+	p.changed = emptied(p.changed)
+	p.landed = emptied(p.landed)
+	return changes
+}
+
+// refresh makes a new hold if the pods have changed, and reports whether they had.
+func (p *pendingPods) refresh(now time.Time, atStart bool) bool {
+	old := p.hold
+	since := now
+	switch {
+	case old != nil && old.Wanted == p.count && old.Unschedulable == p.unschedulable:
+		return false
+	case old != nil && old.Wanted == p.count:
+		since = old.Since // kube-scheduler's refusal is no progress
+	case atStart && p.newest.Unix() > 0:
+		since = p.newest
+	}
+	p.hold = &Hold{
+		Key: p.key, Wanted: p.count, Unschedulable: p.unschedulable, Since: since, pods: p,
+		Template: func(snapshot.View) template.Template { return template.OfPods(p.shape) },
+	}
+	return true
+}
+
+// PodShapes has the shape of each pending pod, with the labels that the hold leaves out. It is nil
+// if the hold leaves out none. It needs an open View.
+func (h *Hold) PodShapes() (shapes []*snapshot.Shape) {
+	if h.pods == nil || h.pods.shapes[h.pods.shape] > 0 {
+		return nil
+	}
+	for shape, count := range h.pods.shapes {
+		shapes = append(shapes, slices.Repeat([]*snapshot.Shape{shape}, int(count))...)
+	}
+	slices.SortFunc(shapes, func(a, b *snapshot.Shape) int { return strings.Compare(string(a.Template), string(b.Template)) })
+	return shapes
+}
+
+// IsPerPodLabel recognises the labels by which controllers number or name their pods, such as
+// batch.kubernetes.io/job-completion-index and statefulset.kubernetes.io/pod-name.
+func IsPerPodLabel(key string) bool {
+	return strings.HasSuffix(key, "-index") || strings.HasSuffix(key, "/pod-name")
+}
+
+// withoutPerPodLabels returns the shape itself if it has none, or if its own rules read one.
+func withoutPerPodLabels(shape *snapshot.Shape) *snapshot.Shape {
+	if !slices.ContainsFunc(slices.Collect(maps.Keys(shape.Labels)), IsPerPodLabel) {
+		return shape
+	}
+	pod := shape.Template.Decode()
+	if slices.ContainsFunc(selectedKeys(&pod.Spec), IsPerPodLabel) {
+		return shape
+	}
+	maps.DeleteFunc(pod.Labels, func(key, _ string) bool { return IsPerPodLabel(key) })
+	encoded, err := pod.Marshal()
+	utilruntime.Must(err)
+	common := *shape
+	common.Labels = pod.Labels
+	common.Template = snapshot.Template(encoded)
+	return &common
+}
+
+// selectedKeys lists the pod labels that a pod's required affinity and its spread constraints read.
+func selectedKeys(pod *corev1.PodSpec) (keys []string) {
+	var selectors []*metav1.LabelSelector
+	for _, term := range slices.Concat(fwk.GetPodAffinityTerms(pod.Affinity), fwk.GetPodAntiAffinityTerms(pod.Affinity)) {
+		selectors = append(selectors, term.LabelSelector)
+	}
+	for _, constraint := range pod.TopologySpreadConstraints {
+		selectors = append(selectors, constraint.LabelSelector)
+	}
+	for _, selector := range selectors {
+		if selector == nil {
+			continue
+		}
+		keys = slices.AppendSeq(keys, maps.Keys(selector.MatchLabels))
+		for _, requirement := range selector.MatchExpressions {
+			keys = append(keys, requirement.Key)
+		}
+	}
+	return keys
+}
+
+// emptied keeps a small set for reuse. A large one would stay slow to go through.
+func emptied[T comparable](set sets.Set[T]) sets.Set[T] {
+	if len(set) > 64 {
+		return sets.Set[T]{}
+	}
+	return set.Clear()
+}

@@ -1,0 +1,141 @@
+package placement
+
+import (
+	"iter"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/headroom-k8s/headroom/estimator/internal/fit"
+	"github.com/headroom-k8s/headroom/snapshot"
+)
+
+// followNodes brings the placements to the view's nodes. Replicas on nodes that have not changed
+// stay where they are.
+func (s *step) followNodes(changes iter.Seq[snapshot.Change]) {
+	o := s.occupancy
+	old := o.Resources
+	before := o.Nodes
+	after := s.view.Nodes()
+	o.Free = s.view.Free()
+	if before == after {
+		return
+	}
+	changed := sets.Set[string]{}
+	for change := range changes {
+		if change.Kind == snapshot.NodeChanged {
+			changed.Insert(change.Ref.Name)
+		}
+	}
+	for name := range changed {
+		if n := o.nodes[name]; n != nil && nodeNamed(after, name) == nil {
+			s.evictWhere(n, func(*pod) bool { return true })
+		}
+	}
+	o.setNodes(after)
+	if s.Empty() {
+		return
+	}
+
+	o.openings.topology = true
+	left := sets.Set[string]{}
+	joined := sets.Set[string]{}
+	for name := range changed {
+		keys := changedLabels(nodeNamed(before, name), nodeNamed(after, name))
+		changedDomain := slices.ContainsFunc(keys, o.occupants.usesTopologyKey)
+		s.followNode(name, changedDomain, len(keys) > 0)
+		setIn(left, name, changedDomain && hasPods(old, name))
+		setIn(joined, name, changedDomain && hasPods(o.Resources, name))
+	}
+	s.followMovedPods(left, joined)
+	s.recheckSpreads(before)
+}
+
+func hasPods(resources fit.Resources, name string) bool {
+	node, exists := resources.Nodes.Index(name)
+	slots := resources.Nodes.Allocatable[corev1.ResourcePods]
+	return exists && (slots == nil || resources.Free[corev1.ResourcePods][node] < slots[node])
+}
+
+func nodeNamed(nodes *snapshot.Nodes, name string) *corev1.Node {
+	if i, exists := nodes.Index(name); exists {
+		return nodes.List[i]
+	}
+	return nil
+}
+
+// changedLabels lists the keys on which two versions of a node differ. Either may be nil.
+func changedLabels(before, after *corev1.Node) (keys []string) {
+	var old, current map[string]string
+	if before != nil {
+		old = before.Labels
+	}
+	if after != nil {
+		current = after.Labels
+	}
+	for key := range sets.KeySet(old).Union(sets.KeySet(current)) {
+		was, had := old[key]
+		is, has := current[key]
+		if was != is || had != has {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// followNode evicts the replicas that a changed node may no longer take.
+func (s *step) followNode(name string, changedDomain, relabelled bool) {
+	o := s.occupancy
+	node, exists := o.Nodes.Index(name)
+	if !exists {
+		return
+	}
+	o.openings.on(name).changed = true
+	s.crowded.Insert(name)
+	s.evictWhere(o.nodes[name], func(p *pod) bool {
+		mayReadAnyLabel := p.usesVolumes() || p.usesDevices()
+		return changedDomain || relabelled && mayReadAnyLabel || !p.Reaches(o.Nodes, node)
+	})
+}
+
+func (s *step) evictWhere(n *node, affected func(*pod) bool) {
+	for _, p := range holdsOn(n) {
+		if affected(p.pod) {
+			s.evict(p, p.placed(), on(n))
+		}
+	}
+}
+
+// followMovedPods is for nodes that have left a domain, or joined one, with their pods on board.
+func (s *step) followMovedPods(left, joined sets.Set[string]) {
+	if len(left)+len(joined) == 0 {
+		return
+	}
+	for namespace := range s.view.Namespaces() {
+		for g := range s.view.Groups(namespace) {
+			for name := range g.NodeNames() {
+				if left.Has(name) {
+					s.recheckAfterDeparture(g.Shape, func(string) func(replica) bool { return anywhere })
+				}
+				if joined.Has(name) {
+					node, _ := s.occupancy.Nodes.Index(name)
+					s.moved = append(s.moved, &arrival{shape: g.Shape, node: name, index: node})
+				}
+			}
+		}
+	}
+}
+
+// recheckSpreads is for a domain that has come or gone, which changes what all others may have.
+// A single node makes too little difference.
+func (s *step) recheckSpreads(before *snapshot.Nodes) {
+	for key := range s.occupancy.occupants.spreaders.TopologyKeys() {
+		if key == corev1.LabelHostname || len(before.Domains(key).Values) == len(s.occupancy.Nodes.Domains(key).Values) {
+			continue
+		}
+		hasKey := func(term fwk.AffinityTerm) bool { return term.TopologyKey == key }
+		s.recheckWhere(func(p *placement) bool { return p.placed() > 0 && slices.ContainsFunc(p.pod.Spreads(), hasKey) })
+	}
+}

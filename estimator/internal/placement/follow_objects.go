@@ -1,0 +1,237 @@
+package placement
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	storagehelpers "k8s.io/component-helpers/storage/volume"
+	fwk "k8s.io/kube-scheduler/framework"
+	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
+	"k8s.io/utils/ptr"
+
+	"github.com/headroom-k8s/headroom/estimator/internal/devices"
+	"github.com/headroom-k8s/headroom/estimator/internal/holds"
+	"github.com/headroom-k8s/headroom/snapshot"
+)
+
+// followObject is for every kind that admission, volumes and devices read. Only the kinds that an
+// administrator changes, and seldom, are checked against all holds.
+func (s *step) followObject(change snapshot.Change) {
+	switch object := cmp.Or(change.After, change.Before).(type) {
+	case *corev1.Namespace:
+		s.followNamespace(versions[corev1.Namespace](change))
+	case *corev1.ResourceQuota:
+		s.occupancy.openings.quotas.Insert(object.Namespace)
+		s.timers.quotasToCheck.Insert(object.Namespace)
+		if change.Kind != snapshot.QuotaUsed {
+			s.readmitIn(object.Namespace)
+		}
+	case *corev1.LimitRange:
+		s.readmitIn(object.Namespace)
+	case *schedulingv1.PriorityClass:
+		// The default class decides which quotas apply.
+		s.recheckWhere(func(p *placement) bool { return p.awaitsAdmission() && len(s.view.Policy(p.pod.namespace).Quotas) > 0 })
+	case *nodev1.RuntimeClass:
+		s.recheckWhere(func(p *placement) bool {
+			return p.awaitsAdmission() && (p.pod.Replica == nil || ptr.Deref(p.pod.Replica.Pod.Spec.RuntimeClassName, "") == object.Name)
+		})
+	default:
+		s.followStorage(change)
+		s.followDevices(change)
+	}
+}
+
+// versions returns an object as it was and as it is. One of them may be nil.
+func versions[T any](change snapshot.Change) (before, after *T) {
+	before, _ = any(change.Before).(*T)
+	after, _ = any(change.After).(*T)
+	return before, after
+}
+
+// awaitsAdmission is false for pods that the API server has accepted already.
+func (p *placement) awaitsAdmission() bool { return p.hold.Source != holds.Pending }
+
+func (s *step) readmitIn(namespace string) {
+	for p := range s.byNamespace[namespace] {
+		if p.awaitsAdmission() {
+			s.rechecks.add(p)
+		}
+	}
+}
+
+func (s *step) recheckUsersOf(name objectName) {
+	for p := range s.byObject[name] {
+		s.rechecks.add(p)
+	}
+}
+
+func (s *step) followNamespace(before, after *corev1.Namespace) {
+	name := cmp.Or(after, before).Name
+	if after == nil {
+		s.occupancy.occupants.dropLabelIndex(name)
+	}
+	// A namespace that the member lacks is taken to have just the label that all have.
+	missing := &corev1.Namespace{}
+	missing.Labels = map[string]string{corev1.LabelMetadataName: name}
+	before = cmp.Or(before, missing)
+	after = cmp.Or(after, missing)
+	if (before.Status.Phase == corev1.NamespaceTerminating) != (after.Status.Phase == corev1.NamespaceTerminating) {
+		s.readmitIn(name)
+	}
+	if maps.Equal(before.Labels, after.Labels) || len(s.byNamespace[name]) == 0 && !s.hasPods(name) {
+		return
+	}
+	s.occupancy.openings.topology = true
+	selectsByLabel := func(term fwk.AffinityTerm) bool { return !labels.MatchesNothing(term.NamespaceSelector) }
+	s.recheckWhere(func(p *placement) bool {
+		if p.pod.Replica == nil {
+			return false
+		}
+		return p.pod.namespace == name || slices.ContainsFunc(p.pod.Terms(false), selectsByLabel)
+	})
+	for c := range s.queue.wakers.withTerms {
+		if slices.ContainsFunc(c.pod.Terms(false), selectsByLabel) {
+			s.queue.wake(c)
+		}
+	}
+}
+
+func (s *step) hasPods(namespace string) bool {
+	for range s.view.Groups(namespace) {
+		return true
+	}
+	return false
+}
+
+func (s *step) followStorage(change snapshot.Change) {
+	o := s.occupancy
+	switch object := cmp.Or(change.After, change.Before).(type) {
+	case *corev1.PersistentVolumeClaim:
+		s.recheckUsersOf(objectName{volumeClaim, object.Namespace, object.Name})
+		s.attachmentsChanged(o.attachments.ClaimChanged(types.NamespacedName{Namespace: object.Namespace, Name: object.Name})...)
+	case *corev1.PersistentVolume:
+		s.followVolume(versions[corev1.PersistentVolume](change))
+	case *storagev1.VolumeAttachment:
+		before, after := versions[storagev1.VolumeAttachment](change)
+		if after != nil {
+			o.attachments.AddVolumeAttachment(after, 1)
+		}
+		if before != nil {
+			o.attachments.AddVolumeAttachment(before, -1)
+		}
+		if before == nil || after == nil { // its spec cannot change
+			s.attachmentsChanged(object.Spec.NodeName)
+		}
+	case *storagev1.CSINode:
+		s.attachmentsChanged(object.Name)
+	case *storagev1.CSIStorageCapacity:
+		if change.After != nil {
+			o.openings.storageClasses.Insert(object.StorageClassName)
+		}
+	case *storagev1.StorageClass, *storagev1.CSIDriver:
+		s.attachmentsChanged(o.attachments.ClassChanged()...)
+		o.openings.volumes = true
+		s.recheckWhere(func(p *placement) bool { return p.pod.Replica == nil || p.pod.usesVolumes() })
+	}
+}
+
+func (s *step) followVolume(before, after *corev1.PersistentVolume) {
+	name := cmp.Or(after, before).Name
+	s.recheckUsersOf(objectName{kind: volume, name: name})
+	s.attachmentsChanged(s.occupancy.attachments.VolumeChanged(name)...)
+	for _, version := range []*corev1.PersistentVolume{before, after} {
+		if version != nil && version.Spec.ClaimRef != nil {
+			s.recheckUsersOf(objectName{volumeClaim, version.Spec.ClaimRef.Namespace, version.Spec.ClaimRef.Name})
+		}
+	}
+	if after != nil && after.Spec.ClaimRef == nil {
+		s.occupancy.openings.storageClasses.Insert(storagehelpers.GetPersistentVolumeClass(after))
+	}
+}
+
+// attachmentsChanged is for nodes that may have more attach slots left, or fewer.
+func (s *step) attachmentsChanged(nodes ...string) {
+	for _, name := range nodes {
+		s.occupancy.openings.on(name).volumes = true
+		s.crowded.Insert(name)
+	}
+}
+
+func (s *step) followDevices(change snapshot.Change) {
+	switch object := cmp.Or(change.After, change.Before).(type) {
+	case *resourcev1.ResourceClaim:
+		s.recheckUsersOf(objectName{deviceClaim, object.Namespace, object.Name})
+		s.followAllocation(versions[resourcev1.ResourceClaim](change))
+	case *resourcev1.ResourceClaimTemplate:
+		s.recheckUsersOf(objectName{deviceClaimTemplate, object.Namespace, object.Name})
+	case *resourcev1.ResourceSlice:
+		before, after := versions[resourcev1.ResourceSlice](change)
+		s.setSlice(before, false)
+		s.setSlice(after, true)
+	case *resourcev1.DeviceClass, *resourcev1.DeviceTaintRule:
+		s.occupancy.pools.SetTaintRules(s.config.Admitter.Cluster().DeviceTaintRules())
+		s.occupancy.openings.devices = true
+		extended := func(a snapshot.Amount) bool { return schedutil.IsDRAExtendedResourceName(a.Name) }
+		s.recheckWhere(func(p *placement) bool {
+			return p.pod.Replica == nil || p.pod.usesDevices() || slices.ContainsFunc(p.pod.Cost, extended)
+		})
+	}
+}
+
+func (s *step) setSlice(slice *resourcev1.ResourceSlice, present bool) {
+	if slice == nil {
+		return
+	}
+	pools := s.occupancy.pools
+	id := devices.PoolOf(slice)
+	if !present {
+		s.evictHoldersOf(pools.NodeOf(id), func(a devices.Allocation) bool { return devices.PoolsOf(a).Has(id) })
+	}
+	pools.SetSlice(slice, present)
+	if present {
+		s.occupancy.openings.poolChanged(pools.NodeOf(id))
+	}
+}
+
+// followAllocation gives a claim the devices that kube-scheduler chose, which may have been held.
+func (s *step) followAllocation(before, after *resourcev1.ResourceClaim) {
+	pools := s.occupancy.pools
+	old, wasAllocated := devices.AllocationOf(before)
+	current, isAllocated := devices.AllocationOf(after)
+	if wasAllocated {
+		pools.Release(old)
+	}
+	if isAllocated {
+		pools.Take(current)
+	}
+	if wasAllocated && isAllocated {
+		return // an allocation does not change while it lasts
+	}
+	s.occupancy.openings.devicesFreed(pools, old)
+	for id := range devices.PoolsOf(current) {
+		s.evictHoldersOf(pools.NodeOf(id), func(held devices.Allocation) bool { return pools.Conflict(current, held) })
+	}
+}
+
+// evictHoldersOf evicts the replicas that have been given certain devices, of one node's own pools
+// or, for no node, of any.
+func (s *step) evictHoldersOf(node string, matches func(devices.Allocation) bool) {
+	candidates := holdsOn(s.occupancy.nodes[node])
+	if node == "" {
+		candidates = slices.Collect(maps.Keys(s.occupancy.withDevices))
+	}
+	for _, p := range candidates {
+		if slices.ContainsFunc(p.sharedDevices, matches) {
+			s.evict(p, p.placed(), anywhere)
+		}
+		s.evict(p, p.placed(), func(r replica) bool { return slices.ContainsFunc(r.devices, matches) })
+	}
+}

@@ -1,0 +1,265 @@
+package placement
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+	fwk "k8s.io/kube-scheduler/framework"
+
+	"github.com/headroom-k8s/headroom/estimator/internal/fit"
+	"github.com/headroom-k8s/headroom/estimator/internal/holds"
+	"github.com/headroom-k8s/headroom/estimator/internal/index"
+	"github.com/headroom-k8s/headroom/estimator/internal/storage"
+	"github.com/headroom-k8s/headroom/snapshot"
+)
+
+// occupant is either a group of bound pods, or a hold that has replicas on nodes.
+type occupant struct {
+	group     *snapshot.Group
+	placement *placement
+}
+
+func (o occupant) shape() *snapshot.Shape {
+	if o.group != nil {
+		return o.group.Shape
+	}
+	return o.placement.pod.shape
+}
+
+func (o occupant) nodes() []int32 {
+	if o.group != nil {
+		return slices.AppendSeq(make([]int32, 0, o.group.Len()), o.group.Nodes())
+	}
+	return o.placement.nodes()
+}
+
+// occupants finds the pods and holds that bear on a pod, without going through the others.
+type occupants struct {
+	cluster *fit.Cluster
+
+	byClaim   index.Multimap[objectName, occupant]
+	byPort    index.Multimap[int32, occupant]
+	withDisks sets.Set[occupant]
+	// byLabel has only some namespaces, and of those only the label keys that holds select by.
+	byLabel map[string]index.Labels[occupant]
+	// placed has the holds of each namespace. The snapshot has its groups.
+	placed index.Multimap[string, *placement]
+
+	// repellers has everybody's required anti-affinity. followers and spreaders have the holds'
+	// required affinity and spread constraints.
+	repellers            *index.Terms[occupant]
+	followers, spreaders *index.Terms[*placement]
+}
+
+func newOccupants(cluster *fit.Cluster) *occupants {
+	return &occupants{
+		cluster:   cluster,
+		byClaim:   index.Multimap[objectName, occupant]{},
+		byPort:    index.Multimap[int32, occupant]{},
+		withDisks: sets.Set[occupant]{},
+		byLabel:   map[string]index.Labels[occupant]{},
+		placed:    index.Multimap[string, *placement]{},
+		repellers: index.NewTerms[occupant](cluster.Covers),
+		followers: index.NewTerms[*placement](cluster.Covers),
+		spreaders: index.NewTerms[*placement](cluster.Covers),
+	}
+}
+
+// set adds an occupant or, if present is false, removes it. Either may be repeated. It returns the
+// claims that have got their first user, or lost their last.
+func (x *occupants) set(o occupant, present bool) (claims []objectName) {
+	shape := o.shape()
+	x.repellers.Set(shape.Repels, o, present)
+	for _, port := range shape.Ports {
+		x.byPort.Set(port.HostPort, o, present)
+	}
+	setIn(x.withDisks, o, present && slices.ContainsFunc(shape.Volumes, storage.IsDisk))
+	if byLabel := x.byLabel[shape.Namespace]; byLabel != nil {
+		byLabel.Set(o, shape.Labels, present)
+	}
+
+	named := volumeClaimsOf(shape.Namespace, shape.Volumes)
+	if p := o.placement; p != nil {
+		named = p.pod.claims
+		x.placed.Set(shape.Namespace, p, present)
+		x.followers.Set(p.pod.Attracts, p, present)
+		x.spreaders.Set(p.pod.Spreads(), p, present)
+	}
+	for _, claim := range named {
+		wasUsed := x.inUse(claim)
+		x.byClaim.Set(claim, o, present)
+		if x.inUse(claim) != wasUsed {
+			claims = append(claims, claim)
+		}
+	}
+	return claims
+}
+
+func (x *occupants) inUse(claim objectName) bool { return len(x.byClaim[claim]) > 0 }
+
+// indexLabels makes it quick to find what some terms select, in the namespaces that they name.
+func (x *occupants) indexLabels(view snapshot.View, terms []fwk.AffinityTerm) {
+	for i := range terms {
+		for namespace := range terms[i].Namespaces {
+			if x.byLabel[namespace] == nil {
+				x.byLabel[namespace] = index.Labels[occupant]{}
+			}
+			x.byLabel[namespace].Cover(terms[i].Selector, x.allIn(view, namespace))
+		}
+	}
+}
+
+func (x *occupants) dropLabelIndexes() { clear(x.byLabel) }
+
+func (x *occupants) dropLabelIndex(namespace string) { delete(x.byLabel, namespace) }
+
+func (x *occupants) allIn(view snapshot.View, namespace string) iter.Seq2[occupant, map[string]string] {
+	return func(yield func(occupant, map[string]string) bool) {
+		for g := range view.Groups(namespace) {
+			if g.OnNode() && !yield(occupant{group: g}, g.Labels) {
+				return
+			}
+		}
+		for p := range x.placed[namespace] {
+			if !yield(occupant{placement: p}, p.pod.shape.Labels) {
+				return
+			}
+		}
+	}
+}
+
+// selectedBy yields the occupants that a term selects.
+func (x *occupants) selectedBy(view snapshot.View, term *fwk.AffinityTerm) iter.Seq[occupant] {
+	return func(yield func(occupant) bool) {
+		for _, namespace := range x.namespacesOf(view, term) {
+			for o, podLabels := range x.candidates(view, namespace, term.Selector) {
+				if term.Selector.Matches(labels.Set(podLabels)) && !yield(o) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (x *occupants) candidates(view snapshot.View, namespace string, selector labels.Selector) iter.Seq2[occupant, map[string]string] {
+	found, indexed := x.byLabel[namespace].Candidates(selector)
+	if !indexed {
+		return x.allIn(view, namespace)
+	}
+	return func(yield func(occupant, map[string]string) bool) {
+		for _, set := range found {
+			for o := range set {
+				if !yield(o, o.shape().Labels) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// namespacesOf lists the namespaces that a term looks in.
+func (x *occupants) namespacesOf(view snapshot.View, term *fwk.AffinityTerm) []string {
+	if labels.MatchesNothing(term.NamespaceSelector) {
+		return term.Namespaces.UnsortedList()
+	}
+	occupied := sets.KeySet(x.placed).Insert(slices.Collect(view.Namespaces())...)
+	return slices.DeleteFunc(occupied.UnsortedList(), func(namespace string) bool { return !x.cluster.Covers(term, namespace) })
+}
+
+// neighbours copies the occupants that a replica needs to know of, except for some holds. For most
+// replicas there are none.
+func (x *occupants) neighbours(view snapshot.View, r *fit.Replica, placing bool, except sets.Set[*placement]) (neighbours []fit.Neighbours) {
+	found := x.repelling(r)
+	if r.Independent() && !placing && len(found) == 0 {
+		return nil
+	}
+	found = x.sharingWith(r).Union(found)
+	terms := r.Terms(placing)
+	for i := range terms {
+		for o := range x.selectedBy(view, &terms[i]) {
+			found.Insert(o)
+		}
+	}
+	onePerPod := x.selectedByPerPodLabels(view, terms)
+	for o := range found {
+		_, expanded := onePerPod[o.placement]
+		if !expanded && !except.Has(o.placement) && r.Needs(o.shape(), placing) {
+			neighbours = append(neighbours, fit.Neighbours{Shape: o.shape(), Nodes: o.nodes()})
+		}
+	}
+	for p, shapes := range onePerPod {
+		for i, node := range p.nodes() {
+			if !except.Has(p) && r.Needs(shapes[i], placing) {
+				neighbours = append(neighbours, fit.Neighbours{Shape: shapes[i], Nodes: []int32{node}})
+			}
+		}
+	}
+	return neighbours
+}
+
+// repelling is nil if no occupant's anti-affinity selects the replica.
+func (x *occupants) repelling(r *fit.Replica) (found sets.Set[occupant]) {
+	for term := range x.repellers.Selecting(r.Pod.Namespace, r.Pod.Labels) {
+		found = term.Owners.Union(found)
+	}
+	return found
+}
+
+// sharingWith finds the occupants that use a replica's host ports or claims, or use disks as it does.
+func (x *occupants) sharingWith(r *fit.Replica) sets.Set[occupant] {
+	found := sets.Set[occupant]{}
+	for _, port := range r.Ports {
+		maps.Copy(found, x.byPort[port.HostPort])
+	}
+	for _, claim := range volumeClaimsOf(r.Pod.Namespace, r.Pod.Spec.Volumes) {
+		maps.Copy(found, x.byClaim[claim])
+	}
+	if slices.ContainsFunc(r.Pod.Spec.Volumes, storage.IsDisk) {
+		maps.Copy(found, x.withDisks)
+	}
+	return found
+}
+
+// selectedByPerPodLabels is for the rare term that picks pods by their index or name, which holds
+// leave out. It returns the holds that such a term looks at, with the shape of each pod.
+func (x *occupants) selectedByPerPodLabels(view snapshot.View, terms []fwk.AffinityTerm) map[*placement][]*snapshot.Shape {
+	found := map[*placement][]*snapshot.Shape{}
+	for i := range terms {
+		requirements, _ := terms[i].Selector.Requirements()
+		if !slices.ContainsFunc(requirements, func(r labels.Requirement) bool { return holds.IsPerPodLabel(r.Key()) }) {
+			continue
+		}
+		for _, namespace := range x.namespacesOf(view, &terms[i]) {
+			for p := range x.placed[namespace] {
+				if shapes := p.hold.PodShapes(); shapes != nil {
+					found[p] = shapes
+				}
+			}
+		}
+	}
+	return found
+}
+
+// repellersOf names the anti-affinity terms that select a pod, apart from those that it has itself.
+func (x *occupants) repellersOf(p *pod) string {
+	var ids []string
+	for term := range x.repellers.Selecting(p.namespace, p.shape.Labels) {
+		isOwn := slices.ContainsFunc(p.Repels, func(own fwk.AffinityTerm) bool { return index.TermID(&own) == term.ID })
+		if !isOwn {
+			ids = append(ids, term.ID)
+		}
+	}
+	slices.Sort(ids)
+	return strings.Join(ids, termSeparator)
+}
+
+const termSeparator = "\x01"
+
+// usesTopologyKey reports whether a rule of any occupant's has a topology key.
+func (x *occupants) usesTopologyKey(key string) bool {
+	return x.repellers.UsesTopologyKey(key) || x.followers.UsesTopologyKey(key) || x.spreaders.UsesTopologyKey(key)
+}

@@ -1,0 +1,191 @@
+package placement
+
+import (
+	"iter"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/headroom-k8s/headroom/estimator/internal/admission"
+	"github.com/headroom-k8s/headroom/estimator/internal/devices"
+	"github.com/headroom-k8s/headroom/estimator/internal/fit"
+	"github.com/headroom-k8s/headroom/estimator/internal/holds"
+	"github.com/headroom-k8s/headroom/estimator/internal/index"
+	"github.com/headroom-k8s/headroom/snapshot"
+)
+
+// Config is what stays the same for all of a member's Placements.
+type Config struct {
+	Admitter *admission.Admitter
+	// TTL is how long a hold lasts without progress. With 0, holds never expire.
+	TTL time.Duration
+	// Exempt reports that a hold does not expire for now.
+	Exempt func(*holds.Hold) bool
+	// Ended hears of the end of each hold.
+	Ended func(holds.Source, holds.Ending)
+}
+
+// Placements is where every live hold lies. Update and Commit need the snapshot's write lock, and
+// everything else an open View that is as far as the last Update.
+type Placements struct {
+	config Config
+
+	byKey       map[holds.Key]*placement
+	byNamespace index.Multimap[string, *placement]
+	byObject    index.Multimap[objectName, *placement] // by the claims and volumes that their pods name
+
+	occupancy *occupancy
+	queue     *queue
+	// rechecks has the holds that stay where they are until they have been admitted and placed again.
+	rechecks *recheckQueue
+	timers   timers
+	// rechecked says that the last plan was a recheck. Rechecks and the queue take turns.
+	rechecked bool
+}
+
+// placement is one hold, and the replicas of it that have nodes.
+type placement struct {
+	hold     *holds.Hold
+	pod      *pod
+	replicas []replica
+	// sharedDevices are taken for as long as there is any replica.
+	sharedDevices []devices.Allocation
+
+	// decision marks a decision that the scheduler made while this server ran. Those go first.
+	decision bool
+	// waiting is how the queue has the replicas that lack nodes.
+	waiting waiting
+
+	// since is when the hold last made progress. First finding room after a wait is progress too.
+	since time.Time
+	// untried says that it is not known yet whether the hold fits, and waited that it did not.
+	untried, waited bool
+}
+
+// replica is one held replica on its node, with the devices that it has for itself.
+type replica struct {
+	node    *node
+	devices []devices.Allocation
+}
+
+func (p *placement) placed() int32 { return int32(len(p.replicas)) }
+
+// missing is the replicas that lack a node.
+func (p *placement) missing() int32 { return min(p.hold.Wanted, fit.Max) - p.placed() }
+
+func (p *placement) nodes() []int32 {
+	nodes := make([]int32, len(p.replicas))
+	for i, r := range p.replicas {
+		nodes[i] = r.node.index
+	}
+	return nodes
+}
+
+// New reads a view's bound pods, volumes and devices. It has no holds until Update gives it some.
+func New(config Config, view snapshot.View) *Placements {
+	o := newOccupancy(config.Admitter.Cluster(), view)
+	return &Placements{
+		config:      config,
+		byKey:       map[holds.Key]*placement{},
+		byNamespace: index.Multimap[string, *placement]{},
+		byObject:    index.Multimap[objectName, *placement]{},
+		occupancy:   o,
+		queue:       newQueue(config.Admitter.Cluster(), o),
+		rechecks:    newRecheckQueue(),
+		timers:      timers{overdrawn: map[admission.Account]time.Time{}, quotasToCheck: sets.Set[string]{}},
+	}
+}
+
+// Empty reports that there is no hold.
+func (p *Placements) Empty() bool { return len(p.byKey) == 0 }
+
+// Busy reports whether Plan has anything to do.
+func (p *Placements) Busy() bool { return p.queue.first() != nil || p.rechecks.first() != nil }
+
+// PlacingDecisions reports whether a decision of the scheduler's is still waiting to be placed.
+func (p *Placements) PlacingDecisions() bool {
+	c := p.queue.first()
+	return c != nil && c.first.decision
+}
+
+// CopyResources returns what pods and holds leave of the nodes.
+func (p *Placements) CopyResources() fit.Resources {
+	o := p.occupancy
+	return fit.Resources{Nodes: o.Nodes, Free: o.Free.Clone(), Held: o.Held.Clone()}
+}
+
+// Held is a hold as it stands.
+type Held struct {
+	*holds.Hold
+	Pod admission.Pod
+	// Placed is how many replicas take room.
+	Placed int32
+	// Progressed is when the hold last made progress.
+	Progressed time.Time
+	// Nodes has an entry for each of those replicas. Only a WhatIf fills it in.
+	Nodes []int32
+}
+
+func (p *placement) held() Held {
+	return Held{Hold: p.hold, Pod: p.pod.Pod, Placed: p.placed(), Progressed: p.since}
+}
+
+// All yields every live hold, also those that take no room.
+func (p *Placements) All() iter.Seq[Held] {
+	return func(yield func(Held) bool) {
+		for _, placed := range p.byKey {
+			if !yield(placed.held()) {
+				return
+			}
+		}
+	}
+}
+
+// Placed is how many replicas of a hold take room.
+func (p *Placements) Placed(key holds.Key) int32 {
+	if placed := p.byKey[key]; placed != nil {
+		return placed.placed()
+	}
+	return 0
+}
+
+// insert adds a hold that has no replica placed, and is not queued yet.
+func (p *Placements) insert(view snapshot.View, h *holds.Hold, admitted *pod) *placement {
+	placed := &placement{hold: h, pod: admitted, since: h.Since}
+	p.byKey[h.Key] = placed
+	p.file(view, placed, true)
+	return placed
+}
+
+// delete takes a hold off the nodes and out of the queues.
+func (p *Placements) delete(view snapshot.View, placed *placement) {
+	p.occupancy.removeAll(placed)
+	p.queue.leave(placed)
+	p.rechecks.remove(placed)
+	delete(p.byKey, placed.hold.Key)
+	p.file(view, placed, false)
+}
+
+// setPod replaces the pod of a hold that has no replica placed.
+func (p *Placements) setPod(view snapshot.View, placed *placement, admitted *pod) {
+	p.file(view, placed, false)
+	placed.pod = admitted
+	p.file(view, placed, true)
+}
+
+// file enters a hold under what its pod depends on, or takes it out.
+func (p *Placements) file(view snapshot.View, placed *placement, present bool) {
+	p.byNamespace.Set(placed.pod.namespace, placed, present)
+	for _, name := range placed.pod.objects {
+		p.byObject.Set(name, placed, present)
+	}
+	switch {
+	case p.Empty():
+		p.occupancy.occupants.dropLabelIndexes()
+	case present && placed.pod.Replica != nil && len(p.byKey) > fewHolds:
+		p.occupancy.occupants.indexLabels(view, placed.pod.Terms(true))
+	}
+}
+
+// fewHolds is how many holds may each go through a namespace's pods, before those are indexed.
+const fewHolds = 16

@@ -1,0 +1,136 @@
+package placement
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/headroom-k8s/headroom/estimator/internal/holds"
+	"github.com/headroom-k8s/headroom/snapshot"
+)
+
+// step is one change to the placements, with what it must finish before they are read again.
+type step struct {
+	*Placements
+	view snapshot.View
+	now  time.Time
+
+	// touched has the holds whose place in the queue may have changed.
+	touched sets.Set[*placement]
+	// arrivals has the pods that have been bound, and moved those whose node has joined a domain.
+	arrivals, moved []*arrival
+	// crowded has the nodes that may have become too full.
+	crowded sets.Set[string]
+}
+
+func (p *Placements) begin(view snapshot.View, now time.Time) *step {
+	return &step{Placements: p, view: view, now: now, touched: sets.Set[*placement]{}, crowded: sets.Set[string]{}}
+}
+
+// Changes is one batch of what has happened.
+type Changes struct {
+	Cluster iter.Seq[snapshot.Change]
+	Holds   []holds.Change
+	// Decisions says that the bindings among the holds are the scheduler's latest decisions.
+	Decisions bool
+}
+
+// Update follows a batch of changes, which must have brought the snapshot to the view.
+func (p *Placements) Update(view snapshot.View, changes Changes, now time.Time) {
+	s := p.begin(view, now)
+	s.followNodes(changes.Cluster)
+	for change := range changes.Cluster {
+		switch change.Kind {
+		case snapshot.PodAdded, snapshot.PodRemoved:
+			s.followPod(change)
+		case snapshot.QuotaUsed, snapshot.PolicyChanged, snapshot.ClaimsChanged:
+			s.followObject(change)
+		}
+	}
+	s.followHolds(changes.Holds, changes.Decisions)
+	for _, a := range slices.Concat(s.arrivals, s.moved) {
+		s.makeWayFor(a)
+	}
+	for name := range s.crowded {
+		s.relieve(name)
+	}
+	s.finish()
+}
+
+// RecheckAll has every hold admitted and placed again, in turn.
+func (p *Placements) RecheckAll() {
+	p.recheckWhere(func(*placement) bool { return true })
+	for _, c := range p.queue.classes {
+		p.queue.wake(c)
+	}
+}
+
+func (p *Placements) recheckWhere(affected func(*placement) bool) {
+	for _, placed := range p.byKey {
+		if affected(placed) {
+			p.rechecks.add(placed)
+		}
+	}
+}
+
+// evict takes up to n of a hold's replicas off the nodes that match. They wait to be placed again.
+func (s *step) evict(p *placement, n int32, matches func(replica) bool) (evicted int32) {
+	evicted = int32(len(s.occupancy.remove(p, n, matches)))
+	if evicted > 0 {
+		s.touched.Insert(p)
+	}
+	return evicted
+}
+
+func on(n *node) func(replica) bool {
+	return func(r replica) bool { return r.node == n }
+}
+
+// holdsOn lists the holds on a node, the least urgent first.
+func holdsOn(n *node) []*placement {
+	if n == nil {
+		return nil
+	}
+	return slices.SortedFunc(maps.Keys(n.holds), func(a, b *placement) int { return compareTurns(b, a) })
+}
+
+// relieve evicts as many replicas from a node as it has too many.
+func (s *step) relieve(name string) {
+	n := s.occupancy.nodes[name]
+	for _, p := range holdsOn(n) {
+		// kube-scheduler is still making room for a nominated pod.
+		for p.hold.Nominated != name && n.holds[p] > 0 && s.occupancy.overfull(p, n) {
+			s.evict(p, 1, on(n))
+		}
+	}
+}
+
+// end removes a hold, and reports why.
+func (s *step) end(p *placement, why holds.Ending) {
+	s.forget(p)
+	s.config.Ended(p.hold.Source, why)
+}
+
+func (s *step) forget(p *placement) {
+	s.delete(s.view, p)
+	s.touched.Delete(p)
+}
+
+// finish brings the queue up to date with what the step has done.
+func (s *step) finish() {
+	o := s.occupancy.openings
+	s.occupancy.openings = newOpenings()
+	for claim := range o.claims {
+		maps.Copy(s.touched, s.byObject[claim])
+	}
+	for p := range s.touched {
+		s.queue.update(p)
+		s.expectExpiry(p)
+	}
+	clear(s.touched)
+	s.queue.wakeFor(s.view, o)
+	s.noteOverdrawn()
+}
