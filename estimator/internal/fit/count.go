@@ -30,6 +30,7 @@ type outcome struct {
 func (t *Tally) Count(ctx context.Context, around Surroundings) {
 	neighbours := around.Neighbours
 	p := t.applyRules(ctx, around, false)
+	t.gathered = p.together != nil
 	if t.total > 0 && (len(p.rules) > 0 || p.devices != nil || p.together != nil) {
 		var o outcome
 		if p.together == nil {

@@ -30,6 +30,7 @@ type Tally struct {
 	tolerated []bool         // for each partition
 	selector  *nodeSelector  // nil if the replica allows every node
 	devices   *devices.Pools // nil unless devices have been allocated
+	gathered  bool           // all replicas follow the first, wherever that goes
 	reachable []span
 	fit       []int64 // for each reachable node, what its resources allow
 
@@ -66,6 +67,7 @@ func (r *Replica) newTally(resources Resources) *Tally {
 	t.resources = resources
 	t.total = 0
 	t.listed = false
+	t.gathered = false
 	return t
 }
 

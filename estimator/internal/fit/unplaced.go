@@ -3,7 +3,8 @@ package fit
 import (
 	"context"
 	"fmt"
-	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/headroom-k8s/headroom/snapshot"
 )
@@ -146,7 +147,9 @@ func (x *exposure) displacedBy(u *Unplaced) (most int64, beyondNode bool) {
 	}
 	bothAttach := len(ours.Attachments) > 0 && len(u.Replica.Attachments) > 0
 	bothUseDevices := len(ours.Devices) > 0 && len(u.Replica.Devices) > 0
-	if ours.sharesClaim(u.Shape) || bothUseDevices && (x.devices == nil || x.devices.HasRemote()) {
+	shareDevices := bothUseDevices && (x.devices == nil || x.devices.HasRemote() || ours.NamesDeviceClaim())
+	drawsUsAway := x.gathered && ours.anySelects(ours.Attracts, u.Shape)
+	if ours.sharesClaim(u.Shape) || shareDevices || drawsUsAway {
 		return x.total, true
 	}
 	if bothAttach || bothUseDevices || ours.MayClashWith(u.Shape) {
@@ -158,8 +161,17 @@ func (x *exposure) displacedBy(u *Unplaced) (most int64, beyondNode bool) {
 			beyondNode = true
 		}
 	}
-	spreadCountsIt := slices.ContainsFunc(ours.spreads, func(c constraint) bool { return c.counts(ours, u.Shape) })
-	return most, beyondNode || spreadCountsIt
+	for _, c := range ours.spreads {
+		if !c.counts(ours, u.Shape) {
+			continue
+		}
+		beyondNode = true
+		if !c.selector.Matches(labels.Set(ours.Pod.Labels)) {
+			// Our own replicas do not count, so a domain takes all of them or none.
+			most = max(most, x.mostInDomain(c.key))
+		}
+	}
+	return most, beyondNode
 }
 
 // sharedTopologyKeys lists the keys of the anti-affinity between the two, in either direction.

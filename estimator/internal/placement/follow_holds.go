@@ -100,17 +100,17 @@ func (s *step) canTakeOver(next, p *pod) bool {
 	return next.fitsLike(p) && occupants.repellersOf(next) == occupants.repellersOf(p)
 }
 
-// land takes a replica off the nodes for each pod of its workload that has been bound. It returns
+// land takes off the nearest replica for each pod of its workload that has been bound. It returns
 // the pods that are left for other holds.
 func (s *step) land(r *resize, arrivals []*arrival) []*arrival {
 	for r.by > 0 && len(arrivals) > 0 {
 		a := arrivals[0]
-		n := s.occupancy.nodes[a.node]
-		a.asPlaced = n != nil && n.holds[r.placement] > 0
-		if a.asPlaced {
-			s.evict(r.placement, 1, on(n))
-		} else if s.evict(r.placement, 1, s.besides(a, r.pod)) == 0 {
-			s.evict(r.placement, 1, anywhere)
+		for _, nearest := range []func(replica) bool{on(s.occupancy.nodes[a.node]), s.besides(a, r.pod), anywhere} {
+			if removed := s.occupancy.remove(r.placement, 1, nearest); len(removed) > 0 {
+				a.replaced = r.pod
+				a.replacedOn = removed[0].Node
+				break
+			}
 		}
 		r.by--
 		arrivals = arrivals[1:]

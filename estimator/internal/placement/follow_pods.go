@@ -19,8 +19,9 @@ type arrival struct {
 	shape *snapshot.Shape
 	node  string
 	index int32
-	// asPlaced says that the pod went just where its held replica was, and so upsets nothing.
-	asPlaced bool
+	// replaced is the held replica that the pod has taken over from, if any, and replacedOn its node.
+	replaced   *pod
+	replacedOn int32
 }
 
 func (s *step) followPod(change snapshot.Change) {
@@ -87,9 +88,6 @@ func (s *step) inDomainOf(node int32, key string) func(replica) bool {
 // makeWayFor evicts the replicas that kube-scheduler could no longer put where they are, now that a
 // pod has been bound. What the pod takes of resources is left to relieve.
 func (s *step) makeWayFor(a *arrival) {
-	if a.asPlaced {
-		return
-	}
 	n := s.occupancy.nodes[a.node]
 	for _, p := range holdsOn(n) {
 		if p.hold.Nominated != a.node && p.pod.MayClashWith(a.shape) {
@@ -151,6 +149,10 @@ func (s *step) evictFromSpreads(a *arrival) {
 		return
 	}
 	for _, term := range slices.Collect(s.occupancy.occupants.spreaders.Selecting(a.shape.Namespace, a.shape.Labels)) {
+		of := s.occupancy.Nodes.Domains(term.TopologyKey).Of
+		if a.replaced != nil && a.replaced.SelectedBy(term.AffinityTerm) && of[a.replacedOn] == of[a.index] {
+			continue // that has been done already
+		}
 		inDomain := s.inDomainOf(a.index, term.TopologyKey)
 		for p := range term.Owners {
 			if !p.pod.SelectedBy(term.AffinityTerm) {

@@ -63,6 +63,12 @@ func (w *wakers) set(c *class, present bool) {
 			w.byRepeller.Set(id, c, present)
 		}
 	}
+	for i := range p.Repels {
+		// The class's key leaves its own terms out, but others may have them too.
+		if term := &p.Repels[i]; p.SelectedBy(term) {
+			w.byRepeller.Set(index.TermID(term), c, present)
+		}
+	}
 	if len(p.Charges) > 0 {
 		w.byNamespace.Set(p.namespace, c, present)
 	}
@@ -207,4 +213,27 @@ func (q *queue) readsBeyondNode(c *class) bool {
 		}
 	}
 	return false
+}
+
+// mayFit yields the open classes with the only nodes that they may fit on, if not all. It goes on to
+// the blocked classes that placing those would wake, such as pods that wait for a partner.
+func (q *queue) mayFit() iter.Seq2[*class, []int32] {
+	return func(yield func(*class, []int32) bool) {
+		todo := q.open.UnsortedList()
+		followers := sets.Set[*class]{}
+		for i := 0; i < len(todo); i++ {
+			c := todo[i]
+			if !yield(c, c.only(q.occupancy.Nodes)) {
+				return
+			}
+			for term := range q.wakers.byArrival.Selecting(c.pod.namespace, c.pod.shape.Labels) {
+				for other := range term.Owners {
+					if !q.open.Has(other) && other.ruledOut() && !followers.Has(other) {
+						followers.Insert(other)
+						todo = append(todo, other)
+					}
+				}
+			}
+		}
+	}
 }

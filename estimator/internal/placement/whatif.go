@@ -60,9 +60,9 @@ func (p *Placements) WhatIf(view snapshot.View, v Variation) *WhatIf {
 			w.remove(placed)
 		}
 	}
-	for c := range p.queue.open {
+	for c, only := range p.queue.mayFit() {
 		count := min(c.charged-without[c], int64(quotaAllows(withQuotaLeft(view, c.pod), w.quota, false)))
-		w.leaveUnplaced(c.pod, int32(count), c.only(w.Nodes))
+		w.leaveUnplaced(c.pod, int32(count), only)
 	}
 	w.prepareTasks(view, v)
 	return w
