@@ -26,6 +26,10 @@ linters:
         - (io.Closer).Close
   exclusions:
     generated: strict
+    rules:
+      # These names are deprecated for other modules, and are ours to use.
+      - linters: [staticcheck]
+        text: It is exported only for Headroom's own packages
 formatters:
   enable:
     - gofmt

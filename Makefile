@@ -1,4 +1,5 @@
 # Tools are built from Go modules into bin/tools on first use, each at the version pinned here.
+APIDIFF       := golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5
 BUF           := github.com/bufbuild/buf/cmd/buf@v1.75.0
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 GRPCURL       := github.com/fullstorydev/grpcurl/cmd/grpcurl@v1.9.4
@@ -16,11 +17,14 @@ $(call installed,$(1)):
 	GOBIN=$(TOOLS) go install $(1)
 	@touch $$@
 endef
-$(foreach t,$(BUF) $(GOLANGCI_LINT) $(GRPCURL) $(HELM) $(PROTOC_GO) $(PROTOC_GRPC),$(eval $(call tool,$(t))))
+$(foreach t,$(APIDIFF) $(BUF) $(GOLANGCI_LINT) $(GRPCURL) $(HELM) $(PROTOC_GO) $(PROTOC_GRPC),$(eval $(call tool,$(t))))
 
+MODULE   := github.com/headroom-k8s/headroom
 PACKAGES := ./... ./test/...
+# CONCURRENT has the packages whose goroutines share memory.
+CONCURRENT := ./estimator/... ./server/... ./snapshot/...
 
-.PHONY: build demo test test-tools test-race soak bench vet lint generate check-generated
+.PHONY: build demo test test-tools test-race test-race-faults soak bench vet lint generate check-generated check-compatible baseline
 
 build:
 	go build -o bin/headroom ./cmd/headroom
@@ -34,9 +38,12 @@ test: test-tools
 	go test -timeout 20m ./...
 	go test -count 1 -timeout 60m -p 1 ./test/...
 
-# The fault suite runs a binary with the race detector, and fails on any report in its log.
+# Property tests draw fewer cases here, since the race detector makes each ten times slower.
 test-race:
-	go test -race ./estimator/... ./server/... ./snapshot/...
+	RAPID_CHECKS=30 go test -race -timeout 20m $(CONCURRENT)
+
+# The fault suite runs a binary with the race detector, and fails on any report in its log.
+test-race-faults:
 	go build -race -o bin/headroom-race ./cmd/headroom
 	HEADROOM_BIN=$(CURDIR)/bin/headroom-race go test -count 1 -timeout 30m ./test/faults
 
@@ -63,6 +70,21 @@ check-generated: $(foreach t,$(BUF) $(PROTOC_GO) $(PROTOC_GRPC),$(call installed
 	rm -rf bin/_generated && buf generate --output bin/_generated
 	diff -r bin/_generated/api/karmada api/karmada
 	diff -r bin/_generated/api/headroom api/headroom
+
+# api/_baseline has the Go and protobuf API of the last release. Its Go files compile with our go.mod.
+check-compatible: $(call installed,$(APIDIFF)) $(call installed,$(BUF)) bin/proto-deps
+	rm -rf bin/_baseline && cp -r api/_baseline bin/_baseline && cp go.mod go.sum go.work.sum bin/_baseline
+	go work edit -dropuse ./test -print go.work > bin/_baseline/go.work
+	cd bin/_baseline && apidiff -m -w ../baseline.api $(MODULE)
+	apidiff -m -incompatible bin/baseline.api $(MODULE) > bin/incompatible.txt 2> bin/apidiff.log || { cat bin/apidiff.log; false; }
+	cat bin/incompatible.txt && test ! -s bin/incompatible.txt
+	mkdir bin/_baseline/bin && cp -r bin/proto-deps bin/_baseline/bin && cp buf.yaml bin/_baseline
+	buf breaking proto --against bin/_baseline/proto
+
+baseline:
+	rm -rf api/_baseline
+	go run ./test/internal/declarations api/_baseline
+	cp -r proto api/_baseline && rm -r api/_baseline/proto/internal
 
 bin/proto-deps: go.mod $(call installed,$(GRPCURL))
 	go run ./proto/internal/validatedesc > bin/validate.binpb

@@ -7,6 +7,8 @@ import (
 )
 
 // ChangeKind says what a Change is about.
+//
+// Deprecated: It is exported only for Headroom's own packages.
 type ChangeKind uint8
 
 // A pod that moves to another stage or shape, or is found to be unschedulable, is removed and then added.
@@ -22,6 +24,8 @@ const (
 )
 
 // Change is one step from a version of the snapshot to the next.
+//
+// Deprecated: It is exported only for Headroom's own packages.
 type Change struct {
 	Kind ChangeKind
 	Ref  Ref

@@ -14,6 +14,8 @@ import (
 )
 
 // Stage is how far a pod is through its life.
+//
+// Deprecated: It is exported only for Headroom's own packages.
 type Stage uint8
 
 // Only Bound and Terminating pods take room on a node.
@@ -27,6 +29,8 @@ const (
 )
 
 // Shape is what replicas have in common. It is never modified.
+//
+// Deprecated: It is exported only for Headroom's own packages.
 type Shape struct {
 	Namespace string
 	Labels    map[string]string
@@ -55,6 +59,8 @@ type Shape struct {
 }
 
 // ShapeOf reduces a pod.
+//
+// Deprecated: It is exported only for Headroom's own packages.
 func ShapeOf(pod *corev1.Pod) *Shape {
 	shape := draftShape(pod)
 	return shape.complete(pod)

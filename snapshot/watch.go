@@ -118,6 +118,8 @@ func (s *Snapshot) Age() (age time.Duration, stale bool) {
 
 // Reads reports whether every one of the resources, such as "persistentvolumes", can be read.
 // A rule that depends on one that cannot is off.
+//
+// Deprecated: It is exported only for Headroom's own packages.
 func (s *Snapshot) Reads(resources ...string) bool {
 	if s.Live() {
 		for _, resource := range resources {
@@ -139,6 +141,8 @@ func (s *Snapshot) Available() map[string]bool {
 
 // ReadsReservations is Reads, but looks again first if they were missing: their definition may
 // have been installed a moment ago.
+//
+// Deprecated: It is exported only for Headroom's own packages.
 func (s *Snapshot) ReadsReservations(ctx context.Context) bool {
 	if s.Reads(reservationResource) || s.watches.reservations == nil {
 		return s.Reads(reservationResource)
@@ -150,12 +154,16 @@ func (s *Snapshot) ReadsReservations(ctx context.Context) bool {
 }
 
 // Lacks reports that the cluster is known not to have a resource, or to forbid reading it.
+//
+// Deprecated: It is exported only for Headroom's own packages.
 func (s *Snapshot) Lacks(resource string) bool {
 	return s.Live() && s.watches.byResource[resource] != nil && s.watches.byResource[resource].State() == mirror.Missing
 }
 
 // ReservationClient writes the Reservation objects that the snapshot watches. It is nil if there
 // is no such watch.
+//
+// Deprecated: It is exported only for Headroom's own packages.
 func (s *Snapshot) ReservationClient() rest.Interface {
 	if !s.Live() {
 		return nil

@@ -15,6 +15,8 @@ import (
 
 // Assignment is one decision of Karmada's scheduler for this cluster. It is never modified: while
 // the decision stands, it is the same pointer.
+//
+// Deprecated: It is exported only for Headroom's own packages.
 type Assignment struct {
 	// Components has one entry, without a name, for a single-template workload.
 	Components []Component
@@ -146,6 +148,8 @@ func (c *ControlPlane) note(workload snapshot.Ref, a *Assignment) {
 
 // OnChange has a function called whenever TakeChanges has something new. The function must not
 // block, nor call the ControlPlane.
+//
+// Deprecated: It is exported only for Headroom's own packages.
 func (c *ControlPlane) OnChange(notify func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -153,10 +157,14 @@ func (c *ControlPlane) OnChange(notify func()) {
 }
 
 // HasChanges reports whether TakeChanges has anything.
+//
+// Deprecated: It is exported only for Headroom's own packages.
 func (c *ControlPlane) HasChanges() bool { return c.hasChanges.Load() }
 
 // TakeChanges returns the workloads whose assignment or template has changed since the last call.
 // A nil Assignment has been withdrawn.
+//
+// Deprecated: It is exported only for Headroom's own packages.
 func (c *ControlPlane) TakeChanges() map[snapshot.Ref]*Assignment {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -48,6 +48,8 @@ func (a *asked) shownBy(b *binding) bool {
 // is not trusted either.
 //
 // CatchUp gives up at the deadline, and reports whether everything is current.
+//
+// Deprecated: It is exported only for Headroom's own packages.
 func (c *ControlPlane) CatchUp(ctx context.Context, deadline time.Time, workload snapshot.Ref, isOutdated func(*snapshot.Workload) bool) bool {
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()

@@ -111,6 +111,8 @@ func (c *ControlPlane) watchTemplates() (err error) {
 func (c *ControlPlane) Run(ctx context.Context) { c.mirrors.Run(ctx) }
 
 // Settled reports that the first reading has ended, well or badly, or is no longer worth waiting for.
+//
+// Deprecated: It is exported only for Headroom's own packages.
 func (c *ControlPlane) Settled() bool {
 	if !c.settled.Load() && (!c.mirrors.Any(mirror.Waiting) || time.Since(c.started) > startTimeout && !c.mirrors.Listing(startTimeout)) {
 		c.settled.Store(true)
@@ -122,22 +124,30 @@ func (c *ControlPlane) Settled() bool {
 func (c *ControlPlane) Available() map[string]bool { return c.mirrors.Available() }
 
 // Workload is nil if the control plane is not known to have it.
+//
+// Deprecated: It is exported only for Headroom's own packages.
 func (c *ControlPlane) Workload(ref snapshot.Ref) *snapshot.Workload {
 	w, _ := c.workloads[ref.Kind].find(types.NamespacedName{Namespace: ref.Namespace, Name: ref.Name})
 	return w
 }
 
 // VolumeClaim finds a claim. If there is none, known says whether that is certain.
+//
+// Deprecated: It is exported only for Headroom's own packages.
 func (c *ControlPlane) VolumeClaim(name types.NamespacedName) (claim *corev1.PersistentVolumeClaim, known bool) {
 	return c.volumeClaims.find(name)
 }
 
 // DeviceClaim is like VolumeClaim.
+//
+// Deprecated: It is exported only for Headroom's own packages.
 func (c *ControlPlane) DeviceClaim(name types.NamespacedName) (claim *resourcev1.ResourceClaim, known bool) {
 	return c.deviceClaims.find(name)
 }
 
 // DeviceClaimTemplate is like VolumeClaim.
+//
+// Deprecated: It is exported only for Headroom's own packages.
 func (c *ControlPlane) DeviceClaimTemplate(name types.NamespacedName) (template *resourcev1.ResourceClaimTemplate, known bool) {
 	return c.deviceClaimTemplates.find(name)
 }
