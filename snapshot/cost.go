@@ -35,11 +35,17 @@ func CostOf(pod *corev1.Pod) Amounts {
 
 // requestsOf must not be modified.
 func requestsOf(pod *corev1.Pod) corev1.ResourceList {
-	spec, resized := &pod.Spec, mayBeResized(pod)
-	if len(spec.Containers) == 1 && len(spec.InitContainers)+len(spec.Overhead) == 0 && spec.Resources == nil && !resized {
-		return spec.Containers[0].Resources.Requests // there is nothing to add up
+	resized := mayBeResized(pod)
+	if hasOneContainerOnly(&pod.Spec) && !resized {
+		return pod.Spec.Containers[0].Resources.Requests
 	}
 	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: resized, InPlacePodLevelResourcesVerticalScalingEnabled: true})
+}
+
+// hasOneContainerOnly reports that there is nothing to add up, which takes Kubernetes' helpers
+// longer than all else that is done with a pod.
+func hasOneContainerOnly(spec *corev1.PodSpec) bool {
+	return len(spec.Containers) == 1 && len(spec.InitContainers)+len(spec.Overhead) == 0 && spec.Resources == nil
 }
 
 func isNodeResource(name corev1.ResourceName) bool {
@@ -80,6 +86,16 @@ func UnrequestedOf(pod *corev1.Pod) (amounts Amounts) {
 	}
 	if !slices.ContainsFunc(pod.Spec.Containers, lacks) && !slices.ContainsFunc(pod.Spec.InitContainers, lacks) {
 		return nil
+	}
+	if hasOneContainerOnly(&pod.Spec) && !mayBeResized(pod) {
+		requests := pod.Spec.Containers[0].Resources.Requests
+		if _, requested := requests[corev1.ResourceCPU]; !requested {
+			amounts = append(amounts, Amount{UnrequestedCPU, schedutil.DefaultMilliCPURequest})
+		}
+		if _, requested := requests[corev1.ResourceMemory]; !requested {
+			amounts = append(amounts, Amount{UnrequestedMemory, schedutil.DefaultMemoryRequest})
+		}
+		return amounts
 	}
 	scored := (&framework.PodInfo{Pod: pod}).CalculateResource()
 	for _, a := range [...]Amount{{UnrequestedCPU, scored.Non0CPU - scored.Resource.GetMilliCPU()}, {UnrequestedMemory, scored.Non0Mem - scored.Resource.GetMemory()}} {

@@ -20,9 +20,13 @@ import (
 type node struct {
 	name      string
 	spec      *nodeSpec // nil while the cluster has no such node
-	index     int32     // into Snapshot.nodes, or -1 if spec is nil
+	index     int32     // into the arrangement, or -1 if spec is nil or has changed since
 	pods      int
 	requested totals
+}
+
+func (n *node) free(name corev1.ResourceName) int64 {
+	return n.spec.allocatable.Of(name) - n.requested.of(name)
 }
 
 // nodeSpec is what scheduling reads of a Node. A heartbeat changes none of it.
@@ -30,6 +34,7 @@ type nodeSpec struct {
 	object      *corev1.Node
 	allocatable Amounts
 	zone        string
+	softTaints  bool
 	hardTaints  []corev1.Taint
 	taintSet    unique.Handle[string] // equal for equal hardTaints
 }
@@ -72,7 +77,14 @@ func (nodeStore) Trim(object runtime.Object) *nodeSpec {
 	for i, a := range allocatable {
 		allocatable[i] = Amount{intern(a.Name), min(a.Value, maxAllocatable)}
 	}
-	return &nodeSpec{object: kept, allocatable: allocatable, zone: kept.Labels[corev1.LabelTopologyZone], hardTaints: hard, taintSet: unique.Make(set.String())}
+	return &nodeSpec{
+		object:      kept,
+		allocatable: allocatable,
+		zone:        kept.Labels[corev1.LabelTopologyZone],
+		softTaints:  slices.ContainsFunc(kept.Spec.Taints, isSoft),
+		hardTaints:  hard,
+		taintSet:    unique.Make(set.String()),
+	}
 }
 
 func (s nodeStore) Put(item *mirror.Item[*nodeSpec]) { s.setNode(item.Name, item.Value) }
@@ -95,8 +107,7 @@ func (s *Snapshot) setNode(name string, spec *nodeSpec) {
 	if !n.spec.equal(spec) {
 		n.spec = spec
 		n.index = -1
-		s.nodes = nil
-		s.free = nil
+		s.changedNodes.Insert(n)
 		s.journal.record(change{kind: NodeChanged, ref: Ref{Name: name}})
 	}
 	s.forgetIfUnused(n)
@@ -124,7 +135,7 @@ func (s *Snapshot) charge(n *node, shape *Shape, sign int64) {
 		n.requested.add(amounts, sign)
 		for _, a := range amounts {
 			if free := s.free[a.Name]; free != nil && n.index >= 0 {
-				free[n.index] = n.spec.allocatable.Of(a.Name) - n.requested.of(a.Name)
+				free[n.index] = n.free(a.Name)
 			}
 		}
 	}

@@ -1,8 +1,8 @@
 package snapshot
 
 import (
-	"cmp"
 	"slices"
+	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -24,7 +24,7 @@ type Nodes struct {
 	SoftTaints bool
 
 	domains sync.Map // label key to *Domains; only keys that some node has
-	index   func() map[string]int32
+	byName  []int32  // the nodes, in the order of their names
 }
 
 // Partition is the nodes List[From:To], which share one set of hard taints. A cordon counts as one.
@@ -47,8 +47,11 @@ type Domains struct {
 
 // Index finds a node by name.
 func (n *Nodes) Index(name string) (int32, bool) {
-	i, ok := n.index()[name]
-	return i, ok
+	i, found := slices.BinarySearchFunc(n.byName, name, func(node int32, name string) int { return strings.Compare(n.List[node].Name, name) })
+	if !found {
+		return 0, false
+	}
+	return n.byName[i], true
 }
 
 // Domains groups the nodes by a label.
@@ -56,7 +59,7 @@ func (n *Nodes) Domains(key string) *Domains {
 	if known, ok := n.domains.Load(key); ok {
 		return known.(*Domains)
 	}
-	d := &Domains{Of: make([]int32, len(n.List)), Single: true}
+	d := &Domains{Of: make([]int32, len(n.List))}
 	ids := map[string]int32{}
 	for i, node := range n.List {
 		value, ok := node.Labels[key]
@@ -67,65 +70,89 @@ func (n *Nodes) Domains(key string) *Domains {
 		id, seen := ids[value]
 		if !seen {
 			id = int32(len(d.Values))
-			ids[value], d.Values = id, append(d.Values, value)
+			ids[value] = id
+			d.Values = append(d.Values, value)
 		}
-		d.Of[i], d.Single = id, d.Single && !seen
+		d.Of[i] = id
 	}
-	if len(d.Values) > 0 {
-		n.domains.Store(key, d)
-	}
+	n.keepDomains(key, d)
 	return d
 }
 
-// arrange orders the nodes and fills the columns, if nodes have changed.
-func (s *Snapshot) arrange() {
-	if s.nodes != nil {
+func (n *Nodes) keepDomains(key string, d *Domains) {
+	labelled := 0
+	for _, domain := range d.Of {
+		if domain >= 0 {
+			labelled++
+		}
+	}
+	d.Single = labelled == len(d.Values)
+	if labelled > 0 {
+		n.domains.Store(key, d)
+	}
+}
+
+// fewChanges is the most changed nodes for which domains are inherited, since each takes a search.
+const fewChanges = 16
+
+// inheritDomains spares looking at the labels of the nodes that have not changed. Was has the old
+// index of each of those, and -1 for the others.
+func (n *Nodes) inheritDomains(old *Nodes, was []int32) {
+	var changed []int
+	for i, index := range was {
+		if index < 0 {
+			changed = append(changed, i)
+		}
+	}
+	if len(changed) > fewChanges {
 		return
 	}
-	present := make([]*node, 0, len(s.nodesByName))
-	for _, n := range s.nodesByName {
-		if n.spec != nil {
-			present = append(present, n)
-		}
-	}
-	slices.SortFunc(present, func(a, b *node) int {
-		if a.spec.taintSet != b.spec.taintSet {
-			return cmp.Compare(a.spec.taintSet.Value(), b.spec.taintSet.Value())
-		}
-		if a.spec.zone != b.spec.zone {
-			return cmp.Compare(a.spec.zone, b.spec.zone)
-		}
-		return cmp.Compare(a.name, b.name)
-	})
-
-	nodes := &Nodes{List: make([]*corev1.Node, len(present)), Allocatable: Columns{}}
-	s.nodes, s.free = nodes, Columns{UnrequestedCPU: make([]int64, len(present)), UnrequestedMemory: make([]int64, len(present))}
-	var taints []corev1.Taint // one array for all partitions, since requests read them in order
-	for i, n := range present {
-		n.index, nodes.List[i] = int32(i), n.spec.object
-		if i == 0 || n.spec.taintSet != present[i-1].spec.taintSet {
-			taints = append(taints, n.spec.hardTaints...)
-			nodes.Partitions = append(nodes.Partitions, Partition{Taints: slices.Clip(taints[len(taints)-len(n.spec.hardTaints):]), From: n.index})
-		}
-		nodes.Partitions[len(nodes.Partitions)-1].To = n.index + 1
-		nodes.SoftTaints = nodes.SoftTaints || slices.ContainsFunc(n.spec.object.Spec.Taints, isSoft)
-		for _, a := range n.spec.allocatable {
-			if nodes.Allocatable[a.Name] == nil {
-				nodes.Allocatable[a.Name], s.free[a.Name] = make([]int64, len(present)), make([]int64, len(present))
+	for key, known := range old.domains.Range {
+		d := known.(*Domains).reordered(was)
+		for _, i := range changed {
+			if value, ok := n.List[i].Labels[key.(string)]; ok {
+				d.set(i, value)
 			}
-			nodes.Allocatable[a.Name][i] = a.Value
+		}
+		n.keepDomains(key.(string), d.compacted())
+	}
+}
+
+// reordered leaves the nodes that have changed without a domain.
+func (d *Domains) reordered(was []int32) *Domains {
+	of := make([]int32, len(was))
+	for i, index := range was {
+		of[i] = -1
+		if index >= 0 {
+			of[i] = d.Of[index]
 		}
 	}
-	for _, n := range present {
-		for name, free := range s.free {
-			free[n.index] = n.spec.allocatable.Of(name) - n.requested.of(name)
-		}
+	return &Domains{Values: slices.Clip(d.Values), Of: of}
+}
+
+func (d *Domains) set(node int, value string) {
+	domain := slices.Index(d.Values, value)
+	if domain < 0 {
+		domain = len(d.Values)
+		d.Values = append(d.Values, value)
 	}
-	nodes.index = sync.OnceValue(func() map[string]int32 {
-		index := make(map[string]int32, len(nodes.List))
-		for i, node := range nodes.List {
-			index[node.Name] = int32(i)
+	d.Of[node] = int32(domain)
+}
+
+// compacted drops the values that no node has, and numbers the rest as they first appear.
+func (d *Domains) compacted() *Domains {
+	values := make([]string, 0, len(d.Values))
+	renumbered := slices.Repeat([]int32{-1}, len(d.Values))
+	for i, domain := range d.Of {
+		if domain < 0 {
+			continue
 		}
-		return index
-	})
+		if renumbered[domain] < 0 {
+			renumbered[domain] = int32(len(values))
+			values = append(values, d.Values[domain])
+		}
+		d.Of[i] = renumbered[domain]
+	}
+	d.Values = values
+	return d
 }

@@ -3,6 +3,7 @@ package snapshot
 import (
 	"sync"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/informers"
 
 	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
@@ -20,10 +21,9 @@ type Snapshot struct {
 	journal journal
 
 	nodesByName map[string]*node
-	// nodes and free are nil from a change of a node until the next View arranges them again.
-	// Otherwise every pod event keeps free current. It is negative on an over-full node.
-	nodes *Nodes
-	free  Columns
+	// changedNodes are missing from the arrangement, or out of date in it, until the next View.
+	changedNodes sets.Set[*node]
+	arrangement
 
 	namespaces  map[string]*namespace
 	owned       multimap[Ref, *Group]    // by owner, and by Deployment too
@@ -48,6 +48,8 @@ type Snapshot struct {
 func New() *Snapshot {
 	s := &Snapshot{
 		objects:           informers.NewSharedInformerFactory(nil, 0),
+		arrangement:       arrangement{nodes: &Nodes{Allocatable: Columns{}}, free: Columns{UnrequestedCPU: {}, UnrequestedMemory: {}}},
+		changedNodes:      sets.Set[*node]{},
 		nodesByName:       map[string]*node{},
 		namespaces:        map[string]*namespace{},
 		owned:             multimap[Ref, *Group]{},

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -149,6 +150,12 @@ func read(t *rapid.T, s *Snapshot) map[string]nodeFacts {
 	facts := map[string]nodeFacts{}
 	for i, node := range nodes.List {
 		facts[node.Name] = list[i]
+		if found, _ := nodes.Index(node.Name); found != int32(i) {
+			t.Fatalf("node %s is number %d, but is found as %d", node.Name, i, found)
+		}
+	}
+	if diff := cmp.Diff((&Nodes{List: nodes.List}).Domains("zone"), nodes.Domains("zone"), cmpopts.EquateEmpty()); diff != "" {
+		t.Fatalf("-fresh +inherited domains:\n%s", diff)
 	}
 	return facts
 }
@@ -316,6 +323,18 @@ func TestAPodWithANegativeRequestIsReported(t *testing.T) {
 		err := New().Load("dump.yaml", strings.NewReader(dump), func(runtime.Object) error { return nil })
 		if err == nil || !strings.Contains(err.Error(), "dump.yaml: Pod web") || !strings.Contains(err.Error(), "cpu is negative") {
 			t.Errorf("%s: got %v, want an error that names the file, the pod and the resource", spec, err)
+		}
+	}
+}
+
+func TestALoneContainerIsScoredAsKubeSchedulerWould(t *testing.T) {
+	one := resource.MustParse("1")
+	for _, requests := range []corev1.ResourceList{nil, {"cpu": one}, {"memory": one}, {"cpu": {}}, {"cpu": one, "memory": one}} {
+		pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: requests}}}}}
+		got := UnrequestedOf(pod)
+		pod.Spec.Overhead = corev1.ResourceList{"cpu": {}} // which rules the shortcut out
+		if want := UnrequestedOf(pod); !slices.Equal(got, want) {
+			t.Errorf("for %v, got %v, want %v", requests, got, want)
 		}
 	}
 }

@@ -22,7 +22,7 @@ type View struct{ s *Snapshot }
 func (s *Snapshot) View() View {
 	for {
 		s.mu.RLock()
-		if s.nodes != nil {
+		if s.arranged() {
 			return View{s}
 		}
 		s.mu.RUnlock()

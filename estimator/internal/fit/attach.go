@@ -20,13 +20,13 @@ func (r *Replica) attachments() (demands storage.Demands) {
 
 // applyAttachLimits turns each CSI driver's limit into a cap for each node. kube-scheduler's plugin
 // cannot, since it looks up claims that do not exist yet; the tests hold this to its verdicts.
-func (t *Tally) applyAttachLimits(all []storage.Attached) {
+func (t *Tally) applyAttachLimits(p *problem, all []storage.Attached) {
 	c := t.replica.cluster
 	for i := range all {
 		attached := &all[i]
 		registered, err := c.objects.Storage().V1().CSIDrivers().Lister().Get(attached.Driver)
 		required := err == nil && ptr.Deref(registered.Spec.PreventPodSchedulingIfMissing, false) && c.snapshot.Reads("csinodes")
-		t.cap(Limit{Volume, "the attach limit of driver " + attached.Driver}, func(node int32) int32 {
+		most := func(node int32) int32 {
 			installed := c.Storage.DriverOn(t.resources.Nodes.List[node].Name, attached.Driver)
 			if installed == nil && required {
 				return 0
@@ -35,6 +35,11 @@ func (t *Tally) applyAttachLimits(all []storage.Attached) {
 				return attached.Allows(node, limit, Max)
 			}
 			return Max
-		})
+		}
+		if p.late {
+			p.lateChecks = append(p.lateChecks, func(node, placed int32) bool { return placed < most(node) })
+		} else {
+			t.cap(Limit{Volume, "the attach limit of driver " + attached.Driver}, most)
+		}
 	}
 }

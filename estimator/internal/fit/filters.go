@@ -56,12 +56,10 @@ func (f *nodeFilter) verdict(ctx context.Context, node int32) *fwk.Status {
 }
 
 // runFilters has kube-scheduler's plugins shut out the nodes that the first new replica could not
-// run on. Placing more replicas never opens such a node. A hold in a large cluster needs only a few
-// nodes, so there the plugins are asked about just those that it picks.
+// run on. Placing more replicas never opens such a node.
 func (t *Tally) runFilters(ctx context.Context, p *problem, neighbours []Neighbours) {
 	r := t.replica
 	c := r.cluster
-	late := p.placing && len(t.slots) > fullyScored
 	h := newHandle(c.objects, t.resources.Nodes.List, r, neighbours)
 	claims := r.filteredClaims(p.placing)
 	pod := *r.Pod
@@ -75,8 +73,8 @@ func (t *Tally) runFilters(ctx context.Context, p *problem, neighbours []Neighbo
 			t.Exact = false
 			t.keep(Limit{Rule: WorkBudget}, func(int32) bool { return false })
 		case f.refusal.IsSkip():
-		case late && f.refusal.IsSuccess():
-			p.lateFilters = append(p.lateFilters, f)
+		case p.late && f.refusal.IsSuccess():
+			p.lateChecks = append(p.lateChecks, func(node, placed int32) bool { return placed > 0 || f.verdict(ctx, node).IsSuccess() })
 		default:
 			t.applyFilter(ctx, f)
 		}
@@ -99,7 +97,7 @@ func (t *Tally) runFilters(ctx context.Context, p *problem, neighbours []Neighbo
 	if len(r.Attracts) > 0 || len(h.occupied) > 0 {
 		h.objects = c.namespacesOf(r, neighbours)
 		var class []int32
-		if !late {
+		if !p.late && len(t.slots) > fullyScored {
 			class = t.affinityClasses(h, neighbours)
 		}
 		plugin, err := interpodaffinity.New(ctx, &config.InterPodAffinityArgs{}, h, c.features)

@@ -45,7 +45,7 @@ func (t *Tally) place(ctx context.Context, p *problem, around Surroundings, n in
 	if t.total == 0 {
 		return Placement{Finished: t.Exact}
 	}
-	sim := &simulation{slots: t.slots, rules: p.rules, filters: p.lateFilters, devices: p.devices, record: true}
+	sim := &simulation{slots: t.slots, rules: p.rules, lateChecks: p.lateChecks, devices: p.devices, record: true}
 	if p.together != nil {
 		sim.rules = append(sim.rules, p.together)
 	}

@@ -24,8 +24,10 @@ type problem struct {
 	// placing is set if the replicas are a hold's, and not being counted.
 	placing bool
 	rules   []rule
-	// lateFilters have not been applied. They are asked only about the nodes that are picked.
-	lateFilters []*nodeFilter
+	// late is set for a hold in a large cluster. It needs only a few of the nodes, so the costly rules
+	// are not applied to all of them, but become lateChecks.
+	late       bool
+	lateChecks []lateCheck
 	// together, if not nil, makes all replicas follow the first.
 	together *together
 	// devices, if not nil, must be allocated for each replica.
@@ -35,6 +37,9 @@ type problem struct {
 	// most caps the whole count.
 	most Bound
 }
+
+// lateCheck reports whether a node that has been picked takes one more replica, after so many.
+type lateCheck func(node, placed int32) bool
 
 func newProblem(placing bool) *problem {
 	return &problem{placing: placing, most: Bound{Limit{Rule: Maximum}, Max}}
@@ -51,10 +56,11 @@ func (t *Tally) applyRules(ctx context.Context, around Surroundings, placing boo
 	p := newProblem(placing)
 	if t.total > 0 && (!t.replica.Independent() || len(around.Neighbours) > 0) {
 		t.listSlots()
+		p.late = placing && len(t.slots) > fullyScored
 		t.runFilters(ctx, p, around.Neighbours)
 		t.applyPorts()
 		t.applyVolumes(p, around.Neighbours)
-		t.applyAttachLimits(around.Attached)
+		t.applyAttachLimits(p, around.Attached)
 		t.applyAffinity(p, around.Neighbours)
 		t.applySpreads(p, around.Neighbours)
 		t.applyDevices(ctx, p, around)

@@ -1,6 +1,7 @@
 package fit
 
 import (
+	"cmp"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -30,13 +31,14 @@ const (
 // memory, soft taints, preferred node affinity and soft topology spread. It leaves out preferred
 // pod affinity and image locality.
 type scorer struct {
-	sim         *simulation
-	cpu, memory usage
-	podSlots    []int64
-	taints      []float64 // for each slot, or nil: the soft taints not tolerated
-	affinity    []float64 // for each slot, or nil: the weight of the preferred terms met
-	spreads     []*spread
-	random      *rand.Rand // breaks ties; if nil, the node with the most pod slots left wins
+	sim            *simulation
+	cpu, memory    usage
+	podSlots       []int64
+	taints         []float64 // for each slot, or nil: the soft taints not tolerated
+	affinity       []float64 // for each slot, or nil: the weight of the preferred terms met
+	spreads        []*spread
+	coarsestSpread *spread
+	random         *rand.Rand // breaks ties; if nil, the node with the most pod slots left wins
 
 	candidates []int32
 	scores     []float64 // for each slot
@@ -66,11 +68,12 @@ func (t *Tally) newScorer(sim *simulation, neighbours []Neighbours) *scorer {
 		}
 	}
 	s := &scorer{
-		sim:      sim,
-		cpu:      usageOf(corev1.ResourceCPU, snapshot.UnrequestedCPU),
-		memory:   usageOf(corev1.ResourceMemory, snapshot.UnrequestedMemory),
-		podSlots: t.resources.Free[corev1.ResourcePods],
-		scores:   make([]float64, len(sim.slots)),
+		sim:            sim,
+		coarsestSpread: coarsestSpread(sim.rules),
+		cpu:            usageOf(corev1.ResourceCPU, snapshot.UnrequestedCPU),
+		memory:         usageOf(corev1.ResourceMemory, snapshot.UnrequestedMemory),
+		podSlots:       t.resources.Free[corev1.ResourcePods],
+		scores:         make([]float64, len(sim.slots)),
 	}
 	forEachSlot := func(value func(*corev1.Node) float64) []float64 {
 		values := make([]float64, len(sim.slots))
@@ -115,26 +118,27 @@ func prefersPods(pod *corev1.Pod) bool {
 // best is an order. In a small cluster it picks the one best node. In a large one, where replicas
 // land on different nodes anyway, it picks as many as are wanted.
 func (s *scorer) best(open []int32, wanted int32) []int32 {
-	candidates := s.candidates[:0]
-	for _, i := range open {
-		if s.sim.allows(s.sim.slots[i].node) {
-			candidates = append(candidates, i)
-		}
-	}
-	s.candidates = candidates
-	picks := int(wanted)
+	// The number grows with the nodes that have refused, so that those are passed over in few rounds.
+	picks := int(wanted) + s.sim.refused
 	if s.random != nil || len(s.sim.slots) <= fullyScored && wanted <= oneAtATime {
 		picks = 1
-	} else {
-		picks += s.sim.refused // so that nodes which refuse are passed over in few rounds
 	}
-	if picks >= len(candidates) {
-		return candidates
+	if picks > 1 && s.coarsestSpread != nil {
+		return s.domainByDomain(open)
 	}
 
-	s.score(candidates)
+	s.candidates = s.candidates[:0]
+	for _, i := range open {
+		if s.sim.allows(s.sim.slots[i].node) {
+			s.candidates = append(s.candidates, i)
+		}
+	}
+	if picks >= len(s.candidates) {
+		return s.candidates
+	}
+	s.score(s.candidates)
 	top := make([]int32, 0, picks+1)
-	for _, i := range candidates {
+	for _, i := range s.candidates {
 		if len(top) == picks && s.scores[i] <= s.scores[top[picks-1]] {
 			continue
 		}
@@ -142,6 +146,35 @@ func (s *scorer) best(open []int32, wanted int32) []int32 {
 		top = slices.Insert(top, at, i)[:min(len(top)+1, picks)]
 	}
 	return top
+}
+
+// domainByDomain lists the best node of each domain, then the second best, and so on. A spread would
+// refuse most nodes in any other order, and pile the replicas on the few that it took.
+func (s *scorer) domainByDomain(open []int32) []int32 {
+	spread := s.coarsestSpread
+	order := slices.Clone(open)
+	s.score(order)
+	slices.SortStableFunc(order, func(a, b int32) int { return cmp.Compare(s.scores[b], s.scores[a]) })
+	// A node's turn is how many pods its domain has by then.
+	pods := slices.Clone(spread.pods)
+	turn := make([]int32, len(s.sim.slots))
+	for _, i := range order {
+		domain := spread.domains.Of[s.sim.slots[i].node]
+		turn[i] = pods[domain]
+		pods[domain]++
+	}
+	slices.SortStableFunc(order, func(a, b int32) int { return cmp.Compare(turn[a], turn[b]) })
+	return order
+}
+
+// coarsestSpread is the required spread with the fewest domains, or nil.
+func coarsestSpread(rules []rule) (coarsest *spread) {
+	for _, r := range rules {
+		if s, ok := r.(*spread); ok && (coarsest == nil || len(s.pods) < len(coarsest.pods)) {
+			coarsest = s
+		}
+	}
+	return coarsest
 }
 
 // score rounds where kube-scheduler does, so that two nodes tie here just if they tie there.

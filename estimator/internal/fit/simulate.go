@@ -7,18 +7,17 @@ import (
 
 // simulation places replicas one by one, on some of a tally's nodes.
 type simulation struct {
-	slots []slot
-	rules []rule
-	// filters are asked about a node only when it is picked for its first replica.
-	filters []*nodeFilter
-	devices *deviceClaims
+	slots      []slot
+	rules      []rule
+	lateChecks []lateCheck
+	devices    *deviceClaims
 	// record keeps each replica in replicas.
 	record bool
 
 	placed   []int32 // for each slot
 	replicas []Placed
 	total    int32
-	refused  int  // slots that had room left, but failed a filter or had no devices
+	refused  int  // slots that had room left, but failed a late check or had no devices
 	finished bool // false if time ran out
 }
 
@@ -74,12 +73,13 @@ func (s *simulation) reset() {
 	}
 }
 
-// take puts one more replica in a slot that the rules allow, unless a filter or the devices refuse it.
+// take puts one more replica in a slot that the rules allow, unless a late check or the devices refuse it.
 func (s *simulation) take(ctx context.Context, i int32) bool {
 	replica := Placed{Node: s.slots[i].node}
-	refuses := func(f *nodeFilter) bool { return !f.verdict(ctx, replica.Node).IsSuccess() }
-	if s.placed[i] == 0 && slices.ContainsFunc(s.filters, refuses) {
-		return false
+	for _, allows := range s.lateChecks {
+		if !allows(replica.Node, s.placed[i]) {
+			return false
+		}
 	}
 	if s.devices != nil {
 		var given bool
@@ -109,7 +109,7 @@ func (s *simulation) allows(node int32) bool {
 }
 
 // limit names what kept replicas off the most nodes that had room left. It is for counts, which
-// have applied their filters beforehand.
+// have no late checks.
 func (s *simulation) limit() (why Limit) {
 	if !s.finished {
 		return Limit{Rule: WorkBudget}

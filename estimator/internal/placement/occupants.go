@@ -2,7 +2,6 @@ package placement
 
 import (
 	"iter"
-	"maps"
 	"slices"
 	"strings"
 
@@ -11,7 +10,6 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
-	"github.com/headroom-k8s/headroom/estimator/internal/holds"
 	"github.com/headroom-k8s/headroom/estimator/internal/index"
 	"github.com/headroom-k8s/headroom/estimator/internal/storage"
 	"github.com/headroom-k8s/headroom/snapshot"
@@ -30,11 +28,11 @@ func (o occupant) shape() *snapshot.Shape {
 	return o.placement.pod.shape
 }
 
-func (o occupant) nodes() []int32 {
+func (o occupant) appendNodes(nodes []int32) []int32 {
 	if o.group != nil {
-		return slices.AppendSeq(make([]int32, 0, o.group.Len()), o.group.Nodes())
+		return slices.AppendSeq(nodes, o.group.Nodes())
 	}
-	return o.placement.nodes()
+	return append(nodes, o.placement.nodes()...)
 }
 
 // occupants finds the pods and holds that bear on a pod, without going through the others.
@@ -168,80 +166,6 @@ func (x *occupants) namespacesOf(view snapshot.View, term *fwk.AffinityTerm) []s
 	}
 	occupied := sets.KeySet(x.placed).Insert(slices.Collect(view.Namespaces())...)
 	return slices.DeleteFunc(occupied.UnsortedList(), func(namespace string) bool { return !x.cluster.Covers(term, namespace) })
-}
-
-// neighbours copies the occupants that a replica needs to know of, except for some holds. For most
-// replicas there are none.
-func (x *occupants) neighbours(view snapshot.View, r *fit.Replica, placing bool, except sets.Set[*placement]) (neighbours []fit.Neighbours) {
-	found := x.repelling(r)
-	if r.Independent() && !placing && len(found) == 0 {
-		return nil
-	}
-	found = x.sharingWith(r).Union(found)
-	terms := r.Terms(placing)
-	for i := range terms {
-		for o := range x.selectedBy(view, &terms[i]) {
-			found.Insert(o)
-		}
-	}
-	onePerPod := x.selectedByPerPodLabels(view, terms)
-	for o := range found {
-		_, expanded := onePerPod[o.placement]
-		if !expanded && !except.Has(o.placement) && r.Needs(o.shape(), placing) {
-			neighbours = append(neighbours, fit.Neighbours{Shape: o.shape(), Nodes: o.nodes()})
-		}
-	}
-	for p, shapes := range onePerPod {
-		for i, node := range p.nodes() {
-			if !except.Has(p) && r.Needs(shapes[i], placing) {
-				neighbours = append(neighbours, fit.Neighbours{Shape: shapes[i], Nodes: []int32{node}})
-			}
-		}
-	}
-	return neighbours
-}
-
-// repelling is nil if no occupant's anti-affinity selects the replica.
-func (x *occupants) repelling(r *fit.Replica) (found sets.Set[occupant]) {
-	for term := range x.repellers.Selecting(r.Pod.Namespace, r.Pod.Labels) {
-		found = term.Owners.Union(found)
-	}
-	return found
-}
-
-// sharingWith finds the occupants that use a replica's host ports or claims, or use disks as it does.
-func (x *occupants) sharingWith(r *fit.Replica) sets.Set[occupant] {
-	found := sets.Set[occupant]{}
-	for _, port := range r.Ports {
-		maps.Copy(found, x.byPort[port.HostPort])
-	}
-	for _, claim := range volumeClaimsOf(r.Pod.Namespace, r.Pod.Spec.Volumes) {
-		maps.Copy(found, x.byClaim[claim])
-	}
-	if slices.ContainsFunc(r.Pod.Spec.Volumes, storage.IsDisk) {
-		maps.Copy(found, x.withDisks)
-	}
-	return found
-}
-
-// selectedByPerPodLabels is for the rare term that picks pods by their index or name, which holds
-// leave out. It returns the holds that such a term looks at, with the shape of each pod.
-func (x *occupants) selectedByPerPodLabels(view snapshot.View, terms []fwk.AffinityTerm) map[*placement][]*snapshot.Shape {
-	found := map[*placement][]*snapshot.Shape{}
-	for i := range terms {
-		requirements, _ := terms[i].Selector.Requirements()
-		if !slices.ContainsFunc(requirements, func(r labels.Requirement) bool { return holds.IsPerPodLabel(r.Key()) }) {
-			continue
-		}
-		for _, namespace := range x.namespacesOf(view, &terms[i]) {
-			for p := range x.placed[namespace] {
-				if shapes := p.hold.PodShapes(); shapes != nil {
-					found[p] = shapes
-				}
-			}
-		}
-	}
-	return found
 }
 
 // repellersOf names the anti-affinity terms that select a pod, apart from those that it has itself.

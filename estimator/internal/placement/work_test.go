@@ -214,3 +214,37 @@ func TestAPodThatIsPickedByItsIndexIsStillSeen(t *testing.T) {
 	w.placeAll()
 	w.wantCount(fixture.Pod{Name: "probe", Spec: fixture.Avoids("statefulset.kubernetes.io/pod-name: db-0", hostname)}, 110+109, true)
 }
+
+func TestALargeSpreadIsNotPiledOnAFewNodes(t *testing.T) {
+	w := newWorld(t)
+	for i := range 120 {
+		w.put(poolNode(i))
+	}
+	w.put(fixture.Pod{Name: "wide", CPU: 1, Labels: "app: wide", Spec: inPool + ", " + fixture.Spreads("app: wide", zone)}.Workload(snapshot.KindDeployment, 240))
+	w.placeAll()
+	w.wantCount(fixture.Pod{Name: "probe", CPU: 6, Spec: inPool}, 120, true)
+	w.wantCount(fixture.Pod{Name: "probe", CPU: 7, Spec: inPool}, 0, true)
+}
+
+// In a large cluster, the plugins and the attach limits are asked only about the nodes that are picked.
+func TestRulesHoldInALargeCluster(t *testing.T) {
+	w := newWorld(t, disks)
+	const csiNode = "{apiVersion: storage.k8s.io/v1, kind: CSINode, metadata: {name: b%d}, spec: {drivers: [{name: disks.example.com, allocatable: {count: %d}}]}}"
+	for i := range 150 {
+		w.put(poolNode(i), fmt.Sprintf(csiNode, i, i%3))
+		if i%5 != 0 {
+			w.put(fixture.Pod{Name: fmt.Sprint("old", i), Labels: "app: old"}.On(fmt.Sprint("b", i)).String())
+		}
+	}
+	w.put(fixture.Pod{Name: "db", CPU: 1, Spec: inPool + ", " + ownVolume + ", " + fixture.Avoids("app: old", hostname)}.Workload(snapshot.KindJob, 100))
+	w.placeAll()
+	want := map[string]int{}
+	for i := 0; i < 150; i += 5 {
+		if i%3 > 0 {
+			want[fmt.Sprint("b", i)] = i % 3
+		}
+	}
+	if diff := cmp.Diff(want, w.layout()["db"]); diff != "" {
+		t.Errorf("-want +got:\n%s", diff)
+	}
+}
