@@ -23,7 +23,7 @@ import (
 type fleet struct {
 	cluster
 	member, karmada           *harness.Plane
-	memberStore, karmadaStore store
+	memberStore, karmadaStore harness.Store
 }
 
 func newFleet(b *testing.B) *fleet {
@@ -31,10 +31,10 @@ func newFleet(b *testing.B) *fleet {
 	f := &fleet{cluster: cluster{*nodeCount, fivePools}, member: etcd.StartPlane(b, harness.PlaneOptions{}), karmada: etcd.StartPlane(b, harness.PlaneOptions{})}
 	f.member.InstallReservations(b)
 	f.karmada.InstallKarmada(b)
-	f.memberStore, f.karmadaStore = newStore(b, etcd, f.member), newStore(b, etcd, f.karmada)
+	f.memberStore, f.karmadaStore = etcd.Store(b, f.member), etcd.Store(b, f.karmada)
 	f.member.StopAPIServer()
-	f.memberStore.putAll(b, f.objects())
-	f.karmadaStore.putAll(b, func(yield func(runtime.Object) bool) {
+	f.memberStore.PutAll(b, f.objects())
+	f.karmadaStore.PutAll(b, func(yield func(runtime.Object) bool) {
 		for app := range f.nodes {
 			d := deployment(appName(app), app, replicas)
 			if !yield(d) || !yield(landedBinding(b, d)) {
@@ -104,7 +104,7 @@ func (f *fleet) measure(b *testing.B, s *subject) figures {
 		harness.Check(b, err)
 		m.answers = append(m.answers, n)
 	}
-	stop := f.memberStore.churn(b, f.cluster, 40)
+	stop := f.churn(b, 40)
 	m.plain, m.rate = alternate(b, s.plain(""))[0], throughput(b, s.plain(""))
 	stop()
 
@@ -142,7 +142,7 @@ func (f *fleet) measureRules(b *testing.B, s *subject) {
 	} {
 		d := deployment(appName(app), app, replicas)
 		rule.add(&d.Spec.Template)
-		f.karmadaStore.putAll(b, slices.Values([]runtime.Object{d}))
+		f.karmadaStore.PutAll(b, slices.Values([]runtime.Object{d}))
 		w := harness.NewWorkload(b, harness.ToObject(b, d))
 		request := w.Requirements().Request(b, harness.New)
 		var fits int32
@@ -162,13 +162,13 @@ func (f *fleet) measureChurn(b *testing.B, s *subject) {
 	// A pod that fills a node of its own comes and goes.
 	node, pod := f.node(f.nodes), f.pod(0, 2*replicas+2000)
 	node.Labels["alone"], node.Status.Allocatable["pods"], pod.Spec.NodeName = "yes", *resource.NewQuantity(1, resource.DecimalSI), node.Name
-	addNode, removeNode := f.memberStore.ops(b, node)
-	put, remove := f.memberStore.ops(b, pod)
+	addNode, removeNode := f.memberStore.Ops(b, node)
+	put, remove := f.memberStore.Ops(b, pod)
 	request := harness.Reduce(&corev1.PodSpec{NodeSelector: map[string]string{"alone": "yes"}, Tolerations: pod.Spec.Tolerations}).Request(b, harness.New)
 	shows := func(op clientv3.Op, want int32) call {
 		return func(int) func() error {
 			return func() error {
-				err := f.memberStore.commit(op)
+				err := f.memberStore.Commit(op)
 				for got := int32(-1); err == nil && got != want; got, err = s.ask("", request) {
 					time.Sleep(time.Millisecond)
 				}
@@ -177,7 +177,7 @@ func (f *fleet) measureChurn(b *testing.B, s *subject) {
 		}
 	}
 	harness.Check(b, shows(addNode, 1)(0)())
-	stop := f.memberStore.churn(b, f.cluster, 2000)
+	stop := f.churn(b, 2000)
 	delays := alternate(b, shows(put, 0), shows(remove, 1))[0]
 	busy := alternate(b, s.plain(""), s.noOp)
 	stop()
@@ -189,7 +189,7 @@ func (f *fleet) measureChurn(b *testing.B, s *subject) {
 
 // measureHolds has a thousand Deployments owe five replicas each.
 func (f *fleet) measureHolds(b *testing.B, s *subject) {
-	defer f.memberStore.churn(b, f.cluster, 40)()
+	defer f.churn(b, 40)()
 	none := alternate(b, s.plain(""))[0]
 	var owing []runtime.Object
 	for i := range 1000 {
@@ -205,15 +205,15 @@ func (f *fleet) measureHolds(b *testing.B, s *subject) {
 	}
 	// One at a time: a watch that is renewed within one etcd revision would miss the rest of it.
 	for _, d := range owing {
-		put, _ := f.memberStore.ops(b, d)
-		harness.Check(b, f.memberStore.commit(put))
+		put, _ := f.memberStore.Ops(b, d)
+		harness.Check(b, f.memberStore.Commit(put))
 	}
 	awaitHolds(len(owing))
 	held := alternate(b, s.plain(""))[0]
 	row("plain estimate with 1,000 holds", "%v, %s that with none", micro(held.median()), ratio(held.median(), none.median()))
 	for _, d := range owing {
-		_, remove := f.memberStore.ops(b, d)
-		harness.Check(b, f.memberStore.commit(remove))
+		_, remove := f.memberStore.Ops(b, d)
+		harness.Check(b, f.memberStore.Commit(remove))
 	}
 	awaitHolds(0)
 }

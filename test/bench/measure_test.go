@@ -142,6 +142,20 @@ func (s *subject) peakMegabytes() float64 {
 	return kibibytes / 1024
 }
 
+// cpuTime is what the process has used so far. It needs Linux, which counts in hundredths of a second.
+func (s *subject) cpuTime() time.Duration {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", s.PID()))
+	harness.Check(s.b, err)
+	_, afterName, _ := strings.Cut(string(stat), ") ")
+	var total time.Duration
+	for _, field := range strings.Fields(afterName)[11:13] { // in user and in kernel mode
+		ticks, err := strconv.Atoi(field)
+		harness.Check(s.b, err)
+		total += time.Duration(ticks) * 10 * time.Millisecond
+	}
+	return total
+}
+
 // row prints one line of the report.
 func row(what, format string, args ...any) {
 	fmt.Printf("  %-46s %s\n", what, fmt.Sprintf(format, args...))

@@ -37,7 +37,7 @@ func liveMegabytes() float64 {
 
 func measureCosts(b *testing.B, c cluster) (m costs) {
 	before, s := liveMegabytes(), snapshot.New()
-	e := estimator.New(s, estimator.Options{WorkBudget: time.Minute})
+	e := estimator.New(s, estimator.Options{})
 	estimate := func(i int) func() error {
 		pod := requests(i)
 		r := &controlplane.Requirements{Requests: pod.Containers[0].Resources.Requests}

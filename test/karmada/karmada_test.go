@@ -17,6 +17,7 @@ func TestMain(m *testing.M) { harness.Main(m) }
 
 // fleet is a control plane, one member, and the authority that scheduler and estimator trust.
 type fleet struct {
+	etcd            *harness.Etcd
 	member, karmada *harness.Plane
 	ca              *harness.CA
 	client          harness.KeyPair
@@ -24,7 +25,7 @@ type fleet struct {
 
 var sharedFleet = harness.Shared(func(t testing.TB) fleet {
 	etcd := harness.StartEtcd(t)
-	f := fleet{member: etcd.StartPlane(t, harness.PlaneOptions{}), karmada: etcd.StartPlane(t, harness.PlaneOptions{}), ca: harness.NewCA(t)}
+	f := fleet{etcd: etcd, member: etcd.StartPlane(t, harness.PlaneOptions{}), karmada: etcd.StartPlane(t, harness.PlaneOptions{}), ca: harness.NewCA(t)}
 	f.karmada.InstallKarmada(t)
 	f.client = f.ca.Issue(t, harness.Subject{Name: "karmada-scheduler"})
 	return f
@@ -114,22 +115,30 @@ func TestSchedulerObeysTheAnswer(t *testing.T) {
 	}
 }
 
+func (f fleet) schedule(t *testing.T, b *burst.Burst) {
+	wantCalls(t, b.Server, burst.Bindings)
+	started := false
+	b.Run(t, func(wave []burst.Entry) {
+		if !started { // The first wave is all queued before the scheduler sees any of it.
+			f.startScheduler(t, b.Server)
+			started = true
+		}
+		for _, entry := range wave {
+			f.awaitVerdict(t, entry.Binding)
+		}
+	})
+}
+
 func TestBurst(t *testing.T) {
 	for _, variant := range burst.Variants {
 		t.Run(variant.Name, func(t *testing.T) {
 			f := emptyFleet(t)
-			b := burst.New(t, variant, f.member, f.karmada, f.mutualTLS(t))
-			wantCalls(t, b.Server, burst.Bindings)
-			started := false
-			b.Run(t, func(wave []burst.Entry) {
-				if !started { // The first wave is all queued before the scheduler sees any of it.
-					f.startScheduler(t, b.Server)
-					started = true
-				}
-				for _, entry := range wave {
-					f.awaitVerdict(t, entry.Binding)
-				}
-			})
+			f.schedule(t, burst.New(t, variant, f.member, f.karmada, f.mutualTLS(t)))
 		})
 	}
+}
+
+func TestBurstBesideABacklog(t *testing.T) {
+	f := emptyFleet(t)
+	f.schedule(t, burst.NewBusy(t, f.etcd, f.karmada, f.mutualTLS(t)))
 }

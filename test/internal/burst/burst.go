@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/headroom-k8s/headroom/test/internal/backlog"
 	"github.com/headroom-k8s/headroom/test/internal/harness"
 )
 
@@ -63,6 +64,19 @@ func New(t *testing.T, variant Variant, member, karmada *harness.Plane, options 
 	b := &Burst{Server: harness.Launch(t, options), variant: variant, member: member, karmada: karmada}
 	b.Server.AwaitAnswers(t)
 	return b
+}
+
+// NewBusy is New for a member of its own that has a large backlog in a tainted pool, and keeps
+// changing. Headroom has only just started, so it may still be placing that backlog.
+func NewBusy(t *testing.T, etcd *harness.Etcd, karmada *harness.Plane, options harness.ServerOptions) *Burst {
+	t.Helper()
+	member := etcd.StartPlane(t, harness.PlaneOptions{})
+	store := etcd.Store(t, member)
+	member.StopAPIServer()
+	store.PutAll(t, backlog.Mixed())
+	member.StartAPIServer(t)
+	t.Cleanup(backlog.Disturb(t, store, 20))
+	return New(t, Variant{Lag: 100 * time.Millisecond}, member, karmada, options)
 }
 
 // Run submits the bindings in waves. schedule must return once each of a wave has a verdict.
