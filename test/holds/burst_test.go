@@ -55,7 +55,6 @@ func TestBurst(t *testing.T) {
 	}
 }
 
-// The server has its default work budget here.
 func TestBurstBesideABacklog(t *testing.T) {
 	karmada := borrow(t, sharedKarmada)
 	b := burst.NewBusy(t, sharedEtcd(t), karmada, harness.ServerOptions{})

@@ -56,7 +56,7 @@ func newWorld(t *testing.T, flags ...string) world {
 	w := world{T: t, member: borrow(t, sharedMember), karmada: borrow(t, sharedKarmada)}
 	w.member.Apply(t, harness.Node(t, "n1", "10"), harness.Node(t, "n2", "10"))
 	w.server = harness.Serve(t, append([]string{
-		"--kubeconfig=" + w.member.Kubeconfig, "--karmada-kubeconfig=" + w.karmada.Kubeconfig, "--work-budget=10s",
+		"--kubeconfig=" + w.member.Kubeconfig, "--karmada-kubeconfig=" + w.karmada.Kubeconfig,
 	}, flags...)...)
 	return w
 }

@@ -30,8 +30,8 @@ func TestSoak(t *testing.T) {
 	member.InstallReservations(t)
 	karmada.InstallKarmada(t)
 	c := newChurn(t, member, karmada)
-	// No hold may expire, or the two servers could differ in when they first saw it.
-	flags := []string{"--kubeconfig=" + member.Kubeconfig, "--karmada-kubeconfig=" + karmada.Kubeconfig, "--hold-ttl=" + (duration + time.Hour).String(), "--work-budget=1m"}
+	// The work budget and the TTL are the defaults. The churn replaces every hold long before it would expire.
+	flags := []string{"--kubeconfig=" + member.Kubeconfig, "--karmada-kubeconfig=" + karmada.Kubeconfig}
 	profiles := harness.FreeAddress(t)
 	s := harness.Serve(t, append(flags, "--enable-pprof", "--profiling-bind-address="+profiles)...)
 
