@@ -34,6 +34,13 @@ formatters:
   enable:
     - gofmt
     - goimports
+    - golines
+  exclusions:
+    # A test's table reads best with a case on each line.
+    paths: ['_test\.go$']
   settings:
+    golines:
+      max-len: 140
+      tab-len: 4
     goimports:
       local-prefixes: [github.com/headroom-k8s/headroom]

@@ -201,7 +201,8 @@ func (b podBuilder) template() corev1.PodTemplateSpec {
 
 func (b podBuilder) requirements() *controlplane.Requirements {
 	r := &controlplane.Requirements{Requests: b.Spec.Containers[0].Resources.Requests.DeepCopy()}
-	r.NodeSelector, r.Tolerations = b.Spec.NodeSelector, b.Spec.Tolerations
+	r.NodeSelector = b.Spec.NodeSelector
+	r.Tolerations = b.Spec.Tolerations
 	return r
 }
 
@@ -269,7 +270,8 @@ func ownedBy(ref snapshot.Ref) []metav1.OwnerReference {
 }
 
 func (w workload) object() runtime.Object {
-	meta, template := metav1.ObjectMeta{Namespace: shop, Name: w.ref().Name}, w.pod.template()
+	meta := metav1.ObjectMeta{Namespace: shop, Name: w.ref().Name}
+	template := w.pod.template()
 	template.Spec.Containers[0].Image = w.revision
 	switch w.kind {
 	case snapshot.KindDeployment:
@@ -292,6 +294,7 @@ func (w workload) replica(i int32) podBuilder {
 		w = w.replicaSet()
 		p.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = w.revision
 	}
-	p.Name, p.OwnerReferences = fmt.Sprint(w.ref().Name, "-", i), ownedBy(w.ref())
+	p.Name = fmt.Sprint(w.ref().Name, "-", i)
+	p.OwnerReferences = ownedBy(w.ref())
 	return p
 }

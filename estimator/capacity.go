@@ -43,7 +43,10 @@ type Grade = snapshot.Amounts
 func DefaultGrades() (grades []Grade) {
 	gibibytes := [...]int64{0, 4, 16, 32, 64, 128, 256, 512, 1024}
 	for i, cores := range [...]int64{0, 1, 2, 4, 8, 16, 32, 64, 128} {
-		grades = append(grades, Grade{{Name: corev1.ResourceCPU, Value: cores * 1000}, {Name: corev1.ResourceMemory, Value: gibibytes[i] << 30}})
+		grades = append(
+			grades,
+			Grade{{Name: corev1.ResourceCPU, Value: cores * 1000}, {Name: corev1.ResourceMemory, Value: gibibytes[i] << 30}},
+		)
 	}
 	return grades
 }
@@ -73,7 +76,10 @@ func (c *Capacity) Of(grades []Grade, partitions ...snapshot.Partition) Model {
 
 // UsableBy models the nodes that match a selector, and whose taints are tolerated.
 func (c *Capacity) UsableBy(grades []Grade, tolerations []corev1.Toleration, selector labels.Selector) Model {
-	tolerated := slices.DeleteFunc(slices.Clone(c.Partitions()), func(p snapshot.Partition) bool { return !fit.Tolerates(tolerations, p.Taints) })
+	tolerated := slices.DeleteFunc(
+		slices.Clone(c.Partitions()),
+		func(p snapshot.Partition) bool { return !fit.Tolerates(tolerations, p.Taints) },
+	)
 	return c.model(grades, tolerated, selector)
 }
 
@@ -109,7 +115,9 @@ func (c *Capacity) gradeOf(grades []Grade, node int32) int {
 }
 
 func (c *Capacity) sum(name corev1.ResourceName, nodes []int32) ResourceTotals {
-	totals, allocatable, free := ResourceTotals{Name: name}, c.columns.Nodes.Allocatable[name], c.columns.Free[name]
+	totals := ResourceTotals{Name: name}
+	allocatable := c.columns.Nodes.Allocatable[name]
+	free := c.columns.Free[name]
 	for _, node := range nodes {
 		left := c.columns.Left(name, node)
 		totals.Allocatable = fit.Sum(totals.Allocatable, allocatable[node], 1)

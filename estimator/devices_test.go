@@ -26,7 +26,8 @@ func (c *cluster) devices(pool, where string, n int) {
 }
 
 func TestComponentsShareTheDevicesBehindAnExtendedResource(t *testing.T) {
-	leader, worker := component(pod("leader", 1).requests(gpu, "1"), 1), component(pod("worker", 1).requests(gpu, "2"), 1)
+	leader := component(pod("leader", 1).requests(gpu, "1"), 1)
+	worker := component(pod("worker", 1).requests(gpu, "2"), 1)
 	c := newCluster(t, node("a", 64), node("b", 64).has(gpu, "3"), node("c", 64))
 	c.provides("gpus", gpu)
 	c.devices("a", "nodeName: a", 7)
@@ -55,7 +56,8 @@ func TestSetsCountADeviceOnceWhoeverCouldHaveIt(t *testing.T) {
 }
 
 func TestAWaitingPodTakesItsDevicesAsSoonAsItCan(t *testing.T) {
-	trainer, hog := pod("trainer", 4).requests(gpu, "3"), pod("hog", 6).on("a")
+	trainer := pod("trainer", 4).requests(gpu, "3")
+	hog := pod("hog", 6).on("a")
 	c := newCluster(t, node("a", 8), trainer)
 	c.devices("a", "nodeName: a", 4)
 	c.wantFits(probe, 8)
@@ -72,7 +74,8 @@ func TestAWaitingPodTakesItsDevicesAsSoonAsItCan(t *testing.T) {
 
 func TestASharedClaimStaysHeldWhenItsFirstUserIsWithdrawn(t *testing.T) {
 	user := pod("first", 1).with("resourceClaims: [{name: gpu, resourceClaimName: shared}]")
-	c, other := newCluster(t, node("a", 8), user), pod("other", 0).requests(gpu, "1")
+	c := newCluster(t, node("a", 8), user)
+	other := pod("other", 0).requests(gpu, "1")
 	c.provides("gpus", gpu)
 	c.devices("a", "nodeName: a", 3)
 	c.apply(`{apiVersion: resource.k8s.io/v1, kind: ResourceClaim, metadata: {namespace: shop, name: shared},

@@ -44,7 +44,8 @@ func TestTheRequestWinsWhereTheTemplateIsStale(t *testing.T) {
 }
 
 func TestWhatIsUnknownRefusesNothing(t *testing.T) {
-	c, unknown := newCluster(t, node("a", 10)), deployment(pod("web", 2), 0)
+	c := newCluster(t, node("a", 10))
+	unknown := deployment(pod("web", 2), 0)
 	c.apply(`{apiVersion: v1, kind: LimitRange, metadata: {namespace: shop, name: small}, spec: {limits: [{type: Container, max: {cpu: "1"}}]}}
 ---
 {apiVersion: v1, kind: ResourceQuota, metadata: {namespace: shop, name: team}, spec: {hard: {limits.cpu: "8", limits.memory: 1Gi}}}`)

@@ -69,7 +69,11 @@ func (e *Estimator) newExplainer(state *member.State, q *Question) *explainer {
 		reserved += state.Placements.Placed(key)
 	}
 	if reserved > 0 && !q.UseReservations {
-		x.note("reserved", "Room for %d more replicas is reserved for this workload. It is not in this count, but Karmada may use it.", reserved)
+		x.note(
+			"reserved",
+			"Room for %d more replicas is reserved for this workload. It is not in this count, but Karmada may use it.",
+			reserved,
+		)
 	}
 	return x
 }
@@ -94,15 +98,22 @@ func (x *Explanation) note(code, format string, args ...any) {
 func (x *Explanation) noteTemplate(pod *corev1.Pod) {
 	for _, t := range pod.Spec.Tolerations {
 		if t.TolerationSeconds != nil && t.Effect != corev1.TaintEffectNoExecute {
-			x.note("toleration-seconds", "The toleration of %q has tolerationSeconds: %d, which only NoExecute takes. It does not refuse the taint: "+
-				"it tolerates it, and the API server would reject the pod. To keep off those nodes, remove the toleration.", t.Key, *t.TolerationSeconds)
+			x.note(
+				"toleration-seconds",
+				"The toleration of %q has tolerationSeconds: %d, which only NoExecute takes. It does not refuse the taint: "+
+					"it tolerates it, and the API server would reject the pod. To keep off those nodes, remove the toleration.",
+				t.Key,
+				*t.TolerationSeconds,
+			)
 		}
 	}
 }
 
 func (x *explainer) fill(pod admission.Pod, tally *fit.Tally, result fit.Result, whatIf *placement.WhatIf) {
-	x.Cost, x.Reachable = pod.Cost, result.Reachable
-	x.Ceilings, x.Exclusions = boundsOf(result.Ceilings), boundsOf(tally.Exclusions())
+	x.Cost = pod.Cost
+	x.Reachable = result.Reachable
+	x.Ceilings = boundsOf(result.Ceilings)
+	x.Exclusions = boundsOf(tally.Exclusions())
 	x.fillPartitions(pod.Pod.Spec.Tolerations, tally, whatIf.Nodes)
 	x.fillHolds(pod, tally, slices.Concat(x.taking, whatIf.Added()))
 	for _, d := range tally.BlockedDomains() {
@@ -111,9 +122,21 @@ func (x *explainer) fill(pod admission.Pod, tally *fit.Tally, result fit.Result,
 			state = "is cordoned"
 		}
 		if d.Soft {
-			x.note("soft-spread", "%s=%s %s. The soft spread limits nothing, but evicting replicas cannot rebalance them while it has no usable node.", d.Key, d.Value, state)
+			x.note(
+				"soft-spread",
+				"%s=%s %s. The soft spread limits nothing, but evicting replicas cannot rebalance them while it has no usable node.",
+				d.Key,
+				d.Value,
+				state,
+			)
 		} else {
-			x.note("honor-taints", "%s=%s %s, yet still counts as a domain and holds the others back. Set nodeTaintsPolicy: Honor on the constraint to leave it out.", d.Key, d.Value, state)
+			x.note(
+				"honor-taints",
+				"%s=%s %s, yet still counts as a domain and holds the others back. Set nodeTaintsPolicy: Honor on the constraint to leave it out.",
+				d.Key,
+				d.Value,
+				state,
+			)
 		}
 	}
 }
@@ -142,7 +165,11 @@ func (x *Explanation) fillPartitions(tolerations []corev1.Toleration, tally *fit
 		}
 	}
 	if temporary > 0 {
-		x.note("temporary-room", "Room for %d replicas is on nodes whose NoExecute taint is tolerated only for a time. Replicas there will be evicted.", min(temporary, fit.Max))
+		x.note(
+			"temporary-room",
+			"Room for %d replicas is on nodes whose NoExecute taint is tolerated only for a time. Replicas there will be evicted.",
+			min(temporary, fit.Max),
+		)
 	}
 	slices.SortStableFunc(x.Partitions, func(a, b PartitionShare) int { return cmp.Compare(b.Replicas, a.Replicas) })
 }

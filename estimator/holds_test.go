@@ -28,14 +28,16 @@ func (c *cluster) running(w workload) {
 }
 
 func TestScalingUpHoldsOnlyTheIncrease(t *testing.T) {
-	c, web := newCluster(t, node("a", 110)), deployment(pod("web", 1), 100)
+	c := newCluster(t, node("a", 110))
+	web := deployment(pod("web", 1), 100)
 	c.running(web)
 	c.assign(web.scaled(101), time.Now())
 	c.wantFits(probe, 9)
 }
 
 func TestARolloutHoldsItsSurgeAndNoMore(t *testing.T) {
-	c, old := newCluster(t, node("a", 10)), deployment(pod("web", 1), 3)
+	c := newCluster(t, node("a", 10))
+	old := deployment(pod("web", 1), 3)
 	c.running(old)
 	next := old.revised("two")
 	c.put(next)
@@ -49,7 +51,8 @@ func TestARolloutHoldsItsSurgeAndNoMore(t *testing.T) {
 }
 
 func TestAMembersOwnScalingLeavesNoHold(t *testing.T) {
-	c, web := newCluster(t, node("a", 10)), deployment(pod("web", 1), 6)
+	c := newCluster(t, node("a", 10))
+	web := deployment(pod("web", 1), 6)
 	c.assign(web, time.Now())
 	c.put(web)
 	c.wantFits(probe, 4)
@@ -58,7 +61,8 @@ func TestAMembersOwnScalingLeavesNoHold(t *testing.T) {
 }
 
 func TestAJobOwesWhatIsLeftToRun(t *testing.T) {
-	c, job := newCluster(t, node("a", 10)), workload{kind: snapshot.KindJob, pod: pod("batch", 1), replicas: 4}
+	c := newCluster(t, node("a", 10))
+	job := workload{kind: snapshot.KindJob, pod: pod("batch", 1), replicas: 4}
 	c.running(job)
 	c.put(job.replica(0).on("a").phase(corev1.PodSucceeded)) // before the Job's status says so
 	c.wantFits(probe, 7)
@@ -73,7 +77,8 @@ func TestAJobOwesWhatIsLeftToRun(t *testing.T) {
 }
 
 func TestComponentsLandAsTheirPodsAppear(t *testing.T) {
-	c, owner := newCluster(t, node("a", 20)), snapshot.Ref{Kind: "FlinkDeployment", Namespace: shop, Name: "flink"}
+	c := newCluster(t, node("a", 20))
+	owner := snapshot.Ref{Kind: "FlinkDeployment", Namespace: shop, Name: "flink"}
 	components := []controlplane.Component{component(pod("manager", 1), 1), component(pod("worker", 3), 2)}
 	c.decisions.assign(owner, &controlplane.Assignment{Components: components, Decided: time.Now()})
 	for _, p := range []podBuilder{pod("worker-0", 3), pod("manager", 1), pod("worker-1", 3)} {
@@ -186,7 +191,8 @@ func TestReservedRoomOutlastsABindingThatNeverLands(t *testing.T) {
 }
 
 func TestARecreatedWorkloadIsHeldWhileItsPredecessorLeaves(t *testing.T) {
-	c, web := newCluster(t, node("a", 10)), deployment(pod("web", 1), 6)
+	c := newCluster(t, node("a", 10))
+	web := deployment(pod("web", 1), 6)
 	c.put(web)
 	c.assign(web, time.Now())
 	c.wantFits(probe, 4)

@@ -91,12 +91,14 @@ func (s *story) advance(t *rapid.T, l *life) {
 		w := l.scaled(l.assigned)
 		s.send(bindingWatch, l, w.replicas, func() { s.assign(w, time.Now()) })
 	case "deliver":
-		if l.delivered = l.assigned; l.delivered > 0 {
+		l.delivered = l.assigned
+		if l.delivered > 0 {
 			w := l.scaled(l.delivered)
 			s.send(workloadWatch, l, w.replicas, func() { s.put(w); l.seen = true })
 		}
 	case "scale":
-		if l.ordered = l.delivered; l.ordered > 0 && l.kind == snapshot.KindDeployment {
+		l.ordered = l.delivered
+		if l.ordered > 0 && l.kind == snapshot.KindDeployment {
 			set := l.scaled(l.ordered).replicaSet()
 			s.send(replicaSetWatch, l, 0, func() { s.put(set); l.setShown = set.replicas })
 		}
@@ -115,7 +117,9 @@ func (s *story) advance(t *rapid.T, l *life) {
 		if len(l.reservations) > 0 {
 			r := reservationBuilder{*l.reservations[0].DeepCopy()}
 			if grant := r.Status.Grant; l.bound >= grant.Baseline+grant.Replicas {
-				grant.Consumed, grant.ConsumedAtPodVersion, l.reservations = grant.Replicas, strconv.Itoa(s.podVersion), l.reservations[1:]
+				grant.Consumed = grant.Replicas
+				grant.ConsumedAtPodVersion = strconv.Itoa(s.podVersion)
+				l.reservations = l.reservations[1:]
 				s.send(reservationWatch, l, 0, func() { s.put(r); s.estimate(probe) })
 				s.send(reservationWatch, l, 0, func() { s.delete(r) })
 			}
@@ -140,7 +144,8 @@ func TestEveryReplicaIsChargedOnceWhateverTheOrderOfEvents(t *testing.T) {
 			if !oneIn(t, 2, "ask") {
 				continue
 			}
-			q, charged := Question{Subject: Subject{Requirements: pod("probe", 1).requirements()}, FromScheduler: true}, int32(0)
+			q := Question{Subject: Subject{Requirements: pod("probe", 1).requirements()}, FromScheduler: true}
+			charged := int32(0)
 			for _, l := range s.lives {
 				replicas := l.shown
 				if !l.seen {
@@ -163,7 +168,8 @@ func TestEveryReplicaIsChargedOnceWhateverTheOrderOfEvents(t *testing.T) {
 // However holds were moved about as the cluster changed, they take what they would on a new server.
 func TestHoldsFollowTheClusterAsAFreshServerWouldPlaceThem(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		c, objects := newCluster(t), map[string]builder{}
+		c := newCluster(t)
+		objects := map[string]builder{}
 		template := pick(t, "pod", pod("web", 1), pod("web", 1).port(80), pod("web", 1).avoids("web", zone), pod("web", 1).avoids("db", hostname))
 		set := func(name string, b builder) {
 			if oneIn(t, 4, "delete") {

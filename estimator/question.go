@@ -97,7 +97,11 @@ func (q *Question) check() error {
 	for _, w := range q.Assumed {
 		assumedComponents += len(w.Components)
 	}
-	err := cmp.Or(limits.CheckAssumed(len(q.Assumed), assumedComponents), limits.CheckRequirements(q.Requirements), limits.CheckComponents(q.Components))
+	err := cmp.Or(
+		limits.CheckAssumed(len(q.Assumed), assumedComponents),
+		limits.CheckRequirements(q.Requirements),
+		limits.CheckComponents(q.Components),
+	)
 	for i := 0; i < len(q.Assumed) && err == nil; i++ {
 		err = limits.CheckComponents(q.Assumed[i].Components)
 	}

@@ -136,7 +136,11 @@ func (s reservationState) Size(workload snapshot.Ref) int32 {
 
 func (s reservationState) Close() { s.state.Close() }
 
-func (s reservationState) Count(ctx context.Context, wish *reservationv1.Reservation, earlier []reservation.Outstanding) (fit.Result, error) {
+func (s reservationState) Count(
+	ctx context.Context,
+	wish *reservationv1.Reservation,
+	earlier []reservation.Outstanding,
+) (fit.Result, error) {
 	variation := placement.Variation{Without: []holds.Key{s.state.Ledger.ReservationKey(wish.Name)}}
 	for _, other := range earlier {
 		variation.Extra = append(variation.Extra, holds.OfRoom(other.Name, &other.Spec.Room, other.Replicas))

@@ -58,7 +58,8 @@ func withUpkeep(t *testing.T, story func(c *cluster)) {
 }
 
 func TestAReservationIsResizedWholeOrNotAtAll(t *testing.T) {
-	c, web := newCluster(t, node("a", 10)), deployment(pod("web", 1), 4)
+	c := newCluster(t, node("a", 10))
+	web := deployment(pod("web", 1), 4)
 	c.wantGrant("one", web)
 	c.wantGrant("one", web)
 	c.wantGrant("two", web.scaled(3))
@@ -78,7 +79,8 @@ func TestAReservationIsResizedWholeOrNotAtAll(t *testing.T) {
 }
 
 func TestKarmadaMaySpendAReservationOnItsWorkloadAlone(t *testing.T) {
-	c, web := newCluster(t, node("a", 10)), deployment(pod("web", 1), 10)
+	c := newCluster(t, node("a", 10))
+	web := deployment(pod("web", 1), 10)
 	c.wantGrant("all", web)
 	if own, other := c.schedulerAsks(web, web.pod.requirements()), c.schedulerAsks(deployment(probe, 0), probe.requirements()); own.Replicas != 10 || other.Replicas != 0 {
 		t.Errorf("the workload is told %d and another %d, want 10 and 0", own.Replicas, other.Replicas)
@@ -100,7 +102,8 @@ func TestConcurrentWishesTakeAllTheRoomAndNoMore(t *testing.T) {
 			}
 		})
 	}
-	if clients.Wait(); granted.Load() != 20 {
+	clients.Wait()
+	if granted.Load() != 20 {
 		t.Errorf("%d replicas were granted, want 20", granted.Load())
 	}
 }

@@ -23,7 +23,8 @@ func (c *cluster) sets(components ...controlplane.Component) int32 {
 }
 
 func TestSets(t *testing.T) {
-	small, large := pod("small", 1), pod("large", 4)
+	small := pod("small", 1)
+	large := pod("large", 4)
 	for name, c := range map[string]struct {
 		components []controlplane.Component
 		want       int32
@@ -75,7 +76,8 @@ func packs(nodes, pods []box) bool {
 	for i, n := range nodes {
 		if n.cpu >= p.cpu && n.memory >= p.memory && (n.special || !p.special) && !slices.Contains(nodes[:i], n) {
 			rest := slices.Clone(nodes)
-			rest[i].cpu, rest[i].memory = n.cpu-p.cpu, n.memory-p.memory
+			rest[i].cpu = n.cpu - p.cpu
+			rest[i].memory = n.memory - p.memory
 			if packs(rest, pods[1:]) {
 				return true
 			}
@@ -91,18 +93,21 @@ func TestSetsAreTheBestPackingInAnyOrder(t *testing.T) {
 		})
 	}
 	rapid.Check(t, func(t *rapid.T) {
-		nodes, c := rapid.SliceOfN(boxes(7), 1, 3).Draw(t, "nodes"), newCluster(t)
+		nodes := rapid.SliceOfN(boxes(7), 1, 3).Draw(t, "nodes")
+		c := newCluster(t)
 		for i, n := range nodes {
 			c.put(node(fmt.Sprint("n", i), n.cpu).has("memory", fmt.Sprint(n.memory)).label("special", fmt.Sprint(n.special)))
 		}
 		var components []controlplane.Component
 		var set []box
 		for _, b := range rapid.SliceOfN(boxes(3), 2, 3).Draw(t, "components") {
-			p, replicas := pod("part", b.cpu).requests("memory", fmt.Sprint(b.memory)), rapid.IntRange(1, 2).Draw(t, "replicas")
+			p := pod("part", b.cpu).requests("memory", fmt.Sprint(b.memory))
+			replicas := rapid.IntRange(1, 2).Draw(t, "replicas")
 			if b.special {
 				p = p.with(`nodeSelector: {special: "true"}`)
 			}
-			components, set = append(components, component(p, int32(replicas))), append(set, slices.Repeat([]box{b}, replicas)...)
+			components = append(components, component(p, int32(replicas)))
+			set = append(set, slices.Repeat([]box{b}, replicas)...)
 		}
 		best := 0
 		for packs(nodes, slices.Repeat(set, best+1)) {

@@ -46,7 +46,8 @@ func (w *twin) SharedCSIManager() fwk.CSIManager {
 
 // feasible lists the nodes that every plugin allows for a pod.
 func (w *twin) feasible(existing []*corev1.Pod, next *corev1.Pod) (nodes []int) {
-	ctx, features := w.t.Context(), feature.NewSchedulerFeaturesFromGates(utilfeature.DefaultFeatureGate)
+	ctx := w.t.Context()
+	features := feature.NewSchedulerFeaturesFromGates(utilfeature.DefaultFeatureGate)
 	w.cluster = cache.NewSnapshot(existing, w.nodes)
 	infos, _ := w.cluster.NodeInfos().List()
 	state := framework.NewCycleState()
@@ -93,7 +94,8 @@ func (w *twin) totals(existing []*corev1.Pod, replica func(i int) podBuilder) (l
 		next := replica(n)
 		choices := w.feasible(pods, &next.Pod)
 		if len(choices) == 0 {
-			lowest, highest = min(lowest, int32(n)), max(highest, int32(n))
+			lowest = min(lowest, int32(n))
+			highest = max(highest, int32(n))
 		}
 		for _, i := range choices {
 			after := slices.Clone(onNode)
@@ -145,7 +147,8 @@ func drawNodes(t *rapid.T) (nodes []nodeBuilder) {
 		if oneIn(t, 6, "tainted") {
 			n = n.taint("dedicated", corev1.TaintEffectNoSchedule)
 		}
-		if n.Spec.Unschedulable = oneIn(t, 8, "cordoned"); n.Spec.Unschedulable && oneIn(t, 2, "with its taint") {
+		n.Spec.Unschedulable = oneIn(t, 8, "cordoned")
+		if n.Spec.Unschedulable && oneIn(t, 2, "with its taint") {
 			n = n.taint(corev1.TaintNodeUnschedulable, corev1.TaintEffectNoSchedule)
 		}
 		nodes = append(nodes, n)

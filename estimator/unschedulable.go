@@ -2,10 +2,13 @@ package estimator
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/headroom-k8s/headroom/snapshot"
 )
+
+var kindsWithPods = []string{snapshot.KindDeployment, snapshot.KindStatefulSet, snapshot.KindReplicaSet, snapshot.KindJob}
 
 // Unschedulable counts the pods of a workload's current revision that kube-scheduler has found no
 // node for, for longer than a threshold. A workload that the member lacks has none.
@@ -15,7 +18,7 @@ func (e *Estimator) Unschedulable(ref snapshot.Ref, threshold time.Duration) (An
 	}
 	answer := Answer{Exact: true, Freshness: e.freshness()}
 	switch {
-	case ref.Kind != snapshot.KindDeployment && ref.Kind != snapshot.KindStatefulSet && ref.Kind != snapshot.KindReplicaSet && ref.Kind != snapshot.KindJob:
+	case !slices.Contains(kindsWithPods, ref.Kind):
 		return answer, fmt.Errorf("%w %.63q", ErrUnsupportedKind, ref.Kind)
 	case answer.Stale:
 		return answer, ErrStale

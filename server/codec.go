@@ -33,7 +33,10 @@ type guarded struct {
 }
 
 // guard has undecodable answer the calls of a service whose request cannot be decoded.
-func guard(service grpc.ServiceDesc, undecodable func(ctx context.Context, method string, err error) (proto.Message, error)) *grpc.ServiceDesc {
+func guard(
+	service grpc.ServiceDesc,
+	undecodable func(ctx context.Context, method string, err error) (proto.Message, error),
+) *grpc.ServiceDesc {
 	service.Methods = slices.Clone(service.Methods)
 	for i, method := range service.Methods {
 		service.Methods[i].Handler = func(server any, ctx context.Context, decode func(any) error, interceptor grpc.UnaryServerInterceptor) (any, error) {

@@ -13,17 +13,17 @@ type headroomService struct {
 	headroompb.UnimplementedHeadroomServiceServer
 	estimator *estimator.Estimator
 	recent    *recent
-	// lane bounds the calls at work, so that a flood of them leaves cores for Karmada.
-	lane chan struct{}
+	// turns has a place for each call that may be at work, so that a flood of them leaves cores for Karmada.
+	turns chan struct{}
 	// open lets any client write reservations.
 	open bool
 }
 
-// inLane runs a handler when its turn comes.
-func inLane[R any](ctx context.Context, lane chan struct{}, handle func() (*R, error)) (*R, error) {
+// inTurn runs a handler when its turn comes.
+func inTurn[R any](ctx context.Context, turns chan struct{}, handle func() (*R, error)) (*R, error) {
 	select {
-	case lane <- struct{}{}:
-		defer func() { <-lane }()
+	case turns <- struct{}{}:
+		defer func() { <-turns }()
 	case <-ctx.Done():
 		return nil, statusOf(ctx.Err())
 	}
@@ -35,7 +35,7 @@ func inLane[R any](ctx context.Context, lane chan struct{}, handle func() (*R, e
 }
 
 func (s *headroomService) Estimate(ctx context.Context, request *headroompb.EstimateRequest) (*headroompb.EstimateResponse, error) {
-	return inLane(ctx, s.lane, func() (*headroompb.EstimateResponse, error) {
+	return inTurn(ctx, s.turns, func() (*headroompb.EstimateResponse, error) {
 		question, err := decodeEstimate(request)
 		if err != nil {
 			return nil, err
@@ -48,8 +48,11 @@ func (s *headroomService) Estimate(ctx context.Context, request *headroompb.Esti
 	})
 }
 
-func (s *headroomService) GetResourceModel(ctx context.Context, request *headroompb.GetResourceModelRequest) (*headroompb.GetResourceModelResponse, error) {
-	return inLane(ctx, s.lane, func() (*headroompb.GetResourceModelResponse, error) {
+func (s *headroomService) GetResourceModel(
+	ctx context.Context,
+	request *headroompb.GetResourceModelRequest,
+) (*headroompb.GetResourceModelResponse, error) {
+	return inTurn(ctx, s.turns, func() (*headroompb.GetResourceModelResponse, error) {
 		grades, err := decodeGrades(request.GetGrades())
 		if err != nil {
 			return nil, err
@@ -71,24 +74,34 @@ func (s *headroomService) GetResourceModel(ctx context.Context, request *headroo
 			Freshness:       encodeFreshness(capacity.Freshness),
 		}
 		for _, p := range partitions {
-			response.Partitions = append(response.Partitions, &headroompb.Partition{Taints: encodeEach(p.Taints, encodeTaint), Model: encodeModel(capacity.Of(grades, p))})
+			response.Partitions = append(
+				response.Partitions,
+				&headroompb.Partition{Taints: encodeEach(p.Taints, encodeTaint), Model: encodeModel(capacity.Of(grades, p))},
+			)
 		}
 		return response, err
 	})
 }
 
 func (s *headroomService) ListHolds(ctx context.Context, request *headroompb.ListHoldsRequest) (*headroompb.ListHoldsResponse, error) {
-	return inLane(ctx, s.lane, func() (*headroompb.ListHoldsResponse, error) {
+	return inTurn(ctx, s.turns, func() (*headroompb.ListHoldsResponse, error) {
 		holds, freshness, err := s.estimator.Holds(ctx)
 		if err != nil {
 			return nil, err
 		}
 		holds, next, err := page(holds, request)
-		return &headroompb.ListHoldsResponse{Holds: encodeEach(holds, encodeHold), NextPageToken: next, Freshness: encodeFreshness(freshness)}, err
+		return &headroompb.ListHoldsResponse{
+			Holds:         encodeEach(holds, encodeHold),
+			NextPageToken: next,
+			Freshness:     encodeFreshness(freshness),
+		}, err
 	})
 }
 
-func (s *headroomService) ListRecentEstimates(_ context.Context, request *headroompb.ListRecentEstimatesRequest) (*headroompb.ListRecentEstimatesResponse, error) {
+func (s *headroomService) ListRecentEstimates(
+	_ context.Context,
+	request *headroompb.ListRecentEstimatesRequest,
+) (*headroompb.ListRecentEstimatesResponse, error) {
 	size, serial, err := position(request)
 	if err != nil {
 		return nil, statusOf(err)

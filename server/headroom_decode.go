@@ -22,7 +22,8 @@ import (
 
 func decodeEstimate(request *headroompb.EstimateRequest) (q estimator.Question, err error) {
 	q.UseReservations = request.GetUseReservations()
-	if q.Subject, err = decodeSubject(request.GetWorkload()); err != nil {
+	q.Subject, err = decodeSubject(request.GetWorkload())
+	if err != nil {
 		return q, within("workload", err)
 	}
 	if request.GetExcludeNodes() != "" {
@@ -33,7 +34,8 @@ func decodeEstimate(request *headroompb.EstimateRequest) (q estimator.Question, 
 
 func decodeWish(request *headroompb.ReserveRequest) (wish estimator.Wish, err error) {
 	wish = estimator.Wish{Name: request.GetName(), Replicas: request.GetReplicas(), TTL: request.GetTtl().AsDuration()}
-	if wish.Subject, err = decodeSubject(request.GetWorkload()); err != nil {
+	wish.Subject, err = decodeSubject(request.GetWorkload())
+	if err != nil {
 		return wish, within("workload", err)
 	}
 	wish.Consumer = wish.Workload
@@ -74,7 +76,8 @@ func decodeManifest(text string, s *estimator.Subject) error {
 	meta := file.Items[0].(metav1.Object)
 	s.Namespace = cmp.Or(meta.GetNamespace(), s.Namespace)
 	meta.SetNamespace(s.Namespace)
-	s.Manifest, s.Claims = snapshot.WorkloadOf(file.Items[0]), file.Claims
+	s.Manifest = snapshot.WorkloadOf(file.Items[0])
+	s.Claims = file.Claims
 	if wellFormed(s.Manifest.Ref) {
 		s.Workload = s.Manifest.Ref
 	}
@@ -87,7 +90,8 @@ func decodeRef(wire *headroompb.WorkloadReference, namespace string) snapshot.Re
 
 func decodeShortRequirements(wire *headroompb.Requirements) (r *controlplane.Requirements, err error) {
 	r = &controlplane.Requirements{PriorityClassName: wire.GetPriorityClassName()}
-	r.NodeSelector, r.Tolerations = wire.GetNodeSelector(), decodeTolerations(wire.GetTolerations())
+	r.NodeSelector = wire.GetNodeSelector()
+	r.Tolerations = decodeTolerations(wire.GetTolerations())
 	r.Requests, err = decodeQuantities("requirements.requests", wire.GetRequests())
 	return r, err
 }
@@ -95,11 +99,17 @@ func decodeShortRequirements(wire *headroompb.Requirements) (r *controlplane.Req
 func decodeQuantities(field string, wire map[string]string) (list corev1.ResourceList, err error) {
 	list = corev1.ResourceList{}
 	for name, text := range wire {
-		path, resource := fmt.Sprintf("%s[%.317q]", field, name), core.ResourceName(name)
-		if !corehelper.IsStandardContainerResourceName(resource) && !corehelper.IsExtendedResourceName(resource) && resource != core.ResourcePods {
-			return nil, invalidf(path, "no such resource: use cpu, memory, ephemeral-storage, hugepages-SIZE or a name such as nvidia.com/gpu")
+		path := fmt.Sprintf("%s[%.317q]", field, name)
+		resource := core.ResourceName(name)
+		standard := corehelper.IsStandardContainerResourceName(resource) || resource == core.ResourcePods
+		if !standard && !corehelper.IsExtendedResourceName(resource) {
+			return nil, invalidf(
+				path,
+				"no such resource: use cpu, memory, ephemeral-storage, hugepages-SIZE or a name such as nvidia.com/gpu",
+			)
 		}
-		if list[corev1.ResourceName(name)], err = parseRequest(text); err != nil {
+		list[corev1.ResourceName(name)], err = parseRequest(text)
+		if err != nil {
 			return nil, invalidf(path, "%v", err)
 		}
 	}

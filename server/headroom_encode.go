@@ -52,7 +52,14 @@ func encodeAnswer(workload snapshot.Ref, answer estimator.Answer) *headroompb.Es
 
 func encodeShare(p estimator.PartitionShare) *headroompb.PartitionReplicas {
 	return &headroompb.PartitionReplicas{
-		Taints: encodeEach(p.Taints, encodeTaint), Nodes: p.Nodes, Tolerated: p.Tolerated, Replicas: p.Replicas, EvictedAfterSeconds: p.EvictedAfter,
+		Taints: encodeEach(
+			p.Taints,
+			encodeTaint,
+		),
+		Nodes:               p.Nodes,
+		Tolerated:           p.Tolerated,
+		Replicas:            p.Replicas,
+		EvictedAfterSeconds: p.EvictedAfter,
 	}
 }
 
@@ -77,7 +84,13 @@ func encodeModel(m estimator.Model) *headroompb.ResourceModel {
 		Resources: encodeEach(m.Resources, func(r estimator.ResourceTotals) *headroompb.ResourceAmounts {
 			text := func(value int64) string { return snapshot.Amount{Name: r.Name, Value: value}.String() }
 			return &headroompb.ResourceAmounts{
-				Name: string(r.Name), Allocatable: text(r.Allocatable), Requested: text(r.Requested), Held: text(r.Held), Free: text(r.Free),
+				Name: string(
+					r.Name,
+				),
+				Allocatable: text(r.Allocatable),
+				Requested:   text(r.Requested),
+				Held:        text(r.Held),
+				Free:        text(r.Free),
 			}
 		}),
 	}

@@ -38,7 +38,8 @@ func TestARefusalSaysHowManyFit(t *testing.T) {
 }
 
 func TestPagesCoverEveryPartitionOnce(t *testing.T) {
-	f, seen := serve(t, nodes(t, 250)), map[string]bool{}
+	f := serve(t, nodes(t, 250))
+	seen := map[string]bool{}
 	pages := 0
 	for request := (&headroompb.GetResourceModelRequest{}); pages == 0 || request.GetPageToken() != ""; pages++ {
 		reply, err := f.api.GetResourceModel(t.Context(), request)
@@ -74,7 +75,8 @@ func TestRecentEstimatesAreTheNewestOfABoundedRing(t *testing.T) {
 			for _, e := range reply.GetEstimates() {
 				names = append(names, fmt.Sprint(e.GetWorkload().GetName(), " ", e.GetAnswer(), " ", e.GetLimit().GetDetail()))
 			}
-			if request.PageToken = reply.GetNextPageToken(); request.GetPageToken() == "" {
+			request.PageToken = reply.GetNextPageToken()
+			if request.GetPageToken() == "" {
 				return names
 			}
 		}

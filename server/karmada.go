@@ -29,7 +29,10 @@ type karmadaService struct {
 	recent    *recent
 }
 
-func (s *karmadaService) MaxAvailableReplicas(ctx context.Context, request *karmadapb.MaxAvailableReplicasRequest) (*karmadapb.MaxAvailableReplicasResponse, error) {
+func (s *karmadaService) MaxAvailableReplicas(
+	ctx context.Context,
+	request *karmadapb.MaxAvailableReplicasRequest,
+) (*karmadapb.MaxAvailableReplicasResponse, error) {
 	n, err := s.answer(ctx, methodReplicas, request.GetCluster(), func(workload *snapshot.Ref) (estimator.Answer, error) {
 		question, err := decodeReplicasQuestion(request, *workload)
 		if err != nil {
@@ -40,7 +43,10 @@ func (s *karmadaService) MaxAvailableReplicas(ctx context.Context, request *karm
 	return &karmadapb.MaxAvailableReplicasResponse{MaxReplicas: &n}, err
 }
 
-func (s *karmadaService) MaxAvailableComponentSets(ctx context.Context, request *karmadapb.MaxAvailableComponentSetsRequest) (*karmadapb.MaxAvailableComponentSetsResponse, error) {
+func (s *karmadaService) MaxAvailableComponentSets(
+	ctx context.Context,
+	request *karmadapb.MaxAvailableComponentSetsRequest,
+) (*karmadapb.MaxAvailableComponentSetsResponse, error) {
 	n, err := s.answer(ctx, methodSets, request.GetCluster(), func(workload *snapshot.Ref) (estimator.Answer, error) {
 		question, err := decodeSetsQuestion(request, *workload)
 		if err != nil {
@@ -51,9 +57,13 @@ func (s *karmadaService) MaxAvailableComponentSets(ctx context.Context, request 
 	return &karmadapb.MaxAvailableComponentSetsResponse{MaxSets: &n}, err
 }
 
-func (s *karmadaService) GetUnschedulableReplicas(ctx context.Context, request *karmadapb.UnschedulableReplicasRequest) (*karmadapb.UnschedulableReplicasResponse, error) {
+func (s *karmadaService) GetUnschedulableReplicas(
+	ctx context.Context,
+	request *karmadapb.UnschedulableReplicasRequest,
+) (*karmadapb.UnschedulableReplicasResponse, error) {
 	n, err := s.answer(ctx, methodUnschedulable, request.GetCluster(), func(workload *snapshot.Ref) (answer estimator.Answer, err error) {
-		if *workload, err = decodeReference(request.GetResource()); err != nil {
+		*workload, err = decodeReference(request.GetResource())
+		if err != nil {
 			return answer, err
 		}
 		return s.estimator.Unschedulable(*workload, time.Duration(request.GetUnschedulableThreshold()))
@@ -70,18 +80,26 @@ func (s *karmadaService) undecodable(ctx context.Context, method string, cause e
 
 // answer runs a call and records it. Whatever goes wrong, Karmada gets noOpinion; only a caller
 // that is not Karmada is told of a bad request.
-func (s *karmadaService) answer(ctx context.Context, method, cluster string, ask func(*snapshot.Ref) (estimator.Answer, error)) (int32, error) {
+func (s *karmadaService) answer(
+	ctx context.Context,
+	method, cluster string,
+	ask func(*snapshot.Ref) (estimator.Answer, error),
+) (int32, error) {
 	call := record{time: time.Now(), method: method}
 	var fromKarmada bool
 	call.workload, fromKarmada = workloadOf(ctx)
 	err := s.try(&call, cluster, ask)
 	switch {
 	case err != nil:
-		call.Replicas, call.problem, call.reason = noOpinion, printable(err.Error()), failureOf(err).reason
+		call.Replicas = noOpinion
+		call.problem = printable(err.Error())
+		call.reason = failureOf(err).reason
 	case call.Behind:
-		call.problem, call.reason = "the control plane could not be read in time", reasonControlPlane
+		call.problem = "the control plane could not be read in time"
+		call.reason = reasonControlPlane
 	case call.Limit.Rule == reasonWorkBudget:
-		call.problem, call.reason = estimator.ErrOutOfTime.Error(), reasonWorkBudget
+		call.problem = estimator.ErrOutOfTime.Error()
+		call.reason = reasonWorkBudget
 	}
 	s.metrics.observe(&call)
 	if call.reason == reasonInvalid && !fromKarmada {

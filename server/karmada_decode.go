@@ -16,10 +16,13 @@ import (
 )
 
 func decodeReplicasQuestion(request *karmadapb.MaxAvailableReplicasRequest, workload snapshot.Ref) (q estimator.Question, err error) {
-	q.FromScheduler, q.UseReservations, q.Workload = true, true, workload
+	q.FromScheduler = true
+	q.UseReservations = true
+	q.Workload = workload
 	if wire := request.GetReplicaRequirements(); wire != nil {
 		q.Namespace = wire.GetNamespace()
-		if q.Requirements, err = decodeRequirements(wire); err != nil {
+		q.Requirements, err = decodeRequirements(wire)
+		if err != nil {
 			return q, within("replicaRequirements", err)
 		}
 	}
@@ -28,8 +31,12 @@ func decodeReplicasQuestion(request *karmadapb.MaxAvailableReplicasRequest, work
 }
 
 func decodeSetsQuestion(request *karmadapb.MaxAvailableComponentSetsRequest, workload snapshot.Ref) (q estimator.Question, err error) {
-	q.FromScheduler, q.UseReservations, q.Workload, q.Namespace = true, true, workload, request.GetNamespace()
-	if q.Components, err = decodeComponents(request.GetComponents()); err != nil {
+	q.FromScheduler = true
+	q.UseReservations = true
+	q.Workload = workload
+	q.Namespace = request.GetNamespace()
+	q.Components, err = decodeComponents(request.GetComponents())
+	if err != nil {
 		return q, err
 	}
 	q.Assumed, err = decodeAssumed(request.GetAssumedWorkloads())
@@ -67,7 +74,8 @@ func decodeComponents(wire []*karmadapb.Component) (components []controlplane.Co
 			return nil, invalidf(fmt.Sprintf("components[%d].replicas", i), "%d is negative", c.GetReplicas())
 		}
 		if requirements := c.GetReplicaRequirements(); requirements != nil {
-			if components[i].Requirements, err = decodeRequirements(requirements); err != nil {
+			components[i].Requirements, err = decodeRequirements(requirements)
+			if err != nil {
 				return nil, within(fmt.Sprintf("components[%d].replicaRequirements", i), err)
 			}
 		}
@@ -88,7 +96,8 @@ func decodeRequirements(wire wireRequirements) (r *controlplane.Requirements, er
 	r = &controlplane.Requirements{PriorityClassName: wire.GetPriorityClassName(), Requests: corev1.ResourceList{}}
 	var quantity karmadapb.Quantity
 	for name, data := range wire.GetResourceRequestBytes() {
-		if err = proto.Unmarshal(data, &quantity); err == nil {
+		err = proto.Unmarshal(data, &quantity)
+		if err == nil {
 			r.Requests[corev1.ResourceName(name)], err = parseRequest(quantity.GetString_())
 		}
 		if err != nil {
@@ -97,13 +106,15 @@ func decodeRequirements(wire wireRequirements) (r *controlplane.Requirements, er
 	}
 	for name, quantity := range wire.GetResourceRequest() {
 		if _, read := r.Requests[corev1.ResourceName(name)]; !read {
-			if r.Requests[corev1.ResourceName(name)], err = parseRequest(quantity.GetString_()); err != nil {
+			r.Requests[corev1.ResourceName(name)], err = parseRequest(quantity.GetString_())
+			if err != nil {
 				return nil, invalidf(fmt.Sprintf("resourceRequest[%.317q]", name), "%v", err)
 			}
 		}
 	}
 	if claim := wire.GetNodeClaim(); claim != nil {
-		if r.NodeClaim, err = decodeNodeClaim(claim); err != nil {
+		r.NodeClaim, err = decodeNodeClaim(claim)
+		if err != nil {
 			return nil, within("nodeClaim", err)
 		}
 	}
@@ -157,7 +168,10 @@ func decodeNodeClaim(wire *karmadapb.NodeClaim) (claim controlplane.NodeClaim, e
 
 func decodeNodeRequirements(wire []*karmadapb.NodeSelectorRequirement) (requirements []corev1.NodeSelectorRequirement) {
 	for _, r := range wire {
-		requirements = append(requirements, corev1.NodeSelectorRequirement{Key: r.GetKey(), Operator: corev1.NodeSelectorOperator(r.GetOperator()), Values: r.GetValues()})
+		requirements = append(
+			requirements,
+			corev1.NodeSelectorRequirement{Key: r.GetKey(), Operator: corev1.NodeSelectorOperator(r.GetOperator()), Values: r.GetValues()},
+		)
 	}
 	return requirements
 }

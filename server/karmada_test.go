@@ -101,7 +101,9 @@ func TestABadRequestIsAnErrorUnlessKarmadaSentIt(t *testing.T) {
 }
 
 func TestBytesThatAreNoMessageFollowTheSameRule(t *testing.T) {
-	f, garbage, reply := serve(t, nodes(t, 1)), &emptypb.Empty{}, &karmadapb.MaxAvailableComponentSetsResponse{}
+	f := serve(t, nodes(t, 1))
+	garbage := &emptypb.Empty{}
+	reply := &karmadapb.MaxAvailableComponentSetsResponse{}
 	garbage.ProtoReflect().SetUnknown([]byte{0x0a, 0x7f})
 	const method = karmadapb.Estimator_MaxAvailableComponentSets_FullMethodName
 	wantStatus(t, f.conn.Invoke(t.Context(), method, garbage, reply), codes.InvalidArgument, "request")

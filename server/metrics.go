@@ -39,11 +39,17 @@ func newMetrics(e *estimator.Estimator, keys *certs.Files) *metrics {
 		registry: prometheus.NewRegistry(), grpc: grpcprom.NewServerMetrics(),
 		calls: map[outcome]callMetrics{}, sources: map[string]prometheus.Counter{},
 	}
-	m.registry.MustRegister(m.grpc, stateCollector{e, keys}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	m.registry.MustRegister(
+		m.grpc,
+		stateCollector{e, keys},
+		collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+	)
 	auto := promauto.With(m.registry)
 
 	total := auto.NewCounterVec(prometheus.CounterOpts{
-		Name: "karmada_scheduler_estimator_estimating_request_total", Help: "Calls of Karmada's estimator service. An answer of -1 counts as an error.",
+		Name: "karmada_scheduler_estimator_estimating_request_total",
+		Help: "Calls of Karmada's estimator service. An answer of -1 counts as an error.",
 	}, []string{"result", "type"})
 	duration := auto.NewHistogramVec(prometheus.HistogramOpts{
 		Name: "karmada_scheduler_estimator_estimating_algorithm_duration_seconds", Help: "Time taken to answer Karmada.",
@@ -51,7 +57,10 @@ func newMetrics(e *estimator.Estimator, keys *certs.Files) *metrics {
 	}, []string{"result", "type", "step"})
 	for _, method := range []string{methodReplicas, methodSets, methodUnschedulable} {
 		for failed, result := range map[bool]string{false: "success", true: "error"} {
-			m.calls[outcome{method, failed}] = callMetrics{total.WithLabelValues(result, method), duration.WithLabelValues(result, method, "Total")}
+			m.calls[outcome{method, failed}] = callMetrics{
+				total.WithLabelValues(result, method),
+				duration.WithLabelValues(result, method, "Total"),
+			}
 		}
 	}
 
@@ -63,7 +72,8 @@ func newMetrics(e *estimator.Estimator, keys *certs.Files) *metrics {
 	}
 
 	m.degraded = auto.NewCounterVec(prometheus.CounterOpts{
-		Name: "headroom_degraded_answers_total", Help: "Answers to Karmada that were -1, a lower bound for lack of time, or given without the control plane.",
+		Name: "headroom_degraded_answers_total",
+		Help: "Answers to Karmada that were -1, a lower bound for lack of time, or given without the control plane.",
 	}, []string{"reason"})
 	m.degraded.WithLabelValues(reasonControlPlane)
 	for _, known := range failures {

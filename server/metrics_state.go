@@ -58,7 +58,8 @@ func (s scrape) flag(desc *prometheus.Desc, set bool, labels ...string) {
 }
 
 func (c stateCollector) Collect(samples chan<- prometheus.Metric) {
-	s, cluster := scrape(samples), c.estimator.Snapshot()
+	s := scrape(samples)
+	cluster := c.estimator.Snapshot()
 	age, _ := cluster.Age()
 	s.flag(syncedDesc, cluster.Synced())
 	s.gauge(ageDesc, age.Seconds())
@@ -83,7 +84,8 @@ func (c stateCollector) Collect(samples chan<- prometheus.Metric) {
 
 func (c stateCollector) collectHolds(s scrape) {
 	holds, _, err := c.estimator.Holds(context.Background())
-	held, ended := map[string]float64{}, c.estimator.HoldsEnded()
+	held := map[string]float64{}
+	ended := c.estimator.HoldsEnded()
 	for _, h := range holds {
 		held[h.Source] += float64(h.Replicas)
 	}
@@ -113,7 +115,8 @@ func collectPartitions(s scrape, capacity *estimator.Capacity) {
 		model := capacity.Of(nil, group...)
 		s.gauge(nodesDesc, float64(model.Nodes), label)
 		for _, r := range model.Resources[:min(len(model.Resources), maxResourceLabels)] {
-			name, unit := printable(string(r.Name)), 1.0
+			name := printable(string(r.Name))
+			unit := 1.0
 			if r.Name == corev1.ResourceCPU {
 				unit = 1000
 			}

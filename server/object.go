@@ -26,7 +26,8 @@ func parseObject(text string) snapshot.Ref {
 	name, hasName := strings.CutPrefix(strings.TrimLeft(name, " "), "name=")
 	ref := snapshot.Ref{Kind: kind, Name: name}
 	if namespace, name, namespaced := strings.Cut(name, "/"); namespaced {
-		ref.Namespace, ref.Name = namespace, name
+		ref.Namespace = namespace
+		ref.Name = name
 	}
 	if !hasKind || !hasName || !wellFormed(ref) || len(text) > 512 {
 		return snapshot.Ref{}

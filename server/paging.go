@@ -27,7 +27,8 @@ func page[T any](all []T, request pageRequest) (part []T, next string, err error
 	if err != nil {
 		return nil, "", err
 	}
-	if part = all[min(offset, len(all)):]; len(part) > size {
+	part = all[min(offset, len(all)):]
+	if len(part) > size {
 		return part[:size], strconv.Itoa(offset + size), nil
 	}
 	return part, "", nil

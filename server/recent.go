@@ -48,7 +48,8 @@ func (r *recent) add(call *record) {
 	call.serial = r.added
 	r.ring[r.added%recentSize] = *call
 	skipped := r.unlogged
-	if r.unlogged++; log {
+	r.unlogged++
+	if log {
 		r.unlogged = 0
 	}
 	r.mu.Unlock()

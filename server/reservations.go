@@ -22,7 +22,17 @@ func (s *headroomService) Reserve(ctx context.Context, request *headroompb.Reser
 	if err != nil {
 		return nil, statusOf(err)
 	}
-	klog.InfoS("Granted a reservation", "name", granted.Name, "replicas", wish.Replicas, "workload", wish.Consumer.String(), "expires", granted.Status.Grant.ExpiresAt)
+	klog.InfoS(
+		"Granted a reservation",
+		"name",
+		granted.Name,
+		"replicas",
+		wish.Replicas,
+		"workload",
+		wish.Consumer.String(),
+		"expires",
+		granted.Status.Grant.ExpiresAt,
+	)
 	return &headroompb.ReserveResponse{Reservation: encodeReservation(granted)}, nil
 }
 
@@ -40,7 +50,10 @@ func (s *headroomService) Release(ctx context.Context, request *headroompb.Relea
 	return &headroompb.ReleaseResponse{Released: released}, nil
 }
 
-func (s *headroomService) ListReservations(ctx context.Context, request *headroompb.ListReservationsRequest) (*headroompb.ListReservationsResponse, error) {
+func (s *headroomService) ListReservations(
+	ctx context.Context,
+	request *headroompb.ListReservationsRequest,
+) (*headroompb.ListReservationsResponse, error) {
 	granted, err := s.estimator.Reservations(ctx)
 	if err != nil {
 		return nil, statusOf(err)

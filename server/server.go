@@ -83,7 +83,7 @@ func New(e *estimator.Estimator, config Config) (*Server, error) {
 
 	recent := newRecent()
 	karmada := &karmadaService{cluster: config.ClusterName, estimator: e, metrics: s.metrics, recent: recent}
-	s.headroom = &headroomService{estimator: e, recent: recent, lane: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))}
+	s.headroom = &headroomService{estimator: e, recent: recent, turns: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))}
 	s.grpc.RegisterService(guard(karmadapb.Estimator_ServiceDesc, karmada.undecodable), karmada)
 	s.grpc.RegisterService(guard(headroompb.HeadroomService_ServiceDesc, refuseUndecodable), s.headroom)
 	grpc_health_v1.RegisterHealthServer(s.grpc, s.health)

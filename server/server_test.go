@@ -104,7 +104,8 @@ func parse[M proto.Message](t testing.TB, message M, format string, args ...any)
 }
 
 func (f fixture) scrape() string {
-	mux, reply := http.NewServeMux(), httptest.NewRecorder()
+	mux := http.NewServeMux()
+	reply := httptest.NewRecorder()
 	f.HandleMetrics(mux)
 	mux.ServeHTTP(reply, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 	return reply.Body.String()

@@ -29,9 +29,11 @@ type Amounts []Amount
 // AmountOf rounds a quantity up, as kube-scheduler does. The name may be a quota's, such as
 // "limits.cpu". A negative quantity gives 0.
 func AmountOf(name corev1.ResourceName, q resource.Quantity) int64 {
-	scale, units := resource.Scale(0), q.AsApproximateFloat64()
+	scale := resource.Scale(0)
+	units := q.AsApproximateFloat64()
 	if isCPU(name) {
-		scale, units = resource.Milli, units*1000
+		scale = resource.Milli
+		units *= 1000
 	}
 	switch {
 	case q.Sign() <= 0:
@@ -112,9 +114,11 @@ func (t *totals) add(amounts Amounts, sign int64) {
 	for _, a := range amounts {
 		i := slices.IndexFunc(*t, func(sum total) bool { return sum.name == a.Name })
 		if i < 0 {
-			i, *t = len(*t), append(*t, total{name: a.Name})
+			i = len(*t)
+			*t = append(*t, total{name: a.Name})
 		}
-		sum, delta := &(*t)[i], sign*a.Value
+		sum := &(*t)[i]
+		delta := sign * a.Value
 		var carry uint64
 		sum.low, carry = bits.Add64(sum.low, uint64(delta), 0)
 		sum.high += uint64(delta>>63) + carry

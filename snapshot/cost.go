@@ -39,7 +39,10 @@ func requestsOf(pod *corev1.Pod) corev1.ResourceList {
 	if hasOneContainerOnly(&pod.Spec) && !resized {
 		return pod.Spec.Containers[0].Resources.Requests
 	}
-	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{UseStatusResources: resized, InPlacePodLevelResourcesVerticalScalingEnabled: true})
+	return resourcehelper.PodRequests(
+		pod,
+		resourcehelper.PodResourcesOptions{UseStatusResources: resized, InPlacePodLevelResourcesVerticalScalingEnabled: true},
+	)
 }
 
 // hasOneContainerOnly reports that there is nothing to add up, which takes Kubernetes' helpers
@@ -98,7 +101,9 @@ func UnrequestedOf(pod *corev1.Pod) (amounts Amounts) {
 		return amounts
 	}
 	scored := (&framework.PodInfo{Pod: pod}).CalculateResource()
-	for _, a := range [...]Amount{{UnrequestedCPU, scored.Non0CPU - scored.Resource.GetMilliCPU()}, {UnrequestedMemory, scored.Non0Mem - scored.Resource.GetMemory()}} {
+	cpu := Amount{UnrequestedCPU, scored.Non0CPU - scored.Resource.GetMilliCPU()}
+	memory := Amount{UnrequestedMemory, scored.Non0Mem - scored.Resource.GetMemory()}
+	for _, a := range [...]Amount{cpu, memory} {
 		if a.Value > 0 && a.Value < 1<<40 { // anything else is an absurd request's overflow
 			amounts = append(amounts, a)
 		}

@@ -22,15 +22,18 @@ func Demo() *Snapshot {
 	random := rand.New(rand.NewPCG(1, 2))
 	for i := range demoNodes {
 		node := demoNode(i)
-		pool, cores := i%demoPools, node.Status.Allocatable.Cpu().MilliValue()
+		pool := i % demoPools
+		cores := node.Status.Allocatable.Cpu().MilliValue()
 		s.Put(node)
 		// Each pool is fuller than the one before, and no two nodes are alike.
 		for left, n := cores*int64(10+10*pool+random.IntN(45))/100, 0; ; n++ {
 			pod := demoPod(random.IntN(demoApps))
-			if left -= pod.Spec.Containers[0].Resources.Requests.Cpu().MilliValue(); left < 0 {
+			left -= pod.Spec.Containers[0].Resources.Requests.Cpu().MilliValue()
+			if left < 0 {
 				break
 			}
-			pod.Name, pod.Spec.NodeName = fmt.Sprintf("%s-%d-%d", pod.Labels["app"], i, n), node.Name
+			pod.Name = fmt.Sprintf("%s-%d-%d", pod.Labels["app"], i, n)
+			pod.Spec.NodeName = node.Name
 			s.Put(pod)
 		}
 	}
@@ -38,7 +41,8 @@ func Demo() *Snapshot {
 }
 
 func demoNode(i int) *corev1.Node {
-	name, cores := fmt.Sprintf("node-%04d", i), int64(16<<(i/15%3))
+	name := fmt.Sprintf("node-%04d", i)
+	cores := int64(16 << (i / 15 % 3))
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{
 		corev1.LabelHostname:     name,
 		corev1.LabelTopologyZone: "zone-" + string(rune('a'+i/demoPools%3)),
@@ -64,10 +68,12 @@ func demoPod(app int) *corev1.Pod {
 			Labels:          map[string]string{"app": name},
 			OwnerReferences: []metav1.OwnerReference{{Kind: KindReplicaSet, Name: name, Controller: new(true)}},
 		},
-		Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{
-			corev1.ResourceCPU:    *resource.NewMilliQuantity(int64(500*(1+app%6)), resource.DecimalSI),
-			corev1.ResourceMemory: *resource.NewQuantity(int64(1+app%7)<<30, resource.BinarySI),
-		}}}}},
+		Spec: corev1.PodSpec{
+			Containers: []corev1.Container{{Name: "main", Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{
+				corev1.ResourceCPU:    *resource.NewMilliQuantity(int64(500*(1+app%6)), resource.DecimalSI),
+				corev1.ResourceMemory: *resource.NewQuantity(int64(1+app%7)<<30, resource.BinarySI),
+			}}}},
+		},
 		Status: corev1.PodStatus{Phase: corev1.PodRunning},
 	}
 }

@@ -44,11 +44,19 @@ func newFeed[T any](w *Writer, resource schema.GroupVersionResource, namespaced 
 }
 
 func (s *Snapshot) newFeeds() map[string]feed {
-	core, apps, batch := corev1.SchemeGroupVersion.WithResource, appsv1.SchemeGroupVersion.WithResource, batchv1.SchemeGroupVersion.WithResource
+	core := corev1.SchemeGroupVersion.WithResource
+	apps := appsv1.SchemeGroupVersion.WithResource
+	batch := batchv1.SchemeGroupVersion.WithResource
 	feeds := map[string]feed{
-		"Node":        newFeed(s.writer, core("nodes"), false, "", nodeStore{s}),
-		KindPod:       newFeed(s.writer, core("pods"), true, "", podStore{s, &shapeCache{}}),
-		"Reservation": newFeed(s.writer, reservationv1.GroupVersion.WithResource(reservationResource), false, "reservations are off", reservationStore{s}),
+		"Node":  newFeed(s.writer, core("nodes"), false, "", nodeStore{s}),
+		KindPod: newFeed(s.writer, core("pods"), true, "", podStore{s, &shapeCache{}}),
+		"Reservation": newFeed(
+			s.writer,
+			reservationv1.GroupVersion.WithResource(reservationResource),
+			false,
+			"reservations are off",
+			reservationStore{s},
+		),
 	}
 	for kind, resource := range map[string]schema.GroupVersionResource{
 		KindDeployment: apps("deployments"), KindReplicaSet: apps("replicasets"), KindStatefulSet: apps("statefulsets"),

@@ -45,7 +45,8 @@ func (s *Snapshot) Load(name string, r io.Reader, each func(runtime.Object) erro
 			}
 			o.Status.Grant.ExpiresAt = metav1.NewMicroTime(time.Now().Add(stillTime))
 			o.Status.Grant.ConsumedAtPodVersion = "" // no watch will get there
-			o.Status.ObservedGeneration, o.ResourceVersion = o.Generation, "1"
+			o.Status.ObservedGeneration = o.Generation
+			o.ResourceVersion = "1"
 		}
 		if err := each(object); err != nil {
 			return err

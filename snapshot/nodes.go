@@ -47,7 +47,11 @@ type Domains struct {
 
 // Index finds a node by name.
 func (n *Nodes) Index(name string) (int32, bool) {
-	i, found := slices.BinarySearchFunc(n.byName, name, func(node int32, name string) int { return strings.Compare(n.List[node].Name, name) })
+	i, found := slices.BinarySearchFunc(
+		n.byName,
+		name,
+		func(node int32, name string) int { return strings.Compare(n.List[node].Name, name) },
+	)
 	if !found {
 		return 0, false
 	}

@@ -28,7 +28,9 @@ type objectKind struct {
 }
 
 func objectKinds() []objectKind {
-	core, storage, devices := corev1.SchemeGroupVersion.WithResource, storagev1.SchemeGroupVersion.WithResource, resourcev1.SchemeGroupVersion.WithResource
+	core := corev1.SchemeGroupVersion.WithResource
+	storage := storagev1.SchemeGroupVersion.WithResource
+	devices := resourcev1.SchemeGroupVersion.WithResource
 	const (
 		noVolumes = "volume claims limit nothing"
 		noDevices = "device claims limit nothing"
@@ -39,14 +41,20 @@ func objectKinds() []objectKind {
 		{core("limitranges"), "LimitRange", true, PolicyChanged, "limit ranges are not applied"},
 		{core(quotaResource), "ResourceQuota", true, PolicyChanged, "quota is not applied"},
 		{nodev1.SchemeGroupVersion.WithResource("runtimeclasses"), "RuntimeClass", false, PolicyChanged, "runtime classes are not applied"},
-		{schedulingv1.SchemeGroupVersion.WithResource("priorityclasses"), "PriorityClass", false, PolicyChanged, "the default priority class is not applied"},
+		{
+			schedulingv1.SchemeGroupVersion.WithResource("priorityclasses"),
+			"PriorityClass",
+			false,
+			PolicyChanged,
+			"the default priority class is not applied",
+		},
 		{core("persistentvolumeclaims"), "PersistentVolumeClaim", true, ClaimsChanged, noVolumes},
 		{core("persistentvolumes"), "PersistentVolume", false, ClaimsChanged, "the topology of volumes is not applied"},
 		{storage("storageclasses"), "StorageClass", false, ClaimsChanged, "the topology of storage classes is not applied"},
 		{storage("csinodes"), "CSINode", false, ClaimsChanged, noLimits},
 		{storage("volumeattachments"), "VolumeAttachment", false, ClaimsChanged, noLimits},
 		{storage("csidrivers"), "CSIDriver", false, ClaimsChanged, "storage capacity is not checked"},
-		{storage("csistoragecapacities"), "CSIStorageCapacity", true, ClaimsChanged, "unbound claims are judged by their class alone"},
+		{storage("csistoragecapacities"), "CSIStorageCapacity", true, ClaimsChanged, "unbound claims are limited by their class alone"},
 		{devices("deviceclasses"), "DeviceClass", false, PolicyChanged, noDevices},
 		{devices("resourceslices"), "ResourceSlice", false, ClaimsChanged, noDevices},
 		{devices("devicetaintrules"), "DeviceTaintRule", false, ClaimsChanged, "devices have only the taints that their drivers publish"},

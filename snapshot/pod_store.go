@@ -2,6 +2,7 @@ package snapshot
 
 import (
 	"iter"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -160,7 +161,9 @@ func (s *Snapshot) putPod(item *mirror.Item[podState], late bool) {
 		s.indexGroup(ns, g, true)
 	}
 	p := &pod{group: g, slot: g.Len(), unschedulable: state.unschedulable, relist: s.relists}
-	ns.pods[item.Name], g.pods, g.newest = p, append(g.pods, p), max(g.newest, state.created)
+	ns.pods[item.Name] = p
+	g.pods = append(g.pods, p)
+	g.newest = max(g.newest, state.created)
 	if g.OnNode() {
 		p.node = s.nodeNamed(state.node)
 	}
@@ -173,8 +176,9 @@ func (s *Snapshot) removePod(ns *namespace, name string) {
 	delete(ns.pods, name)
 	g := p.group
 	last := g.pods[len(g.pods)-1]
-	g.pods[p.slot], last.slot = last, p.slot
-	g.pods[len(g.pods)-1], g.pods = nil, g.pods[:len(g.pods)-1]
+	g.pods[p.slot] = last
+	last.slot = p.slot
+	g.pods = slices.Delete(g.pods, len(g.pods)-1, len(g.pods))
 	if len(g.pods) == 0 {
 		s.indexGroup(ns, g, false)
 	}

@@ -38,8 +38,12 @@ var (
 	podPruning = &pruning{
 		1: {12: cut, 17: cut}, // metadata: annotations, managedFields
 		2: { // spec
-			1: {2: {1: cut, 2: cut, 6: cut, 16: cut, 19: cut, 26: cut}}, // volumes: hostPath, emptyDir, secret, downwardAPI, configMap, projected
-			2: containerPruning, 20: containerPruning, 14: cut,          // containers, initContainers, securityContext
+			1: {
+				2: {1: cut, 2: cut, 6: cut, 16: cut, 19: cut, 26: cut},
+			}, // volumes: hostPath, emptyDir, secret, downwardAPI, configMap, projected
+			2:  containerPruning,
+			20: containerPruning,
+			14: cut, // containers, initContainers, securityContext
 		},
 		3: {8: containerStatusPruning, 10: containerStatusPruning}, // status
 	}
@@ -76,7 +80,10 @@ func (p pruning) appendTo(out, message []byte) []byte {
 			out = p[number].appendTo(out, inner)
 			// The length is known only now, so it is a varint padded to four bytes.
 			n := len(out) - start
-			out[start-4], out[start-3], out[start-2], out[start-1] = byte(n)|0x80, byte(n>>7)|0x80, byte(n>>14)|0x80, byte(n>>21)
+			out[start-4] = byte(n) | 0x80
+			out[start-3] = byte(n>>7) | 0x80
+			out[start-2] = byte(n>>14) | 0x80
+			out[start-1] = byte(n >> 21)
 		}
 		message = message[size:]
 	}

@@ -34,14 +34,18 @@ func TestPruningChangesNothingThatIsKept(t *testing.T) {
 			}[i%7]
 		}
 		if i%2 == 0 {
-			whole.Spec.NodeName, whole.Spec.SchedulingGates, whole.DeletionTimestamp = "", nil, nil // pending pods keep the most
+			whole.Spec.NodeName = ""
+			whole.Spec.SchedulingGates = nil
+			whole.DeletionTimestamp = nil // pending pods keep the most
 		}
-		data, lean := encode(&whole), &leanPod{}
+		data := encode(&whole)
+		lean := &leanPod{}
 		whole = corev1.Pod{}
 		if err := errors.Join(whole.Unmarshal(data), lean.Unmarshal(data)); err != nil {
 			t.Fatal(err)
 		}
-		wholeBytes, leanBytes = wholeBytes+whole.Size(), leanBytes+lean.Size()
+		wholeBytes += whole.Size()
+		leanBytes += lean.Size()
 		if want, got := store.Trim(&whole), store.Trim(lean); got != want {
 			t.Fatalf("pod %d differs once pruned:\n%s", i, cmp.Diff(want.shape.Template.Decode(), got.shape.Template.Decode()))
 		}
@@ -52,7 +56,8 @@ func TestPruningChangesNothingThatIsKept(t *testing.T) {
 }
 
 func TestABookmarkKeepsItsAnnotations(t *testing.T) {
-	bookmark, lean := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{metav1.InitialEventsAnnotationKey: "true"}}}, &leanPod{}
+	bookmark := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{metav1.InitialEventsAnnotationKey: "true"}}}
+	lean := &leanPod{}
 	if err := lean.Unmarshal(encode(bookmark)); err != nil || len(lean.Annotations) != 1 {
 		t.Errorf("got %v and %v", lean.Annotations, err)
 	}

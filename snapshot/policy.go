@@ -67,7 +67,8 @@ func (s *Snapshot) updateDefaultPriorityClass() {
 	var lowest int32
 	for _, class := range classes {
 		if class.GlobalDefault && (s.defaultPriorityClass == "" || class.Value < lowest) {
-			s.defaultPriorityClass, lowest = class.Name, class.Value
+			s.defaultPriorityClass = class.Name
+			lowest = class.Value
 		}
 	}
 }
@@ -77,7 +78,8 @@ func (s *Snapshot) updateDefaultPriorityClass() {
 // are counted too, so that a new pod's quota never looks free.
 func (v View) QuotaUsed(quota *corev1.ResourceQuota, name corev1.ResourceName) int64 {
 	stated, known := quota.Status.Used[name]
-	used, ns := AmountOf(name, stated), v.s.namespaces[quota.Namespace]
+	used := AmountOf(name, stated)
+	ns := v.s.namespaces[quota.Namespace]
 	if ns == nil || len(quota.Spec.Scopes) > 0 || quota.Spec.ScopeSelector != nil {
 		return used
 	}

@@ -69,7 +69,8 @@ func (s *Snapshot) reachReservations(version string) {
 func (s *Snapshot) AwaitReservation(ctx context.Context, r *reservationv1.Reservation, deleted bool) error {
 	for {
 		s.mu.RLock()
-		current, moved := s.reservations[r.Name], s.reservationsMoved
+		current := s.reservations[r.Name]
+		moved := s.reservationsMoved
 		seen := mirror.Reached(s.reservationVersion, r.ResourceVersion) && (!deleted || current == nil || current.UID != r.UID)
 		s.mu.RUnlock()
 		if seen {

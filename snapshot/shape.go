@@ -78,12 +78,17 @@ func draftShape(pod *corev1.Pod) Shape {
 		s.Template = newTemplate(pod.Labels, &spec)
 	}
 	if s.Stage == Pending {
-		s.Nominated, s.Priority = pod.Status.NominatedNodeName, ptr.Deref(pod.Spec.Priority, 0)
+		s.Nominated = pod.Status.NominatedNodeName
+		s.Priority = ptr.Deref(pod.Spec.Priority, 0)
 	}
 	var id shapeID
 	if s.Stage < Succeeded {
-		s.Labels, s.Cost, s.Unrequested, s.limits = pod.Labels, CostOf(pod), UnrequestedOf(pod), limitsOf(pod)
-		s.Ports, s.Volumes = schedutil.GetHostPorts(pod), volumesOf(pod)
+		s.Labels = pod.Labels
+		s.Cost = CostOf(pod)
+		s.Unrequested = UnrequestedOf(pod)
+		s.limits = limitsOf(pod)
+		s.Ports = schedutil.GetHostPorts(pod)
+		s.Volumes = volumesOf(pod)
 		for key, value := range s.Labels {
 			id.mix([3]string{"label", key, value}, 0)
 		}
@@ -114,7 +119,8 @@ func draftShape(pod *corev1.Pod) Shape {
 }
 
 func (s Shape) complete(pod *corev1.Pod) *Shape {
-	s.Namespace, s.Labels = intern(s.Namespace), internLabels(s.Labels)
+	s.Namespace = intern(s.Namespace)
+	s.Labels = internLabels(s.Labels)
 	s.Owner.Ref = Ref{intern(s.Owner.Kind), s.Namespace, intern(s.Owner.Name)}
 	for i := range s.Cost {
 		s.Cost[i].Name = intern(s.Cost[i].Name)

@@ -103,7 +103,10 @@ func (w world) recount() map[string]nodeFacts {
 			if pod.Spec.NodeName == name && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed {
 				c := pod.Spec.Containers[0]
 				gpus := c.Resources.Requests["example.com/gpu"]
-				f.CPU, f.GPUs, f.Slots, f.PortUsers = f.CPU-c.Resources.Requests.Cpu().MilliValue(), f.GPUs-gpus.Value(), f.Slots-1, f.PortUsers+len(c.Ports)
+				f.CPU -= c.Resources.Requests.Cpu().MilliValue()
+				f.GPUs -= gpus.Value()
+				f.Slots--
+				f.PortUsers += len(c.Ports)
 				if pod.Spec.Affinity != nil {
 					f.Repellers++
 				}
@@ -118,14 +121,17 @@ func (w world) recount() map[string]nodeFacts {
 func read(t *rapid.T, s *Snapshot) map[string]nodeFacts {
 	view := s.View()
 	defer view.Close()
-	nodes, free := view.Nodes(), view.Free()
-	list, taintSets := make([]nodeFacts, len(nodes.List)), sets.New[string]()
+	nodes := view.Nodes()
+	free := view.Free()
+	list := make([]nodeFacts, len(nodes.List))
+	taintSets := sets.New[string]()
 	for _, p := range nodes.Partitions {
 		var keys []string
 		for _, taint := range p.Taints {
 			keys = append(keys, taint.Key)
 		}
-		taints, zones := strings.Join(keys, ","), nodes.Domains("zone")
+		taints := strings.Join(keys, ",")
+		zones := nodes.Domains("zone")
 		if taintSets.Has(taints) {
 			t.Fatalf("two partitions have the taints %q", taints)
 		}
@@ -170,7 +176,8 @@ func relist[T any, O runtime.Object](store mirror.Store[T], objects map[string]O
 
 func TestAnyEventsLeaveWhatARecountFinds(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		s, w := New(), world{map[string]*corev1.Node{}, map[string]*corev1.Pod{}}
+		s := New()
+		w := world{map[string]*corev1.Node{}, map[string]*corev1.Pod{}}
 		pods := podStore{s, &shapeCache{}}
 		t.Repeat(map[string]func(*rapid.T){
 			"put node": func(t *rapid.T) {
@@ -195,8 +202,10 @@ func TestAnyEventsLeaveWhatARecountFinds(t *testing.T) {
 				s.Delete(pod)
 			},
 			"relist after missed events": func(t *rapid.T) {
-				node, pod := drawNode(t), drawPod(t)
-				w.nodes[node.Name], w.pods[pod.Name] = node, pod
+				node := drawNode(t)
+				pod := drawPod(t)
+				w.nodes[node.Name] = node
+				w.pods[pod.Name] = pod
 				delete(w.nodes, anyNodeName.Draw(t, "gone"))
 				delete(w.pods, anyPodName.Draw(t, "gone"))
 				relist(pods, w.pods)
@@ -277,7 +286,8 @@ func TestAbsurdPodsLeaveNoTrace(t *testing.T) {
 			{Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{"cpu": resource.MustParse("9E")}}},
 		}}}
 		pods = append(pods, pod)
-		if s.Put(pod); freeCPU(s) >= 0 {
+		s.Put(pod)
+		if freeCPU(s) >= 0 {
 			t.Fatalf("%dm are free after %d absurd pods", freeCPU(s), i+1)
 		}
 	}
@@ -292,7 +302,8 @@ func TestAbsurdPodsLeaveNoTrace(t *testing.T) {
 func TestAHeartbeatChangesNothing(t *testing.T) {
 	s := load(t, tenCores)
 	before := s.View()
-	nodes, version := before.Nodes(), before.Version()
+	nodes := before.Nodes()
+	version := before.Version()
 	before.Close()
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n1", Annotations: map[string]string{"new": "yes"}}}
 	node.Status.Allocatable = corev1.ResourceList{"cpu": resource.MustParse("10"), "pods": resource.MustParse("110")}

@@ -50,7 +50,8 @@ func Watch(config *rest.Config, options WatchOptions) (*Snapshot, error) {
 		case name == quotaResource && options.SkipQuotas, name == reservationResource && options.SkipReservations:
 			continue
 		case name == reservationResource:
-			if w.reservations, err = connection.Custom(reservationv1.GroupVersion, reservationv1.AddToScheme); err == nil {
+			w.reservations, err = connection.Custom(reservationv1.GroupVersion, reservationv1.AddToScheme)
+			if err == nil {
 				client, err = connection.Custom(reservationv1.GroupVersion, addRawReservations)
 			}
 		case name == "pods":
@@ -62,9 +63,12 @@ func Watch(config *rest.Config, options WatchOptions) (*Snapshot, error) {
 			return nil, err
 		}
 		m := f.mirror(connection, client)
-		w.Mirrors, w.byResource[m.Resource] = append(w.Mirrors, m), m
+		w.Mirrors = append(w.Mirrors, m)
+		w.byResource[m.Resource] = m
 	}
-	w.nodes, w.pods, s.watches = w.byResource["nodes"], w.byResource["pods"], w
+	w.nodes = w.byResource["nodes"]
+	w.pods = w.byResource["pods"]
+	s.watches = w
 	return s, nil
 }
 

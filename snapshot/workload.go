@@ -104,7 +104,8 @@ func newWorkload(kind string, object metav1.Object, template *corev1.PodTemplate
 		OwnReplicas: object.GetLabels()[retainReplicasLabel] == "true",
 		Created:     object.GetCreationTimestamp().Time,
 	}
-	w.Idle, w.Touched = w.Deleting || len(template.Spec.SchedulingGates) > 0, w.Created
+	w.Idle = w.Deleting || len(template.Spec.SchedulingGates) > 0
+	w.Touched = w.Created
 	for _, entry := range object.GetManagedFields() {
 		w.touch(entry.Time)
 	}
@@ -141,7 +142,8 @@ func withClaimTemplates(set *appsv1.StatefulSet) *corev1.PodTemplateSpec {
 
 func jobOf(job *batchv1.Job) *Workload {
 	w := newWorkload(KindJob, job, &job.Spec.Template, job.Spec.Parallelism)
-	w.Completions, w.Succeeded = ptr.Deref(job.Spec.Completions, -1), job.Status.Succeeded
+	w.Completions = ptr.Deref(job.Spec.Completions, -1)
+	w.Succeeded = job.Status.Succeeded
 	if uncounted := job.Status.UncountedTerminatedPods; uncounted != nil {
 		w.Succeeded = int32(min(int(w.Succeeded)+len(uncounted.Succeeded), math.MaxInt32))
 	}

@@ -41,6 +41,7 @@ func command(invokedAs string) *cobra.Command {
 		root.AddCommand(server, doctor.Command())
 	}
 	root.AddCommand(cli.Commands(serve.InProcess)...)
-	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SilenceErrors = true
+	root.SilenceUsage = true
 	return root
 }

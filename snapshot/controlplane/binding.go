@@ -40,7 +40,10 @@ type binding struct {
 
 // bindingOf finds the table and the name of a workload's binding.
 func (c *ControlPlane) bindingOf(workload snapshot.Ref) (*table[*binding], types.NamespacedName) {
-	name := types.NamespacedName{Namespace: workload.Namespace, Name: strings.ToLower(strings.ReplaceAll(workload.Name, ":", ".") + "-" + workload.Kind)}
+	name := types.NamespacedName{
+		Namespace: workload.Namespace,
+		Name:      strings.ToLower(strings.ReplaceAll(workload.Name, ":", ".") + "-" + workload.Kind),
+	}
 	if workload.Namespace == "" {
 		return c.clusterBindings, name
 	}
@@ -82,7 +85,9 @@ func assignedTo(cluster string, wire *wireBinding) []Component {
 	if i < 0 {
 		return nil
 	}
-	replicas, components, requirements := wire.Spec.Clusters[i].Replicas, wire.Spec.Components, wire.Spec.Requirements
+	replicas := wire.Spec.Clusters[i].Replicas
+	components := wire.Spec.Components
+	requirements := wire.Spec.Requirements
 	switch {
 	case len(components) > 1, len(components) == 1 && replicas == 0:
 		for _, assigned := range wire.Spec.Clusters[i].Components {

@@ -50,16 +50,23 @@ func (a *asked) shownBy(b *binding) bool {
 // CatchUp gives up at the deadline, and reports whether everything is current.
 //
 // Deprecated: It is exported only for Headroom's own packages.
-func (c *ControlPlane) CatchUp(ctx context.Context, deadline time.Time, workload snapshot.Ref, isOutdated func(*snapshot.Workload) bool) bool {
+func (c *ControlPlane) CatchUp(
+	ctx context.Context,
+	deadline time.Time,
+	workload snapshot.Ref,
+	isOutdated func(*snapshot.Workload) bool,
+) bool {
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	templates, name := c.workloads[workload.Kind], types.NamespacedName{Namespace: workload.Namespace, Name: workload.Name}
+	templates := c.workloads[workload.Kind]
+	name := types.NamespacedName{Namespace: workload.Namespace, Name: workload.Name}
 	if templates != nil && (name.Namespace == "" || templates.mirror.State() == mirror.Missing) {
 		templates = nil
 	}
 
 	open := c.stillUndecided()
-	if templates != nil && isOutdated(c.Workload(workload)) && !slices.ContainsFunc(open, func(a *asked) bool { return a.workload == workload }) {
+	readAnyway := slices.ContainsFunc(open, func(a *asked) bool { return a.workload == workload })
+	if templates != nil && !readAnyway && isOutdated(c.Workload(workload)) {
 		open = append(open, &asked{workload: workload})
 	}
 	var failed atomic.Bool
@@ -75,13 +82,22 @@ func (c *ControlPlane) CatchUp(ctx context.Context, deadline time.Time, workload
 
 	if workload.Name != "" {
 		b := c.expect(workload)
-		if cached := c.Workload(workload); templates != nil && b != nil &&
-			(cached == nil || b.workloadVersion != "" && !mirror.Reached(cached.Version, b.workloadVersion)) && templates.read(ctx, name) != nil {
+		if templates != nil && b.isAheadOf(c.Workload(workload)) && templates.read(ctx, name) != nil {
 			failed.Store(true)
 		}
 	}
 	watch := c.bindings.mirror
-	return !failed.Load() && (watch.State() == mirror.Missing || watch.State() == mirror.Synced && watch.Age() <= c.options.MaxStaleness)
+	watchIsCurrent := watch.State() == mirror.Synced && watch.Age() <= c.options.MaxStaleness
+	return !failed.Load() && (watchIsCurrent || watch.State() == mirror.Missing)
+}
+
+// isAheadOf reports that a binding names a later version of its workload than the cached one.
+// Either may be nil.
+func (b *binding) isAheadOf(cached *snapshot.Workload) bool {
+	if b == nil || cached == nil {
+		return b != nil
+	}
+	return b.workloadVersion != "" && !mirror.Reached(cached.Version, b.workloadVersion)
 }
 
 // stillUndecided forgets the decisions that the watch has shown, and returns the others.

@@ -85,7 +85,8 @@ func (c *ControlPlane) watchTemplates() (err error) {
 	for client, gv := range map[*rest.Interface]schema.GroupVersion{
 		&core: corev1.SchemeGroupVersion, &apps: appsv1.SchemeGroupVersion, &batch: batchv1.SchemeGroupVersion, &devices: resourcev1.SchemeGroupVersion,
 	} {
-		if *client, err = c.mirrors.BuiltIn(gv, nil); err != nil {
+		*client, err = c.mirrors.BuiltIn(gv, nil)
+		if err != nil {
 			return err
 		}
 	}

@@ -42,7 +42,8 @@ func newFixture(t *testing.T) *fixture {
 	}))
 	t.Cleanup(server.Close)
 	var err error
-	if f.ControlPlane, err = Watch(&rest.Config{Host: server.URL}, Options{Cluster: "member1", Assignments: true}); err != nil {
+	f.ControlPlane, err = Watch(&rest.Config{Host: server.URL}, Options{Cluster: "member1", Assignments: true})
+	if err != nil {
 		t.Fatal(err)
 	}
 	f.bindings.Replace(nil, "1")
@@ -138,7 +139,8 @@ func TestADecisionThatTheWatchHasShownIsNotRead(t *testing.T) {
 	f.write(2, "", "")()
 	f.ask("web")
 	f.write(3, assigned(5), "")()
-	if f.ask("api"); f.reads != 0 {
+	f.ask("api")
+	if f.reads != 0 {
 		t.Errorf("%d reads, want none", f.reads)
 	}
 }

@@ -28,7 +28,13 @@ type table[T any] struct {
 	version string                         // where the watch is
 }
 
-func newTable[T any](c *ControlPlane, client rest.Interface, resource, loss string, trim func(runtime.Object) T, changed func(T, T, bool)) *table[T] {
+func newTable[T any](
+	c *ControlPlane,
+	client rest.Interface,
+	resource, loss string,
+	trim func(runtime.Object) T,
+	changed func(T, T, bool),
+) *table[T] {
 	t := &table[T]{
 		client: client, trim: trim, changed: changed, mu: &c.mu,
 		items: map[types.NamespacedName]*mirror.Item[T]{}, ahead: sets.Set[types.NamespacedName]{},
@@ -114,7 +120,8 @@ func (t *table[T]) event(name types.NamespacedName, item *mirror.Item[T], versio
 func (t *table[T]) Replace(items []*mirror.Item[T], version string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	first, gone := t.version == "", sets.KeySet(t.items)
+	first := t.version == ""
+	gone := sets.KeySet(t.items)
 	t.version = version
 	for _, item := range items {
 		gone.Delete(item.NamespacedName)

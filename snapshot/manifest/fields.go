@@ -63,14 +63,16 @@ func (c *fieldChecker) value(path string, v any, t reflect.Type) (_ any, err err
 	case map[string]any:
 		for _, key := range slices.Sorted(maps.Keys(v)) {
 			if field := fieldType(t, key); field != nil {
-				if v[key], err = c.value(joinPath(path, key), v[key], field); err != nil {
+				v[key], err = c.value(joinPath(path, key), v[key], field)
+				if err != nil {
 					return nil, err
 				}
 			}
 		}
 	case []any:
 		for i := 0; i < len(v) && t.Kind() == reflect.Slice; i++ {
-			if v[i], err = c.value(fmt.Sprintf("%s[%d]", path, i), v[i], t.Elem()); err != nil {
+			v[i], err = c.value(fmt.Sprintf("%s[%d]", path, i), v[i], t.Elem())
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -92,13 +94,15 @@ func mismatch(v any, t reflect.Type) string {
 	case reflect.Int32, reflect.Int64:
 		number, _ := v.(json.Number)
 		_, err := strconv.ParseInt(string(number), 10, t.Bits())
-		ok, want = err == nil, fmt.Sprintf("a %d-bit whole number", t.Bits())
+		ok = err == nil
+		want = fmt.Sprintf("a %d-bit whole number", t.Bits())
 	case reflect.Map, reflect.Struct:
 		_, ok = v.(map[string]any)
 		want = "a mapping"
 	case reflect.Slice:
 		_, ok = v.([]any)
-		ok, want = ok || t.Elem().Kind() == reflect.Uint8, "a list"
+		ok = ok || t.Elem().Kind() == reflect.Uint8
+		want = "a list"
 	}
 	if ok {
 		return ""

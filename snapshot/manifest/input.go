@@ -19,7 +19,10 @@ const (
 
 var (
 	errFileTooLarge   = fmt.Errorf("the file is larger than %d GiB: split it", maxFileBytes>>30)
-	errObjectTooLarge = fmt.Errorf("one object is larger than %d MiB: if it is a List, write it as kubectl's -o json or -o yaml does", maxObjectBytes>>20)
+	errObjectTooLarge = fmt.Errorf(
+		"one object is larger than %d MiB: if it is a List, write it as kubectl's -o json or -o yaml does",
+		maxObjectBytes>>20,
+	)
 )
 
 // input hands out a file's text in UTF-8, a line at a time. A very long line comes in chunks.
@@ -52,7 +55,8 @@ func (lineEnds) Transform(dst, src []byte, atEOF bool) (written, read int, err e
 	if n < len(src) {
 		err = transform.ErrShortDst
 	} else if !atEOF && bytes.HasSuffix(src, []byte("\r")) {
-		n, err = n-1, transform.ErrShortSrc
+		n--
+		err = transform.ErrShortSrc
 	}
 	for i := bytes.IndexByte(src[:n], '\r'); i >= 0 && i < n; i++ {
 		if src[i] == '\r' && !bytes.HasPrefix(src[i:], []byte("\r\n")) {
@@ -69,7 +73,8 @@ func (in *input) peek() ([]byte, error) {
 	}
 	in.continued = len(in.chunk) > 0 && in.chunk[len(in.chunk)-1] != '\n'
 	chunk, err := in.r.ReadSlice('\n')
-	in.chunk, in.used = chunk, 0
+	in.chunk = chunk
+	in.used = 0
 	if len(chunk) == 0 || err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, bufio.ErrBufferFull) {
 		return nil, err
 	}

@@ -68,7 +68,8 @@ func (d *jsonReader) read() error {
 			return err
 		}
 		if key == "items" && mayBeList(d.header.Kind) {
-			isList, err = true, d.itemsField()
+			isList = true
+			err = d.itemsField()
 		} else {
 			data, err = d.field(data, key)
 		}

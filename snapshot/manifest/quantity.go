@@ -37,7 +37,7 @@ func ParseQuantity(s string) (resource.Quantity, error) {
 // number is the text of a quantity, taken apart. It has a unit or an exponent, never both.
 type number struct {
 	sign, whole, fraction string
-	unit                  string // such as "m" or "Gi"; resource.ParseQuantity judges it
+	unit                  string // such as "m" or "Gi"; resource.ParseQuantity checks it
 	exponent              int
 }
 
@@ -45,7 +45,8 @@ type number struct {
 func splitNumber(s string) (number, bool) {
 	var n number
 	if s != "" && (s[0] == '+' || s[0] == '-') {
-		n.sign, s = s[:1], s[1:]
+		n.sign = s[:1]
+		s = s[1:]
 	}
 	n.whole, s = cutDigits(s)
 	if s != "" && s[0] == '.' {

@@ -75,9 +75,11 @@ func decodeDumped(e entry) (runtime.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, checker := e.data, fieldChecker{}
+	data := e.data
+	checker := fieldChecker{}
 	if mayHoldExtreme(data) {
-		if data, err = checker.check(data, reflect.TypeOf(obj)); err != nil {
+		data, err = checker.check(data, reflect.TypeOf(obj))
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -135,7 +135,8 @@ spec:
 	if err != nil {
 		t.Fatal(err)
 	}
-	pod, node := objects[0].(*corev1.Pod), objects[1].(*corev1.Node)
+	pod := objects[0].(*corev1.Pod)
+	node := objects[1].(*corev1.Node)
 	requests := pod.Spec.Containers[0].Resources.Requests
 	got := []string{pod.Namespace, pod.Labels["commit"], requests.Cpu().String(), requests.Memory().String(), node.Status.Allocatable.Cpu().String()}
 	if diff := cmp.Diff([]string{"", "1e99999", "1m", saturated, saturated}, got); diff != "" {

@@ -61,7 +61,8 @@ type scanner struct {
 
 // scan calls s.each for every object in r.
 func (s *scanner) scan(r io.Reader) (err error) {
-	if s.in, err = newInput(r); err != nil {
+	s.in, err = newInput(r)
+	if err != nil {
 		return err
 	}
 	for err == nil {
@@ -78,7 +79,8 @@ func (s *scanner) scan(r io.Reader) (err error) {
 
 // document reads the next document. It returns io.EOF if there is none.
 func (s *scanner) document() error {
-	s.in.objectBytes, s.duplicates = 0, nil
+	s.in.objectBytes = 0
+	s.duplicates = nil
 	for inComment := false; ; s.in.skip() {
 		line, err := s.in.peek()
 		if err != nil {
@@ -172,7 +174,8 @@ type list struct {
 
 // add passes on h.Items.
 func (l *list) add(s *scanner, h header) error {
-	l.apiVersion, l.kind = h.APIVersion, h.Kind
+	l.apiVersion = h.APIVersion
+	l.kind = h.Kind
 	for _, data := range h.Items {
 		path := joinPath(l.path, fmt.Sprintf("items[%d]", l.items))
 		l.items++
@@ -186,7 +189,9 @@ func (l *list) add(s *scanner, h header) error {
 
 // finish passes on the waiting items, and the last ones.
 func (l *list) finish(s *scanner, h header) error {
-	l.apiVersion, l.kind, l.complete = h.APIVersion, h.Kind, true
+	l.apiVersion = h.APIVersion
+	l.kind = h.Kind
+	l.complete = true
 	for _, e := range l.waiting {
 		if err := s.object(e, l); err != nil {
 			return err

@@ -88,7 +88,8 @@ func decodeWanted(e entry, duplicates []string) (runtime.Object, error) {
 		if err := decodeStrictly(e, duplicates, &template.Template); err != nil {
 			return nil, fmt.Errorf("with no kind, it must be a pod template: %w", err)
 		}
-		template.Name, template.Namespace = template.Template.Name, template.Template.Namespace
+		template.Name = template.Template.Name
+		template.Namespace = template.Template.Namespace
 		complete(template, podTemplateKind)
 		return template, nil
 	}

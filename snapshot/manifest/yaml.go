@@ -79,9 +79,11 @@ const (
 func (d *yamlReader) repeatsType(line []byte) (repeats bool) {
 	switch {
 	case bytes.HasPrefix(line, []byte("apiVersion:")):
-		repeats, d.hasAPIVersion = d.hasAPIVersion, true
+		repeats = d.hasAPIVersion
+		d.hasAPIVersion = true
 	case bytes.HasPrefix(line, []byte("kind:")):
-		repeats, d.hasKind = d.hasKind, true
+		repeats = d.hasKind
+		d.hasKind = true
 	}
 	return repeats
 }
@@ -105,8 +107,11 @@ func (d *yamlReader) beginLine(line []byte) error {
 		return nil
 	}
 	if d.section == atItemsKey {
-		d.section, d.indent = inItems, indent
-		d.prefix, d.text, d.textLine = d.text, nil, d.in.line
+		d.section = inItems
+		d.indent = indent
+		d.prefix = d.text
+		d.text = nil
+		d.textLine = d.in.line
 	}
 	if len(d.text) >= batchBytes {
 		if err := d.flush(); err != nil {
@@ -133,13 +138,18 @@ func (d *yamlReader) flush() error {
 			d.prefixItems++
 		}
 	}
-	d.text, d.textLine, d.itemStart = d.text[:0], d.in.line, d.itemStart[:0]
+	d.text = d.text[:0]
+	d.textLine = d.in.line
+	d.itemStart = d.itemStart[:0]
 	return d.list.add(d.scanner, h)
 }
 
 func (d *yamlReader) finish() error {
 	if d.section == inItems && d.hasAPIVersion && !d.hasKind {
-		return fmt.Errorf("the list at line %d ends without the kind that kubectl writes after the items: was the file cut short?", d.list.line)
+		return fmt.Errorf(
+			"the list at line %d ends without the kind that kubectl writes after the items: was the file cut short?",
+			d.list.line,
+		)
 	}
 	if d.list.items > 0 {
 		h, err := d.batch()

@@ -100,7 +100,8 @@ func askAboutKnownWorkload(t *testing.T, s sample, member *harness.Plane) {
 
 	server := serve(t, member.Kubeconfig)
 	bare := s.workload.Requirements()
-	bare.Namespace, bare.PriorityClassName = s.workload.GetNamespace(), s.workload.Template.Spec.PriorityClassName
+	bare.Namespace = s.workload.GetNamespace()
+	bare.PriorityClassName = s.workload.Template.Spec.PriorityClassName
 	for _, encoding := range encodings {
 		request := s.workload.Requirements().Request(t, encoding)
 		want(t, string(encoding)+" encoding", server.Call(t, s.workload.Metadata(), request), fits)
@@ -115,7 +116,8 @@ func TestCasesFromFiles(t *testing.T) {
 		t.Parallel()
 		var stderr strings.Builder
 		cmd := exec.Command(harness.HeadroomBinary(t), "estimate", "--from-file", "cluster.yaml", "-f", "workload.yaml", "-o", "json")
-		cmd.Dir, cmd.Stderr = s.dir, &stderr
+		cmd.Dir = s.dir
+		cmd.Stderr = &stderr
 		out, err := cmd.Output()
 		if err != nil {
 			t.Fatalf("%v\n%s", err, &stderr)

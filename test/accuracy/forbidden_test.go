@@ -82,9 +82,11 @@ overhead: {podFixed: {cpu: "1"}}
 			allowed := slices.DeleteFunc(slices.Clone(optionalResources), func(r string) bool { return r == forbidden.resource })
 			server := serve(t, reader(t, member, allowed))
 			for _, rule := range rules {
-				fits, available := rule.fits, 1
+				fits := rule.fits
+				available := 1
 				if rule.resource == forbidden.resource {
-					fits, available = unlimited, 0
+					fits = unlimited
+					available = 0
 				}
 				want(t, "the answer that depends on "+rule.resource, server.Ask(t, rule.workload), fits)
 				want(t, "headroom_api_available for "+rule.resource,
@@ -111,7 +113,8 @@ overhead: {podFixed: {cpu: "1"}}
 }
 
 func TestForbiddenControlPlaneLeavesTheMemberAndTheRequest(t *testing.T) {
-	member, karmada := threeNodes(t), emptyKarmada(t)
+	member := threeNodes(t)
+	karmada := emptyKarmada(t)
 	known := harness.Deployment(t, "default", "known", 0, "1").With(t, hostPort)
 	fresh := harness.Deployment(t, "default", "fresh", 0, "1").With(t, hostPort)
 	member.Apply(t, known.Object)

@@ -65,7 +65,8 @@ func awaitQuiet(t *testing.T, member *harness.Plane) {
 			up = up || pod.Namespace == "kube-system" && oracle.Unschedulable(&pod)
 		}
 		if now := harness.JSON(t, pods.Items); !up || now != last {
-			last, since = now, time.Now()
+			last = now
+			since = time.Now()
 		}
 		if time.Since(since) < quiet {
 			return errors.New("pods keep changing")

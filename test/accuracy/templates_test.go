@@ -29,7 +29,8 @@ func wantFrom(t *testing.T, server *harness.Server, w harness.Workload, source s
 }
 
 func TestTemplateSources(t *testing.T) {
-	member, karmada := threeNodes(t), emptyKarmada(t)
+	member := threeNodes(t)
+	karmada := emptyKarmada(t)
 	both := harness.Deployment(t, "default", "both", 0, "1")
 	local := harness.Deployment(t, "default", "local", 0, "1").With(t, hostPort)
 	member.Apply(t, both.Object, local.Object)
@@ -67,7 +68,8 @@ func TestRequestOverrulesStaleTemplate(t *testing.T) {
 }
 
 func TestTemplateIsReadOnlyWhenTheWatchLags(t *testing.T) {
-	member, karmada := threeNodes(t), emptyKarmada(t)
+	member := threeNodes(t)
+	karmada := emptyKarmada(t)
 	web := harness.Deployment(t, "default", "web", 1, "1")
 	binding := karmada.Submit(t, web, 1)
 	proxy := harness.StartProxy(t, karmada.Kubeconfig)
@@ -91,7 +93,8 @@ func TestTemplateIsReadOnlyWhenTheWatchLags(t *testing.T) {
 
 // karmada-scheduler's watch can be ahead of all of Headroom's.
 func TestNewWorkloadIsReadWhenEveryWatchLags(t *testing.T) {
-	member, karmada := threeNodes(t), emptyKarmada(t)
+	member := threeNodes(t)
+	karmada := emptyKarmada(t)
 	proxy := harness.StartProxy(t, karmada.Kubeconfig)
 	server := serve(t, member.Kubeconfig, "--karmada-kubeconfig="+proxy.Kubeconfig)
 

@@ -46,7 +46,8 @@ func (f *fleet) burst(b *testing.B, s *subject) float64 {
 	for event := range events.ResultChan() {
 		binding := event.Object.(*harness.Object)
 		if clusters, _, _ := unstructured.NestedSlice(binding.Object, "spec", "clusters"); len(clusters) > 0 {
-			if scheduled[binding.GetName()] = true; first.IsZero() {
+			scheduled[binding.GetName()] = true
+			if first.IsZero() {
 				first = time.Now()
 			} else if len(scheduled) == burstBindings {
 				return (burstBindings - 1) / time.Since(first).Seconds()

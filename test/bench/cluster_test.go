@@ -113,7 +113,8 @@ func template(name string, app int) corev1.PodTemplateSpec {
 		main.Env = append(main.Env, corev1.EnvVar{Name: fmt.Sprint("OPTION_", i), Value: strings.Repeat("x", 20)})
 	}
 	t := corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"app": name, "tier": "backend"}}}
-	t.Spec.Containers, t.Spec.Tolerations = []corev1.Container{main}, []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+	t.Spec.Containers = []corev1.Container{main}
+	t.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
 	t.Spec.Volumes = []corev1.Volume{{Name: "settings", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: name}}}}
 	switch app / namespaces % 20 {
 	case 9:
@@ -158,13 +159,16 @@ func replicaSet(d *appsv1.Deployment) *appsv1.ReplicaSet {
 
 // pod is a running replica. Those of one app are on different nodes.
 func (c cluster) pod(app, i int) *corev1.Pod {
-	t, set := template(appName(app), app), meta("set", namespaceOf(app), appName(app)+"-"+revision)
+	t := template(appName(app), app)
+	set := meta("set", namespaceOf(app), appName(app)+"-"+revision)
 	p := &corev1.Pod{ObjectMeta: meta("pod", set.Namespace, fmt.Sprint(set.Name, "-", i)), Spec: t.Spec}
-	p.Labels, p.OwnerReferences = t.Labels, controlledBy("ReplicaSet", set)
+	p.Labels = t.Labels
+	p.OwnerReferences = controlledBy("ReplicaSet", set)
 	p.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = revision
 	p.Spec.NodeName = nodeName((app*replicas + i) * 7919 % c.nodes)
 
-	main, started := p.Spec.Containers[0], p.CreationTimestamp
+	main := p.Spec.Containers[0]
+	started := p.CreationTimestamp
 	p.Status = corev1.PodStatus{Phase: corev1.PodRunning, StartTime: &started, ContainerStatuses: []corev1.ContainerStatus{{
 		Name: main.Name, Ready: true, Image: main.Image, ImageID: fmt.Sprintf("sha256:%064x", app), ContainerID: fmt.Sprintf("containerd://%032x%032x", app, i),
 		State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: started}}, AllocatedResources: main.Resources.Requests, Resources: &main.Resources,

@@ -22,7 +22,8 @@ import (
 // life are on other machines, take no core from the server that is measured.
 func BenchmarkEvents(b *testing.B) {
 	klog.SetLogger(logr.Discard())
-	c, member := cluster{*nodeCount, fivePools}, snapshot.New()
+	c := cluster{*nodeCount, fivePools}
+	member := snapshot.New()
 	for object := range c.objects() {
 		member.Put(object)
 	}

@@ -69,11 +69,13 @@ func BenchmarkLive(b *testing.B) {
 	ours.burst = f.burst(b, s)
 	s.Kill()
 
-	theirs, versus := ours, func(_, _ string) string { return "" }
+	theirs := ours
+	versus := func(_, _ string) string { return "" }
 	if *peer != "" {
 		s = start(b, append(strings.Fields(*peer), "--kubeconfig="+f.member.Kubeconfig)...)
 		theirs = f.measure(b, s)
-		theirs.peak, theirs.burst = s.peakMegabytes(), f.burst(b, s)
+		theirs.peak = s.peakMegabytes()
+		theirs.burst = f.burst(b, s)
 		versus = func(figure, gain string) string { return "; peer " + figure + ", " + gain }
 		if slices.Equal(ours.answers, theirs.answers) {
 			row("plain answers", "the same as the peer's")
@@ -105,7 +107,8 @@ func (f *fleet) measure(b *testing.B, s *subject) figures {
 		m.answers = append(m.answers, n)
 	}
 	stop := f.churn(b, 40)
-	m.plain, m.rate = alternate(b, s.plain(""))[0], throughput(b, s.plain(""))
+	m.plain = alternate(b, s.plain(""))[0]
+	m.rate = throughput(b, s.plain(""))
 	stop()
 
 	request := &karmadapb.MaxAvailableComponentSetsRequest{Cluster: harness.Cluster}
@@ -160,8 +163,11 @@ func (f *fleet) measureChurn(b *testing.B, s *subject) {
 	quiet := alternate(b, s.plain(""))[0]
 
 	// A pod that fills a node of its own comes and goes.
-	node, pod := f.node(f.nodes), f.pod(0, 2*replicas+2000)
-	node.Labels["alone"], node.Status.Allocatable["pods"], pod.Spec.NodeName = "yes", *resource.NewQuantity(1, resource.DecimalSI), node.Name
+	node := f.node(f.nodes)
+	pod := f.pod(0, 2*replicas+2000)
+	node.Labels["alone"] = "yes"
+	node.Status.Allocatable["pods"] = *resource.NewQuantity(1, resource.DecimalSI)
+	pod.Spec.NodeName = node.Name
 	addNode, removeNode := f.memberStore.Ops(b, node)
 	put, remove := f.memberStore.Ops(b, pod)
 	request := harness.Reduce(&corev1.PodSpec{NodeSelector: map[string]string{"alone": "yes"}, Tolerations: pod.Spec.Tolerations}).Request(b, harness.New)

@@ -62,7 +62,8 @@ func alternate(b testing.TB, kinds ...call) []latencies {
 // throughput is the calls a second of eight clients.
 func throughput(b testing.TB, kind call) float64 {
 	var clients sync.WaitGroup
-	began, before := time.Now(), calls.Load()
+	began := time.Now()
+	before := calls.Load()
 	for range 8 {
 		clients.Go(func() {
 			for time.Since(began) < span {
@@ -89,7 +90,8 @@ type subject struct {
 
 // start runs an estimator with the stock flags, and waits for its first answer.
 func start(b testing.TB, command ...string) *subject {
-	s, began := &subject{b: b, address: harness.FreeAddress(b)}, time.Now()
+	s := &subject{b: b, address: harness.FreeAddress(b)}
+	began := time.Now()
 	s.Process = harness.Start(b, command[0], append(command[1:], "--cluster-name="+harness.Cluster, "--server-port="+harness.Port(s.address),
 		"--metrics-bind-address=0", "--health-probe-bind-address=0")...)
 	s.conn = harness.Dial(b, s.address, nil)

@@ -20,7 +20,8 @@ type costs struct {
 
 // BenchmarkScale feeds a snapshot in process, at the usual size and at ten times that.
 func BenchmarkScale(b *testing.B) {
-	small, large := measureCosts(b, cluster{*nodeCount, fivePools}), measureCosts(b, cluster{*nodeCount * 10, fivePools})
+	small := measureCosts(b, cluster{*nodeCount, fivePools})
+	large := measureCosts(b, cluster{*nodeCount * 10, fivePools})
 	fmt.Printf("\nIn process, %d nodes and %d pods against a tenth of that\n", *nodeCount*10, *nodeCount*10*replicas)
 	row("load", "%v against %v, %s", large.load.Round(time.Millisecond), small.load.Round(time.Millisecond), ratio(large.load, small.load))
 	row("live heap", "%.0f MB against %.0f MB, %s", large.megabytes, small.megabytes, ratio(large.megabytes, small.megabytes))
@@ -36,12 +37,14 @@ func liveMegabytes() float64 {
 }
 
 func measureCosts(b *testing.B, c cluster) (m costs) {
-	before, s := liveMegabytes(), snapshot.New()
+	before := liveMegabytes()
+	s := snapshot.New()
 	e := estimator.New(s, estimator.Options{})
 	estimate := func(i int) func() error {
 		pod := requests(i)
 		r := &controlplane.Requirements{Requests: pod.Containers[0].Resources.Requests}
-		r.NodeSelector, r.Tolerations = pod.NodeSelector, pod.Tolerations
+		r.NodeSelector = pod.NodeSelector
+		r.Tolerations = pod.Tolerations
 		return func() error {
 			_, err := e.Estimate(b.Context(), estimator.Question{Subject: estimator.Subject{Requirements: r}, FromScheduler: true})
 			return err

@@ -59,10 +59,14 @@ type example struct {
 func parseExamples(page string) (examples []*example) {
 	var language, indent string
 	var last *example
-	inBlock, continued := false, false
+	inBlock := false
+	continued := false
 	for i, line := range strings.Split(page, "\n") {
 		if before, info, ok := strings.Cut(line, "```"); ok && strings.TrimSpace(before) == "" {
-			inBlock, language, indent, last = !inBlock, info, before, nil
+			inBlock = !inBlock
+			language = info
+			indent = before
+			last = nil
 			continue
 		}
 		line = strings.TrimPrefix(line, indent)
@@ -93,10 +97,13 @@ func outputPattern(lines []string) string {
 	var pattern strings.Builder
 	for line := range strings.Lines(strings.TrimRight(strings.Join(lines, "\n"), "\n")) {
 		line = strings.TrimSuffix(line, "\n")
-		words, hasAge := strings.Fields(line), false
+		words := strings.Fields(line)
+		hasAge := false
 		for i, word := range words {
-			if words[i] = regexp.QuoteMeta(word); age.MatchString(word) {
-				words[i], hasAge = `(\d+[smhd])+`, true
+			words[i] = regexp.QuoteMeta(word)
+			if age.MatchString(word) {
+				words[i] = `(\d+[smhd])+`
+				hasAge = true
 			}
 		}
 		switch {
@@ -193,7 +200,8 @@ func TestDocs(t *testing.T) {
 		t.Run(page, func(t *testing.T) {
 			text, err := os.ReadFile(harness.Path(t, page))
 			harness.Check(t, err)
-			r, commands := &reader{shell: newShell(t), address: harness.FreeAddress(t)}, 0
+			r := &reader{shell: newShell(t), address: harness.FreeAddress(t)}
+			commands := 0
 			for _, e := range parseExamples(string(text)) {
 				if !ourCommand.MatchString(e.command) {
 					continue

@@ -57,7 +57,9 @@ func (sh *shell) read(name string) string {
 
 func (sh *shell) command(ctx context.Context, line string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "sh", "-c", line)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = sh.dir, sh.env, harness.Patience
+	cmd.Dir = sh.dir
+	cmd.Env = sh.env
+	cmd.WaitDelay = harness.Patience
 	return cmd
 }
 
@@ -75,7 +77,8 @@ func (sh *shell) run(line string) result {
 	defer cancel()
 	var stdout, stderr strings.Builder
 	cmd := sh.command(ctx, line)
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	if err := cmd.Run(); err != nil && !errors.As(err, new(*exec.ExitError)) {
 		sh.t.Fatalf("%s: %v", line, err)
 	}

@@ -56,7 +56,8 @@ func TestMutualTLS(t *testing.T) {
 	server.AwaitAnswers(t)
 
 	flags := "-f " + web + " --server " + server.Address
-	trust, identity := " --cacert "+ca.CertFile, " --cert "+client.CertFile+" --key "+client.KeyFile
+	trust := " --cacert " + ca.CertFile
+	identity := " --cert " + client.CertFile + " --key " + client.KeyFile
 	for _, right := range []string{trust, trust + " --servername estimator.test", trust + " --authority estimator.test", " --insecure"} {
 		sh.wantFits(flags+identity+right, 24)
 	}

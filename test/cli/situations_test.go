@@ -15,7 +15,8 @@ func TestFivePools(t *testing.T) {
 	sh := newShell(t)
 	model := &headroompb.GetResourceModelResponse{}
 	for flags, want := range map[string]int32{"": 1000, "--tolerate taint1": 2000, "--tolerate taint1 -l pool=pool1": 1000} {
-		if sh.decode("headroom model --demo "+flags, model); model.GetMerged().GetNodes() != want {
+		sh.decode("headroom model --demo "+flags, model)
+		if model.GetMerged().GetNodes() != want {
 			t.Errorf("model %s reaches %d nodes, want %d", flags, model.GetMerged().GetNodes(), want)
 		}
 	}

@@ -39,7 +39,8 @@ func (d dice) cluster() (objects []runtime.Object, nodes []string) {
 	}
 	for i := range d.between(3, 8) {
 		node := d.node(fmt.Sprint("n", i))
-		objects, nodes = append(objects, node), append(nodes, node.Name)
+		objects = append(objects, node)
+		nodes = append(nodes, node.Name)
 		if d.percent(40) {
 			objects = append(objects, &storagev1.CSINode{ObjectMeta: metav1.ObjectMeta{Name: node.Name}, Spec: storagev1.CSINodeSpec{
 				Drivers: []storagev1.CSINodeDriver{{
@@ -71,7 +72,8 @@ func (d dice) node(name string) *corev1.Node {
 		corev1.ResourcePods:   d.quantity(4, 12, ""),
 	}
 	if d.uniform {
-		size[corev1.ResourceCPU], size[corev1.ResourceMemory] = resource.MustParse("4"), resource.MustParse("8Gi")
+		size[corev1.ResourceCPU] = resource.MustParse("4")
+		size[corev1.ResourceMemory] = resource.MustParse("8Gi")
 	}
 	if d.percent(50) {
 		size[gpu] = d.quantity(1, 4, "")

@@ -43,7 +43,8 @@ const (
 
 func TestAgainstScheduler(t *testing.T) {
 	member := harness.StartEtcd(t).StartPlane(t, harness.PlaneOptions{})
-	tally, nothingFits := map[verdict]int{}, 0
+	tally := map[verdict]int{}
+	nothingFits := 0
 	for seed := *firstSeed; seed < *firstSeed+*clusters; seed++ {
 		t.Run(fmt.Sprint("seed-", seed), func(t *testing.T) {
 			for _, s := range prepare(t, member, seed) {

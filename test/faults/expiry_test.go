@@ -58,7 +58,8 @@ spec:
       - {topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: web}}}
 `)
 	proxy := harness.StartProxy(t, member.Kubeconfig)
-	s, other := serve(t, "--kubeconfig="+proxy.Kubeconfig), serve(t, "--kubeconfig="+member.Kubeconfig)
+	s := serve(t, "--kubeconfig="+proxy.Kubeconfig)
+	other := serve(t, "--kubeconfig="+member.Kubeconfig)
 	harness.Check(t, reserve(t, other, "doomed"))
 	s.AwaitAnswer(t, web(t), 12-5-3) // five CPUs in bound pods, three held
 	s.AwaitAnswer(t, tight, 1)

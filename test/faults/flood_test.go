@@ -68,7 +68,8 @@ func TestFloodOfExpensiveEstimates(t *testing.T) {
 	var flooding sync.WaitGroup
 	defer flooding.Wait()
 	defer giveUp()
-	own, karmadas := &headroompb.EstimateRequest{Workload: portrait.Manifest(t, hard)}, hard.Requirements().Request(t, harness.New)
+	own := &headroompb.EstimateRequest{Workload: portrait.Manifest(t, hard)}
+	karmadas := hard.Requirements().Request(t, harness.New)
 	for range callers / 2 {
 		flooding.Go(func() {
 			_, err := headroompb.NewHeadroomServiceClient(flooder).Estimate(flood, own)

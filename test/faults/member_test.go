@@ -51,7 +51,8 @@ func checkOutage(t *testing.T, member *harness.Plane, kubeconfig string, begin, 
 	const limit = 6 * time.Second
 	patient := serve(t, "--kubeconfig="+kubeconfig, "--max-staleness=1h")
 	hasty := serve(t, "--kubeconfig="+kubeconfig, "--max-staleness="+limit.String())
-	patientLeaks, hastyLeaks := watchGoroutines(t, patient), watchGoroutines(t, hasty)
+	patientLeaks := watchGoroutines(t, patient)
+	hastyLeaks := watchGoroutines(t, hasty)
 
 	begin()
 	awaitChange(t, hasty, room, -1)

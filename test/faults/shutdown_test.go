@@ -37,7 +37,8 @@ func dialService(t *testing.T, replicas ...*harness.Server) *grpc.ClientConn {
 
 func TestTerminationUnderLoad(t *testing.T) {
 	flags := []string{"--kubeconfig=" + steadyMember(t).Kubeconfig, "--shutdown-delay=3s"}
-	first, second := serve(t, flags...), serve(t, flags...)
+	first := serve(t, flags...)
+	second := serve(t, flags...)
 	conn := dialService(t, first, second)
 	request := web(t).Requirements().Request(t, harness.New)
 	awaitLoad := func(s *harness.Server) {

@@ -17,7 +17,9 @@ func assumed(t testing.TB, w harness.Workload, replicas int) *karmadapb.AssumedW
 
 func TestAssumedWorkloads(t *testing.T) {
 	w := newWorld(t)
-	running, decided, local := w.app("running", 4), w.app("decided", 3), w.app("local", 2)
+	running := w.app("running", 4)
+	decided := w.app("decided", 3)
+	local := w.app("local", 2)
 	w.run(running, 4)
 	w.assign(decided, 3)
 	w.member.Apply(t, local.Object)

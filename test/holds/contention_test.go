@@ -123,7 +123,8 @@ func (c *contender) set(replicas int) {
 	c.read()
 	ctx, cancel := context.WithTimeout(c.t.Context(), harness.Patience)
 	defer cancel()
-	api, s := c.servers[c.random.IntN(len(c.servers))].API, step{replicas: replicas, start: time.Since(c.began)}
+	api := c.servers[c.random.IntN(len(c.servers))].API
+	s := step{replicas: replicas, start: time.Since(c.began)}
 	var err error
 	if replicas == 0 {
 		_, err = api.Release(ctx, &headroompb.ReleaseRequest{Name: c.name})
@@ -171,13 +172,16 @@ func grantedIn(o *harness.Object) (int, error) {
 // auditStore follows every write in the API server's order until the test ends. It also sees the
 // grants that no client was told of.
 func (r *race) auditStore() {
-	t, client := r.t, r.member.Dynamic.Resource(reservationResource)
+	t := r.t
+	client := r.member.Dynamic.Resource(reservationResource)
 	empty, err := client.List(t.Context(), metav1.ListOptions{})
 	harness.Check(t, err)
 	writes, err := watchtools.NewRetryWatcherWithContext(t.Context(), empty.GetResourceVersion(), &cache.ListWatch{WatchFuncWithContext: client.Watch})
 	harness.Check(t, err)
 	var auditing sync.WaitGroup
-	grants, total, peak := map[string]int{}, 0, 0
+	grants := map[string]int{}
+	total := 0
+	peak := 0
 	auditing.Go(func() {
 		for event := range writes.ResultChan() {
 			o, ok := event.Object.(*harness.Object)
@@ -193,7 +197,8 @@ func (r *race) auditStore() {
 				replicas = 0
 			}
 			total += replicas - grants[o.GetName()]
-			grants[o.GetName()], peak = replicas, max(peak, total)
+			grants[o.GetName()] = replicas
+			peak = max(peak, total)
 		}
 	})
 	t.Cleanup(func() {

@@ -85,7 +85,8 @@ func checkHistory(t *testing.T, capacity int, clients [][]step) {
 			}
 			// If any order keeps the pool within capacity, so does the one that grows as late and
 			// shrinks as early as it can. Fixing that order spares a search over 64 open calls.
-			change, at := s.assured(held)-held, s.end
+			change := s.assured(held) - held
+			at := s.end
 			if change < 0 {
 				at = s.start
 			}

@@ -174,7 +174,8 @@ func TestGracefulEviction(t *testing.T) {
 		"--kubeconfig=" + to.member.Kubeconfig, "--karmada-kubeconfig=" + to.karmada.Kubeconfig,
 	}})
 	to.server.AwaitAnswers(t)
-	stranger, web := from.app("stranger", 0), from.app("web", 6)
+	stranger := from.app("stranger", 0)
+	web := from.app("web", 6)
 	binding := from.run(web, 6)
 	to.server.AwaitAnswer(t, stranger, 30)
 

@@ -146,14 +146,16 @@ func (w world) awaitBound(pods int) {
 // sample asks for the room without pause. The function that it returns stops that, and checks
 // that the answers went through exactly the given values.
 func (w world) sample() (wantCourse func(...int)) {
-	course, question := []int{w.free()}, w.question()
+	course := []int{w.free()}
+	question := w.question()
 	ctx, stop := context.WithCancel(w.Context())
 	var asking sync.WaitGroup
 	var failure error
 	asking.Go(func() {
 		for ; ctx.Err() == nil; time.Sleep(200 * time.Microsecond) {
 			reply, err := w.server.Karmada.MaxAvailableReplicas(w.Context(), question)
-			if failure = err; err != nil {
+			failure = err
+			if err != nil {
 				return
 			}
 			course = slices.Compact(append(course, int(reply.GetMaxReplicas())))

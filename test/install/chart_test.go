@@ -84,7 +84,8 @@ func TestAPIServerAcceptsBothHomes(t *testing.T) {
 // checkPods checks that the Deployment's pods are admitted, and that the other objects select them.
 func checkPods(t *testing.T, r release, name string) {
 	t.Helper()
-	ctx, kube := t.Context(), r.plane.Kube
+	ctx := t.Context()
+	kube := r.plane.Kube
 	d := r.deployment(t, name)
 	if *d.Spec.Replicas != 2 {
 		t.Errorf("the Deployment has %d replicas, want 2", *d.Spec.Replicas)

@@ -159,8 +159,10 @@ func runPatches(t *testing.T, plane *harness.Plane, script string) (refused []st
 	harness.Check(t, err)
 	for line := range strings.Lines(string(out)) {
 		flags := pflag.NewFlagSet("kubectl", pflag.ContinueOnError)
-		kubeconfig, patchType := flags.String("kubeconfig", "", ""), flags.String("type", "", "")
-		namespace, patch := flags.StringP("namespace", "n", "", ""), flags.StringP("patch", "p", "", "")
+		kubeconfig := flags.String("kubeconfig", "", "")
+		patchType := flags.String("type", "", "")
+		namespace := flags.StringP("namespace", "n", "", "")
+		patch := flags.StringP("patch", "p", "", "")
 		harness.Check(t, flags.Parse(strings.Split(strings.TrimSpace(line), "\t")))
 		if flags.Arg(0) != "patch" || *patchType != "json" || *kubeconfig != plane.Kubeconfig {
 			t.Fatalf("not a JSON patch for this control plane: %s", line)

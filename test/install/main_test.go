@@ -45,7 +45,8 @@ func web(t testing.TB) harness.Workload { return harness.Deployment(t, "default"
 func helm(t *testing.T, args ...string) (string, error) {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), harness.Path(t, "bin", "tools", "helm"), args...)
-	cmd.Dir, cmd.Env = harness.Path(t), []string{"HOME=" + t.TempDir()}
+	cmd.Dir = harness.Path(t)
+	cmd.Env = []string{"HOME=" + t.TempDir()}
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		return string(out), fmt.Errorf("helm %s: %w\n%s", strings.Join(args, " "), err, out)
@@ -96,7 +97,8 @@ type secrets map[string]map[string][]byte
 // the container's command line with its paths moved there.
 func run(t *testing.T, d *appsv1.Deployment, available secrets, options harness.ServerOptions) *harness.Server {
 	t.Helper()
-	root, pod := t.TempDir(), d.Spec.Template.Spec
+	root := t.TempDir()
+	pod := d.Spec.Template.Spec
 	container := pod.Containers[0]
 	for _, mount := range container.VolumeMounts {
 		source := pod.Volumes[slices.IndexFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })].Secret

@@ -75,7 +75,8 @@ func TestMonitoringFilesMatchTheServer(t *testing.T) {
 	_, err := s.API.Reserve(t.Context(), &headroompb.ReserveRequest{Name: "brief", Replicas: 1, Ttl: durationpb.New(2 * time.Second), Workload: portrait.Manifest(t, web(t))})
 	harness.Check(t, err)
 
-	queries, manual := dashboardQueries(t), string(readFile(t, harness.Path(t, "docs", "monitoring.md")))
+	queries := dashboardQueries(t)
+	manual := string(readFile(t, harness.Path(t, "docs", "monitoring.md")))
 	for _, a := range readAlerts(t) {
 		queries = append(queries, a.Expr)
 		if !strings.Contains(manual, "`"+a.Alert+"`") {

@@ -14,7 +14,8 @@ func TestOldestKubernetes(t *testing.T) {
 	if old.APIServer == "" {
 		t.Skip("set HEADROOM_OLD_APISERVER to the path of an old kube-apiserver")
 	}
-	member, karmada := etcd(t).StartPlane(t, old), etcd(t).StartPlane(t, old)
+	member := etcd(t).StartPlane(t, old)
+	karmada := etcd(t).StartPlane(t, old)
 	version, err := member.Kube.Discovery().ServerVersion()
 	harness.Check(t, err)
 	t.Log("the API server is", version)

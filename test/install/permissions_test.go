@@ -15,7 +15,9 @@ const noPods = "replicas=0"
 // Each form of the chart is installed on three API servers, and its pod's own command line runs
 // under its own service accounts.
 func TestChartPermissionsAreExact(t *testing.T) {
-	member, karmada, host := startAuditedPlane(t), startAuditedPlane(t), etcd(t).StartPlane(t, harness.PlaneOptions{})
+	member := startAuditedPlane(t)
+	karmada := startAuditedPlane(t)
+	host := etcd(t).StartPlane(t, harness.PlaneOptions{})
 	karmada.InstallKarmada(t)
 	for _, form := range []struct {
 		name, home string
@@ -39,7 +41,8 @@ func TestChartPermissionsAreExact(t *testing.T) {
 				r.install(t, append(values, "part="+part)...)
 				return r
 			}
-			inMember, inKarmada := account{member, namespace, "headroom"}, account{karmada, namespace, "headroom-" + harness.Cluster}
+			inMember := account{member, namespace, "headroom"}
+			inKarmada := account{karmada, namespace, "headroom-" + harness.Cluster}
 			defer install(karmada.Plane, "control-plane").uninstall(t)
 			certificates, clientTLS := mutualTLS(t)
 			available := secrets{"karmada": {"kubeconfig": readFile(t, inKarmada.kubeconfig(t))}}

@@ -39,7 +39,9 @@ func TestStockCommandLines(t *testing.T) {
 	certificates, mutual := mutualTLS(t)
 	for name, flags := range stockFlags {
 		t.Run(name, func(t *testing.T) {
-			address, probes, metrics := harness.FreeAddress(t), harness.FreeAddress(t), harness.FreeAddress(t)
+			address := harness.FreeAddress(t)
+			probes := harness.FreeAddress(t)
+			metrics := harness.FreeAddress(t)
 			variables := map[string]string{
 				"KUBECONFIG": plainMember(t).Kubeconfig, "PROBES": probes, "PROBE_PORT": harness.Port(probes), "METRICS": metrics,
 				"CERT": harness.WriteFile(t, "tls.crt", certificates["tls.crt"]),

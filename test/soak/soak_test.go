@@ -26,7 +26,8 @@ func TestSoak(t *testing.T) {
 	harness.Check(t, err)
 
 	store := harness.StartEtcd(t)
-	member, karmada := store.StartPlane(t, harness.PlaneOptions{}), store.StartPlane(t, harness.PlaneOptions{})
+	member := store.StartPlane(t, harness.PlaneOptions{})
+	karmada := store.StartPlane(t, harness.PlaneOptions{})
 	member.InstallReservations(t)
 	karmada.InstallKarmada(t)
 	c := newChurn(t, member, karmada)
@@ -42,7 +43,8 @@ func TestSoak(t *testing.T) {
 			c.step(s)
 		}
 		cancel()
-		heap, goroutines = append(heap, portrait.LiveHeap(t, profiles)), append(goroutines, s.Metric(t, "go_goroutines"))
+		heap = append(heap, portrait.LiveHeap(t, profiles))
+		goroutines = append(goroutines, s.Metric(t, "go_goroutines"))
 		t.Logf("phase %2d: %7d changes, live heap %5.2f MiB, %3.0f goroutines", phase+1, c.changes, heap[phase]/(1<<20), goroutines[phase])
 	}
 

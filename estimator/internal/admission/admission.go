@@ -71,8 +71,10 @@ type Pod struct {
 
 // Admit needs an open view, which also keeps the listers still. It uses up the template.
 func (a *Admitter) Admit(view snapshot.View, t template.Template) Pod {
-	pod, policy := t.Pod, view.Policy(t.Namespace)
-	pod.Namespace, pod.Name = t.Namespace, "replica"
+	pod := t.Pod
+	policy := view.Policy(t.Namespace)
+	pod.Namespace = t.Namespace
+	pod.Name = "replica"
 	if t.Fidelity != template.Admitted {
 		if err := a.complete(pod, policy, t.Fidelity); err != nil {
 			return Pod{Refusal: fit.Limit{Rule: fit.Admission, Detail: err.Error()}}
@@ -88,7 +90,8 @@ func (a *Admitter) Admit(view snapshot.View, t template.Template) Pod {
 	}
 	admitted := Pod{Replica: replica}
 	if a.applyQuota && len(policy.Quotas) > 0 && t.Fidelity != template.Admitted {
-		if admitted.Charges, err = a.chargesOf(view, policy.Quotas, replica, t.Fidelity); err != nil {
+		admitted.Charges, err = a.chargesOf(view, policy.Quotas, replica, t.Fidelity)
+		if err != nil {
 			return Pod{Refusal: fit.Limit{Rule: fit.Quota, Detail: err.Error()}}
 		}
 	}
@@ -132,7 +135,9 @@ func (a *Admitter) complete(pod *corev1.Pod, policy snapshot.Policy, fidelity te
 
 // defaultTolerations asks the plugin what it gives a pod that has none.
 func defaultTolerations() []corev1.Toleration {
-	plugin, internal, pod := defaulttolerationseconds.NewDefaultTolerationSeconds(), &core.Pod{}, &corev1.Pod{}
+	plugin := defaulttolerationseconds.NewDefaultTolerationSeconds()
+	internal := &core.Pod{}
+	pod := &corev1.Pod{}
 	plugin.InspectFeatureGates(utilfeature.DefaultFeatureGate)
 	utilruntime.Must(plugin.Admit(context.Background(), creationOf(internal), nil))
 	utilruntime.Must(coreconversion.Convert_core_Pod_To_v1_Pod(internal, pod, nil))

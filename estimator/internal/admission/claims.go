@@ -22,12 +22,14 @@ import (
 func (a *Admitter) claimsOf(pod *corev1.Pod, t template.Template, ranges []*corev1.LimitRange) (claims fit.Claims, refusal fit.Limit) {
 	var err error
 	if len(pod.Spec.Volumes) > 0 {
-		if claims.Volumes, err = a.volumeClaims(pod, t.Claims.Volumes, ranges); err != nil {
+		claims.Volumes, err = a.volumeClaims(pod, t.Claims.Volumes, ranges)
+		if err != nil {
 			return claims, fit.Limit{Rule: fit.Volume, Detail: err.Error()}
 		}
 	}
 	if len(pod.Spec.ResourceClaims) > 0 && a.snapshot.Reads("deviceclasses", "resourceslices", "resourceclaims", "resourceclaimtemplates") {
-		if claims.Devices, err = a.deviceClaims(pod, t.Claims); err != nil {
+		claims.Devices, err = a.deviceClaims(pod, t.Claims)
+		if err != nil {
 			return claims, fit.Limit{Rule: fit.Device, Detail: err.Error()}
 		}
 	}
@@ -36,7 +38,11 @@ func (a *Admitter) claimsOf(pod *corev1.Pod, t template.Template, ranges []*core
 
 type volumeClaim = fit.Claim[*corev1.PersistentVolumeClaim]
 
-func (a *Admitter) volumeClaims(pod *corev1.Pod, arriving []corev1.PersistentVolumeClaim, ranges []*corev1.LimitRange) (claims []volumeClaim, err error) {
+func (a *Admitter) volumeClaims(
+	pod *corev1.Pod,
+	arriving []corev1.PersistentVolumeClaim,
+	ranges []*corev1.LimitRange,
+) (claims []volumeClaim, err error) {
 	existing := a.snapshot.Objects().Core().V1().PersistentVolumeClaims().Lister().PersistentVolumeClaims(pod.Namespace)
 	for _, volume := range pod.Spec.Volumes {
 		var claim volumeClaim
@@ -56,7 +62,8 @@ func (a *Admitter) volumeClaims(pod *corev1.Pod, arriving []corev1.PersistentVol
 				claims = append(claims, volumeClaim{Object: object, Origin: fit.Existing})
 				continue
 			}
-			if claim = (volumeClaim{Object: named(arriving, name), Origin: fit.Arriving}); claim.Object == nil {
+			claim = (volumeClaim{Object: named(arriving, name), Origin: fit.Arriving})
+			if claim.Object == nil {
 				return nil, fmt.Errorf("PersistentVolumeClaim %s does not exist", name)
 			}
 		}
@@ -98,7 +105,8 @@ func (a *Admitter) deviceClaims(pod *corev1.Pod, arriving template.Claims) (clai
 	for _, source := range pod.Spec.ResourceClaims {
 		var claim deviceClaim
 		if name := source.ResourceClaimName; name != nil {
-			if claim.Object, err = api.ResourceClaims().Lister().ResourceClaims(pod.Namespace).Get(*name); err != nil {
+			claim.Object, err = api.ResourceClaims().Lister().ResourceClaims(pod.Namespace).Get(*name)
+			if err != nil {
 				claim = deviceClaim{Object: named(arriving.Devices, *name), Origin: fit.Arriving}
 			}
 			if claim.Object == nil || claim.Object.DeletionTimestamp != nil {

@@ -106,7 +106,8 @@ func (a Account) Left(view snapshot.View) (int64, bool) {
 
 func leftOf(view snapshot.View, q *corev1.ResourceQuota, name corev1.ResourceName) int64 {
 	stated := q.Status.Used[name]
-	used, unit := thousandths(stated), thousandthsIn(name)
+	used := thousandths(stated)
+	unit := thousandthsIn(name)
 	// The snapshot rounds each pod up to whole bytes, which is not worth a replica.
 	var rounding int64
 	if strings.HasSuffix(string(name), "memory") || strings.HasSuffix(string(name), "storage") {
@@ -137,7 +138,12 @@ func enforced(q *corev1.ResourceQuota) *corev1.ResourceQuota {
 }
 
 // chargesOf returns an error if a quota refuses the pod outright.
-func (a *Admitter) chargesOf(view snapshot.View, quotas []*corev1.ResourceQuota, r *fit.Replica, fidelity template.Fidelity) ([]Charge, error) {
+func (a *Admitter) chargesOf(
+	view snapshot.View,
+	quotas []*corev1.ResourceQuota,
+	r *fit.Replica,
+	fidelity template.Fidelity,
+) ([]Charge, error) {
 	b := bill{view: view, quotas: quotas, strict: fidelity == template.Whole}
 	pod := r.Pod
 	if fidelity == template.Bare {
@@ -205,10 +211,13 @@ func (b *bill) add(e quota.Evaluator, object runtime.Object, origin fit.Origin) 
 // that each stands for. And they, which come last, are one object together.
 func (b *bill) addDevices(e quota.Evaluator, claims []deviceClaim) {
 	for i, claim := range claims {
-		before, followsStandIn := len(b.charges), i > 0 && claims[i-1].StandsFor != ""
+		before := len(b.charges)
+		followsStandIn := i > 0 && claims[i-1].StandsFor != ""
 		b.add(e, claim.Object, claim.Origin)
 		b.charges = append(b.charges[:before], slices.DeleteFunc(b.charges[before:], func(c Charge) bool {
-			return c.Resource == corev1.DefaultResourceRequestsPrefix+claim.StandsFor || followsStandIn && c.Resource == evaluator.ClaimObjectCountName
+			chargedToPod := c.Resource == corev1.DefaultResourceRequestsPrefix+claim.StandsFor
+			sameObject := followsStandIn && c.Resource == evaluator.ClaimObjectCountName
+			return chargedToPod || sameObject
 		})...)
 	}
 }

@@ -40,7 +40,12 @@ func NewAllocator(features feature.Features, classes resourcelisters.DeviceClass
 }
 
 // Find has one result for each claim, or none if they cannot all be met on the node. It takes nothing.
-func (a *Allocator) Find(ctx context.Context, pools *Pools, node *corev1.Node, claims []*resourcev1.ResourceClaim) ([]resourcev1.AllocationResult, error) {
+func (a *Allocator) Find(
+	ctx context.Context,
+	pools *Pools,
+	node *corev1.Node,
+	claims []*resourcev1.ResourceClaim,
+) ([]resourcev1.AllocationResult, error) {
 	state := structured.AllocatedState{
 		AllocatedDevices:         sets.Set[structured.DeviceID]{},
 		AllocatedSharedDeviceIDs: sets.Set[structured.SharedDeviceID]{},

@@ -12,7 +12,8 @@ import (
 // applyAffinity adds what the replica's terms mean for its own kind. The plugin has already checked
 // them against the pods that exist.
 func (t *Tally) applyAffinity(p *problem, neighbours []Neighbours) {
-	r, nodes := t.replica, t.resources.Nodes
+	r := t.replica
+	nodes := t.resources.Nodes
 	var keys []string
 	for i := range r.Repels {
 		term := &r.Repels[i]
@@ -97,7 +98,8 @@ type together struct {
 // gather makes all replicas agree on some node labels or, if byName is set, share one node.
 func (p *problem) gather(nodes *snapshot.Nodes, keys []string, byName bool, why Limit) {
 	if old := p.together; old != nil {
-		keys, byName = append(keys, old.keys...), byName || old.class == nil
+		keys = append(keys, old.keys...)
+		byName = byName || old.class == nil
 	}
 	p.together = &together{keys: slices.Clone(keys), why: why}
 	if !byName {
@@ -114,7 +116,10 @@ func (g *together) classOf(node int32) int32 {
 
 func (g *together) allows(node int32) bool { return !g.started || g.classOf(node) == g.chosen }
 
-func (g *together) take(node int32) { g.chosen, g.started = g.classOf(node), true }
+func (g *together) take(node int32) {
+	g.chosen = g.classOf(node)
+	g.started = true
+}
 
 func (g *together) reset() { g.started = false }
 

@@ -38,7 +38,8 @@ func (t *Tally) Count(ctx context.Context, around Surroundings) {
 		} else {
 			o = t.solveSmallest(ctx, p, neighbours)
 		}
-		t.slots, t.Exact = append(t.slots[:0], o.slots...), t.Exact && o.exact
+		t.slots = append(t.slots[:0], o.slots...)
+		t.Exact = t.Exact && o.exact
 		if o.limit.Rule == "" && o.total == Max {
 			o.limit.Rule = Maximum
 		}
@@ -60,7 +61,8 @@ func (t *Tally) solveSmallest(ctx context.Context, p *problem, neighbours []Neig
 	g := p.together
 	rest := slices.Clone(t.slots)
 	slices.SortStableFunc(rest, func(a, b slot) int { return cmp.Compare(g.classOf(a.node), g.classOf(b.node)) })
-	smallest, exact := outcome{limit: g.limit()}, true
+	smallest := outcome{limit: g.limit()}
+	exact := true
 	for len(rest) > 0 {
 		size := 1
 		for size < len(rest) && g.classOf(rest[size].node) == g.classOf(rest[0].node) {
@@ -77,7 +79,8 @@ func (t *Tally) solveSmallest(ctx context.Context, p *problem, neighbours []Neig
 			smallest = o
 		}
 	}
-	smallest.exact, smallest.limit = exact, cmp.Or(smallest.limit, g.limit())
+	smallest.exact = exact
+	smallest.limit = cmp.Or(smallest.limit, g.limit())
 	return smallest
 }
 
@@ -93,7 +96,8 @@ func (t *Tally) solve(ctx context.Context, p *problem, slots []slot, neighbours 
 	if s, ok := onlySpread(p); ok {
 		s.reset()
 		if total := s.fill(o.slots); total < min(o.total, Max) {
-			o.total, o.limit = total, s.limit()
+			o.total = total
+			o.limit = s.limit()
 		}
 		return o
 	}
@@ -105,7 +109,8 @@ func (t *Tally) solve(ctx context.Context, p *problem, slots []slot, neighbours 
 			o.exact = false
 		}
 		if i == 0 || sim.finished && int64(sim.total) < o.total {
-			o.total, o.limit = int64(sim.total), sim.limit()
+			o.total = int64(sim.total)
+			o.limit = sim.limit()
 			for j, n := range sim.placed {
 				o.slots[j].fit = n
 			}

@@ -51,7 +51,12 @@ func (r *Replica) NamesDeviceClaim() bool {
 // applyDevices keeps replicas with the devices that their shared claims have, and prepares to
 // allocate the rest.
 func (t *Tally) applyDevices(ctx context.Context, p *problem, around Surroundings) {
-	d := &deviceClaims{allocator: t.replica.cluster.allocator, nodes: t.resources.Nodes, before: around.Devices, firstError: Bound{Count: Max}}
+	d := &deviceClaims{
+		allocator:  t.replica.cluster.allocator,
+		nodes:      t.resources.Nodes,
+		before:     around.Devices,
+		firstError: Bound{Count: Max},
+	}
 	for _, claim := range t.replica.Devices {
 		if claim.Origin == Generated {
 			d.each = append(d.each, claim)
@@ -94,7 +99,10 @@ func (t *Tally) gatherAtSharedDevices(ctx context.Context, p *problem, d *device
 func (t *Tally) followAllocation(p *problem, claim Claim[*resourcev1.ResourceClaim], pools *devices.Pools) bool {
 	name := types.NamespacedName{Namespace: claim.Object.Namespace, Name: claim.Object.Name}
 	status := &claim.Object.Status
-	p.capAll(int32(resourcev1.ResourceClaimReservedForMaxSize-len(status.ReservedFor)), Limit{Device, "claim " + name.Name + " can serve no more pods"})
+	p.capAll(
+		int32(resourcev1.ResourceClaimReservedForMaxSize-len(status.ReservedFor)),
+		Limit{Device, "claim " + name.Name + " can serve no more pods"},
+	)
 	allocation := status.Allocation
 	if allocation == nil || claim.Origin == Arriving {
 		held, ok := pools.Held(name)

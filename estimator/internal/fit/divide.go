@@ -16,7 +16,8 @@ func (t *Tally) divide() {
 	}
 	t.fit = resize(t.fit, len(t.resources.Nodes.List))
 	var few [4]snapshot.Amount
-	slot, needs := snapshot.Amount{Name: corev1.ResourcePods, Value: 1}, few[:0]
+	slot := snapshot.Amount{Name: corev1.ResourcePods, Value: 1}
+	needs := few[:0]
 	for _, need := range t.replica.Cost {
 		if need != slot {
 			needs = append(needs, need)
@@ -28,16 +29,20 @@ func (t *Tally) divide() {
 
 	var sums, first quotients
 	t.Ceilings = make([]Bound, 0, len(t.replica.Cost))
-	lowest, why := int64(-1), Limit{}
+	lowest := int64(-1)
+	why := Limit{}
 	allows := func(need snapshot.Amount, alone int64) {
 		t.Ceilings = append(t.Ceilings, Bound{Limit{Resource, string(need.Name)}, int32(min(alone, Max))})
 		if lowest < 0 || alone < lowest {
-			lowest, why = alone, Limit{Resource, string(need.Name)}
+			lowest = alone
+			why = Limit{Resource, string(need.Name)}
 		}
 	}
 	for i, most := 0, t.left(corev1.ResourcePods, 0); i < len(needs); i, most = i+2, t.fit {
-		a, b := needs[i], needs[i+1]
-		if sums = divideSpans(t.reachable, t.fit, most, t.left(a.Name, 1), t.left(b.Name, 2), newDivisor(a.Value), newDivisor(b.Value)); i == 0 {
+		a := needs[i]
+		b := needs[i+1]
+		sums = divideSpans(t.reachable, t.fit, most, t.left(a.Name, 1), t.left(b.Name, 2), newDivisor(a.Value), newDivisor(b.Value))
+		if i == 0 {
 			first = sums
 		}
 		if a != slot {
@@ -64,7 +69,8 @@ func (t *Tally) divide() {
 // left is a column of what reachable nodes have for new replicas. If it must be worked out, that
 // is done in the scratch column of the given number.
 func (t *Tally) left(name corev1.ResourceName, scratch int) []int64 {
-	free, held := t.resources.Free[name], t.resources.Held[name]
+	free := t.resources.Free[name]
+	held := t.resources.Held[name]
 	if free != nil && held == nil {
 		return free
 	}
@@ -76,7 +82,8 @@ func (t *Tally) left(name corev1.ResourceName, scratch int) []int64 {
 	}
 	for _, s := range t.reachable {
 		out := left[s.from:s.to]
-		free, held := free[s.from:][:len(out)], held[s.from:][:len(out)]
+		free := free[s.from:][:len(out)]
+		held := held[s.from:][:len(out)]
 		for i := range out {
 			out[i] = free[i] - held[i]
 		}

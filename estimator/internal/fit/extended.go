@@ -40,9 +40,11 @@ func (c *Cluster) standIns(namespace string, cost snapshot.Amounts) (claims []Cl
 	for _, need := range cost {
 		if class := provided.GetDeviceClass(need.Name); class != nil {
 			claim := &resourcev1.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: string(need.Name)}}
-			claim.Spec.Devices.Requests = []resourcev1.DeviceRequest{{Name: fmt.Sprint("resource-", len(claims)), Exactly: &resourcev1.ExactDeviceRequest{
-				DeviceClassName: class.Name, AllocationMode: resourcev1.DeviceAllocationModeExactCount, Count: need.Value,
-			}}}
+			claim.Spec.Devices.Requests = []resourcev1.DeviceRequest{
+				{Name: fmt.Sprint("resource-", len(claims)), Exactly: &resourcev1.ExactDeviceRequest{
+					DeviceClassName: class.Name, AllocationMode: resourcev1.DeviceAllocationModeExactCount, Count: need.Value,
+				}},
+			}
 			claims = append(claims, Claim[*resourcev1.ResourceClaim]{Object: claim, Origin: Generated, StandsFor: need.Name})
 		}
 	}
@@ -57,12 +59,16 @@ func (c Claim[T]) neededOn(nodes *snapshot.Nodes, node int32) bool {
 
 // GetsFromDevices reports whether a stand-in meets the replica's need for a resource on a node.
 func (r *Replica) GetsFromDevices(name corev1.ResourceName, nodes *snapshot.Nodes, node int32) bool {
-	return slices.ContainsFunc(r.Devices, func(c Claim[*resourcev1.ResourceClaim]) bool { return c.StandsFor == name && c.neededOn(nodes, node) })
+	return slices.ContainsFunc(
+		r.Devices,
+		func(c Claim[*resourcev1.ResourceClaim]) bool { return c.StandsFor == name && c.neededOn(nodes, node) },
+	)
 }
 
 // withStandIn returns resources in which each node that needs a stand-in has some amount of its resource left.
 func (r Resources) withStandIn(standIn Claim[*resourcev1.ResourceClaim], amount func(node int32) int64) Resources {
-	free, held := make([]int64, len(r.Nodes.List)), r.Held[standIn.StandsFor]
+	free := make([]int64, len(r.Nodes.List))
+	held := r.Held[standIn.StandsFor]
 	copy(free, r.Free[standIn.StandsFor])
 	for node := range int32(len(free)) {
 		if standIn.neededOn(r.Nodes, node) {

@@ -66,7 +66,15 @@ func (t *Tally) runFilters(ctx context.Context, p *problem, neighbours []Neighbo
 	pod.Spec.Volumes = r.volumesWith(claims)
 	run := func(rule Rule, class []int32, plugin fwk.Plugin, err error) {
 		utilruntime.Must(err) // the arguments are ours
-		f := &nodeFilter{rule: rule, plugin: plugin.(filterPlugin), pod: &pod, handle: h, state: framework.NewCycleState(), class: class, verdicts: map[int32]*fwk.Status{}}
+		f := &nodeFilter{
+			rule:     rule,
+			plugin:   plugin.(filterPlugin),
+			pod:      &pod,
+			handle:   h,
+			state:    framework.NewCycleState(),
+			class:    class,
+			verdicts: map[int32]*fwk.Status{},
+		}
 		_, f.refusal = f.plugin.PreFilter(ctx, f.state, &pod, h.occupied)
 		switch {
 		case ctx.Err() != nil:
@@ -117,13 +125,16 @@ func (t *Tally) affinityClasses(h *handle, neighbours []Neighbours) []int32 {
 			keys.Insert(term.TopologyKey)
 		}
 	}
-	class, classes := slices.Repeat([]int32{-1}, len(h.nodes)), 0
+	class := slices.Repeat([]int32{-1}, len(h.nodes))
+	classes := 0
 	for key := range keys {
 		domains := t.resources.Nodes.Domains(key)
-		merged, id := &snapshot.Domains{Values: []string{"vacant"}, Of: slices.Clone(domains.Of)}, make([]int32, len(domains.Values))
+		merged := &snapshot.Domains{Values: []string{"vacant"}, Of: slices.Clone(domains.Of)}
+		id := make([]int32, len(domains.Values))
 		for node, domain := range domains.Of {
 			if domain >= 0 && h.infos[node] != nil && id[domain] == 0 {
-				id[domain], merged.Values = int32(len(merged.Values)), append(merged.Values, domains.Values[domain])
+				id[domain] = int32(len(merged.Values))
+				merged.Values = append(merged.Values, domains.Values[domain])
 			}
 		}
 		for node, domain := range domains.Of {

@@ -40,7 +40,11 @@ func (d digest) sum() Fingerprint { return Fingerprint(d.Sum(nil)) }
 
 // ReachFingerprint is the same for replicas whose tolerations and node affinity are the same.
 func (r *Replica) ReachFingerprint() Fingerprint {
-	spec := &corev1.PodSpec{NodeName: r.Pod.Spec.NodeName, NodeSelector: r.Pod.Spec.NodeSelector, Tolerations: slices.Clone(r.Pod.Spec.Tolerations)}
+	spec := &corev1.PodSpec{
+		NodeName:     r.Pod.Spec.NodeName,
+		NodeSelector: r.Pod.Spec.NodeSelector,
+		Tolerations:  slices.Clone(r.Pod.Spec.Tolerations),
+	}
 	for i := range spec.Tolerations {
 		spec.Tolerations[i].TolerationSeconds = nil // kube-scheduler does not read it
 	}
@@ -90,7 +94,13 @@ func (r *Replica) digestVolumes(d digest) {
 	catalog := r.cluster.Storage
 	for _, claim := range r.Volumes {
 		object := claim.Object
-		fmt.Fprintf(d, "claim %d %t %t;", claim.Origin, object.DeletionTimestamp == nil, metav1.HasAnnotation(object.ObjectMeta, storagehelpers.AnnBindCompleted))
+		fmt.Fprintf(
+			d,
+			"claim %d %t %t;",
+			claim.Origin,
+			object.DeletionTimestamp == nil,
+			metav1.HasAnnotation(object.ObjectMeta, storagehelpers.AnnBindCompleted),
+		)
 		d.text(storagehelpers.GetPersistentVolumeClaimClass(object), string(object.Status.Phase), catalog.AttachmentOf(object).Driver,
 			object.Annotations[storagehelpers.AnnSelectedNode], object.Annotations[storagehelpers.AnnStorageProvisioner])
 		spec := object.Spec

@@ -25,7 +25,9 @@ func divideEach(fit, most, a, b []int64, needA, needB divisor) (sums quotients) 
 		y := needB.into(b[i])
 		// Only an over-full node or a tiny request gives a number that is out of range.
 		if uint64(m|x|y) > Max {
-			m, x, y = clamp(m), clamp(x), clamp(y)
+			m = clamp(m)
+			x = clamp(x)
+			y = clamp(y)
 		}
 		fit[i] = min(m, x, y)
 		sums = sums.plus(quotients{m, x, y, fit[i]})

@@ -23,10 +23,13 @@ func TestSpansAreDividedAsIntegersWouldBe(t *testing.T) {
 	}
 	for range 5000 {
 		const nodes = 40
-		needA, needB := anySize(62), anySize(32)
+		needA := anySize(62)
+		needB := anySize(32)
 		var most, a, b [nodes]int64
 		for i := range nodes {
-			most[i], a[i], b[i] = amount(1), amount(needA), amount(needB)
+			most[i] = amount(1)
+			a[i] = amount(needA)
+			b[i] = amount(needB)
 		}
 		cuts := random.Perm(nodes + 1)[:4]
 		slices.Sort(cuts)
@@ -37,7 +40,9 @@ func TestSpansAreDividedAsIntegersWouldBe(t *testing.T) {
 		within := func(n int64) int64 { return min(max(n, 0), Max) }
 		for _, s := range spans {
 			for i := s.from; i < s.to; i++ {
-				m, x, y := within(most[i]), within(a[i]/needA), within(b[i]/needB)
+				m := within(most[i])
+				x := within(a[i] / needA)
+				y := within(b[i] / needB)
 				want[i] = min(m, x, y)
 				wantSums = wantSums.plus(quotients{m, x, y, want[i]})
 			}

@@ -15,8 +15,11 @@ import (
 
 // reach finds the nodes that the replica's tolerations, node selector and node affinity allow.
 func (t *Tally) reach(ctx context.Context, only []int32) {
-	pod, nodes := t.replica.Pod, t.resources.Nodes
-	t.tolerated, t.reachable, t.Reachable = t.tolerated[:0], t.reachable[:0], int32(len(nodes.List))
+	pod := t.replica.Pod
+	nodes := t.resources.Nodes
+	t.tolerated = t.tolerated[:0]
+	t.reachable = t.reachable[:0]
+	t.Reachable = int32(len(nodes.List))
 	for i := range nodes.Partitions {
 		p := &nodes.Partitions[i]
 		t.tolerated = append(t.tolerated, Tolerates(pod.Spec.Tolerations, p.Taints))

@@ -58,7 +58,8 @@ type share struct {
 }
 
 func (t *Tally) newScorer(sim *simulation, neighbours []Neighbours) *scorer {
-	pod, nodes := t.replica.Pod, t.resources.Nodes
+	pod := t.replica.Pod
+	nodes := t.resources.Nodes
 	unrequested := snapshot.UnrequestedOf(pod)
 	usageOf := func(name, assumed corev1.ResourceName) usage {
 		return usage{
@@ -92,16 +93,28 @@ func (t *Tally) newScorer(sim *simulation, neighbours []Neighbours) *scorer {
 			return n
 		})
 	}
-	if a := pod.Spec.Affinity; a != nil && a.NodeAffinity != nil && len(a.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0 {
-		if terms, err := nodeaffinity.NewPreferredSchedulingTerms(a.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution); err == nil {
-			s.affinity = forEachSlot(func(node *corev1.Node) float64 { return float64(terms.Score(node)) })
-		}
+	if terms := preferredNodeTerms(pod); terms != nil {
+		s.affinity = forEachSlot(func(node *corev1.Node) float64 { return float64(terms.Score(node)) })
 	}
 	for _, c := range t.replica.preferredSpreads {
 		soft := t.newSpread(c, nil, neighbours)
-		s.spreads, sim.rules = append(s.spreads, soft), append(slices.Clip(sim.rules), preference{soft})
+		s.spreads = append(s.spreads, soft)
+		sim.rules = append(slices.Clip(sim.rules), preference{soft})
 	}
 	return s
+}
+
+// preferredNodeTerms is nil for a pod that has none, or whose terms cannot be parsed.
+func preferredNodeTerms(pod *corev1.Pod) *nodeaffinity.PreferredSchedulingTerms {
+	if pod.Spec.Affinity == nil || pod.Spec.Affinity.NodeAffinity == nil {
+		return nil
+	}
+	preferred := pod.Spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution
+	if len(preferred) == 0 {
+		return nil
+	}
+	terms, _ := nodeaffinity.NewPreferredSchedulingTerms(preferred)
+	return terms
 }
 
 // preference follows a simulation's replicas, and refuses none.
@@ -180,10 +193,13 @@ func coarsestSpread(rules []rule) (coarsest *spread) {
 // score rounds where kube-scheduler does, so that two nodes tie here just if they tie there.
 func (s *scorer) score(candidates []int32) {
 	for _, i := range candidates {
-		node, placed := s.sim.slots[i].node, float64(s.sim.placed[i])
+		node := s.sim.slots[i].node
+		placed := float64(s.sim.placed[i])
 		cpuBefore, cpuAfter, cpuLeft := s.cpu.shares(node, placed)
 		memoryBefore, memoryAfter, memoryLeft := s.memory.shares(node, placed)
-		s.scores[i] = math.Floor((cpuLeft+memoryLeft)/2) + math.Floor((50+balance(cpuAfter, memoryAfter)-balance(cpuBefore, memoryBefore))/2)
+		leastAllocated := math.Floor((cpuLeft + memoryLeft) / 2)
+		balanced := math.Floor((50 + balance(cpuAfter, memoryAfter) - balance(cpuBefore, memoryBefore)) / 2)
+		s.scores[i] = leastAllocated + balanced
 		if s.random != nil {
 			s.scores[i] += s.random.Float64() / 2
 		} else {
@@ -218,7 +234,8 @@ func (s *scorer) addScaled(candidates []int32, values []float64, weight float64,
 	if values == nil {
 		return
 	}
-	lowest, highest := math.Inf(1), 0.0
+	lowest := math.Inf(1)
+	highest := 0.0
 	for _, i := range candidates {
 		if values[i] < lowest {
 			lowest = values[i]
@@ -249,7 +266,8 @@ func (u *usage) shares(node int32, placed float64) (before, after, left float64)
 	}
 	size := float64(u.allocatable[node])
 	free := u.requested.left(node, placed)
-	if left = free - u.requested.each + u.assumed.left(node, placed+1); left < 0 {
+	left = free - u.requested.each + u.assumed.left(node, placed+1)
+	if left < 0 {
 		left = 0
 	}
 	return (size - free) / size, (size - free + u.requested.each) / size, math.Floor(100 * left / size)

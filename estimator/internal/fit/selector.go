@@ -52,7 +52,8 @@ func (s *nodeSelector) matches(node int32) bool {
 }
 
 func (s *nodeSelector) ask(node int32) int8 {
-	if s.gaveUp = s.gaveUp || s.done() != nil; s.gaveUp {
+	s.gaveUp = s.gaveUp || s.done() != nil
+	if s.gaveUp {
 		return -1
 	}
 	// As in kube-scheduler, a term that cannot be parsed matches nothing.
@@ -84,7 +85,8 @@ func classify(nodes *snapshot.Nodes, keys []string) (class []int32, classes int)
 		d := nodes.Domains(key)
 		switch {
 		case class == nil:
-			class, classes = d.Of, len(d.Values)
+			class = d.Of
+			classes = len(d.Values)
 		case len(d.Values) > 0:
 			class, classes = refine(class, classes, d)
 		}
@@ -96,7 +98,8 @@ func classify(nodes *snapshot.Nodes, keys []string) (class []int32, classes int)
 }
 
 func refine(class []int32, classes int, d *snapshot.Domains) ([]int32, int) {
-	refined, width := make([]int32, len(class)), len(d.Values)+1
+	refined := make([]int32, len(class))
+	width := len(d.Values) + 1
 	if pairs := (classes + 1) * width; pairs <= 2*len(class) {
 		for i, c := range class {
 			refined[i] = (c+1)*int32(width) + d.Of[i]

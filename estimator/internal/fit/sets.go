@@ -25,7 +25,8 @@ func Pack(ctx context.Context, resources Resources, components []Component) Resu
 	result := Result{Replicas: Max, Exact: true, Limit: Limit{Rule: Maximum}}
 	for _, c := range components {
 		result.Lower(c.Tally.total/int64(c.Replicas), c.Tally.Limit)
-		result.Held, result.Exact = max(result.Held, c.Tally.Held), result.Exact && c.Tally.Exact
+		result.Held = max(result.Held, c.Tally.Held)
+		result.Exact = result.Exact && c.Tally.Exact
 	}
 	if len(components) <= 1 || result.Replicas == 0 {
 		return result
@@ -48,7 +49,8 @@ func Pack(ctx context.Context, resources Resources, components []Component) Resu
 	found := p.withProportionalStart().most(ctx, 0, ceiling)
 	found = p.most(ctx, found, ceiling)
 	found, proved := p.search(ctx, found, ceiling)
-	result.Replicas, result.Exact = found, result.Exact && proved && !withDevices
+	result.Replicas = found
+	result.Exact = result.Exact && proved && !withDevices
 	if !result.Exact && ctx.Err() != nil {
 		result.Limit = Limit{Rule: WorkBudget}
 	}
@@ -82,7 +84,8 @@ func newPacking(resources Resources, components []Component) *packing {
 			slices.CompareFunc(b.Tally.replica.Cost, a.Tally.replica.Cost, snapshot.Amount.Compare),
 			slices.CompareFunc(a.Tally.slots, b.Tally.slots, func(x, y slot) int { return cmp.Compare(x.node, y.node) }))
 	})
-	p, allowed := &packing{}, make([]uint64, len(resources.Nodes.List))
+	p := &packing{}
+	allowed := make([]uint64, len(resources.Nodes.List))
 	for i, c := range components {
 		for _, need := range c.Tally.replica.Cost {
 			p.resources = append(p.resources, need.Name)
@@ -96,7 +99,8 @@ func newPacking(resources Resources, components []Component) *packing {
 	for _, c := range components {
 		it := item{replicas: int64(c.Replicas), cost: make([]int64, len(p.resources)), divisors: make([]divisor, len(p.resources))}
 		for r, name := range p.resources {
-			if it.cost[r] = c.Tally.replica.Cost.Of(name); it.cost[r] > 0 {
+			it.cost[r] = c.Tally.replica.Cost.Of(name)
+			if it.cost[r] > 0 {
 				it.divisors[r] = newDivisor(it.cost[r])
 			}
 		}
@@ -130,7 +134,8 @@ func (p *packing) fit(free []int64, bin int32, i int) int64 {
 	if p.allowed[bin]&(1<<i) == 0 {
 		return 0
 	}
-	n, it := int64(Max), &p.items[i]
+	n := int64(Max)
+	it := &p.items[i]
 	for r, left := range p.bin(free, bin) {
 		if it.cost[r] > 0 {
 			n = min(n, it.divisors[r].into(left))

@@ -26,11 +26,16 @@ func deviceColumnsOf(resources Resources, components []Component) []*deviceColum
 	columns := map[corev1.ResourceName]*deviceColumn{}
 	for _, c := range components {
 		for _, claim := range c.Tally.replica.Devices {
-			s, each := columns[claim.StandsFor], c.Tally.replica.Cost.Of(claim.StandsFor)
+			s := columns[claim.StandsFor]
+			each := c.Tally.replica.Cost.Of(claim.StandsFor)
 			if s == nil {
 				claim.Object = claim.Object.DeepCopy()
 				claim.Object.Spec.Devices.Requests[0].Exactly.Count = 1
-				s = &deviceColumn{standIn: claim, most: make([]int64, len(resources.Nodes.List)), found: make([]int64, len(resources.Nodes.List))}
+				s = &deviceColumn{
+					standIn: claim,
+					most:    make([]int64, len(resources.Nodes.List)),
+					found:   make([]int64, len(resources.Nodes.List)),
+				}
 				columns[claim.StandsFor] = s
 			}
 			s.perSet = Sum(s.perSet, each, c.Replicas)
@@ -41,14 +46,22 @@ func deviceColumnsOf(resources Resources, components []Component) []*deviceColum
 			}
 		}
 	}
-	return slices.SortedFunc(maps.Values(columns), func(a, b *deviceColumn) int { return cmp.Compare(a.standIn.StandsFor, b.standIn.StandsFor) })
+	return slices.SortedFunc(
+		maps.Values(columns),
+		func(a, b *deviceColumn) int { return cmp.Compare(a.standIn.StandsFor, b.standIn.StandsFor) },
+	)
 }
 
 // allocate takes one set's worth of devices on a node, or what there is, and reports whether it got any.
 func (s *deviceColumn) allocate(ctx context.Context, t *Tally, pools *devices.Pools, node int32) bool {
 	before := s.found[node]
 	for s.found[node] < s.most[node] && s.found[node]-before < s.perSet {
-		results, _ := t.replica.cluster.allocator.Find(ctx, pools, t.resources.Nodes.List[node], []*resourcev1.ResourceClaim{s.standIn.Object})
+		results, _ := t.replica.cluster.allocator.Find(
+			ctx,
+			pools,
+			t.resources.Nodes.List[node],
+			[]*resourcev1.ResourceClaim{s.standIn.Object},
+		)
 		if results == nil || ctx.Err() != nil {
 			s.most[node] = s.found[node]
 			break

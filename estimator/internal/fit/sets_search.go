@@ -47,7 +47,8 @@ func (p *packing) most(ctx context.Context, known, ceiling int32) int32 {
 	if known >= ceiling {
 		return known
 	}
-	orders, free := p.preferences(ctx), make([]int64, len(p.free))
+	orders := p.preferences(ctx)
+	free := make([]int64, len(p.free))
 	for known < ceiling && ctx.Err() == nil {
 		sets := ceiling - (ceiling-known)/2
 		copy(free, p.free)
@@ -62,11 +63,14 @@ func (p *packing) most(ctx context.Context, known, ceiling int32) int32 {
 
 // preferences orders the bins for each item: first those that the items after it miss least.
 func (p *packing) preferences(ctx context.Context) [][]int32 {
-	orders, worth, price := make([][]int32, len(p.items)), make([]float64, len(p.allowed)), make([]float64, len(p.allowed))
+	orders := make([][]int32, len(p.items))
+	worth := make([]float64, len(p.allowed))
+	price := make([]float64, len(p.allowed))
 	for i := len(p.items) - 1; i >= 0 && ctx.Err() == nil; i-- {
 		for bin := range int32(len(p.allowed)) {
 			if n := float64(p.fit(p.free, bin, i)); n > 0 {
-				orders[i], price[bin] = append(orders[i], bin), worth[bin]/n
+				orders[i] = append(orders[i], bin)
+				price[bin] = worth[bin] / n
 				worth[bin] += n / float64(p.items[i].replicas)
 			}
 		}
@@ -111,7 +115,8 @@ func (p *packing) search(ctx context.Context, known, ceiling int32) (sets int32,
 		bins[i] = int32(i)
 	}
 	slices.SortFunc(bins, p.compareBins)
-	free, steps := slices.Clone(p.free), searchSteps
+	free := slices.Clone(p.free)
+	steps := searchSteps
 
 	// place packs need more replicas of item i into bins[from:], and then the later items.
 	var place func(i, from int, need int64) bool
@@ -119,7 +124,8 @@ func (p *packing) search(ctx context.Context, known, ceiling int32) (sets int32,
 		if need == 0 {
 			return i == len(p.items)-1 || place(i+1, 0, int64(known+1)*p.items[i+1].replicas)
 		}
-		if steps--; steps%1024 == 0 && ctx.Err() != nil {
+		steps--
+		if steps%1024 == 0 && ctx.Err() != nil {
 			steps = math.MinInt32
 		}
 		if steps < 0 || from == len(bins) {

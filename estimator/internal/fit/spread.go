@@ -59,7 +59,15 @@ func (r *Replica) parseSpreads(siblings labels.Set) error {
 
 func (r *Replica) termsOf(constraints []constraint) (terms []fwk.AffinityTerm) {
 	for _, c := range constraints {
-		terms = append(terms, fwk.AffinityTerm{Namespaces: sets.New(r.Pod.Namespace), NamespaceSelector: labels.Nothing(), Selector: c.selector, TopologyKey: c.key})
+		terms = append(
+			terms,
+			fwk.AffinityTerm{
+				Namespaces:        sets.New(r.Pod.Namespace),
+				NamespaceSelector: labels.Nothing(),
+				Selector:          c.selector,
+				TopologyKey:       c.key,
+			},
+		)
 	}
 	return terms
 }
@@ -101,7 +109,8 @@ func (t *Tally) applySpreads(p *problem, neighbours []Neighbours) {
 
 // included marks the nodes that make up a constraint's domains, whether or not the replica fits there.
 func (t *Tally) included(c constraint, all []constraint) []bool {
-	nodes, pod := t.resources.Nodes, t.replica.Pod
+	nodes := t.resources.Nodes
+	pod := t.replica.Pod
 	included := slices.Repeat([]bool{true}, len(nodes.List))
 	for _, other := range all {
 		for node, domain := range nodes.Domains(other.key).Of {
@@ -115,15 +124,21 @@ func (t *Tally) included(c constraint, all []constraint) []bool {
 	}
 	for i, partition := range nodes.Partitions {
 		for node := partition.From; c.honorTaints && node < partition.To; node++ {
-			// Until its taint is added, a cordon alone does not leave a node out.
-			object := nodes.List[node]
-			tolerated := t.tolerated[i] || object.Spec.Unschedulable && !slices.ContainsFunc(object.Spec.Taints, func(taint corev1.Taint) bool {
-				return taint.Effect != corev1.TaintEffectPreferNoSchedule && tolerationOf(pod.Spec.Tolerations, &taint) < 0
-			})
-			included[node] = included[node] && tolerated && (t.resources.Excluded == nil || !t.resources.Excluded[node])
+			tolerated := t.tolerated[i] || onlyCordoned(nodes.List[node], pod.Spec.Tolerations)
+			excluded := t.resources.Excluded != nil && t.resources.Excluded[node]
+			included[node] = included[node] && tolerated && !excluded
 		}
 	}
 	return included
+}
+
+// onlyCordoned reports that nothing but a cordon keeps a pod off a node. Until its taint is added,
+// a cordon does not leave the node out of a domain.
+func onlyCordoned(node *corev1.Node, tolerations []corev1.Toleration) bool {
+	keepsOff := func(taint corev1.Taint) bool {
+		return taint.Effect != corev1.TaintEffectPreferNoSchedule && tolerationOf(tolerations, &taint) < 0
+	}
+	return node.Spec.Unschedulable && !slices.ContainsFunc(node.Spec.Taints, keepsOff)
 }
 
 // newSpread counts the pods on the included nodes, or on all nodes if included is nil.
@@ -132,10 +147,12 @@ func (t *Tally) newSpread(c constraint, included []bool, neighbours []Neighbours
 	if c.selector.Matches(labels.Set(t.replica.Pod.Labels)) {
 		s.self = 1
 	}
-	s.existing, s.pods = make([]int32, len(s.domains.Values)), make([]int32, len(s.domains.Values))
+	s.existing = make([]int32, len(s.domains.Values))
+	s.pods = make([]int32, len(s.domains.Values))
 	s.eligible = int32(len(s.existing))
 	if included != nil {
-		s.existing, s.eligible = slices.Repeat([]int32{-1}, len(s.existing)), 0
+		s.existing = slices.Repeat([]int32{-1}, len(s.existing))
+		s.eligible = 0
 		for node, domain := range s.domains.Of {
 			if included[node] && s.existing[domain] < 0 {
 				s.existing[domain] = 0
@@ -185,10 +202,12 @@ func (s *spread) reset() {
 }
 
 func (s *spread) findFloor() {
-	s.floor, s.atFloor = math.MaxInt32, 0
+	s.floor = math.MaxInt32
+	s.atFloor = 0
 	for _, pods := range s.pods {
 		if pods >= 0 && pods < s.floor {
-			s.floor, s.atFloor = pods, 0
+			s.floor = pods
+			s.atFloor = 0
 		}
 		if pods == s.floor {
 			s.atFloor++
@@ -216,7 +235,8 @@ func (s *spread) fill(slots []slot) (total int64) {
 	for i := range slots {
 		domain := s.domains.Of[slots[i].node]
 		n := min(int64(slots[i].fit), max(0, floor+int64(s.maxSkew)-int64(s.pods[domain])), Max-total)
-		slots[i].fit, total = int32(n), total+n
+		slots[i].fit = int32(n)
+		total += n
 		s.pods[domain] += int32(n)
 	}
 	if !s.tooFew {
@@ -242,13 +262,16 @@ type BlockedDomain struct {
 
 // BlockedDomains returns one such domain for each of the pod's constraints that has any.
 func (t *Tally) BlockedDomains() (blocked []BlockedDomain) {
-	r, nodes := t.replica, t.resources.Nodes
+	r := t.replica
+	nodes := t.resources.Nodes
 	if len(r.Pod.Spec.TopologySpreadConstraints) == 0 {
 		return nil
 	}
 	for i, c := range slices.Concat(r.spreads, r.preferredSpreads) {
 		domains := nodes.Domains(c.key)
-		counted, usable, open := make([]bool, len(domains.Values)), make([]bool, len(domains.Values)), make([]bool, len(domains.Values))
+		counted := make([]bool, len(domains.Values))
+		usable := make([]bool, len(domains.Values))
+		open := make([]bool, len(domains.Values))
 		included := t.included(c, []constraint{c})
 		for j, partition := range nodes.Partitions {
 			for node := partition.From; node < partition.To; node++ {

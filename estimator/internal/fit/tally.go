@@ -118,7 +118,8 @@ func (t *Tally) listSlots() {
 	if t.listed {
 		return
 	}
-	t.slots, t.listed = t.slots[:0], true
+	t.slots = t.slots[:0]
+	t.listed = true
 	cost := t.replica.Cost
 	lacking := make([]int, len(cost))
 	for _, s := range t.reachable {
@@ -137,10 +138,13 @@ func (t *Tally) listSlots() {
 
 // cap lowers each node's replicas to what a rule allows there.
 func (t *Tally) cap(why Limit, most func(node int32) int32) {
-	kept, total := t.slots[:0], int64(0)
+	kept := t.slots[:0]
+	total := int64(0)
 	for _, s := range t.slots {
-		if s.fit = min(s.fit, most(s.node)); s.fit > 0 {
-			kept, total = append(kept, s), total+int64(s.fit)
+		s.fit = min(s.fit, most(s.node))
+		if s.fit > 0 {
+			kept = append(kept, s)
+			total += int64(s.fit)
 		}
 	}
 	t.exclude(why, len(t.slots)-len(kept))
@@ -165,7 +169,9 @@ func (t *Tally) lowerTotal(total int64, why Limit) {
 }
 
 func (t *Tally) setTotal(total int64, why Limit) {
-	t.total, t.Replicas, t.Limit = total, int32(min(total, Max)), why
+	t.total = total
+	t.Replicas = int32(min(total, Max))
+	t.Limit = why
 	if total > Max {
 		t.Limit = Limit{Rule: Maximum}
 	}

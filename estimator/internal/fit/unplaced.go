@@ -54,7 +54,12 @@ func (t *Tally) LossTo(ctx context.Context, unplaced []Unplaced) (loss Loss) {
 		return loss
 	}
 	t.listSlots()
-	x := &exposure{Tally: t, exposed: make([]bool, len(t.resources.Nodes.List)), overlaps: map[Fingerprint]bool{}, mostIn: map[string]int64{}}
+	x := &exposure{
+		Tally:    t,
+		exposed:  make([]bool, len(t.resources.Nodes.List)),
+		overlaps: map[Fingerprint]bool{},
+		mostIn:   map[string]int64{},
+	}
 	for i := range unplaced {
 		loss = loss.Plus(x.lossTo(ctx, &unplaced[i]))
 	}

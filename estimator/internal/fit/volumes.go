@@ -71,7 +71,10 @@ func (t *Tally) applyVolumes(p *problem, neighbours []Neighbours) {
 	}
 	for _, claim := range r.Volumes {
 		name := claim.Object.Name
-		user := slices.IndexFunc(neighbours, func(n Neighbours) bool { return len(n.Nodes) > 0 && usesClaim(n.Shape, r.Pod.Namespace, name) })
+		user := slices.IndexFunc(
+			neighbours,
+			func(n Neighbours) bool { return len(n.Nodes) > 0 && usesClaim(n.Shape, r.Pod.Namespace, name) },
+		)
 		if claim.Origin != Generated && slices.Contains(claim.Object.Spec.AccessModes, corev1.ReadWriteOncePod) {
 			most := int32(1)
 			if user >= 0 {

@@ -76,7 +76,8 @@ func (l *Ledger) identify(view snapshot.View, w AssumedWorkload, matched sets.Se
 		case known != nil && template.Agrees(known, only.Requirements):
 			return candidate, true
 		case !found:
-			ref, found = candidate, true
+			ref = candidate
+			found = true
 		}
 	}
 	return ref, found
@@ -100,7 +101,8 @@ func (l *Ledger) uncharged(view snapshot.View, ref snapshot.Ref, components []co
 			missing[i] = min(missing[i], c.Replicas-a.assignment.Components[i].Replicas)
 		}
 		covered := max(0, min(missing[i], reserved))
-		missing[i], reserved = missing[i]-covered, reserved-covered
+		missing[i] -= covered
+		reserved -= covered
 	}
 	return missing
 }

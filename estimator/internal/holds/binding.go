@@ -162,6 +162,12 @@ func covers(cost, need snapshot.Amounts) bool {
 }
 
 func compareSize(a, b snapshot.Amounts) int {
-	return cmp.Or(cmp.Compare(len(a), len(b)),
-		cmp.Compare(a.Of(corev1.ResourceCPU), b.Of(corev1.ResourceCPU)), cmp.Compare(a.Of(corev1.ResourceMemory), b.Of(corev1.ResourceMemory)))
+	return cmp.Or(
+		cmp.Compare(len(a), len(b)),
+		cmp.Compare(
+			a.Of(corev1.ResourceCPU),
+			b.Of(corev1.ResourceCPU),
+		),
+		cmp.Compare(a.Of(corev1.ResourceMemory), b.Of(corev1.ResourceMemory)),
+	)
 }

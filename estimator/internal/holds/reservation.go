@@ -11,7 +11,13 @@ import (
 )
 
 // reservationHolds is what a workload's grants have beyond the replicas that later stages charge for.
-func (l *Ledger) reservationHolds(view snapshot.View, ref snapshot.Ref, a *account, progress replicaProgress, now time.Time) (holds []*Hold) {
+func (l *Ledger) reservationHolds(
+	view snapshot.View,
+	ref snapshot.Ref,
+	a *account,
+	progress replicaProgress,
+	now time.Time,
+) (holds []*Hold) {
 	replicas := reservation.Replicas{Bound: progress.bound, Charged: progress.bound + a.assigned}
 	if l.member {
 		replicas.Charged = progress.live() + a.assigned

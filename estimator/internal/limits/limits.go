@@ -75,7 +75,8 @@ func CheckRequirements(r *controlplane.Requirements) error {
 }
 
 func checkNodeClaim(claim controlplane.NodeClaim) error {
-	terms, values := len(claim.NodeSelector), 0
+	terms := len(claim.NodeSelector)
+	values := 0
 	if claim.NodeAffinity != nil {
 		for _, term := range claim.NodeAffinity.NodeSelectorTerms {
 			terms += max(1, len(term.MatchExpressions)+len(term.MatchFields))
@@ -94,14 +95,21 @@ func CheckPod(pod *corev1.PodSpec) error {
 	if pod.Affinity != nil && pod.Affinity.NodeAffinity != nil {
 		claim.NodeAffinity = pod.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
 	}
-	resources, ports := 0, 0
+	resources := 0
+	ports := 0
 	for _, containers := range [...][]corev1.Container{pod.Containers, pod.InitContainers} {
 		for i := range containers {
 			resources = max(resources, len(containers[i].Resources.Requests), len(containers[i].Resources.Limits))
 			ports += len(containers[i].Ports)
 		}
 	}
-	rules := len(fwk.GetPodAffinityTerms(pod.Affinity)) + len(fwk.GetPodAntiAffinityTerms(pod.Affinity)) + len(pod.TopologySpreadConstraints)
+	rules := len(
+		fwk.GetPodAffinityTerms(pod.Affinity),
+	) + len(
+		fwk.GetPodAntiAffinityTerms(pod.Affinity),
+	) + len(
+		pod.TopologySpreadConstraints,
+	)
 	return cmp.Or(checkNodeClaim(claim), check(
 		size{"containers", len(pod.Containers) + len(pod.InitContainers), maxContainers},
 		size{"resources", resources, maxResources},

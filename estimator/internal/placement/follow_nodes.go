@@ -108,7 +108,7 @@ func (s *step) evictWhere(n *node, affected func(*pod) bool) {
 	}
 }
 
-// followMovedPods is for nodes that have left a domain, or joined one, with their pods on board.
+// followMovedPods is for nodes that have left a domain, or joined one, and their pods with them.
 func (s *step) followMovedPods(left, joined sets.Set[string]) {
 	if len(left)+len(joined) == 0 {
 		return

@@ -196,7 +196,10 @@ func (w *WhatIf) ToPlace() (list []*holds.Hold) {
 // Added is Taking for the holds that Place has added.
 func (w *WhatIf) Added() (taking []Held) {
 	for _, added := range w.added {
-		taking = append(taking, Held{Hold: added.hold, Pod: added.pod.Pod, Placed: int32(len(added.nodes)), Progressed: added.hold.Since, Nodes: added.nodes})
+		taking = append(
+			taking,
+			Held{Hold: added.hold, Pod: added.pod.Pod, Placed: int32(len(added.nodes)), Progressed: added.hold.Since, Nodes: added.nodes},
+		)
 	}
 	return taking
 }
@@ -250,7 +253,10 @@ func (w *WhatIf) add(t task, placement fit.Placement) {
 // Unplaced lists the held replicas that have no nodes, although they may fit.
 func (w *WhatIf) Unplaced() (unplaced []fit.Unplaced) {
 	for _, u := range w.unplaced {
-		unplaced = append(unplaced, fit.Unplaced{Replica: u.pod.Replica, Shape: u.pod.shape, Reach: u.pod.reach, Count: u.count, Only: u.only})
+		unplaced = append(
+			unplaced,
+			fit.Unplaced{Replica: u.pod.Replica, Shape: u.pod.shape, Reach: u.pod.reach, Count: u.count, Only: u.only},
+		)
 	}
 	return unplaced
 }

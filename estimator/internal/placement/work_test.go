@@ -16,8 +16,8 @@ var probe = fixture.Pod{Name: "probe", CPU: 1}
 
 const inPool = "nodeSelector: {pool: batch}, tolerations: [{key: batch, operator: Exists}]"
 
-func poolNode(i int, labels ...string) string {
-	return fixture.TaintedNode(fmt.Sprint("b", i), 8, "batch", append(labels, "pool: batch", fmt.Sprint("zone: z", i%2))...)
+func poolNode(i int) string {
+	return fixture.TaintedNode(fmt.Sprint("b", i), 8, "batch", "pool: batch", fmt.Sprint("zone: z", i%2))
 }
 
 // jobPod is the one pod of a Job of its own.

@@ -50,14 +50,9 @@ func (w *world) change(f func(snapshot.View)) {
 	f(view)
 }
 
-// put and remove follow their change, and place nothing.
+// put follows its change, and places nothing.
 func (w *world) put(objects ...string) {
 	fixture.Put(w.t, w.snapshot, objects...)
-	w.update()
-}
-
-func (w *world) remove(objects ...string) {
-	fixture.Delete(w.t, w.snapshot, objects...)
 	w.update()
 }
 

@@ -28,7 +28,8 @@ func (m *memory) Wish(_ context.Context, r *reservationv1.Reservation) (*reserva
 	return m.write(r, m.snapshot.Put, func(next *reservationv1.Reservation) {
 		next.Generation++
 		if next.ResourceVersion == "" {
-			next.UID, next.CreationTimestamp = uuid.NewUUID(), metav1.Now()
+			next.UID = uuid.NewUUID()
+			next.CreationTimestamp = metav1.Now()
 		}
 	})
 }
@@ -51,7 +52,11 @@ func (m *memory) Get(_ context.Context, name string) (*reservationv1.Reservation
 	return nil, apierrors.NewNotFound(groupResource, name)
 }
 
-func (m *memory) write(r *reservationv1.Reservation, apply func(runtime.Object), edit func(*reservationv1.Reservation)) (*reservationv1.Reservation, error) {
+func (m *memory) write(
+	r *reservationv1.Reservation,
+	apply func(runtime.Object),
+	edit func(*reservationv1.Reservation),
+) (*reservationv1.Reservation, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	var version string

@@ -53,7 +53,11 @@ func (p *Protocol) tryWish(ctx context.Context, name string, spec reservationv1.
 // draftWithAChance refuses a wish that is bound to fail, since storing it would stand in the way of
 // others. It counts a second time for room that another server has only just released, and goes on
 // for a while if holds are still being placed.
-func (p *Protocol) draftWithAChance(ctx context.Context, name string, spec reservationv1.ReservationSpec) (*reservationv1.Reservation, error) {
+func (p *Protocol) draftWithAChance(
+	ctx context.Context,
+	name string,
+	spec reservationv1.ReservationSpec,
+) (*reservationv1.Reservation, error) {
 	began := time.Now()
 	for first := true; ; first = false {
 		draft, err := p.draft(ctx, name, spec)

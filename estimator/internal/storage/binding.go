@@ -77,7 +77,10 @@ func (f *BindingFilter) volumes(class string) (volumes []*corev1.PersistentVolum
 	for _, claim := range f.unbound {
 		volumes = append(volumes, f.catalog.SetAsideFor(claim)...)
 	}
-	volumes = slices.DeleteFunc(volumes, func(v *corev1.PersistentVolume) bool { return storagehelpers.GetPersistentVolumeClass(v) != class })
+	volumes = slices.DeleteFunc(
+		volumes,
+		func(v *corev1.PersistentVolume) bool { return storagehelpers.GetPersistentVolumeClass(v) != class },
+	)
 	for _, location := range f.locations(class) {
 		if _, known := f.free[location]; !known {
 			f.free[location] = f.pick(class, lookUp[corev1.PersistentVolume](f.catalog.volumeIndex, byLocation, location))

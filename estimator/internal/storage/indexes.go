@@ -66,7 +66,10 @@ func volumeLocations(volume *corev1.PersistentVolume) (locations []string) {
 	class := storagehelpers.GetPersistentVolumeClass(volume)
 	anywhere := []string{location(class, "", "")}
 	for _, term := range termsOf(volume) {
-		i := slices.IndexFunc(term.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool { return r.Operator == corev1.NodeSelectorOpIn })
+		i := slices.IndexFunc(
+			term.MatchExpressions,
+			func(r corev1.NodeSelectorRequirement) bool { return r.Operator == corev1.NodeSelectorOpIn },
+		)
 		if i < 0 {
 			return anywhere
 		}

@@ -17,7 +17,8 @@ func (t *Template) addControllerLabels(view snapshot.View, w *snapshot.Workload)
 	if t.Pod.Labels == nil {
 		t.Pod.Labels = map[string]string{}
 	}
-	labels, member := t.Pod.Labels, view.Workload(w.Ref)
+	labels := t.Pod.Labels
+	member := view.Workload(w.Ref)
 	switch w.Kind {
 	case snapshot.KindDeployment:
 		labels[appsv1.DefaultDeploymentUniqueLabelKey] = cmp.Or(deploymentHash(view, w), w.Revision)
@@ -34,16 +35,20 @@ func (t *Template) addControllerLabels(view snapshot.View, w *snapshot.Workload)
 			}
 		}
 		t.Siblings = maps.Clone(labels)
-		labels[appsv1.PodIndexLabel], labels[appsv1.StatefulSetPodNameLabel] = next, w.Name+"-"+next
+		labels[appsv1.PodIndexLabel] = next
+		labels[appsv1.StatefulSetPodNameLabel] = w.Name + "-" + next
 	case snapshot.KindJob, snapshot.KindCronJob:
-		name, uid := w.Name, w.Revision
+		name := w.Name
+		uid := w.Revision
 		if w.Kind == snapshot.KindCronJob {
 			name += "-0"
 		} else if member != nil && member.UID != "" {
 			uid = string(member.UID)
 		}
-		labels[batchv1.JobNameLabel], labels["job-name"] = name, name
-		labels[batchv1.ControllerUidLabel], labels["controller-uid"] = uid, uid
+		labels[batchv1.JobNameLabel] = name
+		labels["job-name"] = name
+		labels[batchv1.ControllerUidLabel] = uid
+		labels["controller-uid"] = uid
 	}
 }
 

@@ -17,7 +17,9 @@ func OfRequirements(namespace string, r *controlplane.Requirements) Template {
 	pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "main"}}}}
 	if r != nil {
 		pod.Spec.Containers[0].Resources.Requests = r.Requests
-		pod.Spec.NodeSelector, pod.Spec.Tolerations, pod.Spec.PriorityClassName = r.NodeSelector, r.Tolerations, r.PriorityClassName
+		pod.Spec.NodeSelector = r.NodeSelector
+		pod.Spec.Tolerations = r.Tolerations
+		pod.Spec.PriorityClassName = r.PriorityClassName
 		setNodeAffinity(&pod.Spec, r.NodeAffinity)
 	}
 	return Template{Namespace: namespace, Pod: pod, Fidelity: Bare, Source: Request}
@@ -32,10 +34,12 @@ func Agrees(w *snapshot.Workload, r *controlplane.Requirements) bool {
 func (t *Template) overrule(r *controlplane.Requirements) (differs bool) {
 	pod := &t.Pod.Spec
 	if !maps.Equal(pod.NodeSelector, r.NodeSelector) {
-		pod.NodeSelector, differs = maps.Clone(r.NodeSelector), true
+		pod.NodeSelector = maps.Clone(r.NodeSelector)
+		differs = true
 	}
 	if len(pod.Tolerations)+len(r.Tolerations) > 0 && !equality.Semantic.DeepEqual(pod.Tolerations, r.Tolerations) {
-		pod.Tolerations, differs = r.Tolerations, true
+		pod.Tolerations = r.Tolerations
+		differs = true
 	}
 	var required *corev1.NodeSelector
 	if pod.Affinity != nil && pod.Affinity.NodeAffinity != nil {
@@ -46,7 +50,8 @@ func (t *Template) overrule(r *controlplane.Requirements) (differs bool) {
 		differs = true
 	}
 	if r.PriorityClassName != "" && r.PriorityClassName != pod.PriorityClassName {
-		pod.PriorityClassName, differs = r.PriorityClassName, true
+		pod.PriorityClassName = r.PriorityClassName
+		differs = true
 	}
 
 	reduced := karmadaRequests(pod)
@@ -54,7 +59,8 @@ func (t *Template) overrule(r *controlplane.Requirements) (differs bool) {
 		for name := range list {
 			if snapshot.AmountOf(name, reduced[name]) != snapshot.AmountOf(name, r.Requests[name]) {
 				setRequest(pod, name, r.Requests[name])
-				t.Fidelity, differs = Overruled, true
+				t.Fidelity = Overruled
+				differs = true
 			}
 		}
 	}
@@ -102,7 +108,8 @@ func karmadaRequests(pod *corev1.PodSpec) corev1.ResourceList {
 // Sidecars and pod-level resources, of which the total says nothing, stay as far as they can.
 func setRequest(pod *corev1.PodSpec, name corev1.ResourceName, total resource.Quantity) {
 	total = total.DeepCopy()
-	if total.Sub(pod.Overhead[name]); total.Sign() < 0 {
+	total.Sub(pod.Overhead[name])
+	if total.Sign() < 0 {
 		total = resource.Quantity{}
 	}
 	for i := range pod.Containers {

@@ -74,7 +74,8 @@ func (f *Files) Config() *tls.Config {
 		// A resumed session would outlive its CA.
 		config := &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{pair}, SessionTicketsDisabled: true}
 		if cas != nil {
-			config.ClientAuth, config.ClientCAs = tls.RequireAndVerifyClientCert, x509.NewCertPool()
+			config.ClientAuth = tls.RequireAndVerifyClientCert
+			config.ClientCAs = x509.NewCertPool()
 			for _, ca := range cas {
 				config.ClientCAs.AddCert(ca)
 			}

@@ -54,7 +54,8 @@ func Connect(name string, config *rest.Config, maxStaleness time.Duration) (*Con
 	c.config.WarningHandler = rest.NoWarnings{}
 	c.config.DisableCompression = true
 	var err error
-	if c.http, err = rest.HTTPClientFor(c.config); err != nil {
+	c.http, err = rest.HTTPClientFor(c.config)
+	if err != nil {
 		return nil, fmt.Errorf("connecting to the %s: %w", name, err)
 	}
 	return c, nil
@@ -72,7 +73,12 @@ func (c *Connection) Custom(gv schema.GroupVersion, addTypes func(*runtime.Schem
 	return c.client(gv, addTypes, runtime.ContentTypeJSON, -1)
 }
 
-func (c *Connection) client(gv schema.GroupVersion, addTypes func(*runtime.Scheme) error, contentType string, qps float32) (rest.Interface, error) {
+func (c *Connection) client(
+	gv schema.GroupVersion,
+	addTypes func(*runtime.Scheme) error,
+	contentType string,
+	qps float32,
+) (rest.Interface, error) {
 	codecs := scheme.Codecs
 	if addTypes != nil {
 		types := runtime.NewScheme()
@@ -82,8 +88,11 @@ func (c *Connection) client(gv schema.GroupVersion, addTypes func(*runtime.Schem
 		codecs = serializer.NewCodecFactory(types)
 	}
 	config := rest.CopyConfig(c.config)
-	config.ContentType, config.NegotiatedSerializer, config.QPS = contentType, codecs.WithoutConversion(), qps
-	config.GroupVersion, config.APIPath = &gv, "/apis"
+	config.ContentType = contentType
+	config.NegotiatedSerializer = codecs.WithoutConversion()
+	config.QPS = qps
+	config.GroupVersion = &gv
+	config.APIPath = "/apis"
 	if gv.Group == "" {
 		config.APIPath = "/api"
 	}

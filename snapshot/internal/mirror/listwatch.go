@@ -40,7 +40,8 @@ func (m *Mirror) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object
 		if err != nil {
 			return nil, err
 		}
-		all.ResourceVersion, options.Continue = position.GetResourceVersion(), position.GetContinue()
+		all.ResourceVersion = position.GetResourceVersion()
+		options.Continue = position.GetContinue()
 		if options.Continue == "" {
 			return all, nil
 		}
@@ -97,7 +98,9 @@ func (r *relay) run(ctx context.Context, source watch.Interface) {
 	defer source.Stop()
 	defer r.watchdog.Stop()
 	connection := r.mirror.connection
-	opened, resets, timed := time.Now(), connection.resets.Load(), !r.listing
+	opened := time.Now()
+	resets := connection.resets.Load()
+	timed := !r.listing
 	for {
 		var event watch.Event
 		var open bool

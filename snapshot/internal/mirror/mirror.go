@@ -58,7 +58,8 @@ func New[T any](c *Connection, client rest.Interface, resource, loss string, sto
 	m.store = reflected[T]{m, store}
 	m.clear = func() { store.Replace(nil, "") }
 	m.trim = func(object runtime.Object) runtime.Object {
-		if m.received.Add(1); m.State() == Waiting {
+		m.received.Add(1)
+		if m.State() == Waiting {
 			c.listing.Store(int64(time.Since(epoch)))
 		}
 		return ItemOf(store, object)

@@ -44,7 +44,13 @@ func take(t testing.TB, s *harness.Server, workloads []harness.Workload) portrai
 	harness.Check(t, err)
 	reservations, err := s.API.ListReservations(t.Context(), &headroompb.ListReservationsRequest{PageSize: everything})
 	harness.Check(t, err)
-	p := portrait{model.GetPartitions(), holds.GetHolds(), reservations.GetReservations(), map[string]*headroompb.EstimateResponse{}, map[string]int{}}
+	p := portrait{
+		model.GetPartitions(),
+		holds.GetHolds(),
+		reservations.GetReservations(),
+		map[string]*headroompb.EstimateResponse{},
+		map[string]int{},
+	}
 	for _, w := range workloads {
 		p.Estimates[w.GetName()], err = s.API.Estimate(t.Context(), &headroompb.EstimateRequest{Workload: Manifest(t, w)})
 		harness.Check(t, err)

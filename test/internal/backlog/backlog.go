@@ -83,9 +83,16 @@ func nodeName(i int) string { return fmt.Sprintf("batch-%05d", i) }
 func Pool(nodes int) []runtime.Object {
 	objects := []runtime.Object{
 		&corev1.Namespace{ObjectMeta: meta("namespace", "", Namespace)},
-		&storagev1.StorageClass{ObjectMeta: meta("class", "", "disks"), Provisioner: diskDriver, VolumeBindingMode: new(storagev1.VolumeBindingWaitForFirstConsumer)},
+		&storagev1.StorageClass{
+			ObjectMeta:        meta("class", "", "disks"),
+			Provisioner:       diskDriver,
+			VolumeBindingMode: new(storagev1.VolumeBindingWaitForFirstConsumer),
+		},
 		&resourcev1.DeviceClass{ObjectMeta: meta("class", "", "gpus")},
-		&resourcev1.ResourceClaimTemplate{ObjectMeta: meta("template", Namespace, "gpu"), Spec: resourcev1.ResourceClaimTemplateSpec{Spec: oneDevice()}},
+		&resourcev1.ResourceClaimTemplate{
+			ObjectMeta: meta("template", Namespace, "gpu"),
+			Spec:       resourcev1.ResourceClaimTemplateSpec{Spec: oneDevice()},
+		},
 	}
 	for i := range nodes {
 		objects = append(objects, Node(i), csiNode(i), deviceSlice(i))
@@ -101,20 +108,35 @@ func Node(i int) *corev1.Node {
 	n := &corev1.Node{ObjectMeta: meta("node", "", nodeName(i))}
 	n.Labels = map[string]string{corev1.LabelHostname: n.Name, corev1.LabelTopologyZone: fmt.Sprint("zone-", i%3), "pool": pool}
 	n.Spec.Taints = []corev1.Taint{{Key: pool, Effect: corev1.TaintEffectNoSchedule}}
-	n.Status.Allocatable = corev1.ResourceList{"cpu": resource.MustParse("32"), "memory": resource.MustParse("128Gi"), "pods": resource.MustParse("110")}
+	n.Status.Allocatable = corev1.ResourceList{
+		"cpu":    resource.MustParse("32"),
+		"memory": resource.MustParse("128Gi"),
+		"pods":   resource.MustParse("110"),
+	}
 	n.Status.Capacity = n.Status.Allocatable
 	return n
 }
 
 func csiNode(i int) *storagev1.CSINode {
-	driver := storagev1.CSINodeDriver{Name: diskDriver, NodeID: nodeName(i), Allocatable: &storagev1.VolumeNodeResources{Count: new(int32(25))}}
-	return &storagev1.CSINode{ObjectMeta: meta("csinode", "", nodeName(i)), Spec: storagev1.CSINodeSpec{Drivers: []storagev1.CSINodeDriver{driver}}}
+	driver := storagev1.CSINodeDriver{
+		Name:        diskDriver,
+		NodeID:      nodeName(i),
+		Allocatable: &storagev1.VolumeNodeResources{Count: new(int32(25))},
+	}
+	return &storagev1.CSINode{
+		ObjectMeta: meta("csinode", "", nodeName(i)),
+		Spec:       storagev1.CSINodeSpec{Drivers: []storagev1.CSINodeDriver{driver}},
+	}
 }
 
 func deviceSlice(i int) *resourcev1.ResourceSlice {
 	name := nodeName(i)
 	slice := &resourcev1.ResourceSlice{ObjectMeta: meta("slice", "", name)}
-	slice.Spec = resourcev1.ResourceSliceSpec{Driver: deviceDriver, NodeName: &name, Pool: resourcev1.ResourcePool{Name: name, ResourceSliceCount: 1}}
+	slice.Spec = resourcev1.ResourceSliceSpec{
+		Driver:   deviceDriver,
+		NodeName: &name,
+		Pool:     resourcev1.ResourcePool{Name: name, ResourceSliceCount: 1},
+	}
 	for j := range devicesPerNode {
 		slice.Spec.Devices = append(slice.Spec.Devices, resourcev1.Device{Name: fmt.Sprint("gpu-", j)})
 	}
@@ -126,11 +148,18 @@ func runningWithVolume(name, node string) []runtime.Object {
 	bound.Annotations = map[string]string{"pv.kubernetes.io/bind-completed": "yes"}
 	bound.Spec.VolumeName = name
 	bound.Status.Phase = corev1.ClaimBound
-	volume := &corev1.PersistentVolume{ObjectMeta: meta("volume", "", name), Status: corev1.PersistentVolumeStatus{Phase: corev1.VolumeBound}}
+	volume := &corev1.PersistentVolume{
+		ObjectMeta: meta("volume", "", name),
+		Status:     corev1.PersistentVolumeStatus{Phase: corev1.VolumeBound},
+	}
 	volume.Spec = corev1.PersistentVolumeSpec{
-		Capacity: bound.Spec.Resources.Requests, AccessModes: bound.Spec.AccessModes, StorageClassName: "disks",
-		ClaimRef:               &corev1.ObjectReference{Namespace: Namespace, Name: name, UID: bound.UID},
-		PersistentVolumeSource: corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: diskDriver, VolumeHandle: name}},
+		Capacity:         bound.Spec.Resources.Requests,
+		AccessModes:      bound.Spec.AccessModes,
+		StorageClassName: "disks",
+		ClaimRef:         &corev1.ObjectReference{Namespace: Namespace, Name: name, UID: bound.UID},
+		PersistentVolumeSource: corev1.PersistentVolumeSource{
+			CSI: &corev1.CSIPersistentVolumeSource{Driver: diskDriver, VolumeHandle: name},
+		},
 	}
 	pod := Running(name, node)
 	pod.Spec.Volumes = mounts(name)
@@ -154,7 +183,12 @@ func Claim(name string) *corev1.PersistentVolumeClaim {
 }
 
 func mounts(claim string) []corev1.Volume {
-	return []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim}}}}
+	return []corev1.Volume{
+		{
+			Name:         "data",
+			VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim}},
+		},
+	}
 }
 
 // Spec is a pod that asks for some CPU in the pool.
@@ -172,7 +206,9 @@ func pod(name, ownerKind, owner, cpu string) *corev1.Pod {
 	p := &corev1.Pod{ObjectMeta: meta("pod", Namespace, name), Spec: Spec(cpu), Status: corev1.PodStatus{Phase: corev1.PodPending}}
 	p.Labels = map[string]string{"owner": owner}
 	version := map[string]string{"Job": "batch/v1", "StatefulSet": "apps/v1"}[ownerKind]
-	p.OwnerReferences = []metav1.OwnerReference{{APIVersion: version, Kind: ownerKind, Name: owner, UID: types.UID(owner), Controller: new(true)}}
+	p.OwnerReferences = []metav1.OwnerReference{
+		{APIVersion: version, Kind: ownerKind, Name: owner, UID: types.UID(owner), Controller: new(true)},
+	}
 	return p
 }
 
@@ -192,8 +228,13 @@ func indexed(i int) []runtime.Object {
 func repelling(i int) []runtime.Object {
 	p := jobPod("repelling", i, "1")
 	p.Labels["queue"] = "alone"
-	term := corev1.PodAffinityTerm{TopologyKey: corev1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"queue": "alone"}}}
-	p.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{term}}}
+	term := corev1.PodAffinityTerm{
+		TopologyKey:   corev1.LabelHostname,
+		LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"queue": "alone"}},
+	}
+	p.Spec.Affinity = &corev1.Affinity{
+		PodAntiAffinity: &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{term}},
+	}
 	return []runtime.Object{p}
 }
 
@@ -213,7 +254,10 @@ func spreadDeployment(replicas int32) *appsv1.Deployment {
 	template.Spec.TopologySpreadConstraints = []corev1.TopologySpreadConstraint{
 		{TopologyKey: corev1.LabelTopologyZone, MaxSkew: 1, WhenUnsatisfiable: corev1.DoNotSchedule, LabelSelector: own},
 	}
-	return &appsv1.Deployment{ObjectMeta: meta("deployment", Namespace, "wide"), Spec: appsv1.DeploymentSpec{Replicas: &replicas, Selector: own, Template: template}}
+	return &appsv1.Deployment{
+		ObjectMeta: meta("deployment", Namespace, "wide"),
+		Spec:       appsv1.DeploymentSpec{Replicas: &replicas, Selector: own, Template: template},
+	}
 }
 
 func oneDevice() resourcev1.ResourceClaimSpec {

@@ -114,7 +114,8 @@ func (p *Plane) Delete(t testing.TB, objects ...*Object) {
 func (p *Plane) mapping(t testing.TB, kind schema.GroupVersionKind) (mapping *meta.RESTMapping) {
 	t.Helper()
 	Eventually(t, func() (err error) {
-		if mapping, err = p.mapper.RESTMapping(kind.GroupKind(), kind.Version); err != nil {
+		mapping, err = p.mapper.RESTMapping(kind.GroupKind(), kind.Version)
+		if err != nil {
 			p.mapper.Reset()
 		}
 		return err
@@ -127,7 +128,8 @@ var admissionLag = wait.Backoff{Duration: 50 * time.Millisecond, Steps: 200}
 
 func (p *Plane) create(t testing.TB, o *Object) (stored *Object) {
 	t.Helper()
-	client, deleting := p.Client(t, o), o.GetDeletionTimestamp() != nil
+	client := p.Client(t, o)
+	deleting := o.GetDeletionTimestamp() != nil
 	o.SetUID("")
 	o.SetResourceVersion("")
 	o.SetOwnerReferences(p.liveOwners(o))
@@ -140,7 +142,13 @@ func (p *Plane) create(t testing.TB, o *Object) (stored *Object) {
 	if err != nil {
 		t.Fatalf("creating %s %s: %v", o.GetKind(), o.GetName(), err)
 	}
-	created := appliedObject{p.mapping(t, o.GroupVersionKind()).Resource, o.GetKind(), stored.GetNamespace(), stored.GetName(), stored.GetUID()}
+	created := appliedObject{
+		p.mapping(t, o.GroupVersionKind()).Resource,
+		o.GetKind(),
+		stored.GetNamespace(),
+		stored.GetName(),
+		stored.GetUID(),
+	}
 	p.mu.Lock()
 	p.applied = append(p.applied, created)
 	p.mu.Unlock()

@@ -32,7 +32,12 @@ status:
     allocatable: {cpu: "10000", memory: 100Ti, pods: "100000"}
 `, Cluster, Port(estimator))
 	return Start(t, filepath.Join(os.Getenv("KARMADA_BIN"), "karmada-scheduler"), append([]string{
-		"--kubeconfig=" + p.Kubeconfig, "--kube-api-qps=2000", "--kube-api-burst=2000", "--leader-elect=false", "--enable-scheduler-estimator",
-		"--metrics-bind-address=" + FreeAddress(t), "--health-probe-bind-address=" + FreeAddress(t),
+		"--kubeconfig=" + p.Kubeconfig,
+		"--kube-api-qps=2000",
+		"--kube-api-burst=2000",
+		"--leader-elect=false",
+		"--enable-scheduler-estimator",
+		"--metrics-bind-address=" + FreeAddress(t),
+		"--health-probe-bind-address=" + FreeAddress(t),
 	}, flags...)...)
 }

@@ -15,7 +15,8 @@ func (p *Plane) UserKubeconfig(t testing.TB, name string, groups ...string) stri
 	t.Helper()
 	user := p.CA.Issue(t, Subject{Name: name, Groups: groups})
 	config := rest.AnonymousClientConfig(p.Config)
-	config.CertData, config.KeyData = user.CertPEM, user.KeyPEM
+	config.CertData = user.CertPEM
+	config.KeyData = user.KeyPEM
 	return WriteKubeconfig(t, config)
 }
 

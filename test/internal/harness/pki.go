@@ -79,9 +79,11 @@ func sign(t testing.TB, issuer *CA, template *x509.Certificate) KeyPair {
 	template.NotBefore = time.Now().Add(-week)
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	Check(t, err)
-	parent, parentKey := template, key
+	parent := template
+	parentKey := key
 	if issuer != nil {
-		parent, parentKey = issuer.Cert, issuer.key
+		parent = issuer.Cert
+		parentKey = issuer.key
 	}
 	certDER, err := x509.CreateCertificate(rand.Reader, template, parent, key.Public(), parentKey)
 	Check(t, err)

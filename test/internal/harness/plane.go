@@ -25,7 +25,8 @@ type Etcd struct {
 // StartEtcd starts etcd. It does not sync to disk.
 func StartEtcd(t testing.TB, flags ...string) *Etcd {
 	t.Helper()
-	address, peer := FreeAddress(t), "http://"+FreeAddress(t)
+	address := FreeAddress(t)
+	peer := "http://" + FreeAddress(t)
 	e := &Etcd{Endpoint: "http://" + address}
 	e.Process = Start(t, KubeBinary(t, "etcd"), append([]string{
 		"--data-dir=" + t.TempDir(), "--unsafe-no-fsync", "--log-level=warn", "--quota-backend-bytes=8589934592",
@@ -80,7 +81,8 @@ func (e *Etcd) StartPlane(t testing.TB, options PlaneOptions) *Plane {
 	}
 	p := &Plane{EtcdPrefix: "/" + rand.Text(), CA: NewCA(t), owner: t}
 	address := FreeAddress(t)
-	serving, tokens := p.CA.Issue(t, Subject{Name: "kube-apiserver"}), p.CA.Issue(t, Subject{Name: "tokens"})
+	serving := p.CA.Issue(t, Subject{Name: "kube-apiserver"})
+	tokens := p.CA.Issue(t, Subject{Name: "tokens"})
 	p.command = append([]string{
 		options.APIServer, "--etcd-servers=" + e.Endpoint, "--etcd-prefix=" + p.EtcdPrefix,
 		"--bind-address=127.0.0.1", "--secure-port=" + Port(address),

@@ -32,7 +32,9 @@ func StartCommand(t testing.TB, cmd *exec.Cmd) *Process {
 	p := &Process{cmd: cmd, logPath: filepath.Join(t.TempDir(), "log"), exited: make(chan struct{})}
 	log, err := os.Create(p.logPath)
 	Check(t, err)
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, dieWithParent()
+	cmd.Stdout = log
+	cmd.Stderr = log
+	cmd.SysProcAttr = dieWithParent()
 	Check(t, cmd.Start())
 	Check(t, log.Close())
 	go func() {

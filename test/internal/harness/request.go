@@ -42,8 +42,13 @@ type NodeClaim struct {
 // ordinary init container, and pod-level resources do not exist.
 func Reduce(pod *corev1.PodSpec) Requirements {
 	asked := func(c corev1.Container) corev1.ResourceList {
-		return quota.Add(c.Resources.Requests,
-			quota.Mask(c.Resources.Limits, quota.Difference(quota.ResourceNames(c.Resources.Limits), quota.ResourceNames(c.Resources.Requests))))
+		return quota.Add(
+			c.Resources.Requests,
+			quota.Mask(
+				c.Resources.Limits,
+				quota.Difference(quota.ResourceNames(c.Resources.Limits), quota.ResourceNames(c.Resources.Requests)),
+			),
+		)
 	}
 	var total corev1.ResourceList
 	for _, c := range pod.Containers {
@@ -76,7 +81,8 @@ func (r Requirements) Encode(t testing.TB, encoding Encoding) *karmadapb.Replica
 		Check(t, proto.Unmarshal(data, nested))
 		return data
 	}
-	quantities, quantityBytes := map[string]*karmadapb.Quantity{}, map[string][]byte{}
+	quantities := map[string]*karmadapb.Quantity{}
+	quantityBytes := map[string][]byte{}
 	for name, amount := range r.ResourceRequest {
 		quantities[string(name)] = &karmadapb.Quantity{}
 		quantityBytes[string(name)] = serialize(&amount, quantities[string(name)])
@@ -87,7 +93,8 @@ func (r Requirements) Encode(t testing.TB, encoding Encoding) *karmadapb.Replica
 		ResourceRequest: quantities, ResourceRequestBytes: quantityBytes,
 	}
 	if r.NodeClaim != nil {
-		wire.NodeClaim, claim.NodeSelector = claim, r.NodeClaim.NodeSelector
+		wire.NodeClaim = claim
+		claim.NodeSelector = r.NodeClaim.NodeSelector
 		if r.NodeClaim.HardNodeAffinity != nil {
 			claim.NodeAffinity = &karmadapb.NodeSelector{}
 			claim.NodeAffinityBytes = serialize(r.NodeClaim.HardNodeAffinity, claim.NodeAffinity)
@@ -100,9 +107,13 @@ func (r Requirements) Encode(t testing.TB, encoding Encoding) *karmadapb.Replica
 	}
 	switch encoding {
 	case Old:
-		wire.ResourceRequestBytes, claim.NodeAffinityBytes, claim.TolerationsBytes = nil, nil, nil
+		wire.ResourceRequestBytes = nil
+		claim.NodeAffinityBytes = nil
+		claim.TolerationsBytes = nil
 	case New:
-		wire.ResourceRequest, claim.NodeAffinity, claim.Tolerations = nil, nil, nil
+		wire.ResourceRequest = nil
+		claim.NodeAffinity = nil
+		claim.Tolerations = nil
 	}
 	return wire
 }

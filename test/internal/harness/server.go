@@ -133,10 +133,14 @@ func Dial(t testing.TB, address string, config *tls.Config) *grpc.ClientConn {
 	if config != nil {
 		transport = credentials.NewTLS(config)
 	}
-	conn, err := grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(transport), grpc.WithConnectParams(grpc.ConnectParams{
-		Backoff:           backoff.Config{BaseDelay: pollInterval, Multiplier: 1, MaxDelay: pollInterval},
-		MinConnectTimeout: 20 * time.Second,
-	}))
+	conn, err := grpc.NewClient(
+		"passthrough:///"+address,
+		grpc.WithTransportCredentials(transport),
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff:           backoff.Config{BaseDelay: pollInterval, Multiplier: 1, MaxDelay: pollInterval},
+			MinConnectTimeout: 20 * time.Second,
+		}),
+	)
 	Check(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
 	return conn

@@ -31,7 +31,10 @@ func Shared[T any](start func(testing.TB) T) func(testing.TB) T {
 	)
 	return func(t testing.TB) T {
 		t.Helper()
-		once.Do(func() { value, started = start(packageScope{t}), true })
+		once.Do(func() {
+			value = start(packageScope{t})
+			started = true
+		})
 		if !started {
 			t.Fatal("the shared set-up failed in an earlier test")
 		}

@@ -54,7 +54,8 @@ func (trial Trial) Count(t testing.TB) int {
 // and quotas as they were.
 func (trial Trial) CountAndUndo(t testing.TB) int {
 	t.Helper()
-	core, namespace := trial.Plane.Kube.CoreV1(), trial.Workload.GetNamespace()
+	core := trial.Plane.Kube.CoreV1()
+	namespace := trial.Workload.GetNamespace()
 	quotas, err := core.ResourceQuotas(namespace).List(t.Context(), metav1.ListOptions{})
 	harness.Check(t, err)
 	placed := trial.Count(t)
@@ -71,12 +72,15 @@ func (trial Trial) CountAndUndo(t testing.TB) int {
 // create makes the replica as its controller would. It returns nil if the API server refuses.
 func (trial Trial) create(t testing.TB, ordinal int) *corev1.Pod {
 	t.Helper()
-	w, core := trial.Workload, trial.Plane.Kube.CoreV1()
+	w := trial.Workload
+	core := trial.Plane.Kube.CoreV1()
 	pod := &corev1.Pod{Spec: *w.Template.Spec.DeepCopy(), ObjectMeta: metav1.ObjectMeta{
 		GenerateName: "probe-",
 		Labels:       labels.Merge(w.Template.Labels, labels.Set{probeLabel: ""}),
 		// No controller adopts a pod that has one.
-		OwnerReferences: []metav1.OwnerReference{{APIVersion: "oracle.test/v1", Kind: "Trial", Name: "trial", UID: "trial", Controller: new(true)}},
+		OwnerReferences: []metav1.OwnerReference{
+			{APIVersion: "oracle.test/v1", Kind: "Trial", Name: "trial", UID: "trial", Controller: new(true)},
+		},
 	}}
 	switch w.GetKind() {
 	case "Deployment":
@@ -89,7 +93,11 @@ func (trial Trial) create(t testing.TB, ordinal int) *corev1.Pod {
 			claim.Name = fmt.Sprintf("%s-probe-%d", claim.Name, ordinal)
 			volume.PersistentVolumeClaim = &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name}
 			pod.Spec.Volumes = append(pod.Spec.Volumes, volume)
-			if _, err := core.PersistentVolumeClaims(w.GetNamespace()).Create(t.Context(), &claim, metav1.CreateOptions{}); refused(t, err) {
+			if _, err := core.PersistentVolumeClaims(w.GetNamespace()).
+				Create(t.Context(), &claim, metav1.CreateOptions{}); refused(
+				t,
+				err,
+			) {
 				return nil
 			}
 		}
@@ -114,7 +122,13 @@ func (trial Trial) create(t testing.TB, ordinal int) *corev1.Pod {
 		_, err = pods.Patch(t.Context(), created.Name, types.MergePatchType,
 			fmt.Appendf(nil, `{"status": {"nominatedNodeName": %q}}`, trial.FirstNode), metav1.PatchOptions{}, "status")
 		harness.Check(t, err)
-		created, err = pods.Patch(t.Context(), created.Name, types.MergePatchType, []byte(`{"spec": {"schedulingGates": null}}`), metav1.PatchOptions{})
+		created, err = pods.Patch(
+			t.Context(),
+			created.Name,
+			types.MergePatchType,
+			[]byte(`{"spec": {"schedulingGates": null}}`),
+			metav1.PatchOptions{},
+		)
 		harness.Check(t, err)
 	}
 	return created

@@ -77,7 +77,8 @@ func atMost(n int) cobra.PositionalArgs {
 
 // stdin returns standard input, on which a read ends when the command is interrupted.
 func stdin(cmd *cobra.Command) io.Reader {
-	ctx, in := cmd.Context(), cmd.InOrStdin()
+	ctx := cmd.Context()
+	in := cmd.InOrStdin()
 	r, w := io.Pipe()
 	context.AfterFunc(ctx, func() { w.CloseWithError(context.Cause(ctx)) })
 	go func() {

@@ -203,7 +203,8 @@ func TestASilentAPIServerIsGivenUp(t *testing.T) {
 		<-ctx.Done()
 		return nil, nil, ctx.Err()
 	}
-	if _, err = execute(t, silent, "", "model --context prod --timeout 10ms"); err == nil {
+	_, err = execute(t, silent, "", "model --context prod --timeout 10ms")
+	if err == nil {
 		t.Fatal("no error")
 	}
 	wantIn(t, err.Error(), "https://127.0.0.1:1 sent nothing for 10ms")

@@ -29,7 +29,12 @@ type client struct {
 }
 
 // call makes one call. Its error is worded for people, and wraps the call's status.
-func call[Request, Response any](ctx context.Context, c *client, method func(context.Context, Request, ...grpc.CallOption) (Response, error), request Request) (Response, error) {
+func call[Request, Response any](
+	ctx context.Context,
+	c *client,
+	method func(context.Context, Request, ...grpc.CallOption) (Response, error),
+	request Request,
+) (Response, error) {
 	if c.timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, c.timeout)
@@ -86,7 +91,8 @@ func allPages(fetch func(token string) (next string, err error)) error {
 	for token := ""; !seen[token]; {
 		seen[token] = true
 		var err error
-		if token, err = fetch(token); err != nil || token == "" {
+		token, err = fetch(token)
+		if err != nil || token == "" {
 			return err
 		}
 	}

@@ -22,7 +22,10 @@ func completeFlags(cmd *cobra.Command) {
 		case "filename", "from-file", "kubeconfig", "cacert", "cert", "key", "cluster":
 			return // The shell completes file names.
 		case "output":
-			complete = cobra.FixedCompletions([]string{string(formatTable), string(formatJSON), string(formatYAML)}, cobra.ShellCompDirectiveNoFileComp)
+			complete = cobra.FixedCompletions(
+				[]string{string(formatTable), string(formatJSON), string(formatYAML)},
+				cobra.ShellCompDirectiveNoFileComp,
+			)
 		case "requests", "grade":
 			complete = resources
 		case "context":

@@ -18,7 +18,8 @@ func divide(replicas int32, room []int32) []int32 {
 	// Rounding each cluster's exact share of a few replicas less gives a result that the method
 	// passes through, and leaves only those few to hand out.
 	shares := make([]int32, len(room))
-	head, left := max(int64(replicas)-int64(len(room)), 0), replicas
+	head := max(int64(replicas)-int64(len(room)), 0)
+	left := replicas
 	for i, r := range room {
 		shares[i] = int32((2*int64(r)*head + total) / (2 * total))
 		left -= shares[i]

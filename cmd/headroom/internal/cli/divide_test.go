@@ -39,7 +39,8 @@ func TestDivideEqualsOneByOne(t *testing.T) {
 					next = i
 				}
 			}
-			if want[next]++; want[next] > room[next] {
+			want[next]++
+			if want[next] > room[next] {
 				t.Fatalf("%d replicas overfill a cluster: %v", replicas, want)
 			}
 			if got := divide(replicas, room); !slices.Equal(got, want) {

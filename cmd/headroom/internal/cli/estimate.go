@@ -77,7 +77,8 @@ func (o *estimateOptions) run(cmd *cobra.Command, args []string) error {
 		if err != nil {
 			return w.blame(err)
 		}
-		estimates, results = append(estimates, e), append(results, message{e})
+		estimates = append(estimates, e)
+		results = append(results, message{e})
 		if e.GetMaxReplicas() < o.require {
 			unmet = append(unmet, headline(w, e))
 		}
@@ -161,7 +162,11 @@ func partitionTable(e *headroompb.EstimateResponse) *display.Table {
 		case p.EvictedAfterSeconds != nil:
 			remark = display.Cell{Text: "evicted after " + display.Count(p.GetEvictedAfterSeconds()) + "s", Style: display.Yellow}
 		}
-		table.Cells(append(display.PlainCells(partitionWords(p.GetTaints()), display.Count(p.GetNodes()), display.Count(p.GetReplicas())), remark)...)
+		table.Cells(
+			append(
+				display.PlainCells(partitionWords(p.GetTaints()), display.Count(p.GetNodes()), display.Count(p.GetReplicas())),
+				remark,
+			)...)
 	}
 	if rest := int(e.GetTotalPartitions()) - len(shown); rest > 0 {
 		table.Remark("... ", "and "+display.Plural(rest, "more partition"))

@@ -89,14 +89,21 @@ func holdTable(title string, holds []*headroompb.Hold) *display.Table {
 		display.Column{Title: "EACH REQUESTS"},
 	)
 	for _, h := range holds {
-		source, replicas := h.GetSource(), display.Count(h.GetReplicas())
+		source := h.GetSource()
+		replicas := display.Count(h.GetReplicas())
 		if h.GetName() != "" {
 			source += " " + h.GetName()
 		}
 		if h.GetWantedReplicas() > h.GetReplicas() {
 			replicas += " of " + display.Count(h.GetWantedReplicas())
 		}
-		table.Row(workloadWords(h.GetWorkload()), source, replicas, durationWords(h.GetAge().AsDuration()), quantitiesWords(h.GetRequests()))
+		table.Row(
+			workloadWords(h.GetWorkload()),
+			source,
+			replicas,
+			durationWords(h.GetAge().AsDuration()),
+			quantitiesWords(h.GetRequests()),
+		)
 	}
 	return table
 }

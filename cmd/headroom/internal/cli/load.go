@@ -23,12 +23,19 @@ func load(cmd *cobra.Command, open Opener, cluster Cluster, timeout time.Duratio
 	ctx, cancel := context.WithCancelCause(cmd.Context())
 	p := &progress{out: cmd.ErrOrStderr()}
 	if cluster.Config != nil && timeout > 0 {
-		p.patience = timeout
+		p.timeout = timeout
 		p.giveUp = func() {
-			cancel(fmt.Errorf("the API server at %s sent nothing for %v: check that kubectl reaches it, or raise --timeout", cluster.Config.Host, timeout))
+			cancel(
+				fmt.Errorf(
+					"the API server at %s sent nothing for %v: check that kubectl reaches it, or raise --timeout",
+					cluster.Config.Host,
+					timeout,
+				),
+			)
 		}
 	}
-	loaded, watched := make(chan struct{}), make(chan struct{})
+	loaded := make(chan struct{})
+	watched := make(chan struct{})
 	go func() {
 		defer close(watched)
 		p.watch(loaded)
@@ -57,9 +64,9 @@ func load(cmd *cobra.Command, open Opener, cluster Cluster, timeout time.Duratio
 type progress struct {
 	out         io.Writer
 	nodes, pods atomic.Int64
-	// giveUp, if set, is called when the counts have stood still for patience.
-	giveUp   func()
-	patience time.Duration
+	// giveUp, if set, is called when the counts have stood still for timeout.
+	giveUp  func()
+	timeout time.Duration
 }
 
 func (p *progress) set(nodes, pods int) {
@@ -78,7 +85,9 @@ func (p *progress) watch(loaded <-chan struct{}) {
 	ticker := time.NewTicker(100 * time.Millisecond)
 	defer ticker.Stop()
 	var objects int64
-	lastChange, nextReport, drawn := time.Now(), time.Now().Add(time.Second), false
+	lastChange := time.Now()
+	nextReport := time.Now().Add(time.Second)
+	drawn := false
 	for {
 		select {
 		case <-loaded:
@@ -88,10 +97,13 @@ func (p *progress) watch(loaded <-chan struct{}) {
 			return
 		case <-ticker.C:
 		}
-		now, nodes, pods := time.Now(), p.nodes.Load(), p.pods.Load()
+		now := time.Now()
+		nodes := p.nodes.Load()
+		pods := p.pods.Load()
 		if nodes+pods != objects {
-			objects, lastChange = nodes+pods, now
-		} else if p.giveUp != nil && now.Sub(lastChange) > p.patience {
+			objects = nodes + pods
+			lastChange = now
+		} else if p.giveUp != nil && now.Sub(lastChange) > p.timeout {
 			p.giveUp()
 		}
 		line := "Loading the cluster"

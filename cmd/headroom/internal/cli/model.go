@@ -33,7 +33,8 @@ taints. With --tolerate or --selector, also show all that such a pod can reach.`
 	}
 	addTolerateFlag(cmd, &o.tolerations)
 	cmd.Flags().StringVarP(&o.selector, "selector", "l", "", "the `LABELS` of the nodes that the pod selects")
-	cmd.Flags().StringArrayVar(&o.grades, "grade", nil, "a grade's minimums: a `LIST` like cpu=4,memory=8Gi\n(repeatable, lowest first; Karmada's by default)")
+	cmd.Flags().
+		StringArrayVar(&o.grades, "grade", nil, "a grade's minimums: a `LIST` like cpu=4,memory=8Gi\n(repeatable, lowest first; Karmada's by default)")
 	o.output.addFlag(cmd)
 	o.source.addFlags(cmd)
 	return cmd

@@ -32,7 +32,8 @@ func (f *format) String() string { return string(*f) }
 func (f *format) Type() string   { return "FORMAT" }
 
 func (f *format) Set(value string) error {
-	if *f = format(value); *f != formatTable && *f != formatJSON && *f != formatYAML {
+	*f = format(value)
+	if *f != formatTable && *f != formatJSON && *f != formatYAML {
 		return errors.New("use table, json or yaml")
 	}
 	return nil
@@ -61,7 +62,8 @@ func write[Result any](cmd *cobra.Command, f format, result Result, draw func(*d
 	}
 	if f == formatYAML {
 		var err error
-		if data, err = yaml.JSONToYAML(data); err != nil {
+		data, err = yaml.JSONToYAML(data)
+		if err != nil {
 			return err
 		}
 	}

@@ -103,7 +103,8 @@ func (o *planOptions) run(cmd *cobra.Command, args []string) error {
 	}
 	var unmet []string
 	for _, p := range plans {
-		if p.divide(); p.MaxReplicas < int64(o.require) {
+		p.divide()
+		if p.MaxReplicas < int64(o.require) {
 			unmet = append(unmet, fmt.Sprintf("%v: the clusters have room for %s", p.workload, display.Count(p.MaxReplicas)))
 		}
 	}
@@ -137,7 +138,9 @@ func (o *planOptions) members() ([]member, error) {
 		default:
 			return nil, fmt.Errorf("--cluster %s: %q is neither HOST:PORT nor a file: %w", name, source, errors.Unwrap(statErr))
 		}
-		members, names, inputs = append(members, m), append(names, name), append(inputs, m.file)
+		members = append(members, m)
+		names = append(names, name)
+		inputs = append(inputs, m.file)
 	}
 	for _, name := range o.without {
 		if !slices.Contains(names, name) {
@@ -177,7 +180,8 @@ func (o *planOptions) ask(cmd *cobra.Command, m member, plans []*plan) error {
 		defer c.close()
 		for i, p := range plans {
 			request := &headroompb.EstimateRequest{Workload: p.workload.request, UseReservations: true}
-			if estimates[i], err = call(cmd.Context(), c, c.api.Estimate, request); err != nil {
+			estimates[i], err = call(cmd.Context(), c, c.api.Estimate, request)
+			if err != nil {
 				return p.workload.blame(err)
 			}
 		}

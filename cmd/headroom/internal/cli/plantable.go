@@ -27,9 +27,11 @@ func drawPlans(page *display.Page, plans []*plan, without []string) {
 }
 
 func (p *plan) verdict(without []string) string {
-	fit, notFit := "fit", "do not fit"
+	fit := "fit"
+	notFit := "do not fit"
 	if p.Replicas == 1 {
-		fit, notFit = "fits", "does not fit"
+		fit = "fits"
+		notFit = "does not fit"
 	}
 	for _, c := range p.Clusters {
 		if !c.Exact {
@@ -56,10 +58,12 @@ func (p *plan) table() *display.Table {
 		display.Column{Title: "LIMIT"},
 	)
 	for _, c := range p.Clusters {
-		room, limit := display.Count(c.MaxReplicas), limitWords(c.estimate.GetLimit())
+		room := display.Count(c.MaxReplicas)
+		limit := limitWords(c.estimate.GetLimit())
 		switch {
 		case c.LeftOut:
-			room, limit = none, "left out"
+			room = none
+			limit = "left out"
 		case !c.Exact:
 			room += "+"
 		}

@@ -52,7 +52,8 @@ func (o *recentOptions) run(cmd *cobra.Command, _ []string) error {
 			if !o.shows(e.GetWorkload().GetNamespace()) {
 				continue
 			}
-			if all.Estimates = append(all.Estimates, e); len(all.Estimates) == o.limit {
+			all.Estimates = append(all.Estimates, e)
+			if len(all.Estimates) == o.limit {
 				return "", nil
 			}
 		}

@@ -40,11 +40,13 @@ func (f *requirementFlags) requirements() (*headroompb.Requirements, error) {
 	r := &headroompb.Requirements{PriorityClassName: f.priorityClass}
 	var err error
 	if len(f.requests) > 0 {
-		if r.Requests, err = parseQuantities(strings.Join(f.requests, ",")); err != nil {
+		r.Requests, err = parseQuantities(strings.Join(f.requests, ","))
+		if err != nil {
 			return nil, fmt.Errorf("--requests: %w", err)
 		}
 	}
-	if r.NodeSelector, err = labels.ConvertSelectorToLabelsMap(f.selector); err != nil {
+	r.NodeSelector, err = labels.ConvertSelectorToLabelsMap(f.selector)
+	if err != nil {
 		return nil, fmt.Errorf("--selector takes KEY=VALUE pairs; for node affinity, use -f: %w", err)
 	}
 	r.Tolerations, err = parseTolerations(f.tolerations)

@@ -31,7 +31,12 @@ func (o *listOptions) listReservations(cmd *cobra.Command, _ []string) error {
 
 	all := &headroompb.ListReservationsResponse{}
 	err = allPages(func(token string) (string, error) {
-		page, err := call(cmd.Context(), c, c.api.ListReservations, &headroompb.ListReservationsRequest{PageSize: pageSize, PageToken: token})
+		page, err := call(
+			cmd.Context(),
+			c,
+			c.api.ListReservations,
+			&headroompb.ListReservationsRequest{PageSize: pageSize, PageToken: token},
+		)
 		for _, r := range page.GetReservations() {
 			if o.shows(r.GetNamespace()) {
 				all.Reservations = append(all.Reservations, r)
@@ -60,14 +65,22 @@ func (o *listOptions) reservationTable(reservations []*headroompb.Reservation) *
 		display.Column{Title: "EACH REQUESTS"},
 	)
 	for _, r := range reservations {
-		workload, left := workloadWords(r.GetWorkload()), timeLeft(r)
+		workload := workloadWords(r.GetWorkload())
+		left := timeLeft(r)
 		if r.GetWorkload() == nil {
 			workload = "none, in " + cmp.Or(r.GetNamespace(), "default")
 		}
 		if o.source.offline() {
 			left = none // Time stands still in a dump.
 		}
-		table.Row(r.GetName(), workload, display.Count(r.GetReplicas()), display.Count(r.GetConsumedReplicas()), left, quantitiesWords(r.GetRequests()))
+		table.Row(
+			r.GetName(),
+			workload,
+			display.Count(r.GetReplicas()),
+			display.Count(r.GetConsumedReplicas()),
+			left,
+			quantitiesWords(r.GetRequests()),
+		)
 	}
 	return table
 }

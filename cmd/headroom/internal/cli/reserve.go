@@ -85,7 +85,8 @@ func (o *reserveOptions) request(cmd *cobra.Command, args []string) (*headroompb
 		request.Ttl = durationpb.New(o.ttl)
 	}
 	if o.consumer != "" {
-		if request.Consumer, err = parseReference(o.consumer, request.GetWorkload().GetNamespace()); err != nil {
+		request.Consumer, err = parseReference(o.consumer, request.GetWorkload().GetNamespace())
+		if err != nil {
 			return nil, fmt.Errorf("--for: %w", err)
 		}
 	}

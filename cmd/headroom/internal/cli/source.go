@@ -103,7 +103,8 @@ func (s *source) connect(cmd *cobra.Command) (*client, error) {
 	cluster := Cluster{Files: s.files, Demo: s.demo}
 	if !s.offline() {
 		var err error
-		if cluster.Config, err = s.clientConfig().ClientConfig(); clientcmd.IsEmptyConfig(err) {
+		cluster.Config, err = s.clientConfig().ClientConfig()
+		if clientcmd.IsEmptyConfig(err) {
 			return nil, errors.New("no cluster to read: give --server, --kubeconfig or --from-file, or try --demo")
 		} else if err != nil {
 			return nil, fmt.Errorf("kubeconfig: %w", err)

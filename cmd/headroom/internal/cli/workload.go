@@ -118,7 +118,8 @@ func (f *workloadFlags) fromFiles(cmd *cobra.Command, namespace string) ([]workl
 		if err != nil {
 			return nil, err
 		}
-		all.Items, all.Claims = append(all.Items, found.Items...), append(all.Claims, found.Claims...)
+		all.Items = append(all.Items, found.Items...)
+		all.Claims = append(all.Claims, found.Claims...)
 	}
 	var workloads []workload
 	for _, obj := range all.Items {
@@ -168,8 +169,12 @@ func newWorkload(obj runtime.Object, claims []runtime.Object, defaultNamespace s
 		}
 	}
 	return workload{
-		request:  &headroompb.Workload{Source: &headroompb.Workload_Manifest{Manifest: text.String()}, Namespace: own.GetNamespace()},
-		name:     &headroompb.WorkloadReference{Kind: obj.GetObjectKind().GroupVersionKind().Kind, Namespace: own.GetNamespace(), Name: own.GetName()},
+		request: &headroompb.Workload{Source: &headroompb.Workload_Manifest{Manifest: text.String()}, Namespace: own.GetNamespace()},
+		name: &headroompb.WorkloadReference{
+			Kind:      obj.GetObjectKind().GroupVersionKind().Kind,
+			Namespace: own.GetNamespace(),
+			Name:      own.GetName(),
+		},
 		replicas: new(replicasOf(obj)),
 	}, nil
 }
@@ -219,5 +224,8 @@ func parseReference(text, namespace string) (*headroompb.WorkloadReference, erro
 	if _, err := os.Stat(text); err == nil {
 		return nil, fmt.Errorf("%s is a file: put -f before it", text)
 	}
-	return nil, fmt.Errorf("%q is not KIND/NAME, such as deployment/web: the kinds are deployment, statefulset, replicaset, job, cronjob and pod", text)
+	return nil, fmt.Errorf(
+		"%q is not KIND/NAME, such as deployment/web: the kinds are deployment, statefulset, replicaset, job, cronjob and pod",
+		text,
+	)
 }

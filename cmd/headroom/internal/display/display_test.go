@@ -72,7 +72,8 @@ func TestOnlyThePageSendsEscapes(t *testing.T) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
-	page, table := NewPage(io.Discard), NewTable(Column{Title: hostile})
+	page := NewPage(io.Discard)
+	table := NewTable(Column{Title: hostile})
 	table.Row(hostile)
 	table.Heading(hostile)
 	table.Remark(hostile, hostile)

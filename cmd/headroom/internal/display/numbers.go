@@ -33,7 +33,8 @@ func Decimal(amount float64) string {
 func Bytes(amount float64) string {
 	units := []string{"", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"}
 	for len(units) > 1 && math.Abs(amount) >= 1024 {
-		amount, units = amount/1024, units[1:]
+		amount /= 1024
+		units = units[1:]
 	}
 	return rounded(amount, 1) + units[0]
 }

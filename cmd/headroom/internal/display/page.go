@@ -129,14 +129,16 @@ func wrap(text string, width int, splitWords bool) []string {
 	var line []rune
 	for word := range strings.FieldsSeq(text) {
 		if len(line) > 0 && len(line)+1+length(word) > width {
-			lines, line = append(lines, string(line)), nil
+			lines = append(lines, string(line))
+			line = nil
 		} else if len(line) > 0 {
 			line = append(line, ' ')
 		}
 		line = append(line, []rune(word)...)
 		for splitWords && len(line) > width {
 			cut := cutAt(line[:width])
-			lines, line = append(lines, string(line[:cut])), line[cut:]
+			lines = append(lines, string(line[:cut]))
+			line = line[cut:]
 		}
 	}
 	return append(lines, string(line))

@@ -101,7 +101,8 @@ func (p *Page) row(columns []Column, widths []int, cells []Cell) {
 				text = wrapped[i][y]
 			}
 			padding := spaces(widths[i] - length(text))
-			if text = p.paint(cell.Style, text); columns[i].Number {
+			text = p.paint(cell.Style, text)
+			if columns[i].Number {
 				line.WriteString(padding + text)
 			} else {
 				line.WriteString(text + padding)
@@ -116,7 +117,9 @@ func (p *Page) row(columns []Column, widths []int, cells []Cell) {
 // may be split.
 func (t *Table) widths(total int, splitWords bool) []int {
 	n := len(t.columns)
-	widths, byWord, least := make([]int, n), make([]int, n), make([]int, n)
+	widths := make([]int, n)
+	byWord := make([]int, n)
+	least := make([]int, n)
 	for _, r := range t.rows {
 		for i := 0; i < len(r.cells) && !r.spans; i++ {
 			text := Clean(r.cells[i].Text)

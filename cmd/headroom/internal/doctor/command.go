@@ -105,14 +105,17 @@ func (o *options) read(cmd *cobra.Command) (*fleet, error) {
 	}
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = o.kubeconfig
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: o.context}).ClientConfig()
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: o.context}).
+		ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, errors.New("no control plane to read: give --kubeconfig or --from-file")
 	} else if err != nil {
 		return nil, fmt.Errorf("kubeconfig: %w", err)
 	}
 	// Pages are asked for one at a time, which is limit enough.
-	config.QPS, config.Timeout, config.WarningHandler = -1, o.timeout, rest.NoWarnings{}
+	config.QPS = -1
+	config.Timeout = o.timeout
+	config.WarningHandler = rest.NoWarnings{}
 	client, err := dynamic.NewForConfig(config)
 	if err != nil {
 		return nil, fmt.Errorf("kubeconfig: %w", err)

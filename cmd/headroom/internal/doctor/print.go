@@ -63,9 +63,11 @@ func drawObjects(page *display.Page, objects []subject, all bool) {
 	names := map[string][]string{}
 	var details []string
 	for _, o := range objects {
-		name, detail := o.path(), o.Detail
+		name := o.path()
+		detail := o.Detail
 		if o.figure != "" {
-			name, detail = name+" ("+o.figure+")", o.shared
+			name = name + " (" + o.figure + ")"
+			detail = o.shared
 		}
 		if names[detail] == nil {
 			details = append(details, detail)

@@ -91,7 +91,8 @@ func describeOffWeights(b *binding, p *placement, shares []share, s split) subje
 			details = append(details, "no taint keeps it off "+name+" now")
 		}
 	}
-	found.figure, found.shared = ratio(s.replicas), strings.Join(details, "; ")
+	found.figure = ratio(s.replicas)
+	found.shared = strings.Join(details, "; ")
 	found.Detail = found.figure + " under " + found.shared
 	return found
 }
@@ -137,9 +138,11 @@ func (s split) quota(i int) float64 { return s.perWeight * float64(s.weights[i])
 // down and hand out the rest one each. Newer ones use Webster's method, which can stray further.
 func (s split) fair() bool {
 	roundedDown := true
-	strongestUnmet, weakestMet := 0.0, math.Inf(1)
+	strongestUnmet := 0.0
+	weakestMet := math.Inf(1)
 	for i, replicas := range s.replicas {
-		weight, n := float64(s.weights[i]), float64(replicas)
+		weight := float64(s.weights[i])
+		n := float64(replicas)
 		if weight == 0 {
 			return false
 		}

@@ -75,7 +75,8 @@ func TestFairSplits(t *testing.T) {
 			for i, w := range weights {
 				c := &cluster{}
 				c.Metadata.Name = string(rune('a' + i))
-				shares, assigned[c.Metadata.Name] = append(shares, share{c, w}), replicas[i]
+				shares = append(shares, share{c, w})
+				assigned[c.Metadata.Name] = replicas[i]
 			}
 			return newSplit(shares, assigned).fair()
 		}
@@ -110,7 +111,8 @@ func byRoundingDown(weights []int64, total int64) []int64 {
 	for _, w := range weights {
 		sum += w
 	}
-	seats, left := make([]int64, len(weights)), total
+	seats := make([]int64, len(weights))
+	left := total
 	for i, w := range weights {
 		seats[i] = total * w / sum
 		left -= seats[i]

@@ -31,9 +31,10 @@ func (o *options) newEstimator(ctx context.Context, stdin io.Reader) (*estimator
 		if err != nil {
 			return nil, fmt.Errorf("--karmada-kubeconfig: %w", err)
 		}
-		if options.ControlPlane, err = controlplane.Watch(config, controlplane.Options{
+		options.ControlPlane, err = controlplane.Watch(config, controlplane.Options{
 			Cluster: o.server.ClusterName, Templates: o.templates, Assignments: o.holding("bindings"), MaxStaleness: o.maxStaleness,
-		}); err != nil {
+		})
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -51,14 +52,20 @@ func (o *options) openMember(ctx context.Context, stdin io.Reader) (*snapshot.Sn
 	if err != nil {
 		return nil, fmt.Errorf("%w; name the member with --kubeconfig, or try --demo", err)
 	}
-	config.QPS, config.Burst = o.qps, o.burst
-	return snapshot.Watch(config, snapshot.WatchOptions{MaxStaleness: o.maxStaleness, SkipQuotas: !o.quota, SkipReservations: !o.holding("reservations")})
+	config.QPS = o.qps
+	config.Burst = o.burst
+	return snapshot.Watch(
+		config,
+		snapshot.WatchOptions{MaxStaleness: o.maxStaleness, SkipQuotas: !o.quota, SkipReservations: !o.holding("reservations")},
+	)
 }
 
 // memberConfig follows kubectl's rules, which end with the credentials of the pod.
 func (o *options) memberConfig() (*rest.Config, error) {
-	rules, overrides := clientcmd.NewDefaultClientConfigLoadingRules(), &clientcmd.ConfigOverrides{CurrentContext: o.context}
-	rules.ExplicitPath, overrides.ClusterInfo.Server = o.kubeconfig, o.master
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	overrides := &clientcmd.ConfigOverrides{CurrentContext: o.context}
+	rules.ExplicitPath = o.kubeconfig
+	overrides.ClusterInfo.Server = o.master
 	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides).ClientConfig()
 }
 

@@ -25,7 +25,11 @@ const personalBudget = 20 * time.Second
 
 // InProcess is a cli.Opener: the commands reach a cluster that they read themselves through the
 // same server as any other.
-func InProcess(ctx context.Context, cluster cli.Cluster, progress func(nodes, pods int)) (conn *grpc.ClientConn, closeConn func(), err error) {
+func InProcess(
+	ctx context.Context,
+	cluster cli.Cluster,
+	progress func(nodes, pods int),
+) (conn *grpc.ClientConn, closeConn func(), err error) {
 	klog.SetLogger(logr.Discard())
 	var member *snapshot.Snapshot
 	switch {

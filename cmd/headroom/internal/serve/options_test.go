@@ -8,7 +8,8 @@ import (
 )
 
 func parse(line string) (*options, error) {
-	o, flags := &options{}, pflag.NewFlagSet("serve", pflag.ContinueOnError)
+	o := &options{}
+	flags := pflag.NewFlagSet("serve", pflag.ContinueOnError)
 	o.addFlags(flags)
 	if err := flags.Parse(strings.Fields(line)); err != nil {
 		return nil, err
