@@ -42,6 +42,10 @@ func (e *Estimator) Estimate(ctx context.Context, q Question) (Answer, error) {
 		return answer, err
 	}
 	defer state.Close()
+	// However long the waits above took, the count has half a budget.
+	if least := halfwayTo(e.deadline(ctx)); c.deadline.Before(least) {
+		c.deadline = least
+	}
 	if !q.FromScheduler && q.Components == nil {
 		c.explainer = e.newExplainer(state, &q)
 	}

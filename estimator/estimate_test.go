@@ -156,3 +156,16 @@ func TestReplicasFollowTheVolumeThatTheFirstOneBinds(t *testing.T) {
 	}
 	c.wantFits(pod("web", 1).with("volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]"), 4)
 }
+
+func TestALongCountIsAnnounced(t *testing.T) {
+	announced := 0
+	c := newClusterWith(t, Options{BeforeLongCount: func() { announced++ }}, node("a", 4))
+	c.schedulerAsks(deployment(probe, 0), probe.requirements())
+	if announced != 0 {
+		t.Error("a plain count was announced")
+	}
+	c.ask(Question{Subject: probe.port(80).subject(), FromScheduler: true})
+	if announced != 1 {
+		t.Errorf("a count with a host port was announced %d times", announced)
+	}
+}

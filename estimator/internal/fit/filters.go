@@ -132,7 +132,7 @@ func (t *Tally) affinityClasses(h *handle, neighbours []Neighbours) []int32 {
 		merged := &snapshot.Domains{Values: []string{"vacant"}, Of: slices.Clone(domains.Of)}
 		id := make([]int32, len(domains.Values))
 		for node, domain := range domains.Of {
-			if domain >= 0 && h.infos[node] != nil && id[domain] == 0 {
+			if domain >= 0 && h.infos[int32(node)] != nil && id[domain] == 0 {
 				id[domain] = int32(len(merged.Values))
 				merged.Values = append(merged.Values, domains.Values[domain])
 			}

@@ -21,14 +21,14 @@ type handle struct {
 
 	objects  informers.SharedInformerFactory
 	nodes    []*corev1.Node
-	infos    []*nodeInfo    // by node; nil if it has no such pod
-	occupied []fwk.NodeInfo // the infos that are not nil
-	vacant   nodeInfo       // reused for every other node
+	infos    map[int32]*nodeInfo // of the nodes that have such a pod
+	occupied []fwk.NodeInfo      // the same infos
+	vacant   nodeInfo            // reused for every other node
 	claims   map[string]bool
 }
 
 func newHandle(objects informers.SharedInformerFactory, nodes []*corev1.Node, r *Replica, neighbours []Neighbours) *handle {
-	h := &handle{objects: objects, nodes: nodes, infos: make([]*nodeInfo, len(nodes)), claims: map[string]bool{}}
+	h := &handle{objects: objects, nodes: nodes, infos: map[int32]*nodeInfo{}, claims: map[string]bool{}}
 	for i := range neighbours {
 		n := &neighbours[i]
 		if len(n.Nodes) == 0 || !r.Concerns(n.Shape) {

@@ -96,6 +96,9 @@ func (t *Tally) newScorer(sim *simulation, neighbours []Neighbours) *scorer {
 	if terms := preferredNodeTerms(pod); terms != nil {
 		s.affinity = forEachSlot(func(node *corev1.Node) float64 { return float64(terms.Score(node)) })
 	}
+	if len(sim.slots) == 1 {
+		return s // there is nothing to prefer
+	}
 	for _, c := range t.replica.preferredSpreads {
 		soft := t.newSpread(c, nil, neighbours)
 		s.spreads = append(s.spreads, soft)

@@ -69,8 +69,9 @@ func (w *writer) rebuild(ctx context.Context) time.Time {
 	if !w.advanceRebuild(ctx, now) {
 		return now
 	}
-	fresh := r.running.Copy()
-	w.publish(func(snapshot.View) { w.placements = fresh })
+	if fresh := r.running.Copy(); !fresh.Stalled() {
+		w.publish(func(snapshot.View) { w.placements = fresh })
+	}
 	r.changed = time.Time{}
 	r.rest(r.began, time.Now())
 	return now

@@ -104,7 +104,10 @@ func (w *writer) run(ctx context.Context) {
 	if ctx.Err() != nil {
 		return
 	}
-	w.inTurn(func() { w.rebuilder.noteStart(time.Now()) })
+	w.inTurn(func() {
+		w.rebuilder.noteStart(time.Now())
+		w.applyBatch(ctx)
+	})
 	w.catchUp(ctx, time.Now().Add(w.WorkBudget)).Close()
 	w.started.Store(true)
 	for ctx.Err() == nil {

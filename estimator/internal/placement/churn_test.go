@@ -26,7 +26,7 @@ const ownVolume = "volumes: [{name: own, ephemeral: {volumeClaimTemplate: {spec:
 // rules are those that only ever shut a node out for a replica. Spreads and affinity also open them.
 var (
 	rules = []string{
-		"", "", "nodeSelector: {zone: east}", "tolerations: [{key: batch, operator: Exists}]",
+		"", "", "nodeSelector: {zone: east}", "nodeSelector: {disk: fast}", "tolerations: [{key: batch, operator: Exists}]",
 		fixture.Avoids("app: web", hostname), fixture.Avoids("app: web", zone), fixture.Avoids("app: db", zone),
 		fixture.Mounts("data0"), fixture.Mounts("data1"), ownVolume,
 		"resourceClaims: [{name: gpu, resourceClaimTemplateName: gpu}]", "resourceClaims: [{name: gpu, resourceClaimName: shared}]",
@@ -46,9 +46,11 @@ func drawPod(t *rapid.T, name string) fixture.Pod {
 func drawObject(t *rapid.T) string {
 	node := pick(t, "node", "a", "b", "c")
 	i := rapid.IntRange(0, 3).Draw(t, "i")
-	switch pick(t, "kind", "node", "node", "bound", "bound", "pending", "pending", "pending", "workload", "replica", "storage", "devices", "policy") {
+	switch pick(t, "kind", "node", "labels", "labels", "bound", "bound", "pending", "pending", "pending", "workload", "replica", "storage", "devices", "policy") {
 	case "node":
 		return fixture.TaintedNode(node, 1+i, pick(t, "taint", "", "", "batch"), "zone: "+pick(t, "zone", "east", "west"))
+	case "labels":
+		return fixture.Node(node, 3, "zone: "+pick(t, "zone", "east", "west"), "disk: "+pick(t, "disk", "fast", "slow"))
 	case "bound":
 		return drawPod(t, fmt.Sprint("pod", i)).On(node).String()
 	case "pending":

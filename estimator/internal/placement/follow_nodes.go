@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 
@@ -45,7 +46,11 @@ func (s *step) followNodes(changes iter.Seq[snapshot.Change]) {
 	for name := range changed {
 		keys := changedLabels(nodeNamed(before, name), nodeNamed(after, name))
 		changedDomain := slices.ContainsFunc(keys, o.occupants.usesTopologyKey)
-		s.followNode(name, changedDomain, len(keys) > 0)
+		if changedDomain || !onlyRelabelled(before, after, name) {
+			s.followNode(name, keys, changedDomain)
+		} else {
+			s.followLabels(before, name, keys)
+		}
 		setIn(left, name, changedDomain && hasPods(old, name))
 		setIn(joined, name, changedDomain && hasPods(o.Resources, name))
 	}
@@ -85,18 +90,57 @@ func changedLabels(before, after *corev1.Node) (keys []string) {
 	return keys
 }
 
-// followNode evicts the replicas that a changed node may no longer take.
-func (s *step) followNode(name string, changedDomain, relabelled bool) {
+// onlyRelabelled reports that a node was there before, with the same taints and the same size.
+func onlyRelabelled(before, after *snapshot.Nodes, name string) bool {
+	was, existed := before.Index(name)
+	is, exists := after.Index(name)
+	if !existed || !exists || !equality.Semantic.DeepEqual(before.List[was].Spec, after.List[is].Spec) {
+		return false
+	}
+	for resource, column := range after.Allocatable {
+		if old := before.Allocatable[resource]; old == nil || old[was] != column[is] {
+			return false
+		}
+	}
+	return len(before.Allocatable) == len(after.Allocatable)
+}
+
+// followNode is for a node that may have changed in any way.
+func (s *step) followNode(name string, changedKeys []string, changedDomain bool) {
 	o := s.occupancy
-	node, exists := o.Nodes.Index(name)
-	if !exists {
+	if _, exists := o.Nodes.Index(name); !exists {
 		return
 	}
 	o.openings.on(name).changed = true
 	s.crowded.Insert(name)
-	s.evictWhere(o.nodes[name], func(p *pod) bool {
-		mayReadAnyLabel := p.usesVolumes() || p.usesDevices()
-		return changedDomain || relabelled && mayReadAnyLabel || !p.Reaches(o.Nodes, node)
+	if changedDomain {
+		s.evictWhere(o.nodes[name], func(*pod) bool { return true })
+	}
+	s.evictByLabels(name, changedKeys)
+}
+
+// followLabels is for a node of which only some labels have changed, and no occupant's domain with them.
+func (s *step) followLabels(before *snapshot.Nodes, name string, changedKeys []string) {
+	o := s.occupancy
+	was, _ := before.Index(name)
+	opening := o.openings.on(name)
+	opening.newlyReachedBy = func(p *pod) bool { return !p.Reaches(before, was) }
+	opening.volumes = true
+	opening.devices = true
+	s.evictByLabels(name, changedKeys)
+}
+
+// evictByLabels evicts the replicas that a node's taints and labels may no longer allow.
+func (s *step) evictByLabels(name string, changedKeys []string) {
+	o := s.occupancy
+	n := o.nodes[name]
+	if n == nil {
+		return
+	}
+	volumesAffected := slices.ContainsFunc(changedKeys, s.config.Admitter.Cluster().Storage.ReadsLabel)
+	devicesAffected := len(changedKeys) > 0 && o.pools.HasRemote()
+	s.evictWhere(n, func(p *pod) bool {
+		return volumesAffected && p.usesVolumes() || devicesAffected && p.usesDevices() || !p.Reaches(o.Nodes, n.index)
 	})
 }
 

@@ -31,6 +31,8 @@ type openings struct {
 type nodeOpening struct {
 	// changed says that the node itself is new or different.
 	changed bool
+	// newlyReachedBy is set if just its labels are.
+	newlyReachedBy func(*pod) bool
 	// freed is the resources of the pods and replicas that left, and departures their shapes.
 	freed      map[corev1.ResourceName]int64
 	departures sets.Set[*snapshot.Shape]
@@ -85,7 +87,8 @@ func (o *openings) poolChanged(node string) {
 
 // admits reports whether the opening may have let in a pod that the node refused before.
 func (n *nodeOpening) admits(p *pod, resources fit.Resources, node int32) bool {
-	if n.changed && p.shape.Nominated == resources.Nodes.List[node].Name {
+	changed := n.changed || n.newlyReachedBy != nil && n.newlyReachedBy(p)
+	if changed && p.shape.Nominated == resources.Nodes.List[node].Name {
 		return true // a nominated pod takes its node even if it does not fit yet
 	}
 	fittedBefore := true
@@ -99,7 +102,7 @@ func (n *nodeOpening) admits(p *pod, resources fit.Resources, node int32) bool {
 		}
 		fittedBefore = fittedBefore && left-n.freed[a.Name] >= a.Value
 	}
-	if n.changed || !fittedBefore || n.volumes && p.usesVolumes() || n.devices && p.usesDevices() {
+	if changed || !fittedBefore || n.volumes && p.usesVolumes() || n.devices && p.usesDevices() {
 		return true
 	}
 	return slices.ContainsFunc(n.departures.UnsortedList(), p.Concerns)

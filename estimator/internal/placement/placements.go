@@ -102,6 +102,9 @@ func (p *Placements) Empty() bool { return len(p.byKey) == 0 }
 // Busy reports whether Plan has anything to do.
 func (p *Placements) Busy() bool { return p.queue.first() != nil || p.rechecks.first() != nil }
 
+// Stalled reports that some hold is unplaced because the work budget is too short for it.
+func (p *Placements) Stalled() bool { return len(p.queue.open) > p.queue.ready.Len() }
+
 // PlacingDecisions reports whether a decision of the scheduler's is still waiting to be placed.
 func (p *Placements) PlacingDecisions() bool {
 	c := p.queue.first()

@@ -154,8 +154,8 @@ func (j job) nominee(nodes *snapshot.Nodes) (int32, bool) {
 	return node, exists && !slices.ContainsFunc(j.pod.Cost, tooSmall)
 }
 
-// Commit makes a plan take effect. An unfinished plan is taken up again, unless it had the whole
-// work budget and got nowhere.
+// Commit makes a plan take effect. An unfinished plan is taken up again, unless such plans
+// keep having the whole work budget and getting nowhere.
 func (p *Placements) Commit(view snapshot.View, plan *Plan, hadWholeBudget bool, now time.Time) {
 	s := p.begin(view, now)
 	p.rechecked = plan.rechecked != nil
@@ -195,14 +195,25 @@ func (s *step) commitClass(plan *Plan, hadWholeBudget bool) {
 	case unsatisfied == nil || unsatisfied.waiting.class != c:
 	case plan.Finished:
 		s.queue.block(c, plan.lacksResources, plan.lacksQuota)
-	case hadWholeBudget && len(plan.Replicas) == 0:
-		s.queue.setStalled(c, true)
-		s.timers.retryStalled = Earliest(s.timers.retryStalled, s.now.Add(stallRetry))
-		s.timers.expiry = s.now
+	case len(plan.Replicas) > 0:
+		c.fruitless = 0
+	case hadWholeBudget:
+		s.noteFruitless(c)
 	}
 	for _, p := range overdue {
 		s.forget(p)
 	}
+}
+
+// noteFruitless gives a class a second chance, since a pause of the whole process can use up a budget.
+func (s *step) noteFruitless(c *class) {
+	c.fruitless++
+	if c.fruitless < 2 {
+		return
+	}
+	s.queue.setStalled(c, true)
+	s.timers.retryStalled = Earliest(s.timers.retryStalled, s.now.Add(stallRetry))
+	s.timers.expiry = s.now // its holds take room now, and so can expire
 }
 
 // noteFirstRoom dates a hold that is getting its first replica. It returns false for one that had

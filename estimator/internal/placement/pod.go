@@ -3,6 +3,7 @@ package placement
 import (
 	"fmt"
 	"slices"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
@@ -23,8 +24,9 @@ type pod struct {
 	// claims has those of the objects that other pods could use as well.
 	claims []objectName
 
-	shape              *snapshot.Shape
-	fingerprint, reach fit.Fingerprint
+	shape *snapshot.Shape
+	// These are worked out on first use, which the pods of a WhatIf seldom come to.
+	fingerprint, reach func() fit.Fingerprint
 }
 
 type objectName struct {
@@ -55,8 +57,8 @@ func admit(view snapshot.View, admitter *admission.Admitter, h *holds.Hold) (adm
 	}
 	admitted.shape = snapshot.ShapeOf(admitted.Replica.Pod)
 	admitted.shape.Nominated = h.Nominated
-	admitted.fingerprint = admitted.Fingerprint()
-	admitted.reach = admitted.ReachFingerprint()
+	admitted.fingerprint = sync.OnceValue(admitted.Fingerprint)
+	admitted.reach = sync.OnceValue(admitted.ReachFingerprint)
 	return admitted
 }
 
@@ -105,7 +107,7 @@ func (p *pod) fitsLike(other *pod) bool {
 	if p.Replica == nil || other.Replica == nil || p.NamesDeviceClaim() {
 		return false
 	}
-	return p.fingerprint == other.fingerprint && slices.Equal(p.claims, other.claims)
+	return p.fingerprint() == other.fingerprint() && slices.Equal(p.claims, other.claims)
 }
 
 func (p *pod) usesVolumes() bool { return p.Replica != nil && len(p.Replica.Pod.Spec.Volumes) > 0 }

@@ -39,8 +39,10 @@ type class struct {
 
 	// An open class may fit anywhere if onlyOn is nil, and otherwise on just those nodes.
 	onlyOn sets.Set[string]
-	// stalled is an open class whose last plan used up the work budget without placing anything.
-	stalled bool
+	// fruitless counts the plans in a row that used up the work budget without placing anything.
+	// After too many, an open class is stalled.
+	fruitless int
+	stalled   bool
 	// placedInARow counts the members that have fitted since the class was last blocked.
 	placedInARow int
 
@@ -117,7 +119,7 @@ func (q *queue) first() *class {
 // keyOf can change while a hold waits. Any change that may let it in also wakes it.
 func (q *queue) keyOf(p *pod) classKey {
 	occupants := q.occupancy.occupants
-	key := classKey{fingerprint: p.fingerprint, nominated: p.shape.Nominated, repellers: occupants.repellersOf(p)}
+	key := classKey{fingerprint: p.fingerprint(), nominated: p.shape.Nominated, repellers: occupants.repellersOf(p)}
 	for _, claim := range p.claims {
 		if occupants.inUse(claim) {
 			key.claims += fmt.Sprintf("%d %q;", claim.kind, claim.name)
@@ -192,6 +194,7 @@ func (q *queue) block(c *class, lacksResources, lacksQuota bool) {
 	c.lacksQuota = lacksQuota
 	c.wasBlocked = true
 	c.placedInARow = 0
+	c.fruitless = 0
 	c.onlyOn = nil
 	q.change(c, func() { q.open.Delete(c) })
 }

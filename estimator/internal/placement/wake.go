@@ -50,7 +50,7 @@ func (w *wakers) set(c *class, present bool) {
 	if w.byReach[pinned] == nil {
 		w.byReach[pinned] = index.Multimap[fit.Fingerprint, *class]{}
 	}
-	w.byReach[pinned].Set(p.reach, c, present)
+	w.byReach[pinned].Set(p.reach(), c, present)
 	if len(w.byReach[pinned]) == 0 {
 		delete(w.byReach, pinned)
 	}

@@ -255,7 +255,7 @@ func (w *WhatIf) Unplaced() (unplaced []fit.Unplaced) {
 	for _, u := range w.unplaced {
 		unplaced = append(
 			unplaced,
-			fit.Unplaced{Replica: u.pod.Replica, Shape: u.pod.shape, Reach: u.pod.reach, Count: u.count, Only: u.only},
+			fit.Unplaced{Replica: u.pod.Replica, Shape: u.pod.shape, Reach: u.pod.reach(), Count: u.count, Only: u.only},
 		)
 	}
 	return unplaced

@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -51,6 +52,7 @@ func TestAChangeThatAffectsNoHoldCostsNoPlan(t *testing.T) {
 		"a claim":                      claim("unrelated"),
 		"a node in another pool":       fixture.Node("new", 8, "zone: z0"),
 		"a label of a node elsewhere":  fixture.Node("plain", 8, "zone: z0", "checked: today"),
+		"a label that nothing reads":   fixture.TaintedNode("b0", 8, "batch", "pool: batch", "zone: z0", "checked: today"),
 		"a pod elsewhere":              probe.On("plain").String(),
 		"another pod that cannot fit":  jobPod("huge-too", 99, "").String(),
 		"another pod that is repelled": jobPod("lone-too", 1, fixture.Avoids("queue: l", hostname)).String(),
@@ -247,4 +249,21 @@ func TestRulesHoldInALargeCluster(t *testing.T) {
 	if diff := cmp.Diff(want, w.layout()["db"]); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)
 	}
+}
+
+func TestAHoldThatOutlastsTheBudgetIsSetAsideAndTriedAgain(t *testing.T) {
+	w := newWorld(t, fixture.Node("a", 4), fixture.Node("b", 4))
+	w.put(fixture.Pod{Name: "web", CPU: 1, Labels: "app: web", Spec: fixture.Avoids("app: web", hostname)}.Workload(snapshot.KindDeployment, 3))
+	outOfTime, cancel := context.WithCancel(t.Context())
+	cancel()
+	for _, wantBusy := range []bool{true, false} {
+		w.change(func(view snapshot.View) { w.Commit(view, w.Plan(outOfTime, view), true, w.now) })
+		if w.Busy() != wantBusy || w.Stalled() == wantBusy {
+			t.Fatalf("busy is %t and stalled %t, want busy to be %t", w.Busy(), w.Stalled(), wantBusy)
+		}
+	}
+	w.wantCount(probe, 5, false)
+	w.change(func(view snapshot.View) { w.RunTimers(view, w.now.Add(stallRetry)) })
+	w.placeAll()
+	w.wantCount(probe, 6, true)
 }

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/tools/cache"
 	storagehelpers "k8s.io/component-helpers/storage/volume"
@@ -18,7 +19,7 @@ const (
 	byLocation = "headroom-location"
 	// byClaim files volumes under the claim that they name.
 	byClaim = "headroom-claim"
-	// byTopologyKey files volumes under their class and each node label that they read.
+	// byTopologyKey files volumes and published capacity under their class and each node label that they read.
 	byTopologyKey = "headroom-topology-key"
 )
 
@@ -34,7 +35,9 @@ func (c *Catalog) addIndexes() {
 	utilruntime.Must(c.volumeIndex.AddIndexers(cache.Indexers{
 		byLocation: indexFunc(volumeLocations), byClaim: indexFunc(claimOfVolume), byTopologyKey: indexFunc(topologyKeysOfVolume),
 	}))
-	utilruntime.Must(c.capacityIndex.AddIndexers(cache.Indexers{byLocation: indexFunc(capacityLocations)}))
+	utilruntime.Must(c.capacityIndex.AddIndexers(cache.Indexers{
+		byLocation: indexFunc(capacityLocations), byTopologyKey: indexFunc(topologyKeysOfCapacity),
+	}))
 }
 
 func indexFunc[T any](keys func(*T) []string) cache.IndexFunc {
@@ -114,6 +117,19 @@ func topologyKeysOfVolume(volume *corev1.PersistentVolume) (keys []string) {
 	return keys
 }
 
+func topologyKeysOfCapacity(capacity *storagev1.CSIStorageCapacity) (keys []string) {
+	if capacity.NodeTopology == nil {
+		return nil
+	}
+	for key := range capacity.NodeTopology.MatchLabels {
+		keys = append(keys, location(capacity.StorageClassName, key, ""))
+	}
+	for _, requirement := range capacity.NodeTopology.MatchExpressions {
+		keys = append(keys, location(capacity.StorageClassName, requirement.Key, ""))
+	}
+	return keys
+}
+
 // TopologyKeys lists the node labels that the volumes of a class read, and says whether any reads
 // the node's name.
 func (c *Catalog) TopologyKeys(class string) (keys []string, byName bool) {
@@ -133,4 +149,32 @@ func (c *Catalog) TopologyKeys(class string) (keys []string, byName bool) {
 // SetAsideFor lists the volumes that name a claim.
 func (c *Catalog) SetAsideFor(claim *corev1.PersistentVolumeClaim) []*corev1.PersistentVolume {
 	return lookUp[corev1.PersistentVolume](c.volumeIndex, byClaim, claim.Namespace+"/"+claim.Name)
+}
+
+// ReadsLabel reports whether a node label can decide where some volume may be, or be made.
+func (c *Catalog) ReadsLabel(key string) bool {
+	zoneLabels := []string{
+		corev1.LabelTopologyZone,
+		corev1.LabelTopologyRegion,
+		corev1.LabelFailureDomainBetaZone,
+		corev1.LabelFailureDomainBetaRegion,
+	}
+	hasKey := func(indexed string) bool { return strings.Split(indexed, "\x00")[1] == key }
+	if slices.Contains(zoneLabels, key) ||
+		slices.ContainsFunc(c.volumeIndex.ListIndexFuncValues(byTopologyKey), hasKey) ||
+		slices.ContainsFunc(c.capacityIndex.ListIndexFuncValues(byTopologyKey), hasKey) {
+		return true
+	}
+	classes, _ := c.classes.List(labels.Everything())
+	for _, class := range classes {
+		for _, term := range class.AllowedTopologies {
+			if slices.ContainsFunc(
+				term.MatchLabelExpressions,
+				func(r corev1.TopologySelectorLabelRequirement) bool { return r.Key == key },
+			) {
+				return true
+			}
+		}
+	}
+	return false
 }
