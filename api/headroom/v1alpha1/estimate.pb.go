@@ -93,8 +93,8 @@ type EstimateResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// How many more replicas fit, at most 1,000,000.
 	MaxReplicas int32 `protobuf:"varint,1,opt,name=max_replicas,json=maxReplicas,proto3" json:"max_replicas,omitempty"`
-	// False if max_replicas is a lower bound: the work budget ran out, or the total depends on the
-	// order in which kube-scheduler picks nodes.
+	// False if max_replicas is a lower bound: the work budget ran out, holds on the same nodes are
+	// not placed yet, or the total depends on the order in which kube-scheduler picks nodes.
 	Exact bool `protobuf:"varint,2,opt,name=exact,proto3" json:"exact,omitempty"`
 	// The workload, if the request named one.
 	Workload *WorkloadReference `protobuf:"bytes,3,opt,name=workload,proto3" json:"workload,omitempty"`

@@ -86,7 +86,7 @@ func (s *step) followNamespace(before, after *corev1.Namespace) {
 	if (before.Status.Phase == corev1.NamespaceTerminating) != (after.Status.Phase == corev1.NamespaceTerminating) {
 		s.readmitIn(name)
 	}
-	if maps.Equal(before.Labels, after.Labels) || len(s.byNamespace[name]) == 0 && !s.hasPods(name) {
+	if maps.Equal(before.Labels, after.Labels) || len(s.byNamespace[name]) == 0 && !s.hasPodsIn(name) {
 		return
 	}
 	s.occupancy.openings.topology = true
@@ -104,7 +104,7 @@ func (s *step) followNamespace(before, after *corev1.Namespace) {
 	}
 }
 
-func (s *step) hasPods(namespace string) bool {
+func (s *step) hasPodsIn(namespace string) bool {
 	for range s.view.Groups(namespace) {
 		return true
 	}
