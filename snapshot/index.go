@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 )
 
@@ -37,42 +36,28 @@ func (s *Snapshot) indexGroup(ns *namespace, g *Group, present bool) {
 	} else {
 		delete(ns.groups, g.id)
 	}
-	s.owned.set(g.Owner.Ref, g, present)
+	s.owned.Set(g.Owner.Ref, g, present)
 	if deployment := g.Deployment(); deployment.Name != "" {
-		s.owned.set(deployment, g, present)
+		s.owned.Set(deployment, g, present)
 	}
 	if !g.OnNode() {
 		return
 	}
 	for _, port := range g.Ports {
-		s.portUsers.set(port.HostPort, g, present)
+		s.portUsers.Set(port.HostPort, g, present)
 	}
 	if len(g.Volumes) > 0 {
-		s.volumeUsers.set(struct{}{}, g, present)
+		s.volumeUsers.Set(struct{}{}, g, present)
 	}
 	if slices.ContainsFunc(g.Repels, func(t fwk.AffinityTerm) bool { return !labels.MatchesNothing(t.NamespaceSelector) }) {
-		s.repellers.set(anyNamespace, g, present)
+		s.repellers.Set(anyNamespace, g, present)
 		return
 	}
 	for _, term := range g.Repels {
 		for name := range term.Namespaces {
 			if name != anyNamespace {
-				s.repellers.set(name, g, present)
+				s.repellers.Set(name, g, present)
 			}
 		}
-	}
-}
-
-// multimap has no empty entries.
-type multimap[K, V comparable] map[K]sets.Set[V]
-
-func (m multimap[K, V]) set(key K, value V, present bool) {
-	switch values := m[key]; {
-	case present && values == nil:
-		m[key] = sets.New(value)
-	case present:
-		values.Insert(value)
-	case values.Delete(value).Len() == 0:
-		delete(m, key)
 	}
 }

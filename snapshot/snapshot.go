@@ -7,6 +7,7 @@ import (
 	"k8s.io/client-go/informers"
 
 	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
+	"github.com/headroom-k8s/headroom/internal/index"
 )
 
 // Snapshot is one cluster's state. It is safe for concurrent use.
@@ -26,15 +27,15 @@ type Snapshot struct {
 	arrangement
 
 	namespaces  map[string]*namespace
-	owned       multimap[Ref, *Group]    // by owner, and by Deployment too
-	repellers   multimap[string, *Group] // by the namespace that their anti-affinity is aimed at
-	portUsers   multimap[int32, *Group]
-	volumeUsers multimap[struct{}, *Group]
+	owned       index.Multimap[Ref, *Group]    // by owner, and by Deployment too
+	repellers   index.Multimap[string, *Group] // by the namespace that their anti-affinity is aimed at
+	portUsers   index.Multimap[int32, *Group]
+	volumeUsers index.Multimap[struct{}, *Group]
 	podVersion  string
 	relists     uint32
 
 	workloads map[Ref]*Workload
-	children  multimap[Ref, *Workload]
+	children  index.Multimap[Ref, *Workload]
 
 	policies             map[string]Policy // only namespaces that have some
 	defaultPriorityClass string
@@ -52,12 +53,12 @@ func New() *Snapshot {
 		changedNodes:      sets.Set[*node]{},
 		nodesByName:       map[string]*node{},
 		namespaces:        map[string]*namespace{},
-		owned:             multimap[Ref, *Group]{},
-		repellers:         multimap[string, *Group]{},
-		portUsers:         multimap[int32, *Group]{},
-		volumeUsers:       multimap[struct{}, *Group]{},
+		owned:             index.Multimap[Ref, *Group]{},
+		repellers:         index.Multimap[string, *Group]{},
+		portUsers:         index.Multimap[int32, *Group]{},
+		volumeUsers:       index.Multimap[struct{}, *Group]{},
 		workloads:         map[Ref]*Workload{},
-		children:          multimap[Ref, *Workload]{},
+		children:          index.Multimap[Ref, *Workload]{},
 		policies:          map[string]Policy{},
 		reservations:      map[string]*reservationv1.Reservation{},
 		reservationsMoved: make(chan struct{}),

@@ -39,7 +39,7 @@ func (s *Snapshot) setWorkload(ref Ref, w *Workload) {
 	if old := s.workloads[ref]; old != nil {
 		delete(s.workloads, ref)
 		if old.Owner.Name != "" {
-			s.children.set(old.Owner.Ref, old, false)
+			s.children.Set(old.Owner.Ref, old, false)
 			if w == nil || w.Owner != old.Owner {
 				s.journal.record(change{kind: WorkloadChanged, ref: old.Owner.Ref})
 			}
@@ -48,7 +48,7 @@ func (s *Snapshot) setWorkload(ref Ref, w *Workload) {
 	if w != nil {
 		s.workloads[ref] = w
 		if w.Owner.Name != "" {
-			s.children.set(w.Owner.Ref, w, true)
+			s.children.Set(w.Owner.Ref, w, true)
 		}
 	}
 	s.journal.record(change{kind: WorkloadChanged, ref: ref})

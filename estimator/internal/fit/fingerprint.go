@@ -11,8 +11,8 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	storagehelpers "k8s.io/component-helpers/storage/volume"
 
-	"github.com/headroom-k8s/headroom/estimator/internal/index"
 	"github.com/headroom-k8s/headroom/estimator/internal/storage"
+	"github.com/headroom-k8s/headroom/internal/index"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 

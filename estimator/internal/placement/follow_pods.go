@@ -6,7 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
-	"github.com/headroom-k8s/headroom/estimator/internal/index"
+	"github.com/headroom-k8s/headroom/internal/index"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 

@@ -8,8 +8,8 @@ import (
 	"github.com/headroom-k8s/headroom/estimator/internal/admission"
 	"github.com/headroom-k8s/headroom/estimator/internal/devices"
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
-	"github.com/headroom-k8s/headroom/estimator/internal/index"
 	"github.com/headroom-k8s/headroom/estimator/internal/storage"
+	"github.com/headroom-k8s/headroom/internal/index"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/headroom-k8s/headroom/estimator/internal/devices"
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
 	"github.com/headroom-k8s/headroom/estimator/internal/holds"
-	"github.com/headroom-k8s/headroom/estimator/internal/index"
+	"github.com/headroom-k8s/headroom/internal/index"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 

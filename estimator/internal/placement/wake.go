@@ -10,7 +10,7 @@ import (
 	storagehelpers "k8s.io/component-helpers/storage/volume"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
-	"github.com/headroom-k8s/headroom/estimator/internal/index"
+	"github.com/headroom-k8s/headroom/internal/index"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 

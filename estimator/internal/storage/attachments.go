@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/headroom-k8s/headroom/estimator/internal/index"
+	"github.com/headroom-k8s/headroom/internal/index"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
