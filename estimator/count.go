@@ -1,12 +1,13 @@
 package estimator
 
 import (
-	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/admission"
+	"github.com/headroom-k8s/headroom/estimator/internal/dryrun"
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
 	"github.com/headroom-k8s/headroom/estimator/internal/member"
 	"github.com/headroom-k8s/headroom/estimator/internal/placement"
@@ -25,40 +26,54 @@ type count struct {
 	forScheduler bool
 	sets         bool
 	parts        []part
-	explainer    *explainer // nil unless the count is to be explained
+	trials       []*dryrun.Trial // dry runs that will tell more of the parts
+	explainer    *explainer      // nil unless the count is to be explained
 }
 
 // part is one pod of a count.
 type part struct {
 	admission.Pod
+	name     string
 	replicas int32 // in each set
+	bare     bool
 	around   fit.Surroundings
 }
 
-// admit resolves and admits the question's pods, and says where the template came from.
-func (c *count) admit(view snapshot.View, q *Question) (source string, err error) {
-	if q.Components == nil {
-		t, err := c.e.resolve(view, &q.Subject, q.FromScheduler)
-		if err == nil {
-			c.add(view, t, 1)
-		}
-		return string(t.Source), err
+// admit resolves and admits the question's pods afresh, and says where their templates came from.
+func (c *count) admit(state *member.State, s subject) (source string, err error) {
+	resolved, err := c.e.resolve(state.View, s)
+	if err != nil {
+		return "", err
 	}
-	c.sets = true
-	namespace := cmp.Or(q.Namespace, q.Workload.Namespace)
-	for _, component := range q.Components {
-		if component.Replicas > 0 {
-			c.add(view, template.OfRequirements(namespace, component.Requirements), component.Replicas)
-		}
+	c.sets = resolved.sets
+	c.parts = nil
+	c.trials = nil
+	if !s.FromScheduler && s.Components == nil {
+		c.explainer = c.e.newExplainer(state, s.Question)
 	}
-	return string(template.Request), nil
+	for _, p := range resolved.list {
+		c.add(state.View, p)
+	}
+	return resolved.source(), nil
 }
 
-func (c *count) add(view snapshot.View, t template.Template, replicas int32) {
+func (c *count) add(view snapshot.View, p askedPod) {
 	if c.explainer != nil {
-		c.explainer.noteTemplate(t.Pod)
+		c.explainer.noteTemplate(&p.Template)
 	}
-	c.parts = append(c.parts, part{Pod: c.e.admitter.Admit(view, t), replicas: replicas})
+	admitted, remarks := c.e.admitter.AdmitAsked(view, p.Template)
+	c.parts = append(c.parts, part{Pod: admitted, name: p.name, replicas: p.replicas, bare: p.Fidelity == template.Bare})
+	if remarks.Trial != nil {
+		c.trials = append(c.trials, remarks.Trial)
+	}
+	if c.explainer != nil {
+		c.explainer.noteAdmission(remarks.Notes)
+	}
+}
+
+// placesSets reports whether the parts have rules that packing them by their resources would miss.
+func (c *count) placesSets() bool {
+	return len(c.parts) > 1 && slices.ContainsFunc(c.parts, func(p part) bool { return !p.bare && !p.Independent() })
 }
 
 // run counts on the state itself if that is quick. Otherwise it takes a copy, and closes the state
@@ -66,14 +81,14 @@ func (c *count) add(view snapshot.View, t template.Template, replicas int32) {
 func (c *count) run(ctx context.Context, state *member.State, variation placement.Variation) (fit.Result, error) {
 	for _, p := range c.parts {
 		if p.Replica == nil {
-			return fit.Result{Exact: true, Limit: p.Refusal}, nil
+			return fit.Result{Exact: true, Limit: c.blame(p, p.Refusal)}, nil
 		}
 	}
 	whatIf := state.Placements.WhatIf(state.View, variation)
 	long := c.explainer != nil || c.sets || whatIf.HasTasks()
 	for i := range c.parts {
 		p := &c.parts[i]
-		p.around = whatIf.Surroundings(state.View, p.Replica, false)
+		p.around = whatIf.Surroundings(state.View, p.Replica, c.placesSets())
 		long = long || !p.Quick() || len(p.around.Neighbours) > 0
 	}
 	if !long && whatIf.Unchanged() {
@@ -88,6 +103,14 @@ func (c *count) run(ctx context.Context, state *member.State, variation placemen
 		return c.on(context.WithoutCancel(ctx), whatIf), nil
 	}
 	return c.runLong(ctx, whatIf)
+}
+
+// blame names the pod set that a limit is about, if there are several.
+func (c *count) blame(p part, limit fit.Limit) fit.Limit {
+	if len(c.parts) > 1 && !p.bare && limit.Rule != fit.Override {
+		limit.Detail = p.name + ": " + limit.Detail
+	}
+	return limit
 }
 
 // runLong counts within the work budget.
@@ -109,7 +132,7 @@ func (c *count) runLong(ctx context.Context, whatIf *placement.WhatIf) (fit.Resu
 	whatIf.Place(placing)
 	for i := range c.parts {
 		p := &c.parts[i]
-		p.around = whatIf.WithAdded(p.around, p.Replica, false)
+		p.around = whatIf.WithAdded(p.around, p.Replica, c.placesSets())
 	}
 	result := c.on(ctx, whatIf)
 	foundNothingInTime := result.Replicas == 0 && result.Limit.Rule == fit.WorkBudget && !result.Provisional
@@ -141,21 +164,38 @@ func (c *count) on(ctx context.Context, whatIf *placement.WhatIf) (result fit.Re
 	for _, p := range c.parts {
 		tally := p.Tally(ctx, whatIf.Resources)
 		defer tally.Close()
-		tally.Count(ctx, p.around)
 		components = append(components, fit.Component{Tally: tally, Replicas: p.replicas})
-		result = tally.Result
 	}
-	if c.sets {
-		result = fit.Pack(ctx, whatIf.Resources, components)
+	if c.placesSets() {
+		result = fit.PlaceSets(ctx, whatIf.Resources, c.members(components))
+	} else {
+		for i, p := range c.parts {
+			components[i].Tally.Count(ctx, p.around)
+			result = components[i].Tally.Result
+		}
+		if c.sets {
+			result = fit.Pack(ctx, whatIf.Resources, components)
+		}
 	}
 	if unplaced := whatIf.Unplaced(); len(unplaced) > 0 {
 		result.Suffer(lossTo(ctx, unplaced, components))
 	}
 	c.applyQuota(&result, whatIf)
-	if c.explainer != nil {
+	switch {
+	case c.explainer == nil:
+	case c.sets:
+		c.explainer.fillSets(c.parts, components, result, whatIf)
+	default:
 		c.explainer.fill(c.parts[0].Pod, components[0].Tally, result, whatIf)
 	}
 	return result
+}
+
+func (c *count) members(components []fit.Component) (members []fit.SetMember) {
+	for i, p := range c.parts {
+		members = append(members, fit.SetMember{Component: components[i], Shape: p.Shape(), Around: p.around})
+	}
+	return members
 }
 
 // lossTo sums over the components, since each replica that is lost breaks one set at most.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/admission"
+	"github.com/headroom-k8s/headroom/estimator/internal/dryrun"
 	"github.com/headroom-k8s/headroom/estimator/internal/limits"
 	"github.com/headroom-k8s/headroom/estimator/internal/member"
 	"github.com/headroom-k8s/headroom/estimator/internal/reservation"
@@ -43,6 +44,11 @@ type Options struct {
 	WorkBudget time.Duration
 	// Each of these turns a feature off.
 	NoTemplates, NoQuota, NoMemberHolds, NoAssumedHolds, NoReservations bool
+	// DryRunPods has a live cluster's API server admit each pod, which takes the right to create pods.
+	DryRunPods bool
+	// IgnoredResources are the extended resources that the cluster's kube-scheduler leaves to an
+	// extender, each by its name or by the part before the slash.
+	IgnoredResources []string
 	// NoUpkeep leaves it to servers to update and remove stored reservations.
 	NoUpkeep bool
 	// BeforeLongCount, if not nil, is called before each count that may take the whole WorkBudget.
@@ -57,6 +63,7 @@ type Estimator struct {
 	snapshot     *snapshot.Snapshot
 	resolver     template.Resolver
 	admitter     *admission.Admitter
+	dryRuns      *dryrun.Runner // nil unless they are on
 	member       *member.Member
 	reservations *reservation.Protocol // nil if reservations are off
 
@@ -86,9 +93,12 @@ func newEstimator(s *snapshot.Snapshot, options Options, config member.Config) *
 		options:    options,
 		snapshot:   s,
 		resolver:   template.Resolver{ControlPlane: options.ControlPlane, RequestsOnly: options.NoTemplates},
-		admitter:   admission.New(s, !options.NoQuota),
 		longCounts: make(chan struct{}, halfTheCores+1),
 	}
+	if options.DryRunPods && s.Live() {
+		e.dryRuns = dryrun.New(s, func(workload snapshot.Ref) { e.member.Readmit(workload) })
+	}
+	e.admitter = admission.New(s, admission.Config{ApplyQuota: !options.NoQuota, IgnoredResources: options.IgnoredResources, DryRuns: e.dryRuns})
 	config.Snapshot = s
 	config.Resolver = e.resolver
 	config.Admitter = e.admitter
@@ -117,6 +127,9 @@ func (e *Estimator) Run(ctx context.Context) {
 	defer running.Wait()
 	if e.options.ControlPlane != nil {
 		running.Go(func() { e.options.ControlPlane.Run(ctx) })
+	}
+	if e.dryRuns != nil {
+		running.Go(func() { e.dryRuns.Run(ctx) })
 	}
 	if e.reservations != nil && !e.options.NoUpkeep {
 		running.Go(func() { e.reservations.RunUpkeep(ctx, e.member.ReservationsChanged()) })

@@ -3,6 +3,7 @@ package estimator
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/headroom-k8s/headroom/estimator/internal/holds"
 	"github.com/headroom-k8s/headroom/estimator/internal/member"
 	"github.com/headroom-k8s/headroom/estimator/internal/placement"
+	"github.com/headroom-k8s/headroom/estimator/internal/template"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
@@ -31,6 +33,21 @@ type Explanation struct {
 	// Holds has those that took room from the pod, the largest first.
 	Holds []Hold
 	Notes []Note
+	// Overrides names the policies that were applied, in order.
+	Overrides []string
+	// PodSets is set if each replica is a set of pods. Cost is then that of a whole set, and there are
+	// no Exclusions or Partitions.
+	PodSets []PodSet
+}
+
+// PodSet is the pods of one template in each of a workload's replicas.
+type PodSet struct {
+	Name string
+	Pods int32
+	// Cost is one pod's.
+	Cost snapshot.Amounts
+	// Reachable is the nodes that its tolerations and node affinity allow.
+	Reachable int32
 }
 
 // Bound is a limit with a number.
@@ -92,11 +109,39 @@ func (x *explainer) noteHolds(view snapshot.View, whatIf *placement.WhatIf) {
 }
 
 func (x *Explanation) note(code, format string, args ...any) {
-	x.Notes = append(x.Notes, Note{code, fmt.Sprintf(format, args...)})
+	if note := (Note{code, fmt.Sprintf(format, args...)}); !slices.Contains(x.Notes, note) {
+		x.Notes = append(x.Notes, note)
+	}
 }
 
-func (x *Explanation) noteTemplate(pod *corev1.Pod) {
-	for _, t := range pod.Spec.Tolerations {
+func (x *Explanation) noteAdmission(notes []admission.Note) {
+	for _, n := range notes {
+		x.note(n.Code, "%s", n.Message)
+	}
+}
+
+func (x *Explanation) noteTemplate(t *template.Template) {
+	x.Overrides = t.Overrides.Applied
+	if cause := t.Overrides.Unknown; cause != nil {
+		x.note("overrides", "Overrides were not applied: %v. Karmada may deliver another pod than this.", cause)
+	}
+	if w := t.Workload; w != nil && w.Custom != nil {
+		x.noteKind(w)
+	}
+	x.noteTolerations(t.Pod.Spec.Tolerations)
+}
+
+func (x *Explanation) noteKind(w *snapshot.Workload) {
+	if w.Custom.Kind.Guessed() {
+		x.note("kind", "The table of kinds has no %s, so its pods are taken to be those of spec.template.", w.Kind)
+	}
+	if path := w.Custom.NotModelled; path != "" {
+		x.note("kind", "What the controller does for %s is not counted, so fewer may fit.", path)
+	}
+}
+
+func (x *Explanation) noteTolerations(tolerations []corev1.Toleration) {
+	for _, t := range tolerations {
 		if t.TolerationSeconds != nil && t.Effect != corev1.TaintEffectNoExecute {
 			x.note(
 				"toleration-seconds",
@@ -115,7 +160,7 @@ func (x *explainer) fill(pod admission.Pod, tally *fit.Tally, result fit.Result,
 	x.Ceilings = boundsOf(result.Ceilings)
 	x.Exclusions = boundsOf(tally.Exclusions())
 	x.fillPartitions(pod.Pod.Spec.Tolerations, tally, whatIf.Nodes)
-	x.fillHolds(pod, tally, slices.Concat(x.taking, whatIf.Added()))
+	x.fillHolds(pod.Charges, tally.Reaches, slices.Concat(x.taking, whatIf.Added()))
 	for _, d := range tally.BlockedDomains() {
 		state := "has no node whose taints the pod tolerates"
 		if d.Cordoned {
@@ -139,6 +184,31 @@ func (x *explainer) fill(pod admission.Pod, tally *fit.Tally, result fit.Result,
 			)
 		}
 	}
+}
+
+func (x *explainer) fillSets(parts []part, components []fit.Component, result fit.Result, whatIf *placement.WhatIf) {
+	x.Ceilings = boundsOf(result.Ceilings)
+	var charges []admission.Charge
+	total := map[corev1.ResourceName]int64{}
+	for i, p := range parts {
+		x.PodSets = append(x.PodSets, PodSet{Name: p.name, Pods: p.replicas, Cost: p.Cost, Reachable: components[i].Tally.Reachable})
+		charges = append(charges, p.Charges...)
+		for _, a := range p.Cost {
+			total[a.Name] = fit.Sum(total[a.Name], a.Value, p.replicas)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(total)) {
+		x.Cost = append(x.Cost, snapshot.Amount{Name: name, Value: total[name]})
+	}
+	reaches := func(node int32) bool {
+		return slices.ContainsFunc(components, func(c fit.Component) bool { return c.Tally.Reaches(node) })
+	}
+	for node := range x.Nodes {
+		if reaches(node) {
+			x.Reachable++
+		}
+	}
+	x.fillHolds(charges, reaches, slices.Concat(x.taking, whatIf.Added()))
 }
 
 func boundsOf(bounds []fit.Bound) (out []Bound) {
@@ -188,10 +258,10 @@ func evictedAfter(tolerations []corev1.Toleration, taints []corev1.Taint) (secon
 	return seconds
 }
 
-func (x *explainer) fillHolds(pod admission.Pod, tally *fit.Tally, taking []placement.Held) {
+func (x *explainer) fillHolds(charges []admission.Charge, reaches func(node int32) bool, taking []placement.Held) {
 	now := time.Now()
 	for _, held := range taking {
-		if admission.ShareAnAccount(pod.Charges, held.Pod.Charges) || slices.ContainsFunc(held.Nodes, tally.Reaches) {
+		if admission.ShareAnAccount(charges, held.Pod.Charges) || slices.ContainsFunc(held.Nodes, reaches) {
 			x.Holds = append(x.Holds, x.e.describe(held, cmp.Or(x.knownAs[held.Workload], held.Workload), now))
 		}
 	}

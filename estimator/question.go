@@ -25,6 +25,8 @@ type Subject struct {
 	// Manifest is the caller's own workload, and Claims the volume and device claims that come with it.
 	Manifest *snapshot.Workload
 	Claims   []runtime.Object
+	// Object, if not nil, is what Manifest was made of, with its kind. Override policies then apply to it.
+	Object runtime.Object
 }
 
 // Question asks how many more replicas fit, or how many more sets of components.
@@ -52,7 +54,7 @@ type AssumedWorkload struct {
 
 // Answer is a count and its reasons.
 type Answer struct {
-	// Replicas counts sets, for components. It is at most 1,000,000.
+	// Replicas counts sets, for components and for a workload that has several pod sets. It is at most 1,000,000.
 	Replicas int32
 	// Exact is false if Replicas is a lower bound.
 	Exact bool

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
+	"github.com/headroom-k8s/headroom/estimator/internal/dryrun"
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
 	"github.com/headroom-k8s/headroom/estimator/internal/holds"
 	"github.com/headroom-k8s/headroom/estimator/internal/member"
@@ -63,7 +64,7 @@ func (e *Estimator) Reserve(ctx context.Context, wish Wish) (*reservationv1.Rese
 	if f := e.freshness(); f.Stale {
 		return nil, f.err()
 	}
-	spec, err := e.specOf(&wish)
+	spec, err := e.specOf(ctx, &wish)
 	if err != nil {
 		return nil, err
 	}
@@ -74,15 +75,39 @@ func (e *Estimator) Reserve(ctx context.Context, wish Wish) (*reservationv1.Rese
 	return granted, err
 }
 
-func (e *Estimator) specOf(wish *Wish) (reservationv1.ReservationSpec, error) {
-	view := e.snapshot.View()
-	defer view.Close()
-	t, err := e.resolve(view, &wish.Subject, false)
+// specOf has the pod after overrides, with what the cluster's own admission will add.
+func (e *Estimator) specOf(ctx context.Context, wish *Wish) (spec reservationv1.ReservationSpec, err error) {
+	deadline := time.Now().Add(reservationBudget)
+	s := e.lookUp(ctx, deadline, &Question{Subject: wish.Subject})
+	t, trial, err := e.vet(s, wish.Replicas)
+	if trial != nil {
+		await(ctx, []*dryrun.Trial{trial}, deadline, reservationBudget)
+		t, _, err = e.vet(s, wish.Replicas)
+	}
 	if err != nil {
-		return reservationv1.ReservationSpec{}, err
+		return spec, err
 	}
 	ttl := cmp.Or(wish.TTL, e.options.HoldTTL)
 	return reservationv1.ReservationSpec{Room: t.Room(wish.Replicas, wish.Consumer), TTLSeconds: int32(math.Ceil(ttl.Seconds()))}, nil
+}
+
+// vet also returns a dry run that would tell more, or nil.
+func (e *Estimator) vet(s subject, wanted int32) (t template.Template, trial *dryrun.Trial, err error) {
+	view := e.snapshot.View()
+	defer view.Close()
+	resolved, err := e.resolve(view, s)
+	if err != nil {
+		return t, nil, err
+	}
+	t = resolved.list[0].Template
+	if resolved.sets || t.Daemon != nil {
+		return t, nil, fmt.Errorf("%w: a reservation is for replicas of one pod that may run anywhere: give that pod's template", ErrUnsupportedKind)
+	}
+	refusal, remarks := e.admitter.Vet(view, t)
+	if refusal.Rule != "" {
+		err = &Refusal{Wanted: wanted, Limit: limitOf(refusal)}
+	}
+	return t, remarks.Trial, err
 }
 
 // Release deletes a reservation, and reports whether there was one.
@@ -146,6 +171,6 @@ func (s reservationState) Count(
 		variation.Extra = append(variation.Extra, holds.OfRoom(other.Name, &other.Spec.Room, other.Replicas))
 	}
 	c := count{e: s.e, deadline: time.Now().Add(max(reservationBudget, s.e.options.WorkBudget))}
-	c.add(s.state.View, template.OfRoom(&wish.Spec.Room), 1)
+	c.add(s.state.View, askedPod{Template: template.OfRoom(&wish.Spec.Room), replicas: 1})
 	return c.run(ctx, s.state, variation)
 }

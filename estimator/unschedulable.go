@@ -18,7 +18,7 @@ func (e *Estimator) Unschedulable(ref snapshot.Ref, threshold time.Duration) (An
 	}
 	answer := Answer{Exact: true, Freshness: e.freshness()}
 	switch {
-	case !slices.Contains(kindsWithPods, ref.Kind):
+	case !slices.Contains(kindsWithPods, ref.FullKind()):
 		return answer, fmt.Errorf("%w %.63q", ErrUnsupportedKind, ref.Kind)
 	case answer.Stale:
 		return answer, ErrStale

@@ -36,7 +36,7 @@ func inTurn[R any](ctx context.Context, turns chan struct{}, handle func() (*R, 
 
 func (s *headroomService) Estimate(ctx context.Context, request *headroompb.EstimateRequest) (*headroompb.EstimateResponse, error) {
 	return inTurn(ctx, s.turns, func() (*headroompb.EstimateResponse, error) {
-		question, err := decodeEstimate(request)
+		question, err := decodeEstimate(request, s.estimator.Snapshot().Kinds())
 		if err != nil {
 			return nil, err
 		}

@@ -9,20 +9,23 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/kubernetes/pkg/apis/core"
 	corehelper "k8s.io/kubernetes/pkg/apis/core/helper"
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	"github.com/headroom-k8s/headroom/estimator"
+	"github.com/headroom-k8s/headroom/internal/kinds"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
 	"github.com/headroom-k8s/headroom/snapshot/manifest"
 )
 
-func decodeEstimate(request *headroompb.EstimateRequest) (q estimator.Question, err error) {
+func decodeEstimate(request *headroompb.EstimateRequest, table *kinds.Table) (q estimator.Question, err error) {
 	q.UseReservations = request.GetUseReservations()
-	q.Subject, err = decodeSubject(request.GetWorkload())
+	q.Subject, err = decodeSubject(request.GetWorkload(), table)
 	if err != nil {
 		return q, within("workload", err)
 	}
@@ -32,9 +35,9 @@ func decodeEstimate(request *headroompb.EstimateRequest) (q estimator.Question, 
 	return q, err
 }
 
-func decodeWish(request *headroompb.ReserveRequest) (wish estimator.Wish, err error) {
+func decodeWish(request *headroompb.ReserveRequest, table *kinds.Table) (wish estimator.Wish, err error) {
 	wish = estimator.Wish{Name: request.GetName(), Replicas: request.GetReplicas(), TTL: request.GetTtl().AsDuration()}
-	wish.Subject, err = decodeSubject(request.GetWorkload())
+	wish.Subject, err = decodeSubject(request.GetWorkload(), table)
 	if err != nil {
 		return wish, within("workload", err)
 	}
@@ -48,11 +51,11 @@ func decodeWish(request *headroompb.ReserveRequest) (wish estimator.Wish, err er
 	return wish, nil
 }
 
-func decodeSubject(wire *headroompb.Workload) (s estimator.Subject, err error) {
+func decodeSubject(wire *headroompb.Workload, table *kinds.Table) (s estimator.Subject, err error) {
 	s.Namespace = cmp.Or(wire.GetNamespace(), metav1.NamespaceDefault)
 	switch source := wire.GetSource().(type) {
 	case *headroompb.Workload_Manifest:
-		err = decodeManifest(source.Manifest, &s)
+		err = decodeManifest(source.Manifest, table, &s)
 	case *headroompb.Workload_Reference:
 		s.Workload = decodeRef(source.Reference, s.Namespace)
 		s.Namespace = s.Workload.Namespace
@@ -65,27 +68,43 @@ func decodeSubject(wire *headroompb.Workload) (s estimator.Subject, err error) {
 	return s, err
 }
 
-func decodeManifest(text string, s *estimator.Subject) error {
-	file, err := manifest.ReadWorkloads("manifest", strings.NewReader(text))
+func decodeManifest(text string, table *kinds.Table, s *estimator.Subject) error {
+	object, claims, err := onlyWorkload(text, table)
 	if err != nil {
 		return invalidf("manifest", "%s", strings.TrimPrefix(err.Error(), "manifest: "))
 	}
-	if len(file.Items) != 1 {
-		return invalidf("manifest", "it has %d workloads; send each in a call of its own", len(file.Items))
-	}
-	meta := file.Items[0].(metav1.Object)
+	meta := object.(metav1.Object)
 	s.Namespace = cmp.Or(meta.GetNamespace(), s.Namespace)
 	meta.SetNamespace(s.Namespace)
-	s.Manifest = snapshot.WorkloadOf(file.Items[0])
-	s.Claims = file.Claims
+	s.Object = object
+	s.Claims = claims
+	s.Manifest, err = snapshot.ReadWorkload(object, table)
+	if err != nil {
+		return invalidf("manifest", "%v", err)
+	}
 	if wellFormed(s.Manifest.Ref) {
 		s.Workload = s.Manifest.Ref
 	}
 	return nil
 }
 
+// onlyWorkload passes over the table's kinds if there is a workload of a typed kind.
+func onlyWorkload(text string, table *kinds.Table) (workload runtime.Object, claims []runtime.Object, err error) {
+	file, others, err := manifest.ReadAnyWorkloads("manifest", strings.NewReader(text), table)
+	switch n := cmp.Or(len(file.Items), len(others)); {
+	case err != nil:
+		return nil, nil, err
+	case n != 1:
+		return nil, nil, fmt.Errorf("it has %d workloads; send each in a call of its own", n)
+	case len(file.Items) == 1:
+		return file.Items[0], file.Claims, nil
+	}
+	return others[0].Object, file.Claims, others[0].Fault
+}
+
 func decodeRef(wire *headroompb.WorkloadReference, namespace string) snapshot.Ref {
-	return snapshot.Ref{Kind: wire.GetKind(), Namespace: cmp.Or(wire.GetNamespace(), namespace), Name: wire.GetName()}
+	kind := schema.GroupKind{Group: wire.GetGroup(), Kind: wire.GetKind()}
+	return snapshot.NewRef(kind, cmp.Or(wire.GetNamespace(), namespace), wire.GetName())
 }
 
 func decodeShortRequirements(wire *headroompb.Requirements) (r *controlplane.Requirements, err error) {

@@ -4,6 +4,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
@@ -47,6 +48,10 @@ func encodeAnswer(workload snapshot.Ref, answer estimator.Answer) *headroompb.Es
 			return &headroompb.Note{Code: n.Code, Message: printable(n.Message)}
 		}),
 		Freshness: encodeFreshness(answer.Freshness),
+		Overrides: x.Overrides,
+		PodSets: encodeEach(x.PodSets, func(s estimator.PodSet) *headroompb.PodSet {
+			return &headroompb.PodSet{Name: printable(s.Name), Pods: s.Pods, Requests: encodeCost(s.Cost), ReachableNodes: s.Reachable}
+		}),
 	}
 }
 
@@ -104,7 +109,7 @@ func encodeReservation(r *reservationv1.Reservation) *headroompb.Reservation {
 		CreateTime: timestamppb.New(r.CreationTimestamp.Time), ExpireTime: timestamppb.New(grant.ExpiresAt.Time),
 	}
 	if w := grant.Workload; w != nil {
-		message.Workload = encodeRef(snapshot.Ref{Kind: w.Kind, Namespace: grant.Namespace, Name: w.Name})
+		message.Workload = encodeRef(snapshot.NewRef(schema.ParseGroupKind(w.Kind), grant.Namespace, w.Name))
 	}
 	return message
 }
@@ -113,7 +118,7 @@ func encodeRef(ref snapshot.Ref) *headroompb.WorkloadReference {
 	if ref.Kind == "" {
 		return nil
 	}
-	return &headroompb.WorkloadReference{Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name}
+	return &headroompb.WorkloadReference{Kind: ref.Kind, Group: ref.Group, Namespace: ref.Namespace, Name: ref.Name}
 }
 
 func encodeLimit(l estimator.Limit) *headroompb.Limit {

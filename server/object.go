@@ -41,5 +41,6 @@ func wellFormed(ref snapshot.Ref) bool {
 		return len(s) <= most && s != "." && s != ".." &&
 			!strings.ContainsFunc(s, func(r rune) bool { return r <= ' ' || r > '~' || r == '/' || r == '%' })
 	}
-	return ref.Kind != "" && ref.Name != "" && segment(ref.Kind, 63) && segment(ref.Namespace, 63) && segment(ref.Name, 253)
+	named := ref.Kind != "" && ref.Name != ""
+	return named && segment(ref.Kind, 63) && segment(ref.Group, 253) && segment(ref.Namespace, 63) && segment(ref.Name, 253)
 }

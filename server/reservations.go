@@ -14,7 +14,7 @@ func (s *headroomService) Reserve(ctx context.Context, request *headroompb.Reser
 	if !s.mayWrite(ctx) {
 		return nil, statusOf(errNeedsCertificate)
 	}
-	wish, err := decodeWish(request)
+	wish, err := decodeWish(request, s.estimator.Snapshot().Kinds())
 	if err != nil {
 		return nil, statusOf(err)
 	}

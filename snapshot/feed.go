@@ -29,7 +29,10 @@ func newFeed[T any](w *Writer, resource schema.GroupVersionResource, namespaced 
 	direct := func(apply func(*mirror.Item[T])) func(runtime.Object) {
 		return func(object runtime.Object) {
 			item := mirror.ItemOf(store, object)
-			w.applyNow(func() { apply(item) })
+			w.applyNow(func() {
+				w.s.given.Insert(resource.Resource)
+				apply(item)
+			})
 		}
 	}
 	return feed{
@@ -89,6 +92,9 @@ func (s *Snapshot) feedFor(object runtime.Object) (feed, bool) {
 	goType := reflect.TypeOf(object).Elem()
 	f, ok := s.feeds[goType.Name()]
 	if !ok || path.Base(goType.PkgPath()) != f.resource.Version {
+		f, ok = s.customFeedFor(object)
+	}
+	if !ok {
 		return feed{}, false
 	}
 	if meta := object.(metav1.Object); !f.namespaced {

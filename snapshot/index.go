@@ -37,6 +37,9 @@ func (s *Snapshot) indexGroup(ns *namespace, g *Group, present bool) {
 		delete(ns.groups, g.id)
 	}
 	s.owned.Set(g.Owner.Ref, g, present)
+	if owner := g.Owner.Ref; owner.FullKind() == KindPod && owner.Name != "" {
+		s.owningPods.Set(owner.Namespace, owner, len(s.owned[owner]) > 0)
+	}
 	if deployment := g.Deployment(); deployment.Name != "" {
 		s.owned.Set(deployment, g, present)
 	}

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -31,10 +32,12 @@ func objectKinds() []objectKind {
 	core := corev1.SchemeGroupVersion.WithResource
 	storage := storagev1.SchemeGroupVersion.WithResource
 	devices := resourcev1.SchemeGroupVersion.WithResource
+	admission := admissionv1.SchemeGroupVersion.WithResource
 	const (
-		noVolumes = "volume claims limit nothing"
-		noDevices = "device claims limit nothing"
-		noLimits  = "attach limits are not applied in full"
+		noMutators = "which pods they may mend is not known"
+		noVolumes  = "volume claims limit nothing"
+		noDevices  = "device claims limit nothing"
+		noLimits   = "attach limits are not applied in full"
 	)
 	return []objectKind{
 		{core("namespaces"), "Namespace", false, PolicyChanged, "namespace selectors see only namespaces' names"},
@@ -48,6 +51,9 @@ func objectKinds() []objectKind {
 			PolicyChanged,
 			"the default priority class is not applied",
 		},
+		{admission("mutatingwebhookconfigurations"), "MutatingWebhookConfiguration", false, PolicyChanged, noMutators},
+		{admission("mutatingadmissionpolicies"), "MutatingAdmissionPolicy", false, PolicyChanged, noMutators},
+		{admission("mutatingadmissionpolicybindings"), "MutatingAdmissionPolicyBinding", false, PolicyChanged, noMutators},
 		{core("persistentvolumeclaims"), "PersistentVolumeClaim", true, ClaimsChanged, noVolumes},
 		{core("persistentvolumes"), "PersistentVolume", false, ClaimsChanged, "the topology of volumes is not applied"},
 		{storage("storageclasses"), "StorageClass", false, ClaimsChanged, "the topology of storage classes is not applied"},
@@ -90,6 +96,10 @@ func (objectStore) Trim(object runtime.Object) runtime.Object {
 		}
 	case *storagev1.VolumeAttachment:
 		o.Status = storagev1.VolumeAttachmentStatus{}
+	case *admissionv1.MutatingWebhookConfiguration:
+		for i := range o.Webhooks {
+			o.Webhooks[i].ClientConfig = admissionv1.WebhookClientConfig{}
+		}
 	}
 	return object
 }

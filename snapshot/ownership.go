@@ -4,6 +4,7 @@ import (
 	"iter"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // CurrentReplicaSet is the member's ReplicaSet for a Deployment's revision, or nil. As for the
@@ -11,7 +12,7 @@ import (
 func (v View) CurrentReplicaSet(deployment *Workload) (current *Workload) {
 	member := v.Workload(deployment.Ref)
 	for set := range v.Children(deployment.Ref) {
-		if set.Kind == KindReplicaSet && set.Revision == deployment.Revision && member != nil && set.Owner.Is(member) &&
+		if set.FullKind() == KindReplicaSet && set.Revision == deployment.Revision && member != nil && set.Owner.Is(member) &&
 			(current == nil || set.Created.Before(current.Created) || set.Created.Equal(current.Created) && set.Name < current.Name) {
 			current = set
 		}
@@ -22,7 +23,7 @@ func (v View) CurrentReplicaSet(deployment *Workload) (current *Workload) {
 // Pods yields the pods that count for one of the member's workloads, and whether they are of its
 // current revision. Only a Deployment has pods that are not.
 func (v View) Pods(w *Workload) iter.Seq2[*Group, bool] {
-	if w.Kind == KindDeployment {
+	if w.FullKind() == KindDeployment {
 		return v.deploymentPods(w)
 	}
 	return func(yield func(*Group, bool) bool) {
@@ -76,16 +77,55 @@ func (v View) CurrentPods(w *Workload) iter.Seq[*Group] {
 	}
 }
 
-// Controller is the workload above another: its owner, or the Deployment that a ReplicaSet's name
-// shows. It is the zero Ref at the top.
+// Controller is what is above a workload or a pod: its owner, or the Deployment that a ReplicaSet's
+// name shows. It is the zero Ref at the top.
 func (v View) Controller(ref Ref) Ref {
 	if w := v.Workload(ref); w != nil {
 		return w.Owner.Ref
 	}
-	if ref.Kind == KindReplicaSet {
+	switch ref.FullKind() {
+	case KindReplicaSet:
 		for g := range v.Owned(ref) {
 			return g.Deployment()
 		}
+	case KindPod:
+		if shape := v.Pod(ref.Namespace, ref.Name); shape != nil && shape.Owner.Name != "" {
+			return shape.Owner.Ref
+		}
 	}
 	return Ref{}
+}
+
+// Below yields the workloads that ref owns, and those of its pods that own pods themselves.
+func (v View) Below(ref Ref) iter.Seq[Ref] {
+	return func(yield func(Ref) bool) {
+		for child := range v.Children(ref) {
+			if !yield(child.Ref) {
+				return
+			}
+		}
+		if len(v.Owned(ref)) == 0 {
+			return
+		}
+		for pod := range v.s.owningPods[ref.Namespace] {
+			if v.Controller(pod) == ref && !yield(pod) {
+				return
+			}
+		}
+	}
+}
+
+// Family is ref and everything Below it, at any depth.
+func (v View) Family(ref Ref) []Ref {
+	family := []Ref{ref}
+	seen := sets.New(ref)
+	for i := 0; i < len(family); i++ {
+		for below := range v.Below(family[i]) {
+			if !seen.Has(below) {
+				seen.Insert(below)
+				family = append(family, below)
+			}
+		}
+	}
+	return family
 }

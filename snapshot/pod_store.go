@@ -201,6 +201,6 @@ func (s *Snapshot) countPod(ns *namespace, name string, p *pod, sign int64, kind
 }
 
 func (s *Snapshot) recordPod(kind ChangeKind, name string, p *pod) {
-	ref := Ref{KindPod, p.group.Namespace, name}
+	ref := Ref{Kind: KindPod, Namespace: p.group.Namespace, Name: name}
 	s.journal.record(change{kind: kind, ref: ref, group: p.group, node: p.node, unschedulable: p.unschedulable != 0})
 }

@@ -30,7 +30,7 @@ var (
 	containerPruning = &pruning{
 		2: cut, 3: cut, 4: cut, 7: cut, 19: cut, // image, command, args, env, envFrom
 		9: cut, 10: cut, 11: cut, 22: cut, 12: cut, // volumeMounts, the three probes, lifecycle
-		13: cut, 14: cut, 15: cut, 20: cut, // termination message, pull policy, securityContext
+		13: cut, 14: cut, 20: cut, // termination message, pull policy
 	}
 	containerStatusPruning = &pruning{
 		2: cut, 3: cut, 6: cut, 7: cut, 8: cut, 12: cut, 13: cut, // states, image, IDs, volumeMounts, user
@@ -38,12 +38,9 @@ var (
 	podPruning = &pruning{
 		1: {12: cut, 17: cut}, // metadata: annotations, managedFields
 		2: { // spec
-			1: {
-				2: {1: cut, 2: cut, 6: cut, 16: cut, 19: cut, 26: cut},
-			}, // volumes: hostPath, emptyDir, secret, downwardAPI, configMap, projected
+			1:  {2: {2: cut, 6: cut, 16: cut, 19: cut, 26: cut}}, // volumes: emptyDir, secret, downwardAPI, configMap, projected
 			2:  containerPruning,
-			20: containerPruning,
-			14: cut, // containers, initContainers, securityContext
+			20: containerPruning, // initContainers
 		},
 		3: {8: containerStatusPruning, 10: containerStatusPruning}, // status
 	}

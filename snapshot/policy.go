@@ -4,7 +4,9 @@ import (
 	"slices"
 	"strings"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -22,38 +24,52 @@ type Policy struct {
 	Quotas      []*corev1.ResourceQuota
 	// DefaultPriorityClass is the same for every namespace, and may be empty.
 	DefaultPriorityClass string
+	// Labels are the namespace's, and nil if the cluster lacks it.
+	Labels map[string]string
+	// Version changes when anything but quota does that bears on admitting the namespace's pods.
+	Version uint64
 }
 
 // Policy has no more than DefaultPriorityClass for an empty or unknown namespace.
 func (v View) Policy(namespace string) Policy {
 	policy := v.s.policies[namespace]
 	policy.DefaultPriorityClass = v.s.defaultPriorityClass
+	policy.Version = max(policy.Version, v.s.policyVersion)
 	return policy
 }
 
 // updatePolicy follows any change of an object. Listers fail only on a bad selector.
 func (s *Snapshot) updatePolicy(changed runtime.Object) {
 	namespace := nameOf(changed).Namespace
+	version := s.journal.version + 1
 	switch o := changed.(type) {
 	case *corev1.Namespace:
 		namespace = o.Name
-	case *corev1.LimitRange, *corev1.ResourceQuota:
+	case *corev1.LimitRange:
+	case *corev1.ResourceQuota:
+		version = s.policies[namespace].Version
 	case *schedulingv1.PriorityClass:
 		s.updateDefaultPriorityClass()
+		s.policyVersion = version
+		return
+	case *nodev1.RuntimeClass, *admissionv1.MutatingWebhookConfiguration, *admissionv1.MutatingAdmissionPolicy,
+		*admissionv1.MutatingAdmissionPolicyBinding:
+		s.policyVersion = version
 		return
 	default:
 		return
 	}
-	var p Policy
+	p := Policy{Version: version}
 	core := s.objects.Core().V1()
 	if ns, err := core.Namespaces().Lister().Get(namespace); err == nil {
 		p.Terminating = ns.Status.Phase == corev1.NamespaceTerminating
+		p.Labels = labels.Merge(ns.Labels, labels.Set{corev1.LabelMetadataName: namespace})
 	}
 	p.LimitRanges, _ = core.LimitRanges().Lister().LimitRanges(namespace).List(labels.Everything())
 	p.Quotas, _ = core.ResourceQuotas().Lister().ResourceQuotas(namespace).List(labels.Everything())
 	slices.SortFunc(p.LimitRanges, func(a, b *corev1.LimitRange) int { return strings.Compare(a.Name, b.Name) })
 	slices.SortFunc(p.Quotas, func(a, b *corev1.ResourceQuota) int { return strings.Compare(a.Name, b.Name) })
-	if namespace != "" && (p.Terminating || len(p.LimitRanges)+len(p.Quotas) > 0) {
+	if namespace != "" && (p.Labels != nil || len(p.LimitRanges)+len(p.Quotas) > 0) {
 		s.policies[namespace] = p
 	} else {
 		delete(s.policies, namespace)

@@ -49,6 +49,9 @@ type Shape struct {
 	Volumes []corev1.Volume
 	// Template is set for pods that are pending or have no controller.
 	Template Template
+	// Outline is set for pods that have not ended. It is that of the first such pod, since pods with
+	// the same controller, labels and cost are taken to be alike.
+	Outline Outline
 	// Nominated is the node on which kube-scheduler is making room for the pods, if they are pending.
 	Nominated string
 	// Priority is set for pending pods.
@@ -107,12 +110,16 @@ func draftShape(pod *corev1.Pod) Shape {
 		for i := range s.Volumes {
 			id.mix([3]string{"volume", string(encode(&s.Volumes[i]))}, 0)
 		}
+		if s.Owner.Name == "" {
+			s.Outline = outlineOf(&pod.Spec)
+			id.mix([3]string{"outline", string(s.Outline.encoded.Value())}, 0)
+		}
 		terms := fwk.GetPodAntiAffinityTerms(pod.Spec.Affinity)
 		for i := range terms {
 			id.mix([3]string{"repels", string(encode(&terms[i]))}, 0)
 		}
 	}
-	id.mix([3]string{s.Owner.Kind, s.Owner.Name, string(s.Owner.UID)}, int64(s.Stage))
+	id.mix([3]string{s.Owner.FullKind(), s.Owner.Name, string(s.Owner.UID)}, int64(s.Stage))
 	id.mix([3]string{s.Namespace, string(s.Template), s.Nominated}, -1)
 	s.id = id
 	return s
@@ -121,7 +128,7 @@ func draftShape(pod *corev1.Pod) Shape {
 func (s Shape) complete(pod *corev1.Pod) *Shape {
 	s.Namespace = intern(s.Namespace)
 	s.Labels = internLabels(s.Labels)
-	s.Owner.Ref = Ref{intern(s.Owner.Kind), s.Namespace, intern(s.Owner.Name)}
+	s.Owner.Ref = Ref{intern(s.Owner.Kind), s.Namespace, intern(s.Owner.Name), s.Owner.Group}
 	for i := range s.Cost {
 		s.Cost[i].Name = intern(s.Cost[i].Name)
 	}
@@ -135,9 +142,9 @@ func (s Shape) complete(pod *corev1.Pod) *Shape {
 // Deployment is the Deployment that the pods' ReplicaSet belongs to, going by its name, or the zero
 // Ref. It is known even before that ReplicaSet has been seen.
 func (s *Shape) Deployment() Ref {
-	if hash := s.Labels[appsv1.DefaultDeploymentUniqueLabelKey]; hash != "" && s.Owner.Kind == KindReplicaSet {
+	if hash := s.Labels[appsv1.DefaultDeploymentUniqueLabelKey]; hash != "" && s.Owner.FullKind() == KindReplicaSet {
 		if name, ok := strings.CutSuffix(s.Owner.Name, "-"+hash); ok {
-			return Ref{KindDeployment, s.Namespace, name}
+			return Ref{Kind: KindDeployment, Namespace: s.Namespace, Name: name}
 		}
 	}
 	return Ref{}
@@ -208,6 +215,9 @@ func (c *shapeCache) shapeOf(pod *corev1.Pod) *Shape {
 			c.shapes = map[shapeID]*Shape{}
 		}
 		shape = draft.complete(pod)
+		if shape.Stage < Succeeded {
+			shape.Outline = outlineOf(&pod.Spec)
+		}
 		c.shapes[draft.id] = shape
 	}
 	return shape

@@ -8,6 +8,7 @@ import (
 
 	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
 	"github.com/headroom-k8s/headroom/internal/index"
+	"github.com/headroom-k8s/headroom/internal/kinds"
 )
 
 // Snapshot is one cluster's state. It is safe for concurrent use.
@@ -17,9 +18,12 @@ type Snapshot struct {
 	feeds   map[string]feed // by kind
 	watches *watches        // nil unless the snapshot follows a live cluster
 	writer  *Writer
+	kinds   *kinds.Table
 
 	mu      sync.RWMutex // guards the rest
 	journal journal
+	// given has the resources of which Put has had an object.
+	given sets.Set[string]
 
 	nodesByName map[string]*node
 	// changedNodes are missing from the arrangement, or out of date in it, until the next View.
@@ -28,6 +32,7 @@ type Snapshot struct {
 
 	namespaces  map[string]*namespace
 	owned       index.Multimap[Ref, *Group]    // by owner, and by Deployment too
+	owningPods  index.Multimap[string, Ref]    // by namespace
 	repellers   index.Multimap[string, *Group] // by the namespace that their anti-affinity is aimed at
 	portUsers   index.Multimap[int32, *Group]
 	volumeUsers index.Multimap[struct{}, *Group]
@@ -37,7 +42,8 @@ type Snapshot struct {
 	workloads map[Ref]*Workload
 	children  index.Multimap[Ref, *Workload]
 
-	policies             map[string]Policy // only namespaces that have some
+	policies             map[string]Policy
+	policyVersion        uint64 // of what holds for all namespaces
 	defaultPriorityClass string
 
 	reservations       map[string]*reservationv1.Reservation
@@ -54,6 +60,8 @@ func New() *Snapshot {
 		nodesByName:       map[string]*node{},
 		namespaces:        map[string]*namespace{},
 		owned:             index.Multimap[Ref, *Group]{},
+		owningPods:        index.Multimap[string, Ref]{},
+		given:             sets.Set[string]{},
 		repellers:         index.Multimap[string, *Group]{},
 		portUsers:         index.Multimap[int32, *Group]{},
 		volumeUsers:       index.Multimap[struct{}, *Group]{},

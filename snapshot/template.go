@@ -20,29 +20,29 @@ func (t Template) Decode() *corev1.PodTemplateSpec {
 }
 
 func newTemplate(labels map[string]string, spec *corev1.PodSpec) Template {
-	kept := corev1.PodTemplateSpec{
-		ObjectMeta: metav1.ObjectMeta{Labels: labels},
-		Spec: corev1.PodSpec{
-			Containers:                trimContainers(spec.Containers, spec.HostNetwork),
-			InitContainers:            trimContainers(spec.InitContainers, spec.HostNetwork),
-			Volumes:                   scheduledVolumes(spec.Volumes),
-			Resources:                 spec.Resources,
-			ResourceClaims:            spec.ResourceClaims,
-			Overhead:                  spec.Overhead,
-			RuntimeClassName:          spec.RuntimeClassName,
-			Priority:                  spec.Priority,
-			PriorityClassName:         spec.PriorityClassName,
-			ActiveDeadlineSeconds:     spec.ActiveDeadlineSeconds,
-			HostNetwork:               spec.HostNetwork,
-			NodeName:                  spec.NodeName,
-			NodeSelector:              spec.NodeSelector,
-			Affinity:                  spec.Affinity,
-			Tolerations:               spec.Tolerations,
-			TopologySpreadConstraints: spec.TopologySpreadConstraints,
-			SchedulingGates:           spec.SchedulingGates,
-		},
+	return Template(encode(&corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: trimSpec(spec)}))
+}
+
+func trimSpec(spec *corev1.PodSpec) corev1.PodSpec {
+	return corev1.PodSpec{
+		Containers:                trimContainers(spec.Containers, spec.HostNetwork),
+		InitContainers:            trimContainers(spec.InitContainers, spec.HostNetwork),
+		Volumes:                   scheduledVolumes(spec.Volumes),
+		Resources:                 spec.Resources,
+		ResourceClaims:            spec.ResourceClaims,
+		Overhead:                  spec.Overhead,
+		RuntimeClassName:          spec.RuntimeClassName,
+		Priority:                  spec.Priority,
+		PriorityClassName:         spec.PriorityClassName,
+		ActiveDeadlineSeconds:     spec.ActiveDeadlineSeconds,
+		HostNetwork:               spec.HostNetwork,
+		NodeName:                  spec.NodeName,
+		NodeSelector:              spec.NodeSelector,
+		Affinity:                  spec.Affinity,
+		Tolerations:               spec.Tolerations,
+		TopologySpreadConstraints: spec.TopologySpreadConstraints,
+		SchedulingGates:           spec.SchedulingGates,
 	}
-	return Template(encode(&kept))
 }
 
 func trimContainers(containers []corev1.Container, hostNetwork bool) []corev1.Container {

@@ -80,7 +80,7 @@ func (v View) VolumeUsers() sets.Set[*Group] { return v.s.volumeUsers[struct{}{}
 // PodVersion is the resource version that the pod watch has reached.
 func (v View) PodVersion() string { return v.s.podVersion }
 
-// Workload is nil if the cluster has no such Deployment, ReplicaSet, StatefulSet, Job or CronJob.
+// Workload is nil if the cluster has no such workload, or if its kind is not followed.
 func (v View) Workload(ref Ref) *Workload { return v.s.workloads[ref] }
 
 // Children is the workloads that ref controls.

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
@@ -31,6 +32,7 @@ type watches struct {
 	nodes, pods  *mirror.Mirror
 	maxStaleness time.Duration
 	reservations rest.Interface
+	podWriter    rest.Interface
 	coreSynced   atomic.Pointer[time.Time]
 	synced       atomic.Bool
 }
@@ -44,6 +46,10 @@ func Watch(config *rest.Config, options WatchOptions) (*Snapshot, error) {
 	s := New()
 	connection.OnStateChange = s.writer.notify
 	w := &watches{Set: mirror.Set{Connection: connection}, byResource: map[string]*mirror.Mirror{}, maxStaleness: options.MaxStaleness}
+	w.podWriter, err = connection.Unlimited(corev1.SchemeGroupVersion)
+	if err != nil {
+		return nil, err
+	}
 	for _, f := range s.feeds {
 		var client rest.Interface
 		switch name := f.resource.Resource; {
@@ -155,6 +161,16 @@ func (s *Snapshot) ReadsReservations(ctx context.Context) bool {
 	return wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, time.Second, false, func(context.Context) (bool, error) {
 		return s.Reads(reservationResource), nil
 	}) == nil
+}
+
+// HasAll reports that an object of a resource does not exist if the snapshot lacks it. That is not so
+// if the resource is forbidden, or if a dump has none of its kind.
+func (v View) HasAll(resource string) bool {
+	if !v.s.Live() {
+		return v.s.given.Has(resource)
+	}
+	m := v.s.watches.byResource[resource]
+	return m != nil && m.Complete()
 }
 
 // Lacks reports that the cluster is known not to have a resource, or to forbid reading it.

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -19,11 +21,14 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// retainReplicasLabel tells Karmada to leave the replica count to the member.
-const retainReplicasLabel = "resourcetemplate.karmada.io/retain-replicas"
+const (
+	// retainReplicasLabel tells Karmada to leave the replica count to the member.
+	retainReplicasLabel = "resourcetemplate.karmada.io/retain-replicas"
+	// generationAnnotation is the generation that an object had on the control plane.
+	generationAnnotation = "resourcetemplate.karmada.io/generation"
+)
 
-// Workload is what is kept of a Deployment, ReplicaSet, StatefulSet, Job, CronJob or Pod.
-// It is never modified.
+// Workload is what is kept of an object that creates pods, or of a Pod. It is never modified.
 type Workload struct {
 	Ref
 	UID     types.UID
@@ -49,6 +54,17 @@ type Workload struct {
 	OwnReplicas bool
 	// Created and Touched are the first and the latest time that the object shows.
 	Created, Touched time.Time
+
+	// Whole is the pod template with nothing left out. The caches of watches do not keep it.
+	//
+	// Deprecated: It is exported only for Headroom's own packages, as are the fields that follow.
+	Whole Template
+	// Outline is enough for Pod Security where there is no Whole.
+	Outline Outline
+	// DeliveredAt is the control plane's generation of the object, if Karmada has delivered it.
+	DeliveredAt int64
+	// Custom is nil for the kinds that have a constant.
+	Custom *Custom
 }
 
 // WorkloadOf trims a workload or a PodTemplate. It returns nil for any other object.
@@ -72,7 +88,7 @@ func WorkloadOf(object runtime.Object) *Workload {
 		}
 		return w
 	case *appsv1.StatefulSet:
-		w := newWorkload(KindStatefulSet, o, withClaimTemplates(o), o.Spec.Replicas)
+		w := newWorkload(KindStatefulSet, o, &o.Spec.Template, o.Spec.Replicas, o.Spec.VolumeClaimTemplates...)
 		w.RevisionLabel = o.Status.UpdateRevision
 		return w
 	case *batchv1.Job:
@@ -84,30 +100,75 @@ func WorkloadOf(object runtime.Object) *Workload {
 		if o.Status.Phase != "" && o.Spec.NodeName != "" {
 			template.Spec.NodeName = "" // where it was scheduled, not where it must run
 		}
-		return newWorkload(KindPod, o, &template, nil)
+		w := newWorkload(KindPod, o, &template, nil)
+		template.Annotations = o.Annotations // they change too often to be part of the revision
+		w.Whole = Template(encode(&template))
+		return w
 	case *corev1.PodTemplate:
 		return newWorkload("", o, &o.Template, nil)
 	}
 	return nil
 }
 
-func newWorkload(kind string, object metav1.Object, template *corev1.PodTemplateSpec, replicas *int32) *Workload {
+func newWorkload(
+	kind string,
+	object metav1.Object,
+	template *corev1.PodTemplateSpec,
+	replicas *int32,
+	claims ...corev1.PersistentVolumeClaim,
+) *Workload {
+	w := workloadWithoutPods(Ref{Kind: kind, Namespace: intern(object.GetNamespace()), Name: object.GetName()}, object)
+	w.Replicas = max(0, ptr.Deref(replicas, 1))
+	w.setTemplate(template, claims)
+	return w
+}
+
+func workloadWithoutPods(ref Ref, object metav1.Object) *Workload {
 	w := &Workload{
-		Ref:         Ref{kind, intern(object.GetNamespace()), object.GetName()},
+		Ref:         ref,
 		UID:         object.GetUID(),
 		Version:     object.GetResourceVersion(),
 		Owner:       ownerOf(object),
-		Template:    newTemplate(template.Labels, &template.Spec),
-		Revision:    revisionOf(template),
-		Replicas:    max(0, ptr.Deref(replicas, 1)),
 		Deleting:    object.GetDeletionTimestamp() != nil,
 		OwnReplicas: object.GetLabels()[retainReplicasLabel] == "true",
 		Created:     object.GetCreationTimestamp().Time,
 	}
-	w.Idle = w.Deleting || len(template.Spec.SchedulingGates) > 0
+	w.Idle = w.Deleting
 	w.Touched = w.Created
 	for _, entry := range object.GetManagedFields() {
 		w.touch(entry.Time)
+	}
+	if generation, delivered := object.GetAnnotations()[generationAnnotation]; delivered {
+		w.DeliveredAt, _ = strconv.ParseInt(generation, 10, 64) // 0 is unknown
+	}
+	return w
+}
+
+// setTemplate takes the claims that the controller makes for each pod.
+func (w *Workload) setTemplate(template *corev1.PodTemplateSpec, claims []corev1.PersistentVolumeClaim) {
+	scheduled := withClaims(template, claims, func(claim corev1.PersistentVolumeClaim) corev1.VolumeSource {
+		generated := &corev1.PersistentVolumeClaimTemplate{ObjectMeta: metav1.ObjectMeta{Annotations: claim.Annotations}, Spec: claim.Spec}
+		return corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{VolumeClaimTemplate: generated}}
+	})
+	created := withClaims(template, claims, func(claim corev1.PersistentVolumeClaim) corev1.VolumeSource {
+		return corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name + "-" + w.Name + "-0"}}
+	})
+	w.Template = newTemplate(scheduled.Labels, &scheduled.Spec)
+	w.Revision = revisionOf(scheduled)
+	w.Whole = Template(encode(created))
+	w.Outline = outlineOf(&template.Spec)
+	w.Idle = w.Idle || len(template.Spec.SchedulingGates) > 0
+}
+
+// Compact drops the whole templates of a workload that has just been made, and returns it.
+//
+// Deprecated: It is exported only for Headroom's own packages.
+func (w *Workload) Compact() *Workload {
+	w.Whole = ""
+	if w.Custom != nil {
+		for _, set := range w.Custom.Sets {
+			set.Whole = ""
+		}
 	}
 	return w
 }
@@ -118,26 +179,31 @@ func (w *Workload) touch(t *metav1.Time) {
 	}
 }
 
+// revisionOf leaves out the hash that a Deployment or an Argo Rollout adds to its ReplicaSets.
 func revisionOf(template *corev1.PodTemplateSpec) string {
 	plain := *template
 	plain.Labels = maps.Clone(plain.Labels)
-	delete(plain.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
+	maps.DeleteFunc(plain.Labels, func(key, _ string) bool { return strings.HasSuffix(key, appsv1.DefaultDeploymentUniqueLabelKey) })
 	sum := sha256.Sum256(encode(&plain))
 	return hex.EncodeToString(sum[:8])
 }
 
-func withClaimTemplates(set *appsv1.StatefulSet) *corev1.PodTemplateSpec {
-	template := set.Spec.Template
-	volumes := slices.Clone(template.Spec.Volumes)
-	for _, claim := range set.Spec.VolumeClaimTemplates {
-		volumes = slices.DeleteFunc(volumes, func(v corev1.Volume) bool { return v.Name == claim.Name })
-		generated := &corev1.PersistentVolumeClaimTemplate{ObjectMeta: metav1.ObjectMeta{Annotations: claim.Annotations}, Spec: claim.Spec}
-		volumes = append(volumes, corev1.Volume{Name: claim.Name, VolumeSource: corev1.VolumeSource{
-			Ephemeral: &corev1.EphemeralVolumeSource{VolumeClaimTemplate: generated},
-		}})
+func withClaims(
+	template *corev1.PodTemplateSpec,
+	claims []corev1.PersistentVolumeClaim,
+	sourceOf func(corev1.PersistentVolumeClaim) corev1.VolumeSource,
+) *corev1.PodTemplateSpec {
+	if len(claims) == 0 {
+		return template
 	}
+	volumes := slices.Clone(template.Spec.Volumes)
+	for _, claim := range claims {
+		volumes = slices.DeleteFunc(volumes, func(v corev1.Volume) bool { return v.Name == claim.Name })
+		volumes = append(volumes, corev1.Volume{Name: claim.Name, VolumeSource: sourceOf(claim)})
+	}
+	template = new(*template)
 	template.Spec.Volumes = volumes
-	return &template
+	return template
 }
 
 func jobOf(job *batchv1.Job) *Workload {

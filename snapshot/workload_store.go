@@ -10,10 +10,13 @@ import (
 // workloadStore feeds workloads of one kind into a snapshot.
 type workloadStore struct {
 	*Snapshot
-	kind string
+	kind string // as Ref.FullKind has it
 }
 
-func (workloadStore) Trim(object runtime.Object) *Workload { return WorkloadOf(object) }
+func (s workloadStore) Trim(object runtime.Object) *Workload {
+	w, _ := ReadWorkload(object, s.kinds) // an object whose pods cannot be read still has an owner
+	return w.Compact()
+}
 
 func (s workloadStore) Put(item *mirror.Item[*Workload]) { s.setWorkload(item.Value.Ref, item.Value) }
 
@@ -29,7 +32,7 @@ func (s workloadStore) Replace(items []*mirror.Item[*Workload], _ string) {
 		}
 	}
 	for ref := range s.workloads {
-		if ref.Kind == s.kind && !listed.Has(ref) {
+		if ref.FullKind() == s.kind && !listed.Has(ref) {
 			s.setWorkload(ref, nil)
 		}
 	}

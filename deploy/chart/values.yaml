@@ -25,6 +25,14 @@ image:
 templates: true
 quota: true
 holds: [member, bindings, assumed, reservations]
+# Have the member admit each pod in a dry run, which covers its webhooks and policies. This grants
+# the right to create pods, and a policy that denies every create but a dry run. It needs
+# Kubernetes 1.30.
+dryRunPods: false
+# Extended resources that the member's scheduler leaves to an extender, such as nvidia.com/gpumem.
+ignoredResources: []
+# More rows for the table of kinds, as in docs/kinds.md. The roles name each row's resource.
+kinds: []
 
 holdTTL: 5m
 maxStaleness: 2m

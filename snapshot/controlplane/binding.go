@@ -2,14 +2,18 @@ package controlplane
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/headroom-k8s/headroom/internal/kinds"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
@@ -18,10 +22,15 @@ import (
 //
 // Deprecated: It is exported only for Headroom's own packages.
 type Assignment struct {
-	// Components has one entry, without a name, for a single-template workload.
+	// Components has one entry, without a name, for a single-template workload. It is empty for a kind
+	// that Karmada delivers whole without knowing its pods.
 	Components []Component
 	// Decided is when the decision was first seen or, at start-up, when it was made.
 	Decided time.Time
+	// Kind is the workload's, with its group.
+	Kind schema.GroupKind
+	// Moved says that the workload comes from another cluster, whose status the control plane shows.
+	Moved bool
 
 	suspended bool // delivery starts afresh when a suspension is lifted
 }
@@ -31,7 +40,9 @@ type binding struct {
 	uid             types.UID
 	generation      int64
 	workload        snapshot.Ref
+	kind            schema.GroupVersionKind
 	workloadVersion string
+	hasReplicas     bool // Karmada knows that the workload has pods
 	clusters        []target
 	observed        bool        // the scheduler has dealt with this generation
 	attempted       bool        // it has dealt with some generation, if only to refuse it
@@ -53,10 +64,13 @@ func (c *ControlPlane) bindingOf(workload snapshot.Ref) (*table[*binding], types
 func (c *ControlPlane) trimBinding(object runtime.Object) *binding {
 	wire := object.(*wireBinding)
 	resource := wire.Spec.Resource
+	kind := schema.FromAPIVersionAndKind(resource.APIVersion, resource.Kind)
 	b := &binding{
 		uid:             wire.UID,
 		generation:      wire.Generation,
-		workload:        snapshot.Ref{Kind: resource.Kind, Namespace: cmp.Or(resource.Namespace, wire.Namespace), Name: resource.Name},
+		workload:        snapshot.NewRef(kind.GroupKind(), cmp.Or(resource.Namespace, wire.Namespace), resource.Name),
+		kind:            kind,
+		hasReplicas:     wire.Spec.Replicas > 0 || wire.Spec.Requirements != nil || len(wire.Spec.Components) > 0,
 		workloadVersion: resource.ResourceVersion,
 		clusters:        wire.Spec.Clusters,
 		observed:        wire.Status.SchedulerObservedGeneration == wire.Generation,
@@ -70,12 +84,42 @@ func (c *ControlPlane) trimBinding(object runtime.Object) *binding {
 			}
 		}
 	}
-	if components := assignedTo(c.options.Cluster, wire); c.options.Assignments && components != nil && wire.DeletionTimestamp == nil {
+	if !c.options.Assignments || wire.DeletionTimestamp != nil {
+		return b
+	}
+	if components, assigned := c.assignedHere(wire, b); assigned {
 		suspension := wire.Spec.Suspension
-		suspended := suspension.Dispatching || slices.Contains(suspension.DispatchingOnClusters.ClusterNames, c.options.Cluster)
-		b.assignment = &Assignment{Components: components, Decided: decided, suspended: suspended}
+		b.assignment = &Assignment{
+			Components: components,
+			Decided:    decided,
+			Kind:       kind.GroupKind(),
+			Moved:      len(wire.Spec.Evictions) > 0,
+			suspended:  suspension.Dispatching || slices.Contains(suspension.DispatchingOnClusters.ClusterNames, c.options.Cluster),
+		}
 	}
 	return b
+}
+
+func (c *ControlPlane) assignedHere(wire *wireBinding, b *binding) (components []Component, assigned bool) {
+	components = assignedTo(c.options.Cluster, wire)
+	if kinds.Typed(b.kind.GroupKind()) {
+		return components, components != nil
+	}
+	row := c.options.Kinds.RowOrGuess(b.kind.GroupKind())
+	listed := slices.ContainsFunc(wire.Spec.Clusters, func(t target) bool { return t.Name == c.options.Cluster })
+	deliveredWhole := listed && !b.hasReplicas && !row.Guessed()
+	return components, (components != nil || deliveredWhole) && !finishedIn(c.options.Cluster, wire, row)
+}
+
+// finishedIn goes by the status that Karmada has collected from a cluster.
+func finishedIn(cluster string, wire *wireBinding, row *kinds.Kind) bool {
+	for _, item := range wire.Status.AggregatedStatus {
+		var status map[string]any
+		if item.ClusterName == cluster && json.Unmarshal(item.Status, &status) == nil {
+			return row.IsFinished(&unstructured.Unstructured{Object: map[string]any{"status": status}})
+		}
+	}
+	return false
 }
 
 // assignedTo reads spec.clusters alone. A cluster that replicas are being evicted from is not in
@@ -117,6 +161,10 @@ func (c *ControlPlane) bindingChanged(before, after *binding, first bool) {
 	if after == nil {
 		return
 	}
+	c.followKindOf(after)
+	if e := c.entryOf(after.workload); after.assignment != nil && e != nil && e.whole == nil {
+		c.incomplete.Add(after.workload)
+	}
 	switch a := after.assignment; {
 	case a == nil && old == nil:
 		return
@@ -130,11 +178,10 @@ func (c *ControlPlane) bindingChanged(before, after *binding, first bool) {
 	c.note(after.workload, after.assignment)
 }
 
-// workloadChanged has a hold reconsidered when the template that it is for changes.
-func (c *ControlPlane) workloadChanged(before, after *snapshot.Workload, _ bool) {
-	if w := cmp.Or(after, before); w != nil {
-		bindings, name := c.bindingOf(w.Ref)
-		if b := bindings.get(name); b != nil && b.assignment != nil {
+// reconsider notes the assigned workloads whose pods may have changed.
+func (c *ControlPlane) reconsider(affected func(snapshot.Ref) bool) {
+	for _, item := range c.bindings.items {
+		if b := item.Value; b.assignment != nil && affected(b.workload) {
 			c.note(b.workload, b.assignment)
 		}
 	}

@@ -7,8 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
 )
@@ -43,7 +41,7 @@ func (a *asked) shownBy(b *binding) bool {
 // answered. The scheduler writes each decision before it asks the next question, but a watch can
 // deliver that write later, so bindings whose decision has not shown yet are read directly.
 //
-// The workload's template is read too if its binding shows the cached one to be behind. If isOutdated
+// The workload's template is read too if the cached one is behind or not whole. If isOutdated
 // says that the cached template, which may be nil, is not what was asked about, the cached binding
 // is not trusted either.
 //
@@ -58,15 +56,9 @@ func (c *ControlPlane) CatchUp(
 ) bool {
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	templates := c.workloads[workload.Kind]
-	name := types.NamespacedName{Namespace: workload.Namespace, Name: workload.Name}
-	if templates != nil && (name.Namespace == "" || templates.mirror.State() == mirror.Missing) {
-		templates = nil
-	}
-
 	open := c.stillUndecided()
 	readAnyway := slices.ContainsFunc(open, func(a *asked) bool { return a.workload == workload })
-	if templates != nil && !readAnyway && isOutdated(c.Workload(workload)) {
+	if !readAnyway && c.mayHaveTemplate(workload) && isOutdated(c.Workload(c.Identify(workload))) {
 		open = append(open, &asked{workload: workload})
 	}
 	var failed atomic.Bool
@@ -81,8 +73,8 @@ func (c *ControlPlane) CatchUp(
 	reads.Wait()
 
 	if workload.Name != "" {
-		b := c.expect(workload)
-		if templates != nil && b.isAheadOf(c.Workload(workload)) && templates.read(ctx, name) != nil {
+		c.expect(workload)
+		if c.ReadWhole(ctx, c.Identify(workload)) != nil {
 			failed.Store(true)
 		}
 	}
@@ -91,13 +83,19 @@ func (c *ControlPlane) CatchUp(
 	return !failed.Load() && (watchIsCurrent || watch.State() == mirror.Missing)
 }
 
-// isAheadOf reports that a binding names a later version of its workload than the cached one.
-// Either may be nil.
-func (b *binding) isAheadOf(cached *snapshot.Workload) bool {
-	if b == nil || cached == nil {
-		return b != nil
+// mayHaveTemplate is also true for a workload whose binding, and so whose kind, is not known yet.
+func (c *ControlPlane) mayHaveTemplate(workload snapshot.Ref) bool {
+	if !c.options.Templates || workload.Namespace == "" {
+		return false
 	}
-	return b.workloadVersion != "" && !mirror.Reached(cached.Version, b.workloadVersion)
+	workload = c.Identify(workload)
+	bindings, name := c.bindingOf(workload)
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if t := c.tableOf(workload); t != nil {
+		return t.mirror.State() != mirror.Missing
+	}
+	return bindings.get(name) == nil
 }
 
 // stillUndecided forgets the decisions that the watch has shown, and returns the others.
@@ -126,8 +124,8 @@ func (c *ControlPlane) readBack(ctx context.Context, a *asked) error {
 	return nil
 }
 
-// expect notes that a workload's decision is coming, and returns its binding as now known.
-func (c *ControlPlane) expect(workload snapshot.Ref) *binding {
+// expect notes that a workload's decision is coming.
+func (c *ControlPlane) expect(workload snapshot.Ref) {
 	bindings, name := c.bindingOf(workload)
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -139,5 +137,4 @@ func (c *ControlPlane) expect(workload snapshot.Ref) *binding {
 		}
 		c.undecided = append(c.undecided, &asked{workload: workload, before: b})
 	}
-	return b
 }

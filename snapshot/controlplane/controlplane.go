@@ -1,8 +1,9 @@
 // Package controlplane follows the Karmada control plane: what its scheduler has assigned to one
-// member cluster, and the workloads and claims that it has before the member does.
+// member cluster, and the workloads as it will deliver them there.
 package controlplane
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -11,13 +12,12 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	resourcev1 "k8s.io/api/resource/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/workqueue"
 
+	"github.com/headroom-k8s/headroom/internal/kinds"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
 )
@@ -29,13 +29,17 @@ const startTimeout = 5 * time.Second
 type Options struct {
 	// Cluster is the member's name in Karmada.
 	Cluster string
-	// Templates also follows workloads and their claims.
+	// Templates also follows workloads, the objects that their pods name, and override policies.
 	Templates bool
 	// Assignments reports what is assigned to the cluster. Without it, bindings serve only to tell
 	// whether a template is current.
 	Assignments bool
 	// MaxStaleness is the age past which the bindings count as out of date.
 	MaxStaleness time.Duration
+	// Kinds replaces the built-in table of kinds.
+	//
+	// Deprecated: It is exported only for Headroom's own packages.
+	Kinds *kinds.Table
 }
 
 // ControlPlane is safe for concurrent use.
@@ -46,16 +50,18 @@ type ControlPlane struct {
 	settled atomic.Bool
 
 	bindings, clusterBindings *table[*binding]
-	workloads                 map[string]*table[*snapshot.Workload] // by kind
-	volumeClaims              *table[*corev1.PersistentVolumeClaim]
-	deviceClaims              *table[*resourcev1.ResourceClaim]
-	deviceClaimTemplates      *table[*resourcev1.ResourceClaimTemplate]
+	workloads                 map[string]*table[*entry] // the built-in kinds
+	dependencies
+	incomplete workqueue.TypedInterface[snapshot.Ref] // for completeAssigned
 
 	mu         sync.RWMutex // guards the tables' content and what follows
 	changes    map[snapshot.Ref]*Assignment
 	hasChanges atomic.Bool
 	onChange   func() // may be nil
 	undecided  []*asked
+	overrides  overrides
+	// customWorkloads has the other kinds that bindings have named.
+	customWorkloads map[schema.GroupVersionKind]*table[*entry]
 }
 
 // Watch returns a ControlPlane that follows the API server while it is Run.
@@ -66,7 +72,14 @@ func Watch(config *rest.Config, options Options) (*ControlPlane, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &ControlPlane{options: options, mirrors: mirror.Set{Connection: connection}, started: time.Now()}
+	c := &ControlPlane{
+		options:         options,
+		mirrors:         mirror.Set{Connection: connection},
+		started:         time.Now(),
+		incomplete:      workqueue.NewTyped[snapshot.Ref](),
+		customWorkloads: map[schema.GroupVersionKind]*table[*entry]{},
+	}
+	connection.OnStateChange = c.availabilityChanged
 	work, err := connection.Custom(workVersion, addBindingTypes)
 	if err != nil {
 		return nil, err
@@ -74,42 +87,49 @@ func Watch(config *rest.Config, options Options) (*ControlPlane, error) {
 	const noBindings = "these bindings hold nothing"
 	c.bindings = newTable(c, work, "resourcebindings", noBindings, c.trimBinding, c.bindingChanged)
 	c.clusterBindings = newTable(c, work, "clusterresourcebindings", noBindings, c.trimBinding, c.bindingChanged)
+	// The bindings say which workloads to keep whole.
+	c.mirrors.First = []*mirror.Mirror{c.bindings.mirror}
 	if options.Templates {
-		err = c.watchTemplates()
+		err = cmp.Or(c.watchWorkloads(), c.watchDependencies(), c.watchOverrides())
 	}
 	return c, err
 }
 
-func (c *ControlPlane) watchTemplates() (err error) {
-	var core, apps, batch, devices rest.Interface
-	for client, gv := range map[*rest.Interface]schema.GroupVersion{
-		&core: corev1.SchemeGroupVersion, &apps: appsv1.SchemeGroupVersion, &batch: batchv1.SchemeGroupVersion, &devices: resourcev1.SchemeGroupVersion,
+func (c *ControlPlane) watchWorkloads() error {
+	c.workloads = map[string]*table[*entry]{}
+	for _, kind := range []schema.GroupVersionKind{
+		appsv1.SchemeGroupVersion.WithKind(snapshot.KindDeployment),
+		appsv1.SchemeGroupVersion.WithKind(snapshot.KindReplicaSet),
+		appsv1.SchemeGroupVersion.WithKind(snapshot.KindStatefulSet),
+		batchv1.SchemeGroupVersion.WithKind(snapshot.KindJob),
+		batchv1.SchemeGroupVersion.WithKind(snapshot.KindCronJob),
+		corev1.SchemeGroupVersion.WithKind(snapshot.KindPod),
 	} {
-		*client, err = c.mirrors.BuiltIn(gv, nil)
+		client, err := c.mirrors.BuiltIn(kind.GroupVersion(), nil)
 		if err != nil {
 			return err
 		}
+		resource, _ := meta.UnsafeGuessKindToResource(kind)
+		c.workloads[kind.Kind] = c.newWorkloadTable(kind).watch(c, client, resource.Resource, noTemplates)
 	}
-	workloads := func(client rest.Interface, resource string) *table[*snapshot.Workload] {
-		return newTable(c, client, resource, "their templates come from the member or the request", snapshot.WorkloadOf, c.workloadChanged)
-	}
-	c.workloads = map[string]*table[*snapshot.Workload]{
-		snapshot.KindDeployment:  workloads(apps, "deployments"),
-		snapshot.KindReplicaSet:  workloads(apps, "replicasets"),
-		snapshot.KindStatefulSet: workloads(apps, "statefulsets"),
-		snapshot.KindJob:         workloads(batch, "jobs"),
-		snapshot.KindCronJob:     workloads(batch, "cronjobs"),
-		snapshot.KindPod:         workloads(core, "pods"),
-	}
-	const noClaims = "those that the member lacks are assumed to arrive"
-	c.volumeClaims = newTable(c, core, "persistentvolumeclaims", noClaims, trimClaim[*corev1.PersistentVolumeClaim], nil)
-	c.deviceClaims = newTable(c, devices, "resourceclaims", noClaims, trimClaim[*resourcev1.ResourceClaim], nil)
-	c.deviceClaimTemplates = newTable(c, devices, "resourceclaimtemplates", noClaims, trimClaim[*resourcev1.ResourceClaimTemplate], nil)
 	return nil
 }
 
+// availabilityChanged follows a resource that has become readable, or has stopped being so.
+func (c *ControlPlane) availabilityChanged() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.overrides.version++
+	c.reconsider(func(snapshot.Ref) bool { return true })
+}
+
 // Run follows the control plane until ctx ends, through any outage.
-func (c *ControlPlane) Run(ctx context.Context) { c.mirrors.Run(ctx) }
+func (c *ControlPlane) Run(ctx context.Context) {
+	var completing sync.WaitGroup
+	defer completing.Wait()
+	completing.Go(func() { c.completeAssigned(ctx) })
+	c.mirrors.Run(ctx)
+}
 
 // Settled reports that the first reading has ended, well or badly, or is no longer worth waiting for.
 //
@@ -123,43 +143,3 @@ func (c *ControlPlane) Settled() bool {
 
 // Available says for each watched resource whether it can be read.
 func (c *ControlPlane) Available() map[string]bool { return c.mirrors.Available() }
-
-// Workload is nil if the control plane is not known to have it.
-//
-// Deprecated: It is exported only for Headroom's own packages.
-func (c *ControlPlane) Workload(ref snapshot.Ref) *snapshot.Workload {
-	w, _ := c.workloads[ref.Kind].find(types.NamespacedName{Namespace: ref.Namespace, Name: ref.Name})
-	return w
-}
-
-// VolumeClaim finds a claim. If there is none, known says whether that is certain.
-//
-// Deprecated: It is exported only for Headroom's own packages.
-func (c *ControlPlane) VolumeClaim(name types.NamespacedName) (claim *corev1.PersistentVolumeClaim, known bool) {
-	return c.volumeClaims.find(name)
-}
-
-// DeviceClaim is like VolumeClaim.
-//
-// Deprecated: It is exported only for Headroom's own packages.
-func (c *ControlPlane) DeviceClaim(name types.NamespacedName) (claim *resourcev1.ResourceClaim, known bool) {
-	return c.deviceClaims.find(name)
-}
-
-// DeviceClaimTemplate is like VolumeClaim.
-//
-// Deprecated: It is exported only for Headroom's own packages.
-func (c *ControlPlane) DeviceClaimTemplate(name types.NamespacedName) (template *resourcev1.ResourceClaimTemplate, known bool) {
-	return c.deviceClaimTemplates.find(name)
-}
-
-func trimClaim[T interface {
-	runtime.Object
-	metav1.Object
-}](object runtime.Object) T {
-	claim := object.(T)
-	claim.SetManagedFields(nil)
-	claim.SetLabels(nil)
-	delete(claim.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
-	return claim
-}

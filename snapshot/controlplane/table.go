@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -17,8 +18,10 @@ import (
 // A late event never undoes a newer read, nor a slow read a newer event.
 type table[T any] struct {
 	mirror *mirror.Mirror
-	client rest.Interface
-	trim   func(runtime.Object) T
+	// trim is for the watch, and trimRead for a direct read.
+	trim, trimRead func(runtime.Object) T
+	// improves, if set, reports that a read has more than the table kept of the same version.
+	improves func(read, stored T) bool
 	// changed, if set, is called under mu. Either value may be zero. first marks the first list.
 	changed func(before, after T, first bool)
 
@@ -35,10 +38,18 @@ func newTable[T any](
 	trim func(runtime.Object) T,
 	changed func(T, T, bool),
 ) *table[T] {
-	t := &table[T]{
-		client: client, trim: trim, changed: changed, mu: &c.mu,
+	return makeTable(c, trim, changed).watch(c, client, resource, loss)
+}
+
+// makeTable returns a table that has no mirror yet.
+func makeTable[T any](c *ControlPlane, trim func(runtime.Object) T, changed func(T, T, bool)) *table[T] {
+	return &table[T]{
+		trim: trim, trimRead: trim, changed: changed, mu: &c.mu,
 		items: map[types.NamespacedName]*mirror.Item[T]{}, ahead: sets.Set[types.NamespacedName]{},
 	}
+}
+
+func (t *table[T]) watch(c *ControlPlane, client rest.Interface, resource, loss string) *table[T] {
 	t.mirror = mirror.New(c.mirrors.Connection, client, resource, loss, t)
 	c.mirrors.Mirrors = append(c.mirrors.Mirrors, t.mirror)
 	return t
@@ -67,19 +78,22 @@ func (t *table[T]) read(ctx context.Context, name types.NamespacedName) error {
 	if t.mirror.State() == mirror.Missing {
 		return nil
 	}
-	object, err := t.client.Get().NamespaceIfScoped(name.Namespace, name.Namespace != "").
-		Resource(t.mirror.Resource).Name(name.Name).MaxRetries(0).Do(ctx).Get()
+	object, err := t.mirror.Get(ctx, name)
 	if apierrors.IsNotFound(err) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	item := mirror.ItemOf(t, object)
+	item := &mirror.Item[T]{NamespacedName: name, Version: object.(metav1.Object).GetResourceVersion(), Value: t.trimRead(object)}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if !mirror.Reached(t.version, item.Version) && !t.overtakes(name, item.Version) {
+	stored := t.items[name]
+	switch {
+	case !mirror.Reached(t.version, item.Version) && !t.overtakes(name, item.Version):
 		t.set(name, item, t.version == "")
 		t.ahead.Insert(name)
+	case t.improves != nil && stored != nil && stored.Version == item.Version && t.improves(item.Value, stored.Value):
+		t.set(name, item, false)
 	}
 	return nil
 }

@@ -1,28 +1,40 @@
 package controlplane
 
 import (
+	"encoding/json"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/headroom-k8s/headroom/snapshot/controlplane/internal/override"
 )
 
-var workVersion = schema.GroupVersion{Group: "work.karmada.io", Version: "v1alpha2"}
+// The types in this file have the fields that we read of Karmada's. Each object is trimmed as soon as
+// it is decoded and never modified, so their copies are shallow.
 
-// wireBinding has the fields that we read of a ResourceBinding or a ClusterResourceBinding.
-// It is trimmed as soon as it is decoded and never modified, so its copies are shallow.
+var (
+	workVersion    = schema.GroupVersion{Group: "work.karmada.io", Version: "v1alpha2"}
+	policyVersion  = schema.GroupVersion{Group: "policy.karmada.io", Version: "v1alpha1"}
+	clusterVersion = schema.GroupVersion{Group: "cluster.karmada.io", Version: "v1alpha1"}
+)
+
+// wireBinding is a ResourceBinding or a ClusterResourceBinding.
 type wireBinding struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata"`
 
 	Spec struct {
 		Resource struct {
+			APIVersion      string `json:"apiVersion"`
 			Kind            string `json:"kind"`
 			Namespace       string `json:"namespace"`
 			Name            string `json:"name"`
 			ResourceVersion string `json:"resourceVersion"`
 		} `json:"resource"`
+		Replicas     int32         `json:"replicas"`
+		Evictions    []struct{}    `json:"gracefulEvictionTasks"`
 		Requirements *Requirements `json:"replicaRequirements"`
 		Components   []Component   `json:"components"`
 		Clusters     []target      `json:"clusters"`
@@ -41,6 +53,10 @@ type wireBinding struct {
 			Type               string      `json:"type"`
 			LastTransitionTime metav1.Time `json:"lastTransitionTime"`
 		} `json:"conditions"`
+		AggregatedStatus []struct {
+			ClusterName string          `json:"clusterName"`
+			Status      json.RawMessage `json:"status"`
+		} `json:"aggregatedStatus"`
 	} `json:"status"`
 }
 
@@ -51,24 +67,60 @@ type target struct {
 	Components []Component `json:"components"`
 }
 
-type wireBindingList struct {
+// wirePolicy is an OverridePolicy or a ClusterOverridePolicy.
+type wirePolicy struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+
+	Spec override.Spec `json:"spec"`
+}
+
+type wireCluster struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+
+	Spec struct {
+		Provider string   `json:"provider"`
+		Region   string   `json:"region"`
+		Zone     string   `json:"zone"`
+		Zones    []string `json:"zones"`
+	} `json:"spec"`
+}
+
+type wireList[T any] struct {
 	metav1.TypeMeta `json:",inline"`
 	metav1.ListMeta `json:"metadata"`
 
-	Items []wireBinding `json:"items"`
+	Items []T `json:"items"`
 }
 
 func (b *wireBinding) DeepCopyObject() runtime.Object { return new(*b) }
 
-func (l *wireBindingList) DeepCopyObject() runtime.Object {
-	return &wireBindingList{l.TypeMeta, l.ListMeta, slices.Clone(l.Items)}
+func (p *wirePolicy) DeepCopyObject() runtime.Object { return new(*p) }
+
+func (c *wireCluster) DeepCopyObject() runtime.Object { return new(*c) }
+
+func (l *wireList[T]) DeepCopyObject() runtime.Object {
+	return &wireList[T]{l.TypeMeta, l.ListMeta, slices.Clone(l.Items)}
 }
 
-func addBindingTypes(s *runtime.Scheme) error {
-	for _, kind := range []string{"ResourceBinding", "ClusterResourceBinding"} {
-		s.AddKnownTypeWithName(workVersion.WithKind(kind), &wireBinding{})
-		s.AddKnownTypeWithName(workVersion.WithKind(kind+"List"), &wireBindingList{})
+// typesOf registers one Go type for some kinds.
+func typesOf[T any, P interface {
+	*T
+	runtime.Object
+}](version schema.GroupVersion, kinds ...string) func(*runtime.Scheme) error {
+	return func(s *runtime.Scheme) error {
+		for _, kind := range kinds {
+			s.AddKnownTypeWithName(version.WithKind(kind), P(new(T)))
+			s.AddKnownTypeWithName(version.WithKind(kind+"List"), &wireList[T]{})
+		}
+		metav1.AddToGroupVersion(s, version)
+		return nil
 	}
-	metav1.AddToGroupVersion(s, workVersion)
-	return nil
 }
+
+var (
+	addBindingTypes = typesOf[wireBinding](workVersion, "ResourceBinding", "ClusterResourceBinding")
+	addPolicyTypes  = typesOf[wirePolicy](policyVersion, "OverridePolicy", "ClusterOverridePolicy")
+	addClusterTypes = typesOf[wireCluster](clusterVersion, "Cluster")
+)

@@ -63,6 +63,17 @@ func Read(name string, r io.Reader, each func(runtime.Object) error) error {
 	return nil
 }
 
+// Decode is Read for the JSON of one object.
+//
+// Deprecated: It is exported only for Headroom's own packages.
+func Decode(data []byte) (runtime.Object, error) {
+	e := entry{data: data}
+	if err := kjson.UnmarshalCaseSensitivePreserveInts(data, &e.header); err != nil {
+		return nil, err
+	}
+	return decodeDumped(e)
+}
+
 func decodeDumped(e entry) (runtime.Object, error) {
 	gvk, err := e.groupVersionKind()
 	if err != nil {

@@ -50,7 +50,14 @@ var (
 // A slip that would change an estimate is an error: an unknown or repeated field, a misspelt kind,
 // a removed apiVersion, a negative quantity, a pod with no container, a file with no workload.
 func ReadWorkloads(name string, r io.Reader) (Workloads, error) {
+	return scanWorkloads(name, r, func(entry, []string) bool { return false })
+}
+
+// scanWorkloads offers each object that it would pass over to takeOther, which reports whether that
+// is a workload.
+func scanWorkloads(name string, r io.Reader, takeOther func(e entry, duplicates []string) bool) (Workloads, error) {
 	var found Workloads
+	hasOther := false
 	others := map[string]int{}
 	s := &scanner{findDuplicates: true}
 	s.each = func(e entry) error {
@@ -59,6 +66,8 @@ func ReadWorkloads(name string, r io.Reader) (Workloads, error) {
 			return err
 		}
 		switch spec, path := podSpec(obj); {
+		case obj == nil && takeOther(e, s.duplicates):
+			hasOther = true
 		case spec == nil:
 			others[e.Kind]++
 			if obj != nil {
@@ -72,7 +81,7 @@ func ReadWorkloads(name string, r io.Reader) (Workloads, error) {
 		return nil
 	}
 	err := s.scan(r)
-	if err == nil && len(found.Items) == 0 {
+	if err == nil && len(found.Items) == 0 && !hasOther {
 		err = noWorkload(others)
 	}
 	if err != nil {

@@ -91,7 +91,7 @@ func (x *EstimateRequest) GetUseReservations() bool {
 // The count and its reasons.
 type EstimateResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// How many more replicas fit, at most 1,000,000.
+	// How many more replicas fit, at most 1,000,000. With pod_sets, each is a whole set.
 	MaxReplicas int32 `protobuf:"varint,1,opt,name=max_replicas,json=maxReplicas,proto3" json:"max_replicas,omitempty"`
 	// False if max_replicas is a lower bound: the work budget ran out, holds on the same nodes are
 	// not placed yet, or the total depends on the order in which kube-scheduler picks nodes.
@@ -123,7 +123,12 @@ type EstimateResponse struct {
 	// Warnings and advice.
 	Notes []*Note `protobuf:"bytes,15,rep,name=notes,proto3" json:"notes,omitempty"`
 	// How current the answer is.
-	Freshness     *Freshness `protobuf:"bytes,16,opt,name=freshness,proto3" json:"freshness,omitempty"`
+	Freshness *Freshness `protobuf:"bytes,16,opt,name=freshness,proto3" json:"freshness,omitempty"`
+	// The override policies that were applied, in order, such as "OverridePolicy shop/sizes".
+	Overrides []string `protobuf:"bytes,17,rep,name=overrides,proto3" json:"overrides,omitempty"`
+	// Set if each replica is a set of pods, as for a RayCluster or a LeaderWorkerSet. requests is
+	// then that of a whole set, and exclusions and partitions are empty.
+	PodSets       []*PodSet `protobuf:"bytes,18,rep,name=pod_sets,json=podSets,proto3" json:"pod_sets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -270,12 +275,99 @@ func (x *EstimateResponse) GetFreshness() *Freshness {
 	return nil
 }
 
+func (x *EstimateResponse) GetOverrides() []string {
+	if x != nil {
+		return x.Overrides
+	}
+	return nil
+}
+
+func (x *EstimateResponse) GetPodSets() []*PodSet {
+	if x != nil {
+		return x.PodSets
+	}
+	return nil
+}
+
+// The pods of one template in each of a workload's replicas.
+type PodSet struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Such as "worker".
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// How many pods.
+	Pods int32 `protobuf:"varint,2,opt,name=pods,proto3" json:"pods,omitempty"`
+	// What one of them costs a node after admission, by resource name.
+	Requests map[string]string `protobuf:"bytes,3,rep,name=requests,proto3" json:"requests,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Nodes that their tolerations, node selector and node affinity let them reach.
+	ReachableNodes int32 `protobuf:"varint,4,opt,name=reachable_nodes,json=reachableNodes,proto3" json:"reachable_nodes,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *PodSet) Reset() {
+	*x = PodSet{}
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PodSet) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PodSet) ProtoMessage() {}
+
+func (x *PodSet) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PodSet.ProtoReflect.Descriptor instead.
+func (*PodSet) Descriptor() ([]byte, []int) {
+	return file_headroom_v1alpha1_estimate_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *PodSet) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *PodSet) GetPods() int32 {
+	if x != nil {
+		return x.Pods
+	}
+	return 0
+}
+
+func (x *PodSet) GetRequests() map[string]string {
+	if x != nil {
+		return x.Requests
+	}
+	return nil
+}
+
+func (x *PodSet) GetReachableNodes() int32 {
+	if x != nil {
+		return x.ReachableNodes
+	}
+	return 0
+}
+
 // A rule that limits a count.
 type Limit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// One of "no-nodes", "excluded", "taint", "node-affinity", "resource", "host-port",
-	// "pod-affinity", "pod-anti-affinity", "topology-spread", "volume", "device", "admission",
-	// "quota", "work-budget" and "maximum". More may be added.
+	// One of "no-nodes", "excluded", "taint", "node-affinity", "resource", "one-per-node",
+	// "host-port", "pod-affinity", "pod-anti-affinity", "topology-spread", "volume", "device",
+	// "override", "admission", "quota", "work-budget" and "maximum". More may be added.
 	Rule string `protobuf:"bytes,1,opt,name=rule,proto3" json:"rule,omitempty"`
 	// The particular cause, for people: a resource, a quota, a topology domain.
 	Detail        string `protobuf:"bytes,2,opt,name=detail,proto3" json:"detail,omitempty"`
@@ -285,7 +377,7 @@ type Limit struct {
 
 func (x *Limit) Reset() {
 	*x = Limit{}
-	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[2]
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -297,7 +389,7 @@ func (x *Limit) String() string {
 func (*Limit) ProtoMessage() {}
 
 func (x *Limit) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[2]
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -310,7 +402,7 @@ func (x *Limit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limit.ProtoReflect.Descriptor instead.
 func (*Limit) Descriptor() ([]byte, []int) {
-	return file_headroom_v1alpha1_estimate_proto_rawDescGZIP(), []int{2}
+	return file_headroom_v1alpha1_estimate_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Limit) GetRule() string {
@@ -340,7 +432,7 @@ type Ceiling struct {
 
 func (x *Ceiling) Reset() {
 	*x = Ceiling{}
-	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[3]
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -352,7 +444,7 @@ func (x *Ceiling) String() string {
 func (*Ceiling) ProtoMessage() {}
 
 func (x *Ceiling) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[3]
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -365,7 +457,7 @@ func (x *Ceiling) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ceiling.ProtoReflect.Descriptor instead.
 func (*Ceiling) Descriptor() ([]byte, []int) {
-	return file_headroom_v1alpha1_estimate_proto_rawDescGZIP(), []int{3}
+	return file_headroom_v1alpha1_estimate_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Ceiling) GetLimit() *Limit {
@@ -395,7 +487,7 @@ type Exclusion struct {
 
 func (x *Exclusion) Reset() {
 	*x = Exclusion{}
-	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[4]
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -407,7 +499,7 @@ func (x *Exclusion) String() string {
 func (*Exclusion) ProtoMessage() {}
 
 func (x *Exclusion) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[4]
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -420,7 +512,7 @@ func (x *Exclusion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exclusion.ProtoReflect.Descriptor instead.
 func (*Exclusion) Descriptor() ([]byte, []int) {
-	return file_headroom_v1alpha1_estimate_proto_rawDescGZIP(), []int{4}
+	return file_headroom_v1alpha1_estimate_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Exclusion) GetLimit() *Limit {
@@ -456,7 +548,7 @@ type PartitionReplicas struct {
 
 func (x *PartitionReplicas) Reset() {
 	*x = PartitionReplicas{}
-	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[5]
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -468,7 +560,7 @@ func (x *PartitionReplicas) String() string {
 func (*PartitionReplicas) ProtoMessage() {}
 
 func (x *PartitionReplicas) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[5]
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -481,7 +573,7 @@ func (x *PartitionReplicas) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartitionReplicas.ProtoReflect.Descriptor instead.
 func (*PartitionReplicas) Descriptor() ([]byte, []int) {
-	return file_headroom_v1alpha1_estimate_proto_rawDescGZIP(), []int{5}
+	return file_headroom_v1alpha1_estimate_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *PartitionReplicas) GetTaints() []*Taint {
@@ -532,7 +624,7 @@ type Note struct {
 
 func (x *Note) Reset() {
 	*x = Note{}
-	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[6]
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -544,7 +636,7 @@ func (x *Note) String() string {
 func (*Note) ProtoMessage() {}
 
 func (x *Note) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[6]
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -557,7 +649,7 @@ func (x *Note) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Note.ProtoReflect.Descriptor instead.
 func (*Note) Descriptor() ([]byte, []int) {
-	return file_headroom_v1alpha1_estimate_proto_rawDescGZIP(), []int{6}
+	return file_headroom_v1alpha1_estimate_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Note) GetCode() string {
@@ -589,7 +681,7 @@ type ListRecentEstimatesRequest struct {
 
 func (x *ListRecentEstimatesRequest) Reset() {
 	*x = ListRecentEstimatesRequest{}
-	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[7]
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -601,7 +693,7 @@ func (x *ListRecentEstimatesRequest) String() string {
 func (*ListRecentEstimatesRequest) ProtoMessage() {}
 
 func (x *ListRecentEstimatesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[7]
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -614,7 +706,7 @@ func (x *ListRecentEstimatesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRecentEstimatesRequest.ProtoReflect.Descriptor instead.
 func (*ListRecentEstimatesRequest) Descriptor() ([]byte, []int) {
-	return file_headroom_v1alpha1_estimate_proto_rawDescGZIP(), []int{7}
+	return file_headroom_v1alpha1_estimate_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ListRecentEstimatesRequest) GetPageSize() int32 {
@@ -651,7 +743,7 @@ type ListRecentEstimatesResponse struct {
 
 func (x *ListRecentEstimatesResponse) Reset() {
 	*x = ListRecentEstimatesResponse{}
-	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[8]
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -663,7 +755,7 @@ func (x *ListRecentEstimatesResponse) String() string {
 func (*ListRecentEstimatesResponse) ProtoMessage() {}
 
 func (x *ListRecentEstimatesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[8]
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -676,7 +768,7 @@ func (x *ListRecentEstimatesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRecentEstimatesResponse.ProtoReflect.Descriptor instead.
 func (*ListRecentEstimatesResponse) Descriptor() ([]byte, []int) {
-	return file_headroom_v1alpha1_estimate_proto_rawDescGZIP(), []int{8}
+	return file_headroom_v1alpha1_estimate_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListRecentEstimatesResponse) GetEstimates() []*RecentEstimate {
@@ -722,7 +814,7 @@ type RecentEstimate struct {
 
 func (x *RecentEstimate) Reset() {
 	*x = RecentEstimate{}
-	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[9]
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -734,7 +826,7 @@ func (x *RecentEstimate) String() string {
 func (*RecentEstimate) ProtoMessage() {}
 
 func (x *RecentEstimate) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[9]
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -747,7 +839,7 @@ func (x *RecentEstimate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecentEstimate.ProtoReflect.Descriptor instead.
 func (*RecentEstimate) Descriptor() ([]byte, []int) {
-	return file_headroom_v1alpha1_estimate_proto_rawDescGZIP(), []int{9}
+	return file_headroom_v1alpha1_estimate_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *RecentEstimate) GetTime() *timestamppb.Timestamp {
@@ -828,7 +920,7 @@ const file_headroom_v1alpha1_estimate_proto_rawDesc = "" +
 	"\x0fEstimateRequest\x12?\n" +
 	"\bworkload\x18\x01 \x01(\v2\x1b.headroom.v1alpha1.WorkloadB\x06\xbaH\x03\xc8\x01\x01R\bworkload\x12.\n" +
 	"\rexclude_nodes\x18\x02 \x01(\tB\t\xbaH\x06r\x04\x18\x80\x80\x01R\fexcludeNodes\x12)\n" +
-	"\x10use_reservations\x18\x03 \x01(\bR\x0fuseReservations\"\xd7\x06\n" +
+	"\x10use_reservations\x18\x03 \x01(\bR\x0fuseReservations\"\xab\a\n" +
 	"\x10EstimateResponse\x12!\n" +
 	"\fmax_replicas\x18\x01 \x01(\x05R\vmaxReplicas\x12\x14\n" +
 	"\x05exact\x18\x02 \x01(\bR\x05exact\x12@\n" +
@@ -850,7 +942,17 @@ const file_headroom_v1alpha1_estimate_proto_rawDesc = "" +
 	"\x05holds\x18\r \x03(\v2\x17.headroom.v1alpha1.HoldR\x05holds\x12#\n" +
 	"\rheld_replicas\x18\x0e \x01(\x05R\fheldReplicas\x12-\n" +
 	"\x05notes\x18\x0f \x03(\v2\x17.headroom.v1alpha1.NoteR\x05notes\x12:\n" +
-	"\tfreshness\x18\x10 \x01(\v2\x1c.headroom.v1alpha1.FreshnessR\tfreshness\x1a;\n" +
+	"\tfreshness\x18\x10 \x01(\v2\x1c.headroom.v1alpha1.FreshnessR\tfreshness\x12\x1c\n" +
+	"\toverrides\x18\x11 \x03(\tR\toverrides\x124\n" +
+	"\bpod_sets\x18\x12 \x03(\v2\x19.headroom.v1alpha1.PodSetR\apodSets\x1a;\n" +
+	"\rRequestsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xdb\x01\n" +
+	"\x06PodSet\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04pods\x18\x02 \x01(\x05R\x04pods\x12C\n" +
+	"\brequests\x18\x03 \x03(\v2'.headroom.v1alpha1.PodSet.RequestsEntryR\brequests\x12'\n" +
+	"\x0freachable_nodes\x18\x04 \x01(\x05R\x0ereachableNodes\x1a;\n" +
 	"\rRequestsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"3\n" +
@@ -906,50 +1008,54 @@ func file_headroom_v1alpha1_estimate_proto_rawDescGZIP() []byte {
 	return file_headroom_v1alpha1_estimate_proto_rawDescData
 }
 
-var file_headroom_v1alpha1_estimate_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_headroom_v1alpha1_estimate_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_headroom_v1alpha1_estimate_proto_goTypes = []any{
 	(*EstimateRequest)(nil),             // 0: headroom.v1alpha1.EstimateRequest
 	(*EstimateResponse)(nil),            // 1: headroom.v1alpha1.EstimateResponse
-	(*Limit)(nil),                       // 2: headroom.v1alpha1.Limit
-	(*Ceiling)(nil),                     // 3: headroom.v1alpha1.Ceiling
-	(*Exclusion)(nil),                   // 4: headroom.v1alpha1.Exclusion
-	(*PartitionReplicas)(nil),           // 5: headroom.v1alpha1.PartitionReplicas
-	(*Note)(nil),                        // 6: headroom.v1alpha1.Note
-	(*ListRecentEstimatesRequest)(nil),  // 7: headroom.v1alpha1.ListRecentEstimatesRequest
-	(*ListRecentEstimatesResponse)(nil), // 8: headroom.v1alpha1.ListRecentEstimatesResponse
-	(*RecentEstimate)(nil),              // 9: headroom.v1alpha1.RecentEstimate
-	nil,                                 // 10: headroom.v1alpha1.EstimateResponse.RequestsEntry
-	(*Workload)(nil),                    // 11: headroom.v1alpha1.Workload
-	(*WorkloadReference)(nil),           // 12: headroom.v1alpha1.WorkloadReference
-	(*Hold)(nil),                        // 13: headroom.v1alpha1.Hold
-	(*Freshness)(nil),                   // 14: headroom.v1alpha1.Freshness
-	(*Taint)(nil),                       // 15: headroom.v1alpha1.Taint
-	(*timestamppb.Timestamp)(nil),       // 16: google.protobuf.Timestamp
+	(*PodSet)(nil),                      // 2: headroom.v1alpha1.PodSet
+	(*Limit)(nil),                       // 3: headroom.v1alpha1.Limit
+	(*Ceiling)(nil),                     // 4: headroom.v1alpha1.Ceiling
+	(*Exclusion)(nil),                   // 5: headroom.v1alpha1.Exclusion
+	(*PartitionReplicas)(nil),           // 6: headroom.v1alpha1.PartitionReplicas
+	(*Note)(nil),                        // 7: headroom.v1alpha1.Note
+	(*ListRecentEstimatesRequest)(nil),  // 8: headroom.v1alpha1.ListRecentEstimatesRequest
+	(*ListRecentEstimatesResponse)(nil), // 9: headroom.v1alpha1.ListRecentEstimatesResponse
+	(*RecentEstimate)(nil),              // 10: headroom.v1alpha1.RecentEstimate
+	nil,                                 // 11: headroom.v1alpha1.EstimateResponse.RequestsEntry
+	nil,                                 // 12: headroom.v1alpha1.PodSet.RequestsEntry
+	(*Workload)(nil),                    // 13: headroom.v1alpha1.Workload
+	(*WorkloadReference)(nil),           // 14: headroom.v1alpha1.WorkloadReference
+	(*Hold)(nil),                        // 15: headroom.v1alpha1.Hold
+	(*Freshness)(nil),                   // 16: headroom.v1alpha1.Freshness
+	(*Taint)(nil),                       // 17: headroom.v1alpha1.Taint
+	(*timestamppb.Timestamp)(nil),       // 18: google.protobuf.Timestamp
 }
 var file_headroom_v1alpha1_estimate_proto_depIdxs = []int32{
-	11, // 0: headroom.v1alpha1.EstimateRequest.workload:type_name -> headroom.v1alpha1.Workload
-	12, // 1: headroom.v1alpha1.EstimateResponse.workload:type_name -> headroom.v1alpha1.WorkloadReference
-	10, // 2: headroom.v1alpha1.EstimateResponse.requests:type_name -> headroom.v1alpha1.EstimateResponse.RequestsEntry
-	2,  // 3: headroom.v1alpha1.EstimateResponse.limit:type_name -> headroom.v1alpha1.Limit
-	3,  // 4: headroom.v1alpha1.EstimateResponse.ceilings:type_name -> headroom.v1alpha1.Ceiling
-	4,  // 5: headroom.v1alpha1.EstimateResponse.exclusions:type_name -> headroom.v1alpha1.Exclusion
-	5,  // 6: headroom.v1alpha1.EstimateResponse.partitions:type_name -> headroom.v1alpha1.PartitionReplicas
-	13, // 7: headroom.v1alpha1.EstimateResponse.holds:type_name -> headroom.v1alpha1.Hold
-	6,  // 8: headroom.v1alpha1.EstimateResponse.notes:type_name -> headroom.v1alpha1.Note
-	14, // 9: headroom.v1alpha1.EstimateResponse.freshness:type_name -> headroom.v1alpha1.Freshness
-	2,  // 10: headroom.v1alpha1.Ceiling.limit:type_name -> headroom.v1alpha1.Limit
-	2,  // 11: headroom.v1alpha1.Exclusion.limit:type_name -> headroom.v1alpha1.Limit
-	15, // 12: headroom.v1alpha1.PartitionReplicas.taints:type_name -> headroom.v1alpha1.Taint
-	9,  // 13: headroom.v1alpha1.ListRecentEstimatesResponse.estimates:type_name -> headroom.v1alpha1.RecentEstimate
-	16, // 14: headroom.v1alpha1.RecentEstimate.time:type_name -> google.protobuf.Timestamp
-	12, // 15: headroom.v1alpha1.RecentEstimate.workload:type_name -> headroom.v1alpha1.WorkloadReference
-	2,  // 16: headroom.v1alpha1.RecentEstimate.limit:type_name -> headroom.v1alpha1.Limit
-	14, // 17: headroom.v1alpha1.RecentEstimate.freshness:type_name -> headroom.v1alpha1.Freshness
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	13, // 0: headroom.v1alpha1.EstimateRequest.workload:type_name -> headroom.v1alpha1.Workload
+	14, // 1: headroom.v1alpha1.EstimateResponse.workload:type_name -> headroom.v1alpha1.WorkloadReference
+	11, // 2: headroom.v1alpha1.EstimateResponse.requests:type_name -> headroom.v1alpha1.EstimateResponse.RequestsEntry
+	3,  // 3: headroom.v1alpha1.EstimateResponse.limit:type_name -> headroom.v1alpha1.Limit
+	4,  // 4: headroom.v1alpha1.EstimateResponse.ceilings:type_name -> headroom.v1alpha1.Ceiling
+	5,  // 5: headroom.v1alpha1.EstimateResponse.exclusions:type_name -> headroom.v1alpha1.Exclusion
+	6,  // 6: headroom.v1alpha1.EstimateResponse.partitions:type_name -> headroom.v1alpha1.PartitionReplicas
+	15, // 7: headroom.v1alpha1.EstimateResponse.holds:type_name -> headroom.v1alpha1.Hold
+	7,  // 8: headroom.v1alpha1.EstimateResponse.notes:type_name -> headroom.v1alpha1.Note
+	16, // 9: headroom.v1alpha1.EstimateResponse.freshness:type_name -> headroom.v1alpha1.Freshness
+	2,  // 10: headroom.v1alpha1.EstimateResponse.pod_sets:type_name -> headroom.v1alpha1.PodSet
+	12, // 11: headroom.v1alpha1.PodSet.requests:type_name -> headroom.v1alpha1.PodSet.RequestsEntry
+	3,  // 12: headroom.v1alpha1.Ceiling.limit:type_name -> headroom.v1alpha1.Limit
+	3,  // 13: headroom.v1alpha1.Exclusion.limit:type_name -> headroom.v1alpha1.Limit
+	17, // 14: headroom.v1alpha1.PartitionReplicas.taints:type_name -> headroom.v1alpha1.Taint
+	10, // 15: headroom.v1alpha1.ListRecentEstimatesResponse.estimates:type_name -> headroom.v1alpha1.RecentEstimate
+	18, // 16: headroom.v1alpha1.RecentEstimate.time:type_name -> google.protobuf.Timestamp
+	14, // 17: headroom.v1alpha1.RecentEstimate.workload:type_name -> headroom.v1alpha1.WorkloadReference
+	3,  // 18: headroom.v1alpha1.RecentEstimate.limit:type_name -> headroom.v1alpha1.Limit
+	16, // 19: headroom.v1alpha1.RecentEstimate.freshness:type_name -> headroom.v1alpha1.Freshness
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1alpha1_estimate_proto_init() }
@@ -960,14 +1066,14 @@ func file_headroom_v1alpha1_estimate_proto_init() {
 	file_headroom_v1alpha1_freshness_proto_init()
 	file_headroom_v1alpha1_hold_proto_init()
 	file_headroom_v1alpha1_workload_proto_init()
-	file_headroom_v1alpha1_estimate_proto_msgTypes[5].OneofWrappers = []any{}
+	file_headroom_v1alpha1_estimate_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1alpha1_estimate_proto_rawDesc), len(file_headroom_v1alpha1_estimate_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -115,8 +115,9 @@ type isWorkload_Source interface {
 }
 
 type Workload_Manifest struct {
-	// YAML or JSON of one Deployment, StatefulSet, ReplicaSet, Job, CronJob, Pod or PodTemplate,
-	// or of a bare pod template. Volume and device claims beside it are assumed to arrive with it.
+	// YAML or JSON of one workload, or of a bare pod template. Volume and device claims beside it
+	// are assumed to arrive with it. Beside a Deployment, StatefulSet, ReplicaSet, Job, CronJob,
+	// Pod or PodTemplate, workloads of other kinds are passed over.
 	Manifest string `protobuf:"bytes,1,opt,name=manifest,proto3,oneof"`
 }
 
@@ -217,7 +218,10 @@ type WorkloadReference struct {
 	// Empty for a cluster-scoped workload.
 	Namespace string `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	// The object's name.
-	Name          string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	Name string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	// The API group of a custom kind that has the name of a built-in one, such as "batch.volcano.sh"
+	// for Volcano's Job. No other kind needs one, and in responses no other has one.
+	Group         string `protobuf:"bytes,4,opt,name=group,proto3" json:"group,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -269,6 +273,13 @@ func (x *WorkloadReference) GetNamespace() string {
 func (x *WorkloadReference) GetName() string {
 	if x != nil {
 		return x.Name
+	}
+	return ""
+}
+
+func (x *WorkloadReference) GetGroup() string {
+	if x != nil {
+		return x.Group
 	}
 	return ""
 }
@@ -440,12 +451,13 @@ const file_headroom_v1alpha1_workload_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a?\n" +
 	"\x11NodeSelectorEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"y\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x99\x01\n" +
 	"\x11WorkloadReference\x12\x1d\n" +
 	"\x04kind\x18\x01 \x01(\tB\t\xbaH\x06r\x04\x10\x01\x18?R\x04kind\x12%\n" +
 	"\tnamespace\x18\x02 \x01(\tB\a\xbaH\x04r\x02\x18?R\tnamespace\x12\x1e\n" +
 	"\x04name\x18\x03 \x01(\tB\n" +
-	"\xbaH\ar\x05\x10\x01\x18\xfd\x01R\x04name\"\x90\x02\n" +
+	"\xbaH\ar\x05\x10\x01\x18\xfd\x01R\x04name\x12\x1e\n" +
+	"\x05group\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\xfd\x01R\x05group\"\x90\x02\n" +
 	"\n" +
 	"Toleration\x12\x1a\n" +
 	"\x03key\x18\x01 \x01(\tB\b\xbaH\x05r\x03\x18\xbd\x02R\x03key\x122\n" +

@@ -61,6 +61,7 @@ type Room struct {
 
 // WorkloadReference names a workload in the reservation's namespace.
 type WorkloadReference struct {
+	// Kind is KIND.GROUP for a custom kind that has the name of a built-in one.
 	Kind string `json:"kind"`
 	Name string `json:"name"`
 }

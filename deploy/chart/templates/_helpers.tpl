@@ -54,6 +54,31 @@ true
 {{- end -}}
 {{- end }}
 
+{{/* Rules with .verbs for every row of the table of kinds. .root is the chart's context. */}}
+{{- define "headroom.kindRules" -}}
+{{- $resources := dict
+  "" (list "replicationcontrollers")
+  "apps" (list "daemonsets")
+  "apps.kruise.io" (list "clonesets" "statefulsets")
+  "argoproj.io" (list "rollouts")
+  "batch.volcano.sh" (list "jobs")
+  "flink.apache.org" (list "flinkdeployments")
+  "jobset.x-k8s.io" (list "jobsets")
+  "kubeflow.org" (list "mpijobs" "pytorchjobs" "tfjobs")
+  "leaderworkerset.x-k8s.io" (list "leaderworkersets")
+  "ray.io" (list "rayclusters" "rayjobs" "rayservices")
+  "sparkoperator.k8s.io" (list "sparkapplications")
+-}}
+{{- range .root.Values.kinds }}
+{{- $_ := set $resources .group (append (get $resources .group | default list) .resource | uniq) }}
+{{- end }}
+{{- range $group, $names := $resources }}
+- apiGroups: [{{ quote $group }}]
+  resources: {{ toJson $names }}
+  verbs: {{ toJson $.verbs }}
+{{- end }}
+{{- end }}
+
 {{/*
 Binds the ClusterRole .name to .subjects, or else to a new service account of that name. With
 .token, the account gets a token for use from another cluster. .root is the chart's context.

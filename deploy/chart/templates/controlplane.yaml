@@ -25,6 +25,20 @@ rules:
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims, resourceclaimtemplates]
     verbs: [list, watch]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [list, watch]
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list, watch]
+  - apiGroups: [policy.karmada.io]
+    resources: [overridepolicies, clusteroverridepolicies]
+    verbs: [list, watch]
+  - apiGroups: [cluster.karmada.io]
+    resources: [clusters]
+    resourceNames: [{{ include "headroom.cluster" . | quote }}]
+    verbs: [list, watch]
+  {{- include "headroom.kindRules" (dict "root" . "verbs" (list "get" "list" "watch")) | trim | nindent 2 }}
   {{- end }}
 ---
 {{ include "headroom.grant" (dict "root" . "name" (include "headroom.qualifiedName" .) "token" true "subjects" .Values.controlPlane.subjects) }}

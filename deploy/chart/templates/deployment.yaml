@@ -20,7 +20,12 @@ spec:
       labels:
         {{- include "headroom.selector" . | nindent 8 }}
         {{- include "headroom.labelsWith" (list . (omit .Values.podLabels "app")) | nindent 8 }}
-      {{- with .Values.podAnnotations }}
+      {{- /* The file of kinds is read only at the start, so a change to it must replace the pods. */}}
+      {{- $annotations := deepCopy (.Values.podAnnotations | default dict) }}
+      {{- with .Values.kinds }}
+      {{- $_ := set $annotations "checksum/kinds" (toYaml . | sha256sum) }}
+      {{- end }}
+      {{- with $annotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
@@ -77,6 +82,15 @@ spec:
             - --grpc-client-ca-file=/etc/headroom/client-ca/ca.crt
             {{- end }}
             - --templates={{ .Values.templates }}
+            {{- if .Values.kinds }}
+            - --kinds=/etc/headroom/kinds/kinds.yaml
+            {{- end }}
+            {{- if .Values.dryRunPods }}
+            - --dry-run-pods
+            {{- end }}
+            {{- with .Values.ignoredResources }}
+            - {{ printf "--ignored-resources=%s" (join "," .) | quote }}
+            {{- end }}
             - --quota={{ .Values.quota }}
             - --holds={{ join "," .Values.holds | default "none" }}
             - --hold-ttl={{ .Values.holdTTL }}
@@ -118,6 +132,9 @@ spec:
             {{- if .Values.controlPlane.kubeconfig.secretName }}
             - {name: control-plane, mountPath: /etc/headroom/control-plane, readOnly: true}
             {{- end }}
+            {{- if .Values.kinds }}
+            - {name: kinds, mountPath: /etc/headroom/kinds, readOnly: true}
+            {{- end }}
             {{- if .Values.tls.enabled }}
             - {name: tls, mountPath: /etc/headroom/tls, readOnly: true}
             - {name: client-ca, mountPath: /etc/headroom/client-ca, readOnly: true}
@@ -136,6 +153,11 @@ spec:
             secretName: {{ quote .Values.controlPlane.kubeconfig.secretName }}
             items:
               - {key: {{ quote .Values.controlPlane.kubeconfig.key }}, path: kubeconfig}
+        {{- end }}
+        {{- if .Values.kinds }}
+        - name: kinds
+          configMap:
+            name: {{ include "headroom.name" . }}-kinds
         {{- end }}
         {{- if .Values.tls.enabled }}
         - name: tls

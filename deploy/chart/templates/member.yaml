@@ -20,6 +20,24 @@ rules:
   - apiGroups: [batch]
     resources: [jobs, cronjobs]
     verbs: [list, watch]
+  {{- if or .Values.templates (has "bindings" .Values.holds) }}
+  {{- include "headroom.kindRules" (dict "root" . "verbs" (list "list" "watch")) | trim | nindent 2 }}
+  {{- end }}
+  {{- if .Values.dryRunPods }}
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [create]
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets]
+    verbs: [get]
+  - apiGroups: [batch]
+    resources: [jobs, cronjobs]
+    verbs: [get]
+  {{- include "headroom.kindRules" (dict "root" . "verbs" (list "get")) | trim | nindent 2 }}
+  {{- end }}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, mutatingadmissionpolicies, mutatingadmissionpolicybindings]
+    verbs: [list, watch]
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]
     verbs: [list, watch]

@@ -1,58 +1,65 @@
-// Package admission does to a pod template what the API server would do to its pods, with the API
-// server's own code: defaults, limit ranges, runtime classes and quota.
+// Package admission does to a pod template what the API server would do to its pods. It uses the API
+// server's own code for defaults, limit ranges, classes, validation, Pod Security and quota. What else
+// the cluster does is known from a dry run, or from the pods that it has admitted before.
 package admission
 
 import (
-	"cmp"
-	"context"
-	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	"k8s.io/apimachinery/pkg/util/validation/field"
-	"k8s.io/apiserver/pkg/admission"
-	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	nodelisters "k8s.io/client-go/listers/node/v1"
-	podutil "k8s.io/kubernetes/pkg/api/pod"
-	"k8s.io/kubernetes/pkg/apis/core"
-	coreconversion "k8s.io/kubernetes/pkg/apis/core/v1"
-	"k8s.io/kubernetes/pkg/apis/core/validation"
-	podregistry "k8s.io/kubernetes/pkg/registry/core/pod"
-	"k8s.io/kubernetes/plugin/pkg/admission/defaulttolerationseconds"
-	"k8s.io/kubernetes/plugin/pkg/admission/limitranger"
+	schedulinglisters "k8s.io/client-go/listers/scheduling/v1"
+	"k8s.io/kubernetes/plugin/pkg/admission/priority"
 	"k8s.io/kubernetes/plugin/pkg/admission/runtimeclass"
+	"k8s.io/utils/lru"
 
+	"github.com/headroom-k8s/headroom/estimator/internal/dryrun"
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
 	"github.com/headroom-k8s/headroom/estimator/internal/template"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
+// Config configures an Admitter.
+type Config struct {
+	ApplyQuota bool
+	// IgnoredResources are the extended resources that kube-scheduler leaves to an extender.
+	IgnoredResources []string
+	// DryRuns may be nil.
+	DryRuns *dryrun.Runner
+}
+
 // Admitter admits pods to one cluster.
 type Admitter struct {
-	snapshot       *snapshot.Snapshot
-	cluster        *fit.Cluster
-	applyQuota     bool
-	tolerations    []corev1.Toleration // the defaults
-	runtimeClasses nodelisters.RuntimeClassLister
-	runtimeClass   *runtimeclass.RuntimeClass
-	evaluators     evaluators
+	snapshot    *snapshot.Snapshot
+	cluster     *fit.Cluster
+	applyQuota  bool
+	dryRuns     *dryrun.Runner
+	tolerations []corev1.Toleration // the defaults
+	evaluators  evaluators
+	reviews     *lru.Cache // of reviewKey and findings
+
+	priorityClasses schedulinglisters.PriorityClassLister
+	priority        *priority.Plugin
+	runtimeClasses  nodelisters.RuntimeClassLister
+	runtimeClass    *runtimeclass.RuntimeClass
 }
 
 // New returns an Admitter for a snapshot.
-func New(s *snapshot.Snapshot, applyQuota bool) *Admitter {
+func New(s *snapshot.Snapshot, config Config) *Admitter {
 	a := &Admitter{
-		snapshot:       s,
-		cluster:        fit.NewCluster(s),
-		applyQuota:     applyQuota,
-		tolerations:    defaultTolerations(),
-		runtimeClasses: s.Objects().Node().V1().RuntimeClasses().Lister(),
-		runtimeClass:   runtimeclass.NewRuntimeClass(),
-		evaluators:     newEvaluators(),
+		snapshot:        s,
+		cluster:         fit.NewCluster(s, config.IgnoredResources...),
+		applyQuota:      config.ApplyQuota,
+		dryRuns:         config.DryRuns,
+		tolerations:     defaultTolerations(),
+		evaluators:      newEvaluators(),
+		reviews:         lru.New(maxReviews),
+		priorityClasses: s.Objects().Scheduling().V1().PriorityClasses().Lister(),
+		priority:        priority.NewPlugin(),
+		runtimeClasses:  s.Objects().Node().V1().RuntimeClasses().Lister(),
+		runtimeClass:    runtimeclass.NewRuntimeClass(),
 	}
+	a.priority.SetExternalKubeInformerFactory(s.Objects())
 	a.runtimeClass.SetExternalKubeInformerFactory(s.Objects())
 	return a
 }
@@ -69,144 +76,112 @@ type Pod struct {
 	Charges []Charge
 }
 
-// Admit needs an open view, which also keeps the listers still. It uses up the template.
+// Remarks is what a question learns of its pod's admission, beside the outcome.
+type Remarks struct {
+	Notes []Note
+	// Trial, if not nil, is a dry run that will tell more.
+	Trial *dryrun.Trial
+}
+
+// Note is something that admission had to assume. Its Code is stable.
+type Note struct {
+	Code, Message string
+}
+
+// creation is one pod on its way through admission.
+type creation struct {
+	*Admitter
+	template.Template
+	view        snapshot.View
+	policy      snapshot.Policy
+	forQuestion bool
+
+	notes []Note
+	trial *dryrun.Trial
+}
+
+func (c *creation) note(code, format string, args ...any) {
+	c.notes = append(c.notes, Note{code, fmt.Sprintf(format, args...)})
+}
+
+// Admit is for a hold's pod. It needs an open view, which also keeps the listers still, and uses up the
+// template.
 func (a *Admitter) Admit(view snapshot.View, t template.Template) Pod {
-	pod := t.Pod
-	policy := view.Policy(t.Namespace)
-	pod.Namespace = t.Namespace
-	pod.Name = "replica"
-	if t.Fidelity != template.Admitted {
-		if err := a.complete(pod, policy, t.Fidelity); err != nil {
-			return Pod{Refusal: fit.Limit{Rule: fit.Admission, Detail: err.Error()}}
+	c := creation{Admitter: a, Template: t, view: view, policy: view.Policy(t.Namespace)}
+	return c.admit()
+}
+
+// AdmitAsked is Admit for the pod of a question.
+func (a *Admitter) AdmitAsked(view snapshot.View, t template.Template) (Pod, Remarks) {
+	c := creation{Admitter: a, Template: t, view: view, policy: view.Policy(t.Namespace), forQuestion: true}
+	pod := c.admit()
+	return pod, Remarks{c.notes, c.trial}
+}
+
+// Vet is for a template that will be stored, and admitted later without its workload. It makes the
+// checks that need the workload, and gives the pod what the cluster's own admission will add.
+func (a *Admitter) Vet(view snapshot.View, t template.Template) (fit.Limit, Remarks) {
+	if failure := t.Overrides.Failure; failure != nil {
+		return refused(fit.Override, failure).Refusal, Remarks{}
+	}
+	c := creation{Admitter: a, Template: t, view: view, policy: view.Policy(t.Namespace), forQuestion: true}
+	var refusal fit.Limit
+	if err := c.vet(); err != nil {
+		refusal = refused(fit.Admission, err).Refusal
+	}
+	return refusal, Remarks{c.notes, c.trial}
+}
+
+func refused(rule fit.Rule, cause error) Pod {
+	return Pod{Refusal: fit.Limit{Rule: rule, Detail: cause.Error()}}
+}
+
+func (c *creation) admit() Pod {
+	if failure := c.Overrides.Failure; failure != nil {
+		return refused(fit.Override, failure)
+	}
+	c.Pod.Namespace = c.Namespace
+	c.Pod.Name = "replica"
+	if c.Fidelity != template.Admitted {
+		err := c.vet()
+		if err == nil {
+			err = c.complete()
+		}
+		if err != nil {
+			return refused(fit.Admission, err)
 		}
 	}
-	claims, refusal := a.claimsOf(pod, t, policy.LimitRanges)
+	claims, refusal := c.claims()
 	if refusal.Rule != "" {
 		return Pod{Refusal: refusal}
 	}
-	replica, err := a.cluster.NewReplica(pod, claims, t.Siblings)
+	replica, err := c.cluster.NewReplica(c.Pod, claims, c.Siblings)
 	if err != nil {
-		return Pod{Refusal: fit.Limit{Rule: fit.Admission, Detail: err.Error()}}
+		return refused(fit.Admission, err)
 	}
+	replica.Daemon = c.Daemon
 	admitted := Pod{Replica: replica}
-	if a.applyQuota && len(policy.Quotas) > 0 && t.Fidelity != template.Admitted {
-		admitted.Charges, err = a.chargesOf(view, policy.Quotas, replica, t.Fidelity)
+	if c.applyQuota && len(c.policy.Quotas) > 0 && c.Fidelity != template.Admitted {
+		admitted.Charges, err = c.chargesOf(c.view, c.policy.Quotas, replica, c.Fidelity)
 		if err != nil {
-			return Pod{Refusal: fit.Limit{Rule: fit.Quota, Detail: err.Error()}}
+			return refused(fit.Quota, err)
 		}
 	}
 	return admitted
 }
 
-// complete follows the order of the API server.
-func (a *Admitter) complete(pod *corev1.Pod, policy snapshot.Policy, fidelity template.Fidelity) error {
-	if policy.Terminating {
-		return fmt.Errorf("namespace %s is being deleted", pod.Namespace)
+// vet takes the API server's own word on the pod if there is one, and otherwise works that out.
+func (c *creation) vet() error {
+	if c.policy.Terminating {
+		return fmt.Errorf("namespace %s is being deleted", c.Namespace)
 	}
-	pod.Spec.PriorityClassName = cmp.Or(pod.Spec.PriorityClassName, policy.DefaultPriorityClass)
-	pod.Spec.Tolerations = a.withDefaultTolerations(pod.Spec.Tolerations)
-	switch {
-	case len(pod.Spec.Containers) == 0:
-		return errors.New("the pod has no container")
-	case fidelity != template.Bare:
-		coreconversion.SetObjectDefaults_Pod(pod)
-	case len(policy.LimitRanges) == 0:
-		return nil // nothing else applies to bare requirements
-	default:
-		resources := &pod.Spec.Containers[0].Resources
-		resources.Requests = maps.Clone(resources.Requests) // the caller's
-	}
-
-	internal := &core.Pod{}
-	if err := coreconversion.Convert_v1_Pod_To_core_Pod(pod, internal, nil); err != nil {
+	admitted, err := c.dryRun()
+	if admitted || err != nil {
 		return err
 	}
-	if err := a.mutate(internal, policy.LimitRanges); err != nil {
+	if err := c.checkClasses(); err != nil {
 		return err
 	}
-	podregistry.Strategy.PrepareForCreate(context.Background(), internal) // merges matchLabelKeys
-	if fidelity == template.Whole {
-		if err := validate(internal, policy.LimitRanges); err != nil {
-			return err
-		}
-	}
-	return coreconversion.Convert_core_Pod_To_v1_Pod(internal, pod, nil)
-}
-
-// defaultTolerations asks the plugin what it gives a pod that has none.
-func defaultTolerations() []corev1.Toleration {
-	plugin := defaulttolerationseconds.NewDefaultTolerationSeconds()
-	internal := &core.Pod{}
-	pod := &corev1.Pod{}
-	plugin.InspectFeatureGates(utilfeature.DefaultFeatureGate)
-	utilruntime.Must(plugin.Admit(context.Background(), creationOf(internal), nil))
-	utilruntime.Must(coreconversion.Convert_core_Pod_To_v1_Pod(internal, pod, nil))
-	return pod.Spec.Tolerations
-}
-
-// withDefaultTolerations adds each default unless the pod has a toleration of its own for that taint.
-func (a *Admitter) withDefaultTolerations(own []corev1.Toleration) []corev1.Toleration {
-	all := append(make([]corev1.Toleration, 0, len(own)+len(a.tolerations)), own...)
-	for _, d := range a.tolerations {
-		if !slices.ContainsFunc(own, func(t corev1.Toleration) bool {
-			return cmp.Or(t.Key, d.Key) == d.Key && cmp.Or(t.Effect, d.Effect) == d.Effect
-		}) {
-			all = append(all, d)
-		}
-	}
-	return all
-}
-
-func creationOf(pod *core.Pod) admission.Attributes {
-	return admission.NewAttributesRecord(pod, nil, core.Kind("Pod").WithVersion("v1"), pod.Namespace, pod.Name,
-		core.Resource("pods").WithVersion("v1"), "", admission.Create, nil, true, nil)
-}
-
-func (a *Admitter) mutate(pod *core.Pod, ranges []*corev1.LimitRange) error {
-	for _, r := range ranges {
-		if err := limitranger.PodMutateLimitFunc(r, pod); err != nil {
-			return err
-		}
-	}
-	if pod.Spec.RuntimeClassName != nil {
-		// A class that the member lacks may be on its way, and limits nothing.
-		if _, missing := a.runtimeClasses.Get(*pod.Spec.RuntimeClassName); missing == nil {
-			return a.runtimeClass.Admit(context.Background(), creationOf(pod), nil)
-		}
-	}
-	return nil
-}
-
-func validate(pod *core.Pod, ranges []*corev1.LimitRange) error {
-	for _, r := range ranges {
-		if err := limitranger.PodValidateLimitFunc(r, pod); err != nil {
-			return fmt.Errorf("LimitRange %s: %w", r.Name, err)
-		}
-	}
-	if pod.Spec.Resources != nil && len(ranges) > 0 {
-		if err := validatePodLevel(pod); err != nil {
-			return err
-		}
-	}
-	// A default limit can end up below the container's own request.
-	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-		for _, name := range slices.Sorted(maps.Keys(c.Resources.Limits)) {
-			if request, limit := c.Resources.Requests[name], c.Resources.Limits[name]; request.Cmp(limit) > 0 {
-				return fmt.Errorf("container %s requests %s of %s, above its limit of %s", c.Name, &request, name, &limit)
-			}
-		}
-	}
-	return nil
-}
-
-// validatePodLevel refuses a pod whose containers' defaults exceed its own resources. Only those
-// findings count, since a template has been trimmed of much that a valid pod needs.
-func validatePodLevel(pod *core.Pod) error {
-	options := podutil.GetValidationOptionsFromPodSpecAndMeta(&pod.Spec, nil, &pod.ObjectMeta, nil)
-	for _, finding := range validation.ValidatePodSpec(&pod.Spec, &pod.ObjectMeta, field.NewPath("spec"), options) {
-		if strings.HasPrefix(finding.Field, "spec.resources.") {
-			return fmt.Errorf("with the LimitRange's defaults: %w", finding)
-		}
-	}
-	return nil
+	c.learn()
+	return c.review()
 }

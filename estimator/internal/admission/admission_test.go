@@ -21,7 +21,7 @@ func admitTemplate(t *testing.T, tmpl template.Template, objects ...string) Pod 
 	fixture.Put(t, s, objects...)
 	view := s.View()
 	defer view.Close()
-	return New(s, true).Admit(view, tmpl)
+	return New(s, Config{ApplyQuota: true}).Admit(view, tmpl)
 }
 
 func templateOf(t *testing.T, p fixture.Pod) template.Template {
@@ -66,8 +66,9 @@ func TestARefusalNamesItsCause(t *testing.T) {
 		{limitRange("{type: Container, min: {cpu: 2}}"), fixture.Pod{CPU: 1}, fit.Admission, "LimitRange sizes"},
 		{limitRange("{type: Container, default: {cpu: 1}}"), fixture.Pod{CPU: 2}, fit.Admission, "above its limit"},
 		{quotaOf("limits.memory: 1Gi", `limits.memory: "0"`), fixture.Pod{CPU: 1}, fit.Quota, "must specify limits.memory"},
-		{fixture.Node("a", 1), fixture.Pod{Spec: fixture.Mounts("data")}, fit.Volume, "data does not exist"},
-		{fixture.Node("a", 1), fixture.Pod{Spec: "resourceClaims: [{name: gpu, resourceClaimTemplateName: gpus}]"}, fit.Device, "gpus does not exist"},
+		{"{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: other}}", fixture.Pod{Spec: fixture.Mounts("data")}, fit.Volume, "data does not exist"},
+		{"{apiVersion: resource.k8s.io/v1, kind: ResourceClaimTemplate, metadata: {name: other}}",
+			fixture.Pod{Spec: "resourceClaims: [{name: gpu, resourceClaimTemplateName: gpus}]"}, fit.Device, "gpus does not exist"},
 	} {
 		admitted := admitTemplate(t, templateOf(t, c.pod), c.object)
 		if admitted.Replica != nil || admitted.Refusal.Rule != c.rule || !strings.Contains(admitted.Refusal.Detail, c.detail) {

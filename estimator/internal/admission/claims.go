@@ -14,36 +14,46 @@ import (
 	"k8s.io/kubernetes/plugin/pkg/admission/limitranger"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
-	"github.com/headroom-k8s/headroom/estimator/internal/template"
 )
 
-// claimsOf finds the claims that a pod names. One that exists nowhere refuses the pod, unless the
-// member's claims cannot be read.
-func (a *Admitter) claimsOf(pod *corev1.Pod, t template.Template, ranges []*corev1.LimitRange) (claims fit.Claims, refusal fit.Limit) {
+// claims finds the claims that the pod names. One that exists nowhere refuses the pod, if the member's
+// claims of that kind were read.
+func (c *creation) claims() (claims fit.Claims, refusal fit.Limit) {
 	var err error
-	if len(pod.Spec.Volumes) > 0 {
-		claims.Volumes, err = a.volumeClaims(pod, t.Claims.Volumes, ranges)
+	if len(c.Pod.Spec.Volumes) > 0 {
+		claims.Volumes, err = c.volumeClaims()
 		if err != nil {
 			return claims, fit.Limit{Rule: fit.Volume, Detail: err.Error()}
 		}
 	}
-	if len(pod.Spec.ResourceClaims) > 0 && a.snapshot.Reads("deviceclasses", "resourceslices", "resourceclaims", "resourceclaimtemplates") {
-		claims.Devices, err = a.deviceClaims(pod, t.Claims)
-		if err != nil {
-			return claims, fit.Limit{Rule: fit.Device, Detail: err.Error()}
-		}
+	if len(c.Pod.Spec.ResourceClaims) == 0 {
+		return claims, fit.Limit{}
+	}
+	if !c.snapshot.Reads("deviceclasses", "resourceslices", "resourceclaims", "resourceclaimtemplates") {
+		c.note("unread", "The cluster's devices could not be read, so the pod's device claims limit nothing.")
+		return claims, fit.Limit{}
+	}
+	claims.Devices, err = c.deviceClaims()
+	if err != nil {
+		return claims, fit.Limit{Rule: fit.Device, Detail: err.Error()}
 	}
 	return claims, fit.Limit{}
 }
 
+// missing is for a claim that neither the member has nor comes with the workload.
+func (c *creation) missing(kind, resource, name string) error {
+	if c.view.HasAll(resource) {
+		return fmt.Errorf("%s %s does not exist", kind, name)
+	}
+	c.noteUnread(kind, name)
+	return nil
+}
+
 type volumeClaim = fit.Claim[*corev1.PersistentVolumeClaim]
 
-func (a *Admitter) volumeClaims(
-	pod *corev1.Pod,
-	arriving []corev1.PersistentVolumeClaim,
-	ranges []*corev1.LimitRange,
-) (claims []volumeClaim, err error) {
-	existing := a.snapshot.Objects().Core().V1().PersistentVolumeClaims().Lister().PersistentVolumeClaims(pod.Namespace)
+func (c *creation) volumeClaims() (claims []volumeClaim, err error) {
+	pod := c.Pod
+	existing := c.snapshot.Objects().Core().V1().PersistentVolumeClaims().Lister().PersistentVolumeClaims(pod.Namespace)
 	for _, volume := range pod.Spec.Volumes {
 		var claim volumeClaim
 		switch {
@@ -51,24 +61,30 @@ func (a *Admitter) volumeClaims(
 			generated := volume.Ephemeral.VolumeClaimTemplate
 			meta := metav1.ObjectMeta{Name: volume.Name, Annotations: generated.Annotations}
 			claim = volumeClaim{Object: &corev1.PersistentVolumeClaim{ObjectMeta: meta, Spec: generated.Spec}, Origin: fit.Generated}
-		case volume.PersistentVolumeClaim == nil || !a.snapshot.Reads("persistentvolumeclaims"):
+		case volume.PersistentVolumeClaim == nil:
+			continue
+		case !c.snapshot.Reads("persistentvolumeclaims"):
+			c.noteUnread("PersistentVolumeClaim", volume.PersistentVolumeClaim.ClaimName)
 			continue
 		default:
 			name := volume.PersistentVolumeClaim.ClaimName
-			if slices.ContainsFunc(claims, func(c volumeClaim) bool { return c.Origin != fit.Generated && c.Object.Name == name }) {
+			if slices.ContainsFunc(claims, func(v volumeClaim) bool { return v.Origin != fit.Generated && v.Object.Name == name }) {
 				continue
 			}
 			if object, missing := existing.Get(name); missing == nil {
 				claims = append(claims, volumeClaim{Object: object, Origin: fit.Existing})
 				continue
 			}
-			claim = (volumeClaim{Object: named(arriving, name), Origin: fit.Arriving})
+			claim = volumeClaim{Object: named(c.Claims.Volumes, name), Origin: fit.Arriving}
 			if claim.Object == nil {
-				return nil, fmt.Errorf("PersistentVolumeClaim %s does not exist", name)
+				if err := c.missing("PersistentVolumeClaim", "persistentvolumeclaims", name); err != nil {
+					return nil, err
+				}
+				continue
 			}
 		}
 		claim.Object.Namespace = pod.Namespace
-		if err := a.admitVolumeClaim(claim.Object, ranges); err != nil {
+		if err := c.admitVolumeClaim(claim.Object, c.policy.LimitRanges); err != nil {
 			return nil, err
 		}
 		claims = append(claims, claim)
@@ -100,37 +116,50 @@ func (a *Admitter) admitVolumeClaim(claim *corev1.PersistentVolumeClaim, ranges 
 
 type deviceClaim = fit.Claim[*resourcev1.ResourceClaim]
 
-func (a *Admitter) deviceClaims(pod *corev1.Pod, arriving template.Claims) (claims []deviceClaim, err error) {
-	api := a.snapshot.Objects().Resource().V1()
-	for _, source := range pod.Spec.ResourceClaims {
+func (c *creation) deviceClaims() (claims []deviceClaim, err error) {
+	for _, source := range c.Pod.Spec.ResourceClaims {
 		var claim deviceClaim
-		if name := source.ResourceClaimName; name != nil {
-			claim.Object, err = api.ResourceClaims().Lister().ResourceClaims(pod.Namespace).Get(*name)
-			if err != nil {
-				claim = deviceClaim{Object: named(arriving.Devices, *name), Origin: fit.Arriving}
-			}
-			if claim.Object == nil || claim.Object.DeletionTimestamp != nil {
-				return nil, fmt.Errorf("ResourceClaim %s does not exist", *name)
-			}
-			if claim.Origin == fit.Arriving {
-				claim.Object.Namespace = pod.Namespace
-			}
-		} else if name := source.ResourceClaimTemplateName; name != nil {
-			generator, missing := api.ResourceClaimTemplates().Lister().ResourceClaimTemplates(pod.Namespace).Get(*name)
-			if missing != nil {
-				generator = named(arriving.DeviceTemplates, *name)
-			}
-			if generator == nil {
-				return nil, fmt.Errorf("ResourceClaimTemplate %s does not exist", *name)
-			}
-			meta := metav1.ObjectMeta{Namespace: pod.Namespace, Name: *name}
-			claim = deviceClaim{Object: &resourcev1.ResourceClaim{ObjectMeta: meta, Spec: generator.Spec.Spec}, Origin: fit.Generated}
+		switch {
+		case source.ResourceClaimName != nil:
+			claim, err = c.sharedDeviceClaim(*source.ResourceClaimName)
+		case source.ResourceClaimTemplateName != nil:
+			claim, err = c.generatedDeviceClaim(*source.ResourceClaimTemplateName)
+		}
+		if err != nil {
+			return nil, err
 		}
 		if claim.Object != nil && len(claim.Object.Spec.Devices.Requests) > 0 {
 			claims = append(claims, claim)
 		}
 	}
 	return claims, nil
+}
+
+func (c *creation) sharedDeviceClaim(name string) (deviceClaim, error) {
+	object, missing := c.snapshot.Objects().Resource().V1().ResourceClaims().Lister().ResourceClaims(c.Namespace).Get(name)
+	claim := deviceClaim{Object: object}
+	if missing != nil {
+		claim = deviceClaim{Object: named(c.Claims.Devices, name), Origin: fit.Arriving}
+	}
+	if claim.Object == nil || claim.Object.DeletionTimestamp != nil {
+		return deviceClaim{}, c.missing("ResourceClaim", "resourceclaims", name)
+	}
+	if claim.Origin == fit.Arriving {
+		claim.Object.Namespace = c.Namespace
+	}
+	return claim, nil
+}
+
+func (c *creation) generatedDeviceClaim(name string) (deviceClaim, error) {
+	generator, missing := c.snapshot.Objects().Resource().V1().ResourceClaimTemplates().Lister().ResourceClaimTemplates(c.Namespace).Get(name)
+	if missing != nil {
+		generator = named(c.Claims.DeviceTemplates, name)
+	}
+	if generator == nil {
+		return deviceClaim{}, c.missing("ResourceClaimTemplate", "resourceclaimtemplates", name)
+	}
+	meta := metav1.ObjectMeta{Namespace: c.Namespace, Name: name}
+	return deviceClaim{Object: &resourcev1.ResourceClaim{ObjectMeta: meta, Spec: generator.Spec.Spec}, Origin: fit.Generated}, nil
 }
 
 // named returns a shallow copy of the object with a name, or nil.

@@ -1,6 +1,9 @@
 package fit
 
 import (
+	"slices"
+	"strings"
+
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -9,6 +12,7 @@ import (
 	"k8s.io/client-go/informers"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	fwk "k8s.io/kube-scheduler/framework"
+	corehelper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/devices"
@@ -25,10 +29,12 @@ type Cluster struct {
 	namespaces corelisters.NamespaceLister
 	features   feature.Features
 	allocator  *devices.Allocator
+	ignored    []string
 }
 
-// NewCluster is called once for a snapshot.
-func NewCluster(s *snapshot.Snapshot) *Cluster {
+// NewCluster is called once for a snapshot. Its kube-scheduler ignores some extended resources, each
+// given by its name or by the part before the slash.
+func NewCluster(s *snapshot.Snapshot, ignored ...string) *Cluster {
 	features := feature.NewSchedulerFeaturesFromGates(utilfeature.DefaultFeatureGate)
 	features.EnableInterPodAffinityHostnameFastPath = false
 	features.EnableStorageCapacityScoring = false
@@ -39,8 +45,15 @@ func NewCluster(s *snapshot.Snapshot) *Cluster {
 		objects:    objects,
 		namespaces: objects.Core().V1().Namespaces().Lister(),
 		features:   features,
+		ignored:    ignored,
 		allocator:  devices.NewAllocator(features, objects.Resource().V1().DeviceClasses().Lister()),
 	}
+}
+
+func (c *Cluster) ignores(a snapshot.Amount) bool {
+	group, _, _ := strings.Cut(string(a.Name), "/")
+	listed := slices.Contains(c.ignored, string(a.Name)) || slices.Contains(c.ignored, group)
+	return listed && corehelper.IsExtendedResourceName(a.Name)
 }
 
 // namespace stands in for one that the member lacks with what every namespace has.

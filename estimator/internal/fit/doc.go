@@ -9,6 +9,7 @@
 //  3. Rules between the new replicas themselves are solved in closed form where there is one, and
 //     otherwise by placing replicas one by one (count.go, simulate.go).
 //
-// Holds are placed by the same steps (Tally.Place), and component sets start from step 1 (Pack).
+// Holds are placed by the same steps (Tally.Place), and sets of pods are packed (Pack) or, if their
+// rules bear on each other, placed (PlaceSets).
 // Holds that have no nodes yet lower a count by the most that they could (Tally.LossTo).
 package fit

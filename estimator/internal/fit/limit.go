@@ -8,12 +8,14 @@ type Rule string
 
 // The rules, roughly in the order in which they apply.
 const (
+	Override        Rule = "override"
 	Admission       Rule = "admission"
 	NoNodes         Rule = "no-nodes"
 	Taint           Rule = "taint"
 	Excluded        Rule = "excluded"
 	NodeAffinity    Rule = "node-affinity"
 	Resource        Rule = "resource"
+	OnePerNode      Rule = "one-per-node"
 	HostPort        Rule = "host-port"
 	PodAffinity     Rule = "pod-affinity"
 	PodAntiAffinity Rule = "pod-anti-affinity"

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
 
@@ -47,6 +48,9 @@ type Replica struct {
 	Ports       []corev1.ContainerPort
 	// Attracts and Repels are the required pod affinity and anti-affinity.
 	Attracts, Repels []fwk.AffinityTerm
+	// Daemon is set for a pod that runs once on each node, and has the nodes where it does already.
+	// Such a replica is only counted, and never held.
+	Daemon sets.Set[string]
 
 	cluster          *Cluster
 	spreads          []constraint // those that must hold
@@ -57,6 +61,9 @@ type Replica struct {
 // spreads it away from without being asked to.
 func (c *Cluster) NewReplica(pod *corev1.Pod, claims Claims, siblings labels.Set) (r *Replica, err error) {
 	r = &Replica{Pod: pod, Cost: snapshot.CostOf(pod), Claims: claims, Ports: schedutil.GetHostPorts(pod), cluster: c}
+	if len(c.ignored) > 0 {
+		r.Cost = slices.DeleteFunc(r.Cost, c.ignores)
+	}
 	r.Devices = append(r.Devices, c.standIns(pod.Namespace, r.Cost)...)
 	r.Attachments = r.attachments()
 	r.Attracts, err = fwk.GetAffinityTerms(pod, fwk.GetPodAffinityTerms(pod.Spec.Affinity))
@@ -88,7 +95,8 @@ func (r *Replica) Terms(placing bool) []fwk.AffinityTerm {
 // Independent reports that the replica has no rule about other pods, volumes or devices.
 // Other pods may still repel it.
 func (r *Replica) Independent() bool {
-	return len(r.Ports)+len(r.Attracts)+len(r.Repels)+len(r.spreads)+len(r.Pod.Spec.Volumes)+len(r.Devices) == 0
+	rules := len(r.Ports) + len(r.Attracts) + len(r.Repels) + len(r.spreads) + len(r.Pod.Spec.Volumes) + len(r.Devices)
+	return rules == 0 && r.Daemon == nil
 }
 
 // NodesDependOnEachOther reports that placing a replica on one node can open others to the next.
@@ -107,8 +115,19 @@ func (r *Replica) Concerns(shape *snapshot.Shape) bool {
 	if r.Independent() {
 		return r.repelledBy(shape)
 	}
-	counts := func(c constraint) bool { return c.counts(r, shape) }
-	return r.MayClashWith(shape) || r.anySelects(r.Attracts, shape) || slices.ContainsFunc(r.spreads, counts) || r.sharesClaim(shape)
+	return r.MayClashWith(shape) || r.MayGainBy(shape) || r.sharesClaim(shape)
+}
+
+// MayGainBy reports whether a pod of a shape could open nodes to the replica.
+func (r *Replica) MayGainBy(shape *snapshot.Shape) bool {
+	return r.anySelects(r.Attracts, shape) || slices.ContainsFunc(r.spreads, func(c constraint) bool { return c.counts(r, shape) })
+}
+
+// Shape is what other pods see of the replica.
+func (r *Replica) Shape() *snapshot.Shape {
+	shape := snapshot.ShapeOf(r.Pod)
+	shape.Cost = r.Cost
+	return shape
 }
 
 // MayClashWith reports whether a pod of a shape could keep the replica off its node.

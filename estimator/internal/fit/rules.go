@@ -58,6 +58,7 @@ func (t *Tally) applyRules(ctx context.Context, around Surroundings, placing boo
 		t.listSlots()
 		p.late = placing && len(t.slots) > fullyScored
 		t.runFilters(ctx, p, around.Neighbours)
+		t.applyDaemon()
 		t.applyPorts()
 		t.applyVolumes(p, around.Neighbours)
 		t.applyAttachLimits(p, around.Attached)
@@ -80,4 +81,14 @@ func (t *Tally) applyPorts() {
 		why := Limit{HostPort, fmt.Sprintf("one replica a node can use port %d", ports[0].HostPort)}
 		t.cap(why, func(int32) int32 { return 1 })
 	}
+}
+
+// applyDaemon allows one replica on each node that has none.
+func (t *Tally) applyDaemon() {
+	has := t.replica.Daemon
+	if has == nil {
+		return
+	}
+	t.keep(Limit{OnePerNode, "it runs there already"}, func(node int32) bool { return !has.Has(t.resources.Nodes.List[node].Name) })
+	t.cap(Limit{OnePerNode, "each node runs one"}, func(int32) int32 { return 1 })
 }

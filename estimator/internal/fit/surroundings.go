@@ -32,3 +32,15 @@ func (r *Replica) Needs(shape *snapshot.Shape, placing bool) bool {
 	}
 	return placing && slices.ContainsFunc(r.preferredSpreads, func(c constraint) bool { return c.counts(r, shape) })
 }
+
+// Add puts some replicas of another pod into the surroundings of one that is being counted or placed.
+func (s *Surroundings) Add(r *Replica, placing bool, other *Replica, replicas Neighbours) {
+	if len(replicas.Nodes) > 0 && r.Needs(replicas.Shape, placing) {
+		s.Neighbours = append(s.Neighbours, replicas)
+	}
+	for i := range s.Attached {
+		for _, node := range replicas.Nodes {
+			s.Attached[i].Add(other.Attachments, node)
+		}
+	}
+}

@@ -2,6 +2,7 @@ package holds
 
 import (
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -19,8 +20,9 @@ type AssumedWorkload struct {
 
 var templateKinds = []string{snapshot.KindDeployment, snapshot.KindStatefulSet, snapshot.KindJob, snapshot.KindReplicaSet, snapshot.KindPod}
 
-// hasTemplate reports whether the snapshot keeps a kind that creates its own pods.
-func hasTemplate(kind string) bool { return slices.Contains(templateKinds, kind) }
+// isModelled reports whether we know what a workload's controller still owes. Any other workload shows
+// only in what is below it.
+func isModelled(ref snapshot.Ref) bool { return slices.Contains(templateKinds, ref.FullKind()) }
 
 // Assumed is what assumed workloads add to all that is charged already.
 func (l *Ledger) Assumed(view snapshot.View, assumed []AssumedWorkload) (holds []*Hold) {
@@ -30,17 +32,21 @@ func (l *Ledger) Assumed(view snapshot.View, assumed []AssumedWorkload) (holds [
 	matched := sets.Set[snapshot.Ref]{}
 	for _, w := range assumed {
 		ref, found := l.identify(view, w, matched)
-		missing := make([]int32, len(w.Components))
-		for i, c := range w.Components {
-			missing[i] = c.Replicas
+		parts := template.BareParts(w.Components)
+		missing := make([]int32, len(parts))
+		if found && len(parts) == 1 {
+			parts[0] = l.resolver.Single(l.resolver.Find(view, ref), w.Components[0])
+		}
+		for i, p := range parts {
+			missing[i] = p.Replicas
 		}
 		if found {
 			matched.Insert(ref)
-			missing = l.uncharged(view, ref, w.Components)
+			missing = l.uncharged(view, ref, parts)
 		}
 		for i, n := range missing {
 			if n > 0 {
-				holds = append(holds, l.componentHold(Key{Source: Assumed, Workload: ref}, w.Components[i], n, found && len(missing) == 1))
+				holds = append(holds, l.partHold(Key{Source: Assumed, Workload: ref}, parts[i], n))
 			}
 		}
 	}
@@ -69,7 +75,7 @@ func (l *Ledger) identify(view snapshot.View, w AssumedWorkload, matched sets.Se
 	ref.Name = only.Name
 	for _, kind := range templateKinds {
 		candidate := snapshot.Ref{Kind: kind, Namespace: w.Namespace, Name: only.Name}
-		known, _ := l.resolver.Find(view, candidate)
+		known := l.resolver.Find(view, candidate).Original
 		traces := view.Owned(candidate).Len() + view.Children(candidate).Len() // which can be seen first
 		switch {
 		case matched.Has(candidate) || known == nil && l.accounts[candidate] == nil && traces == 0:
@@ -83,9 +89,9 @@ func (l *Ledger) identify(view snapshot.View, w AssumedWorkload, matched sets.Se
 	return ref, found
 }
 
-// uncharged is, for each component, the replicas that neither the member nor the ledger accounts for.
-func (l *Ledger) uncharged(view snapshot.View, ref snapshot.Ref, components []controlplane.Component) []int32 {
-	missing := l.notShown(view, ref, components)
+// uncharged is, for each part, the replicas that neither the member nor the ledger accounts for.
+func (l *Ledger) uncharged(view snapshot.View, ref snapshot.Ref, parts []template.Part) []int32 {
+	missing, _ := l.notShown(view, ref, parts, time.Time{})
 	a := l.accounts[ref]
 	if a == nil {
 		return missing
@@ -96,9 +102,9 @@ func (l *Ledger) uncharged(view snapshot.View, ref snapshot.Ref, components []co
 			reserved = addReplicas(reserved, h.Wanted)
 		}
 	}
-	for i, c := range components {
-		if a.assignment != nil && len(a.assignment.Components) == len(components) {
-			missing[i] = min(missing[i], c.Replicas-a.assignment.Components[i].Replicas)
+	for i, p := range parts {
+		if a.assignment != nil && len(a.assignment.Components) == len(parts) {
+			missing[i] = min(missing[i], p.Replicas-a.assignment.Components[i].Replicas)
 		}
 		covered := max(0, min(missing[i], reserved))
 		missing[i] -= covered

@@ -8,11 +8,11 @@ import (
 // createsOwnPods reports whether missing pods are charged to a workload, which may be nil. Those of
 // a Deployment's ReplicaSet are charged to the Deployment.
 func createsOwnPods(view snapshot.View, w *snapshot.Workload) bool {
-	if w == nil || w.Kind == snapshot.KindCronJob {
+	if w == nil || !isModelled(w.Ref) {
 		return false
 	}
 	owner := view.Workload(w.Owner.Ref)
-	underDeployment := w.Kind == snapshot.KindReplicaSet && owner != nil && owner.Kind == snapshot.KindDeployment && w.Owner.Is(owner)
+	underDeployment := w.Kind == snapshot.KindReplicaSet && owner != nil && owner.FullKind() == snapshot.KindDeployment && w.Owner.Is(owner)
 	return !underDeployment
 }
 
@@ -24,6 +24,7 @@ func (l *Ledger) controllerHold(view snapshot.View, w *snapshot.Workload, progre
 	}
 	return &Hold{
 		Key: Key{Source: Controller, Workload: w.Ref}, Wanted: progress.owed, Since: progress.touched, Revision: revision,
+		HasPods:  progress.bound+progress.pending > 0,
 		Template: func(view snapshot.View) template.Template { return l.resolver.Of(view, w, template.Member) },
 	}
 }

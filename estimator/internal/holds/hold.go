@@ -68,6 +68,8 @@ type Hold struct {
 	Template func(snapshot.View) template.Template
 	// Revision changes when the pod does.
 	Revision string
+	// HasPods says that some of the workload's pods exist, from which admission can learn.
+	HasPods bool
 
 	pods    *pendingPods // nil unless the source is Pending
 	expires time.Time    // of a reservation
@@ -112,7 +114,7 @@ const (
 
 // KnownAs is the workload that people know a hold's pods by.
 func KnownAs(view snapshot.View, ref snapshot.Ref) snapshot.Ref {
-	if ref.Kind != snapshot.KindReplicaSet {
+	if ref.FullKind() != snapshot.KindReplicaSet {
 		return ref
 	}
 	if above := view.Controller(ref); above.Name != "" {

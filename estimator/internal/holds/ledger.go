@@ -25,8 +25,10 @@ type Ledger struct {
 	pending  *pendingHolds
 	counts   podCounts
 	accounts map[snapshot.Ref]*account // only workloads that owe pods, or have an assignment or a grant
-	// otherKinds has the assigned workloads whose kind the snapshot does not keep, by namespace.
+	// otherKinds has the assigned workloads whose kind is not modelled, by namespace. In those
+	// namespaces the snapshot follows the kinds of all owners, except where that is still untraced.
 	otherKinds index.Multimap[string, snapshot.Ref]
+	untraced   sets.Set[string]
 
 	outdated            sets.Set[snapshot.Ref] // accounts to work out afresh
 	reservationsChanged bool
@@ -57,6 +59,7 @@ func NewLedger(resolver template.Resolver, memberHolds bool) *Ledger {
 		counts:     podCounts{},
 		accounts:   map[snapshot.Ref]*account{},
 		otherKinds: index.Multimap[string, snapshot.Ref]{},
+		untraced:   sets.Set[string]{},
 		outdated:   sets.Set[snapshot.Ref]{},
 	}
 }
@@ -69,7 +72,10 @@ func (l *Ledger) Assign(ref snapshot.Ref, assignment *controlplane.Assignment) {
 		a.landed = false
 		a.predecessor = nil
 	}
-	if !hasTemplate(ref.Kind) {
+	if !isModelled(ref) {
+		if assignment != nil && len(l.otherKinds[ref.Namespace]) == 0 {
+			l.untraced.Insert(ref.Namespace)
+		}
 		l.otherKinds.Set(ref.Namespace, ref, assignment != nil)
 	}
 	l.outdated.Insert(ref)
@@ -91,6 +97,9 @@ func (l *Ledger) Follow(view snapshot.View, changes iter.Seq[snapshot.Change]) {
 		case snapshot.PodRemoved:
 			l.followPod(view, change, -1)
 		case snapshot.WorkloadChanged:
+			if w := view.Workload(change.Ref); w != nil {
+				l.trace(view, w.Owner)
+			}
 			l.invalidateUpwards(view, change.Ref)
 			for child := range view.Children(change.Ref) {
 				l.outdated.Insert(child.Ref)
@@ -108,10 +117,18 @@ func (l *Ledger) followPod(view snapshot.View, change snapshot.Change, sign int3
 		unschedulable = sign
 	}
 	l.countPods(change.Group, sign, unschedulable)
+	l.trace(view, change.Shape.Owner)
 	l.invalidateUpwards(view, change.Shape.Owner.Ref)
 	l.invalidateUpwards(view, change.Shape.Deployment())
 	if l.accounts[change.Ref] != nil {
 		l.outdated.Insert(change.Ref)
+	}
+}
+
+// trace has an owner read, if it may lie between pods and an assigned workload.
+func (l *Ledger) trace(view snapshot.View, owner snapshot.Owner) {
+	if owner.CustomGroup != "" && len(l.otherKinds[owner.Namespace]) > 0 {
+		view.FollowOwner(owner)
 	}
 }
 
@@ -124,9 +141,9 @@ func (l *Ledger) countPods(g *snapshot.Group, count, unschedulable int32) {
 
 // invalidateUpwards marks a workload, and all that control it, as outdated.
 func (l *Ledger) invalidateUpwards(view snapshot.View, ref snapshot.Ref) {
-	for depth := 0; ref.Kind != "" && depth < maxDepth; depth++ {
+	for depth := 0; ref.Kind != "" && depth < snapshot.MaxDepth; depth++ {
 		l.outdated.Insert(ref)
-		if clusterScoped := (snapshot.Ref{Kind: ref.Kind, Name: ref.Name}); l.accounts[clusterScoped] != nil {
+		if clusterScoped := (snapshot.Ref{Kind: ref.Kind, Name: ref.Name, Group: ref.Group}); l.accounts[clusterScoped] != nil {
 			l.outdated.Insert(clusterScoped)
 		}
 		ref = view.Controller(ref)
@@ -149,6 +166,9 @@ func (l *Ledger) Reread(view snapshot.View) {
 	for ref := range l.accounts {
 		l.outdated.Insert(ref)
 	}
+	for namespace := range l.otherKinds {
+		l.untraced.Insert(namespace)
+	}
 	l.outdated.Insert(l.Grants.FollowAll(view)...)
 	l.reservationsChanged = true
 }
@@ -156,6 +176,10 @@ func (l *Ledger) Reread(view snapshot.View) {
 // Update works out afresh what has become outdated, and returns how the holds have changed. It also
 // says whether the reservations, or their consumption, may have.
 func (l *Ledger) Update(view snapshot.View, now time.Time) (changes []Change, reservationsChanged bool) {
+	for namespace := range l.untraced {
+		view.FollowOwnersIn(namespace)
+	}
+	l.untraced = emptied(l.untraced)
 	changes = l.pending.update(now, !l.started)
 	l.outdated.Insert(l.Grants.Due(now)...)
 	reservationsChanged = l.reservationsChanged
@@ -203,13 +227,16 @@ func (l *Ledger) replaceHolds(a *account, holds []*Hold, progress replicaProgres
 		old := before[h.Key]
 		delete(before, h.Key)
 		samePod := old != nil && old.Revision == h.Revision
-		if samePod && old.Wanted == h.Wanted && old.expires.Equal(h.expires) {
+		if samePod && old.Wanted == h.Wanted && old.HasPods == h.HasPods && old.expires.Equal(h.expires) {
 			a.holds[h.Key] = old
 			continue
 		}
 		// At start-up, and for a new decision, the API's own times say how old a hold is.
 		datedByAPI := !samePod && (h.Source == Binding || !l.started) && h.Since.Unix() > 0
-		if !datedByAPI {
+		switch {
+		case samePod && h.Wanted > old.Wanted && h.Source != Reservation:
+			h.Since = old.Since // a hold that grows has made no progress
+		case !datedByAPI:
 			h.Since = now
 		}
 		a.holds[h.Key] = h

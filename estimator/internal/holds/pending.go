@@ -106,8 +106,8 @@ func (p *pendingPods) refresh(now time.Time, atStart bool) bool {
 	switch {
 	case old != nil && old.Wanted == p.count && old.Unschedulable == p.unschedulable:
 		return false
-	case old != nil && old.Wanted == p.count:
-		since = old.Since // kube-scheduler's refusal is no progress
+	case old != nil && old.Wanted <= p.count:
+		since = old.Since // neither kube-scheduler's refusal nor one more pod is progress
 	case atStart && p.newest.Unix() > 0:
 		since = p.newest
 	}

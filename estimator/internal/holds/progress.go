@@ -10,9 +10,6 @@ import (
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
-// maxDepth bounds a walk along owners, which a faulty object could make a circle.
-const maxDepth = 6
-
 var addReplicas = reservation.AddReplicas
 
 // replicaProgress is how far a workload's replicas have come in the member. For a Deployment it
@@ -45,12 +42,12 @@ func (p *replicaProgress) count(stage snapshot.Stage, pods int32) {
 	}
 }
 
-// progressOf follows owners by metadata for a kind that the snapshot does not keep.
+// progressOf follows owners for a kind that is not modelled.
 func (l *Ledger) progressOf(view snapshot.View, ref snapshot.Ref, depth int) (p replicaProgress) {
-	if w := view.Workload(ref); w != nil && w.Kind != snapshot.KindCronJob {
+	if w := view.Workload(ref); w != nil && isModelled(ref) {
 		return l.workloadProgress(view, w)
 	}
-	if ref.Kind == snapshot.KindPod && ref.Name != "" {
+	if ref.FullKind() == snapshot.KindPod && ref.Name != "" && depth == 0 {
 		if shape := view.Pod(ref.Namespace, ref.Name); shape != nil {
 			p.desired = 1
 			p.count(shape.Stage, 1)
@@ -64,9 +61,9 @@ func (l *Ledger) progressOf(view snapshot.View, ref snapshot.Ref, depth int) (p 
 		}
 	}
 	p.desired = p.live()
-	if depth < maxDepth {
-		for child := range view.Children(ref) {
-			p.add(l.progressOf(view, child.Ref, depth+1))
+	if depth < snapshot.MaxDepth {
+		for below := range view.Below(ref) {
+			p.add(l.progressOf(view, below, depth+1))
 		}
 	}
 	return p
@@ -155,7 +152,7 @@ func numbersItsPods(kind string) bool {
 
 func (c podCounts) add(g *snapshot.Group, count int32) {
 	owner := g.Owner.Ref
-	if !numbersItsPods(owner.Kind) {
+	if !numbersItsPods(owner.FullKind()) {
 		return
 	}
 	if c[owner] == nil {

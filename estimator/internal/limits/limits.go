@@ -53,6 +53,9 @@ func CheckAssumed(workloads, components int) error {
 	return check(size{"assumed workloads", workloads, maxAssumed}, size{"assumed components", components, 2 * maxAssumed})
 }
 
+// CheckPodSets takes how many of a workload's sets have pods.
+func CheckPodSets(n int) error { return check(size{"pod sets", n, fit.MaxComponents}) }
+
 // CheckComponents checks a set, and each of its pods.
 func CheckComponents(components []controlplane.Component) error {
 	if err := check(size{"components", len(components), fit.MaxComponents}); err != nil {

@@ -87,6 +87,12 @@ func (m *Member) Ready() bool {
 	return m.writer.synced()
 }
 
+// Readmit has a workload's holds admitted again. It never waits.
+func (m *Member) Readmit(workload snapshot.Ref) {
+	m.writer.toReadmit.Store(workload, nil)
+	signal(m.writer.wake)
+}
+
 // ReservationsChanged receives when the reservations, or their consumption, may have changed.
 func (m *Member) ReservationsChanged() <-chan struct{} { return m.writer.reservationsChanged }
 

@@ -19,7 +19,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 func newMember(t *testing.T, objects ...string) (*Member, *snapshot.Snapshot) {
 	s := snapshot.New()
 	fixture.Put(t, s, objects...)
-	return New(Config{Snapshot: s, Admitter: admission.New(s, true), MemberHolds: true, HoldTTL: 5 * time.Minute, WorkBudget: 250 * time.Millisecond}), s
+	return New(Config{Snapshot: s, Admitter: admission.New(s, admission.Config{ApplyQuota: true}), MemberHolds: true, HoldTTL: 5 * time.Minute, WorkBudget: 250 * time.Millisecond}), s
 }
 
 // freeCPUs is what pods and holds leave of each node.

@@ -2,7 +2,6 @@ package member
 
 import (
 	"context"
-	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -48,6 +47,8 @@ type writer struct {
 	reservationsChanged chan struct{}
 	// interrupt stops the plan that is being made, if any.
 	interrupt atomic.Pointer[context.CancelFunc]
+	// toReadmit has the workloads for Placements.Readmit, as its keys.
+	toReadmit sync.Map
 }
 
 func newWriter(config Config) *writer {
@@ -212,13 +213,23 @@ func (w *writer) follow(view snapshot.View, now time.Time) bool {
 		signal(w.reservationsChanged)
 	}
 
+	readmitted := false
+	for workload := range w.toReadmit.Range {
+		w.toReadmit.Delete(workload)
+		w.placements.Readmit(workload.(snapshot.Ref))
+		readmitted = true
+	}
+
 	// A rule is off while an API that it needs cannot be read.
 	available := w.Snapshot.Available()
-	rulesChanged := w.available != nil && !maps.Equal(available, w.available)
+	rulesChanged := false
+	for resource, was := range w.available {
+		rulesChanged = rulesChanged || available[resource] != was
+	}
 	if rulesChanged {
 		w.placements.RecheckAll()
 	}
-	changed := rulesChanged || len(changes.Holds) > 0 || w.version != view.Version()
+	changed := rulesChanged || readmitted || len(changes.Holds) > 0 || w.version != view.Version()
 	w.available = available
 	w.version = view.Version()
 	return changed

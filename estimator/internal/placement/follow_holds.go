@@ -69,7 +69,7 @@ func (s *step) setHold(p *placement, h *holds.Hold, decisions bool) *placement {
 	case p == nil:
 		p = s.insert(s.view, h, admit(s.view, s.config.Admitter, h))
 		p.untried = true
-	case p.hold.Revision != h.Revision:
+	case p.hold.Revision != h.Revision, h.HasPods && !p.hold.HasPods:
 		s.replacePod(p, admit(s.view, s.config.Admitter, h))
 	}
 	if decision := decisions && h.Source == holds.Binding; decision && !p.decision {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -37,8 +38,9 @@ func (s *step) followObject(change snapshot.Change) {
 	case *corev1.LimitRange:
 		s.readmitIn(object.Namespace)
 	case *schedulingv1.PriorityClass:
-		// The default class decides which quotas apply.
-		s.recheckWhere(func(p *placement) bool { return p.awaitsAdmission() && len(s.view.Policy(p.pod.namespace).Quotas) > 0 })
+		s.recheckWhere(func(p *placement) bool { return p.awaitsAdmission() && s.dependsOnPriority(p.pod, object.Name) })
+	case *admissionv1.MutatingWebhookConfiguration, *admissionv1.MutatingAdmissionPolicy, *admissionv1.MutatingAdmissionPolicyBinding:
+		s.recheckWhere((*placement).awaitsAdmission)
 	case *nodev1.RuntimeClass:
 		s.recheckWhere(func(p *placement) bool {
 			return p.awaitsAdmission() && (p.pod.Replica == nil || ptr.Deref(p.pod.Replica.Pod.Spec.RuntimeClassName, "") == object.Name)
@@ -47,6 +49,15 @@ func (s *step) followObject(change snapshot.Change) {
 		s.followStorage(change)
 		s.followDevices(change)
 	}
+}
+
+// dependsOnPriority allows for a class becoming the default, which decides the quotas that apply.
+func (s *step) dependsOnPriority(p *pod, class string) bool {
+	if p.Replica == nil || len(s.view.Policy(p.namespace).Quotas) > 0 {
+		return true
+	}
+	spec := &p.Replica.Pod.Spec
+	return spec.PriorityClassName == class || spec.Priority != nil
 }
 
 // versions returns an object as it was and as it is. One of them may be nil.
@@ -83,7 +94,8 @@ func (s *step) followNamespace(before, after *corev1.Namespace) {
 	missing.Labels = map[string]string{corev1.LabelMetadataName: name}
 	before = cmp.Or(before, missing)
 	after = cmp.Or(after, missing)
-	if (before.Status.Phase == corev1.NamespaceTerminating) != (after.Status.Phase == corev1.NamespaceTerminating) {
+	terminatingChanged := (before.Status.Phase == corev1.NamespaceTerminating) != (after.Status.Phase == corev1.NamespaceTerminating)
+	if terminatingChanged || before.UID != after.UID || !maps.Equal(before.Labels, after.Labels) {
 		s.readmitIn(name)
 	}
 	if maps.Equal(before.Labels, after.Labels) || len(s.byNamespace[name]) == 0 && !s.hasPodsIn(name) {

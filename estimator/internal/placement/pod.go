@@ -55,7 +55,7 @@ func admit(view snapshot.View, admitter *admission.Admitter, h *holds.Hold) (adm
 	if admitted.Replica == nil {
 		return admitted
 	}
-	admitted.shape = snapshot.ShapeOf(admitted.Replica.Pod)
+	admitted.shape = admitted.Shape()
 	admitted.shape.Nominated = h.Nominated
 	admitted.fingerprint = sync.OnceValue(admitted.Fingerprint)
 	admitted.reach = sync.OnceValue(admitted.ReachFingerprint)

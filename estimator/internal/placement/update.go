@@ -68,6 +68,15 @@ func (p *Placements) RecheckAll() {
 	}
 }
 
+// Readmit is for a workload of whose pods admission has learnt more.
+func (p *Placements) Readmit(workload snapshot.Ref) {
+	for placed := range p.byNamespace[workload.Namespace] {
+		if placed.hold.Workload == workload && placed.awaitsAdmission() {
+			p.rechecks.add(placed)
+		}
+	}
+}
+
 func (p *Placements) recheckWhere(affected func(*placement) bool) {
 	for _, placed := range p.byKey {
 		if affected(placed) {

@@ -147,14 +147,7 @@ func (w *WhatIf) Surroundings(view snapshot.View, r *fit.Replica, placing bool) 
 // WithAdded completes a replica's surroundings with the holds that Place has added so far.
 func (w *WhatIf) WithAdded(around fit.Surroundings, r *fit.Replica, placing bool) fit.Surroundings {
 	for _, added := range w.added {
-		if r.Needs(added.pod.shape, placing) {
-			around.Neighbours = append(around.Neighbours, fit.Neighbours{Shape: added.pod.shape, Nodes: added.nodes})
-		}
-		for i := range around.Attached {
-			for _, node := range added.nodes {
-				around.Attached[i].Add(added.pod.Attachments, node)
-			}
-		}
+		around.Add(r, placing, added.pod.Replica, fit.Neighbours{Shape: added.pod.shape, Nodes: added.nodes})
 	}
 	return around
 }

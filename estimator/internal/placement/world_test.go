@@ -37,7 +37,7 @@ type world struct {
 func newWorld(t fixture.T, objects ...string) *world {
 	w := &world{t: t, snapshot: snapshot.New(), ledger: holds.NewLedger(template.Resolver{}, true), now: time.Now()}
 	w.change(func(view snapshot.View) {
-		w.Placements = New(Config{Admitter: admission.New(w.snapshot, true), Ended: func(holds.Source, holds.Ending) {}}, view)
+		w.Placements = New(Config{Admitter: admission.New(w.snapshot, admission.Config{ApplyQuota: true}), Ended: func(holds.Source, holds.Ending) {}}, view)
 	})
 	w.put(objects...)
 	w.placeAll()

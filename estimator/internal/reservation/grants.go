@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
@@ -61,7 +62,7 @@ func ConsumerOf(room *reservationv1.Room) snapshot.Ref {
 	if room.Workload == nil {
 		return snapshot.Ref{}
 	}
-	return snapshot.Ref{Kind: room.Workload.Kind, Namespace: room.Namespace, Name: room.Workload.Name}
+	return snapshot.NewRef(schema.ParseGroupKind(room.Workload.Kind), room.Namespace, room.Workload.Name)
 }
 
 func (g *grant) stored() *reservationv1.Grant { return g.object.Status.Grant }
@@ -155,7 +156,7 @@ func (s *Grants) expectLapse(g *grant) {
 
 // incarnationOf changes when a workload's pods stop counting as its current ones.
 func incarnationOf(w *snapshot.Workload) string {
-	if w.Kind == snapshot.KindDeployment {
+	if w.FullKind() == snapshot.KindDeployment {
 		return string(w.UID) + "/" + w.Revision
 	}
 	return string(w.UID)

@@ -71,6 +71,15 @@ func (a *Attached) Allows(node, limit, most int32) int32 {
 	return most
 }
 
+// Clone returns a copy that Add can change.
+func (a *Attached) Clone() Attached {
+	inUse := map[string]sets.Set[int32]{}
+	for handle, nodes := range a.inUse {
+		inUse[handle] = nodes.Clone()
+	}
+	return Attached{a.Demand, slices.Clone(a.counts), inUse}
+}
+
 // Add counts one more replica on a node.
 func (a *Attached) Add(demands Demands, node int32) {
 	demand := demands.of(a.Driver)

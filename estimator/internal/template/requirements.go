@@ -1,6 +1,7 @@
 package template
 
 import (
+	"cmp"
 	"maps"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,46 +26,115 @@ func OfRequirements(namespace string, r *controlplane.Requirements) Template {
 	return Template{Namespace: namespace, Pod: pod, Fidelity: Bare, Source: Request}
 }
 
-// Agrees reports whether Karmada would make these requirements of a workload.
+// Agrees reports whether Karmada would make these requirements of a workload that has one pod.
 func Agrees(w *snapshot.Workload, r *controlplane.Requirements) bool {
-	return r == nil || !(&Template{Pod: podOf(w.Template.Decode())}).overrule(r)
+	if r == nil {
+		return true
+	}
+	if w.Template == "" {
+		return false
+	}
+	t := &Template{Pod: podOf(w.Template.Decode())}
+	return !t.overrule(&t.Pod.Spec, completed(r, w, &t.Pod.Spec))
 }
 
-// overrule changes whatever differs from the requirements, and reports whether anything did.
-func (t *Template) overrule(r *controlplane.Requirements) (differs bool) {
-	pod := &t.Pod.Spec
-	if !maps.Equal(pod.NodeSelector, r.NodeSelector) {
-		pod.NodeSelector = maps.Clone(r.NodeSelector)
-		differs = true
+// completed fills in what a request for a custom kind leaves out: that depends on a script, and says
+// nothing. A kind with no row must at least confirm its resources.
+func completed(r *controlplane.Requirements, w *snapshot.Workload, pod *corev1.PodSpec) *controlplane.Requirements {
+	if w.Custom == nil {
+		return r
 	}
-	if len(pod.Tolerations)+len(r.Tolerations) > 0 && !equality.Semantic.DeepEqual(pod.Tolerations, r.Tolerations) {
-		pod.Tolerations = r.Tolerations
-		differs = true
+	r = new(*r)
+	if len(r.Requests) == 0 && !w.Custom.Kind.Guessed() {
+		r.Requests = karmadaRequests(pod)
 	}
-	var required *corev1.NodeSelector
-	if pod.Affinity != nil && pod.Affinity.NodeAffinity != nil {
-		required = pod.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	if len(r.NodeSelector) == 0 {
+		r.NodeSelector = pod.NodeSelector
 	}
-	if required != r.NodeAffinity && !equality.Semantic.DeepEqual(required, r.NodeAffinity) {
-		setNodeAffinity(pod, r.NodeAffinity)
-		differs = true
+	if len(r.Tolerations) == 0 {
+		r.Tolerations = pod.Tolerations
 	}
-	if r.PriorityClassName != "" && r.PriorityClassName != pod.PriorityClassName {
-		pod.PriorityClassName = r.PriorityClassName
-		differs = true
-	}
+	r.NodeAffinity = cmp.Or(r.NodeAffinity, nodeAffinityOf(pod))
+	return r
+}
 
-	reduced := karmadaRequests(pod)
-	for _, list := range [...]corev1.ResourceList{reduced, r.Requests} {
+func (t *Template) overruleBy(p Part) bool {
+	original := &t.Pod.Spec
+	if p.original.Template != "" && p.original.Template != p.set.Template {
+		original = &p.original.Template.Decode().Spec
+	}
+	return t.overrule(original, completed(p.requirements, p.set, original))
+}
+
+// overrule reports whether the requirements differ from the pod that Karmada made them of. Where they
+// do, it changes the template, unless an override has the last word on that point.
+func (t *Template) overrule(original *corev1.PodSpec, r *controlplane.Requirements) (differs bool) {
+	pod := &t.Pod.Spec
+	same := equality.Semantic.DeepEqual
+	if !maps.Equal(original.NodeSelector, r.NodeSelector) {
+		differs = true
+		if maps.Equal(original.NodeSelector, pod.NodeSelector) {
+			pod.NodeSelector = maps.Clone(r.NodeSelector)
+		}
+	}
+	if len(original.Tolerations)+len(r.Tolerations) > 0 && !same(original.Tolerations, r.Tolerations) {
+		differs = true
+		if same(original.Tolerations, pod.Tolerations) {
+			pod.Tolerations = r.Tolerations
+		}
+	}
+	if required := nodeAffinityOf(original); required != r.NodeAffinity && !same(required, r.NodeAffinity) {
+		differs = true
+		if same(required, nodeAffinityOf(pod)) {
+			setNodeAffinity(pod, r.NodeAffinity)
+		}
+	}
+	if r.PriorityClassName != "" && r.PriorityClassName != original.PriorityClassName {
+		differs = true
+		if original.PriorityClassName == pod.PriorityClassName {
+			pod.PriorityClassName = r.PriorityClassName
+		}
+	}
+	return t.overruleRequests(original, r.Requests) || differs
+}
+
+func (t *Template) overruleRequests(original *corev1.PodSpec, requests corev1.ResourceList) (differs bool) {
+	pod := &t.Pod.Spec
+	before := karmadaRequests(original)
+	var after corev1.ResourceList
+	for _, list := range [...]corev1.ResourceList{before, requests} {
 		for name := range list {
-			if snapshot.AmountOf(name, reduced[name]) != snapshot.AmountOf(name, r.Requests[name]) {
-				setRequest(pod, name, r.Requests[name])
+			amount := snapshot.AmountOf(name, before[name])
+			// Each container may have been rounded up by one unit, which not every client does.
+			if excess := amount - snapshot.AmountOf(name, requests[name]); excess >= 0 && excess <= roundingOf(original, name) {
+				continue
+			}
+			if !differs {
+				after = karmadaRequests(pod)
+			}
+			differs = true
+			if snapshot.AmountOf(name, after[name]) == amount {
+				setRequest(pod, name, requests[name])
 				t.Fidelity = Overruled
-				differs = true
 			}
 		}
 	}
 	return differs
+}
+
+// roundingOf is how far apart two ways to sum a resource can be. Only bytes come in fractions.
+func roundingOf(pod *corev1.PodSpec, name corev1.ResourceName) int64 {
+	if name == corev1.ResourceMemory || name == corev1.ResourceEphemeralStorage {
+		return int64(max(0, len(pod.Containers)-1))
+	}
+	return 0
+}
+
+func nodeAffinityOf(pod *corev1.PodSpec) *corev1.NodeSelector {
+	if pod.Affinity == nil || pod.Affinity.NodeAffinity == nil {
+		return nil
+	}
+	return pod.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
 }
 
 func setNodeAffinity(pod *corev1.PodSpec, required *corev1.NodeSelector) {
@@ -80,15 +150,18 @@ func setNodeAffinity(pod *corev1.PodSpec, required *corev1.NodeSelector) {
 	pod.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution = required
 }
 
-// karmadaRequests is a pod's cost as Karmada sees it: limits stand in for missing requests, and a
-// sidecar is taken for an ordinary init container.
+// karmadaRequests is a pod's cost as Karmada sees it: limits stand in for missing requests, each
+// container is rounded up by itself, and a sidecar is taken for an ordinary init container.
 func karmadaRequests(pod *corev1.PodSpec) corev1.ResourceList {
 	requests := func(c *corev1.Container) corev1.ResourceList {
-		if len(c.Resources.Limits) == 0 {
-			return c.Resources.Requests
-		}
-		list := maps.Clone(c.Resources.Limits)
+		list := corev1.ResourceList{}
+		maps.Copy(list, c.Resources.Limits)
 		maps.Copy(list, c.Resources.Requests)
+		for name, quantity := range list {
+			if name != corev1.ResourceCPU && !quantity.RoundUp(0) {
+				list[name] = quantity
+			}
+		}
 		return list
 	}
 	var total corev1.ResourceList

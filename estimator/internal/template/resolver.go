@@ -1,13 +1,7 @@
 package template
 
 import (
-	"cmp"
-	"slices"
-
-	corev1 "k8s.io/api/core/v1"
-	resourcev1 "k8s.io/api/resource/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
@@ -21,85 +15,87 @@ type Resolver struct {
 	RequestsOnly bool
 }
 
-// Find returns a workload from the control plane or else from the member, or nil.
-func (r Resolver) Find(view snapshot.View, ref snapshot.Ref) (*snapshot.Workload, Source) {
-	if r.ControlPlane != nil {
-		if w := r.ControlPlane.Workload(ref); w != nil {
-			return w, ControlPlane
-		}
-	}
-	if ref.Kind == snapshot.KindPod {
-		if shape := view.Pod(ref.Namespace, ref.Name); shape != nil && shape.Template != "" {
-			return &snapshot.Workload{Ref: ref, Template: shape.Template}, Member
-		}
-	}
-	return view.Workload(ref), Member
+// Found is a workload as the member has it or will get it. Its Workload is nil if there is none.
+type Found struct {
+	controlplane.Delivery
+	Source Source
 }
 
-// Resolve returns the template of the workload that Karmada means. Where the requirements differ
-// from what Karmada would make of that template, the template is stale, and they win.
-// Nil requirements say nothing.
-func (r Resolver) Resolve(view snapshot.View, ref snapshot.Ref, namespace string, requirements *controlplane.Requirements) Template {
-	namespace = cmp.Or(namespace, ref.Namespace)
-	w, source := r.Find(view, ref)
-	if w == nil || r.RequestsOnly {
-		return OfRequirements(namespace, requirements)
-	}
-	t := r.Of(view, w, source)
-	t.Namespace = namespace
-	if requirements != nil && t.overrule(requirements) {
-		t.Source += "+" + Request
-	}
-	return t
+// AsItIs is a workload that no override will change.
+func AsItIs(w *snapshot.Workload, source Source) Found {
+	return Found{controlplane.Delivery{Workload: w, Original: w}, source}
 }
 
-// Of returns a workload's template, with the labels that its controller would add.
-func (r Resolver) Of(view snapshot.View, w *snapshot.Workload, source Source) Template {
-	t := Template{Namespace: w.Namespace, Pod: podOf(w.Template.Decode()), Source: source}
-	t.addControllerLabels(view, w)
-	if r.ControlPlane != nil {
-		t.Claims = r.claimsOf(w.Namespace, &t.Pod.Spec)
+// Find looks in the control plane, and else in the member.
+func (r Resolver) Find(view snapshot.View, ref snapshot.Ref) Found {
+	member := inMember(view, ref)
+	if r.ControlPlane == nil {
+		return AsItIs(member, Member)
 	}
-	return t
-}
-
-// claimsOf collects the control plane's claims that a pod names. Where it cannot be known whether
-// there is one, an empty claim stands in, which limits nothing.
-func (r Resolver) claimsOf(namespace string, pod *corev1.PodSpec) (claims Claims) {
-	for _, volume := range pod.Volumes {
-		if source := volume.PersistentVolumeClaim; source != nil {
-			standIn := corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Name: source.ClaimName}}
-			standIn.Spec.StorageClassName = new("")
-			claims.Volumes = appendFound(claims.Volumes, r.ControlPlane.VolumeClaim, namespace, source.ClaimName, standIn)
-		}
+	delivery := r.ControlPlane.Delivery(ref)
+	if delivery == nil {
+		return AsItIs(member, Member)
 	}
-	for _, claim := range pod.ResourceClaims {
-		if name := claim.ResourceClaimName; name != nil {
-			standIn := resourcev1.ResourceClaim{ObjectMeta: metav1.ObjectMeta{Name: *name}}
-			claims.Devices = appendFound(claims.Devices, r.ControlPlane.DeviceClaim, namespace, *name, standIn)
-		} else if name := claim.ResourceClaimTemplateName; name != nil {
-			standIn := resourcev1.ResourceClaimTemplate{ObjectMeta: metav1.ObjectMeta{Name: *name}}
-			claims.DeviceTemplates = appendFound(claims.DeviceTemplates, r.ControlPlane.DeviceClaimTemplate, namespace, *name, standIn)
-		}
-	}
-	return claims
-}
-
-func appendFound[T any](found []T, find func(types.NamespacedName) (*T, bool), namespace, name string, standIn T) []T {
-	switch claim, known := find(types.NamespacedName{Namespace: namespace, Name: name}); {
-	case claim != nil:
-		return append(found, *claim)
-	case !known:
-		return append(found, standIn)
+	found := Found{*delivery, ControlPlane}
+	// The member's copy shows what the overrides do, if we cannot tell.
+	if delivery.Unknown != nil && member != nil && !member.Deleting && !delivery.Outdates(member) {
+		found.Workload = member
+		found.Source = Member
 	}
 	return found
 }
 
-// Bring puts claims that the caller supplied ahead of those that were found.
-func (t *Template) Bring(claims Claims) {
-	t.Claims = Claims{
-		slices.Concat(claims.Volumes, t.Claims.Volumes),
-		slices.Concat(claims.Devices, t.Claims.Devices),
-		slices.Concat(claims.DeviceTemplates, t.Claims.DeviceTemplates),
+func inMember(view snapshot.View, ref snapshot.Ref) *snapshot.Workload {
+	if ref.FullKind() == snapshot.KindPod {
+		if shape := view.Pod(ref.Namespace, ref.Name); shape != nil && shape.Template != "" {
+			return &snapshot.Workload{Ref: ref, Template: shape.Template}
+		}
 	}
+	return view.Workload(ref)
+}
+
+// Submitted is a caller's own workload, overridden as if it were submitted to Karmada. The object
+// that it was made of may be nil. No View is needed.
+func (r Resolver) Submitted(w *snapshot.Workload, object runtime.Object) Found {
+	if r.ControlPlane == nil || object == nil || w.Kind == "" {
+		return AsItIs(w, Caller)
+	}
+	return Found{*r.ControlPlane.Deliver(object), Caller}
+}
+
+// Template makes a part's pod. Where Karmada's requirements differ from what it would make of the
+// template, the template is stale, and they win.
+func (r Resolver) Template(view snapshot.View, namespace string, p Part) Template {
+	if p.set == nil {
+		t := OfRequirements(namespace, p.requirements)
+		t.Overrides = overridesOf(p.found)
+		return t
+	}
+	t := Template{Namespace: namespace, Pod: podOf(p.set.Template.Decode()), Source: p.found.Source, Overrides: overridesOf(p.found)}
+	t.addControllerFields(view, p.set)
+	if p.requirements != nil && t.overruleBy(p) {
+		t.Source += "+" + Request
+	} else if p.set.Revision != "" {
+		t.Workload = p.set
+	}
+	t.Running = runningPods(view, p.set, t.Pod)
+	r.findDependencies(&t)
+	return t
+}
+
+// Of is the template of a workload that has one pod, as the member has it.
+func (r Resolver) Of(view snapshot.View, w *snapshot.Workload, source Source) Template {
+	return r.Template(view, w.Namespace, Part{found: AsItIs(w, source), set: w})
+}
+
+// OfShort is the template of a caller's short requirements, which no override will change.
+func (r Resolver) OfShort(namespace string, requirements *controlplane.Requirements) Template {
+	t := OfRequirements(namespace, requirements)
+	t.Source = Caller
+	r.findDependencies(&t)
+	return t
+}
+
+func overridesOf(f Found) Overrides {
+	return Overrides{Applied: f.Policies, Failure: f.Failure, Unknown: f.Unknown}
 }

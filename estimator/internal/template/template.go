@@ -4,9 +4,9 @@ package template
 
 import (
 	corev1 "k8s.io/api/core/v1"
-	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
 	"github.com/headroom-k8s/headroom/snapshot"
@@ -44,19 +44,27 @@ type Template struct {
 	// Siblings are the labels that the pods of one controller share, if kube-scheduler spreads them.
 	Siblings labels.Set
 	Claims   Claims
+	Classes  Classes
+	// Workload has the pod's template. It is nil if there is none, or if that is not the whole truth.
+	Workload  *snapshot.Workload
+	Overrides Overrides
+	Running   Running
+	// Daemon is set for a pod that runs once on each node, and has the nodes where it does already.
+	Daemon sets.Set[string]
 }
 
-// Claims are those that will arrive with a workload, if the member does not have them yet.
-type Claims struct {
-	Volumes         []corev1.PersistentVolumeClaim
-	Devices         []resourcev1.ResourceClaim
-	DeviceTemplates []resourcev1.ResourceClaimTemplate
+// Overrides is what Karmada's override policies have to do with a template.
+type Overrides struct {
+	// Applied names the policies, in order.
+	Applied []string
+	// Failure is why Karmada will deliver nothing, and Unknown why the policies could not be applied.
+	Failure, Unknown error
 }
 
 // OfPods is the template of pods that exist.
 func OfPods(shape *snapshot.Shape) Template {
 	t := Template{Namespace: shape.Namespace, Pod: podOf(shape.Template.Decode()), Fidelity: Admitted, Source: Member}
-	if spreadsByDefault(shape.Owner.Kind) {
+	if spreadsByDefault(shape.Owner.FullKind()) {
 		t.Siblings = shape.Labels
 	}
 	return t
@@ -85,7 +93,7 @@ func (t Template) Room(replicas int32, consumer snapshot.Ref) reservationv1.Room
 		VolumeClaims: t.Claims.Volumes, DeviceClaims: t.Claims.Devices, DeviceClaimTemplates: t.Claims.DeviceTemplates,
 	}
 	if consumer.Name != "" {
-		room.Workload = &reservationv1.WorkloadReference{Kind: consumer.Kind, Name: consumer.Name}
+		room.Workload = &reservationv1.WorkloadReference{Kind: consumer.FullKind(), Name: consumer.Name}
 	}
 	return room
 }

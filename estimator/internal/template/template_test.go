@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -21,6 +22,11 @@ func viewOf(t *testing.T, objects ...string) snapshot.View {
 	view := s.View()
 	t.Cleanup(view.Close)
 	return view
+}
+
+// resolve finds the one pod that Karmada means.
+func resolve(r Resolver, view snapshot.View, ref snapshot.Ref, requirements *controlplane.Requirements) Template {
+	return r.Template(view, ref.Namespace, r.Single(r.Find(view, ref), controlplane.Component{Requirements: requirements}))
 }
 
 func requesting(cpu string) *controlplane.Requirements {
@@ -51,7 +57,7 @@ func TestTheRequestOverrulesOnlyWhatItContradicts(t *testing.T) {
 		"an unknown workload":        {Resolver{}, fixture.Ref(snapshot.KindJob, "web"), requesting("2"), outcome{Request, Bare, 2000, ""}},
 		"templates turned off":       {Resolver{RequestsOnly: true}, webRef, requesting("2"), outcome{Request, Bare, 2000, ""}},
 	} {
-		tmpl := c.resolver.Resolve(view, c.ref, "", c.requirements)
+		tmpl := resolve(c.resolver, view, c.ref, c.requirements)
 		got := outcome{tmpl.Source, tmpl.Fidelity, snapshot.CostOf(tmpl.Pod).Of("cpu"), tmpl.Pod.Spec.NodeSelector["pool"]}
 		if diff := cmp.Diff(c.want, got); diff != "" || tmpl.Namespace != fixture.Namespace {
 			t.Errorf("%s: in namespace %q, -want +got:\n%s", name, tmpl.Namespace, diff)
@@ -71,14 +77,14 @@ func TestAReplicaGetsTheLabelsOfItsController(t *testing.T) {
 	db := fixture.Pod{Name: "db", Labels: "app: db"}
 	view := viewOf(t, db.Workload(snapshot.KindStatefulSet, 3), db.Workload(snapshot.KindJob, 1))
 
-	set := Resolver{}.Resolve(view, fixture.Ref(snapshot.KindStatefulSet, "db"), "", nil)
+	set := resolve(Resolver{}, view, fixture.Ref(snapshot.KindStatefulSet, "db"), nil)
 	if got := set.Pod.Labels[appsv1.StatefulSetPodNameLabel]; got != "db-3" {
 		t.Errorf("the next replica of three is named %q", got)
 	}
 	if set.Siblings["app"] != "db" || set.Siblings.Has(appsv1.StatefulSetPodNameLabel) {
 		t.Errorf("its siblings are %v, want what all replicas share", set.Siblings)
 	}
-	job := Resolver{}.Resolve(view, fixture.Ref(snapshot.KindJob, "db"), "", nil)
+	job := resolve(Resolver{}, view, fixture.Ref(snapshot.KindJob, "db"), nil)
 	if job.Pod.Labels["job-name"] != "db" || job.Siblings != nil {
 		t.Errorf("a Job's pod has the labels %v and the siblings %v, want its name and none", job.Pod.Labels, job.Siblings)
 	}
@@ -86,12 +92,12 @@ func TestAReplicaGetsTheLabelsOfItsController(t *testing.T) {
 
 func TestAReservationKeepsItsTemplate(t *testing.T) {
 	view := viewOf(t, fixture.Pod{Name: "web", CPU: 2, Labels: "app: web", Spec: fixture.Mounts("data")}.Workload(snapshot.KindDeployment, 1))
-	whole := Resolver{}.Resolve(view, webRef, "", nil)
+	whole := resolve(Resolver{}, view, webRef, nil)
 	whole.Bring(Claims{Volumes: []corev1.PersistentVolumeClaim{{Spec: corev1.PersistentVolumeClaimSpec{VolumeName: "disk"}}}})
 	for consumer, want := range map[snapshot.Ref]Template{webRef: whole, {}: OfRequirements(fixture.Namespace, requesting("1"))} {
 		room := want.Room(3, consumer)
-		want.Source = Caller
-		if diff := cmp.Diff(want, OfRoom(&room)); diff != "" {
+		want = Template{Namespace: want.Namespace, Pod: want.Pod, Fidelity: want.Fidelity, Source: Caller, Siblings: want.Siblings, Claims: want.Claims}
+		if diff := cmp.Diff(want, OfRoom(&room), cmpopts.IgnoreTypes(snapshot.Outline{})); diff != "" {
 			t.Errorf("-stored +read:\n%s", diff)
 		}
 	}

@@ -67,6 +67,11 @@ func (c *Connection) BuiltIn(gv schema.GroupVersion, addTypes func(*runtime.Sche
 	return c.client(gv, addTypes, runtime.ContentTypeProtobuf, c.config.QPS)
 }
 
+// Unlimited is BuiltIn with no rate limit, for callers that have one of their own.
+func (c *Connection) Unlimited(gv schema.GroupVersion) (rest.Interface, error) {
+	return c.client(gv, nil, runtime.ContentTypeProtobuf, -1)
+}
+
 // Custom returns a JSON client for a custom resource's group. It has no rate limit, because
 // callers wait on its requests; they bound how many they make at once.
 func (c *Connection) Custom(gv schema.GroupVersion, addTypes func(*runtime.Scheme) error) (rest.Interface, error) {
@@ -91,6 +96,10 @@ func (c *Connection) client(
 	config.ContentType = contentType
 	config.NegotiatedSerializer = codecs.WithoutConversion()
 	config.QPS = qps
+	return c.clientOf(gv, config)
+}
+
+func (c *Connection) clientOf(gv schema.GroupVersion, config *rest.Config) (rest.Interface, error) {
 	config.GroupVersion = &gv
 	config.APIPath = "/apis"
 	if gv.Group == "" {

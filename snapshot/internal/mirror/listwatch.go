@@ -7,9 +7,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 )
 
@@ -26,7 +28,11 @@ const (
 func (m *Mirror) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 	all := &metainternal.List{}
 	for options := (metav1.ListOptions{Limit: pageSize}); ; {
-		page, err := m.client.Get().Resource(m.Resource).VersionedParams(&options, metav1.ParameterCodec).Timeout(listTimeout).Do(ctx).Get()
+		request, err := m.listRequest(ctx, options)
+		if err != nil {
+			return nil, err
+		}
+		page, err := request.Timeout(listTimeout).Do(ctx).Get()
 		if err != nil {
 			return nil, err
 		}
@@ -48,6 +54,17 @@ func (m *Mirror) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object
 	}
 }
 
+func (m *Mirror) listRequest(ctx context.Context, options metav1.ListOptions) (*rest.Request, error) {
+	if m.OnlyName != "" {
+		options.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, m.OnlyName).String()
+	}
+	request, err := m.request(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return request.SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion), nil
+}
+
 // watch opens a watch that ends after one heartbeat, or a streamed list.
 func (m *Mirror) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	r := &relay{mirror: m, listing: ptr.Deref(options.SendInitialEvents, false), events: make(chan watch.Event, 64)}
@@ -55,12 +72,16 @@ func (m *Mirror) watch(ctx context.Context, options metav1.ListOptions) (watch.I
 		options.TimeoutSeconds = new(int64(m.connection.heartbeat.Seconds()))
 	}
 	options.Watch = true
+	request, err := m.listRequest(ctx, options)
+	if err != nil {
+		return nil, err
+	}
 	ctx, r.stop = context.WithCancel(ctx)
 	r.watchdog = time.AfterFunc(r.timeout(), func() {
 		m.connection.resetIfSilent()
 		r.stop()
 	})
-	source, err := m.client.Get().Resource(m.Resource).VersionedParams(&options, metav1.ParameterCodec).Watch(ctx)
+	source, err := request.Watch(ctx)
 	if err != nil {
 		r.watchdog.Stop()
 		r.stop()

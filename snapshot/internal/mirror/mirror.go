@@ -8,6 +8,8 @@ import (
 	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
@@ -35,14 +37,18 @@ var epoch = time.Now()
 
 // Mirror feeds one resource into a store.
 type Mirror struct {
-	// Resource is the plural name.
+	// Resource is the plural name or, for a mirror that Set.Follow has added, the kind and its group.
 	Resource string
+	// OnlyName, if set, is the one object to follow.
+	OnlyName string
 	// Loss completes the log line for a missing resource, by saying what is turned off.
 	// If it is empty the resource is required, and its store is kept when access is lost.
 	Loss string
 
 	connection *Connection
-	client     rest.Interface
+	endpoint   atomic.Pointer[endpoint] // nil until the kind has been looked up
+	kind       schema.GroupVersionKind
+	unserved   atomic.Bool // why the mirror is Missing
 	trim       func(runtime.Object) runtime.Object
 	store      cache.ReflectorStore
 	clear      func()
@@ -54,7 +60,13 @@ type Mirror struct {
 
 // New returns a mirror that does nothing until it is run.
 func New[T any](c *Connection, client rest.Interface, resource, loss string, store Store[T]) *Mirror {
-	m := &Mirror{Resource: resource, Loss: loss, connection: c, client: client, wake: make(chan struct{})}
+	m := newMirror(c, resource, loss, store)
+	m.endpoint.Store(&endpoint{client, resource})
+	return m
+}
+
+func newMirror[T any](c *Connection, resource, loss string, store Store[T]) *Mirror {
+	m := &Mirror{Resource: resource, Loss: loss, connection: c, wake: make(chan struct{})}
 	m.store = reflected[T]{m, store}
 	m.clear = func() { store.Replace(nil, "") }
 	m.trim = func(object runtime.Object) runtime.Object {
@@ -69,6 +81,22 @@ func New[T any](c *Connection, client rest.Interface, resource, loss string, sto
 
 // State is the mirror's present state.
 func (m *Mirror) State() State { return State(m.state.Load()) }
+
+// Complete reports that the store has all the objects that there are: the resource has been read, or
+// the cluster does not serve it.
+func (m *Mirror) Complete() bool {
+	state := m.State()
+	return state == Synced || state == Missing && m.unserved.Load()
+}
+
+// Get reads one object from the API server, past the store.
+func (m *Mirror) Get(ctx context.Context, name types.NamespacedName) (runtime.Object, error) {
+	request, err := m.request(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return request.NamespaceIfScoped(name.Namespace, name.Namespace != "").Name(name.Name).MaxRetries(0).Do(ctx).Get()
+}
 
 // Age is how long ago the API server last confirmed the store's content.
 func (m *Mirror) Age() time.Duration { return time.Since(epoch) - time.Duration(m.confirmed.Load()) }
@@ -139,6 +167,7 @@ func (m *Mirror) lose(cause error) (retry bool) {
 	if m.State() == Synced && m.Age() < m.connection.heartbeat+retryMissing {
 		return true
 	}
+	m.unserved.Store(apierrors.IsNotFound(cause))
 	if m.setState(Missing) != Missing {
 		m.clear()
 		klog.InfoS("API is missing or forbidden: "+m.Loss, "cluster", m.connection.name, "resource", m.Resource, "cause", cause)

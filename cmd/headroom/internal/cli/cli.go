@@ -24,6 +24,7 @@ type Cluster struct {
 	Files []string
 	Demo  bool
 	Stdin io.Reader
+	Engine
 }
 
 // Opener serves a cluster in this process, and returns once the cluster has been read. Meanwhile

@@ -19,7 +19,7 @@ func completeFlags(cmd *cobra.Command) {
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
 		complete := cobra.NoFileCompletions
 		switch flag.Name {
-		case "filename", "from-file", "kubeconfig", "cacert", "cert", "key", "cluster":
+		case "filename", "from-file", "kubeconfig", "cacert", "cert", "key", "cluster", "kinds":
 			return // The shell completes file names.
 		case "output":
 			complete = cobra.FixedCompletions(
@@ -41,8 +41,8 @@ func completeFlags(cmd *cobra.Command) {
 
 func completeKinds(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 	var words []string
-	for _, kind := range kinds {
-		words = append(words, strings.ToLower(kind.name)+"/")
+	for _, kind := range typedKinds {
+		words = append(words, strings.ToLower(kind.Kind)+"/")
 	}
 	return words, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
 }

@@ -47,6 +47,7 @@ one. Without -f, KIND/NAME is a workload that exists already.`,
 	cmd.Flags().BoolVar(&o.useReservations, "use-reservations", false, "count the workload's reserved room as free")
 	o.output.addFlag(cmd)
 	o.source.addFlags(cmd)
+	o.source.engine.AddLiveFlags(cmd.Flags())
 	return cmd
 }
 
@@ -57,7 +58,7 @@ func (o *estimateOptions) run(cmd *cobra.Command, args []string) error {
 	if err := o.source.check(cmd, o.workloads.files...); err != nil {
 		return err
 	}
-	workloads, err := o.workloads.workloads(cmd, args, o.source.defaultNamespace())
+	workloads, err := o.workloads.workloads(cmd, args, o.source.defaultNamespace(), o.source.engine.Kinds)
 	if err != nil {
 		return err
 	}
@@ -67,25 +68,27 @@ func (o *estimateOptions) run(cmd *cobra.Command, args []string) error {
 	}
 	defer c.close()
 
+	var counted []workload
 	var estimates []*headroompb.EstimateResponse
 	var results perWorkload[message]
 	var unmet []string
 	for _, w := range workloads {
-		e, err := call(cmd.Context(), c, c.api.Estimate, &headroompb.EstimateRequest{
-			Workload: w.request, ExcludeNodes: o.excludeNodes, UseReservations: o.useReservations,
-		})
+		e, err := w.estimate(cmd, c, &headroompb.EstimateRequest{ExcludeNodes: o.excludeNodes, UseReservations: o.useReservations})
 		if err != nil {
-			return w.blame(err)
+			return err
 		}
-		estimates = append(estimates, e)
-		results = append(results, message{e})
 		if e.GetMaxReplicas() < o.require {
 			unmet = append(unmet, headline(w, e))
+		}
+		if e != nil {
+			counted = append(counted, w)
+			estimates = append(estimates, e)
+			results.add(w, message{e})
 		}
 	}
 	err = write(cmd, o.output, results, func(page *display.Page) {
 		for i, e := range estimates {
-			drawEstimate(page, workloads[i], e)
+			drawEstimate(page, counted[i], e)
 		}
 		if len(estimates) > 1 {
 			page.Gap()
@@ -104,7 +107,10 @@ func unmetError(require int32, reasons []string) error {
 }
 
 func headline(w workload, e *headroompb.EstimateResponse) string {
-	return fmt.Sprintf("%v: %s", w, fitWords(e.GetMaxReplicas(), e.GetExact()))
+	if e == nil {
+		return fmt.Sprintf("%v: not counted", w)
+	}
+	return fmt.Sprintf("%v: %s", w, fitWords(e))
 }
 
 func drawEstimate(page *display.Page, w workload, e *headroompb.EstimateResponse) {
@@ -120,10 +126,14 @@ func drawEstimate(page *display.Page, w workload, e *headroompb.EstimateResponse
 	if w.request.GetReference() != nil {
 		fact("Template", "from the "+strings.ReplaceAll(e.GetTemplateSource(), "-", " "))
 	}
+	if policies := e.GetOverrides(); len(policies) > 0 {
+		fact("Overrides", strings.Join(policies, ", "))
+	}
 	if age := e.GetFreshness().GetAge().AsDuration(); age >= time.Second {
 		fact("Snapshot", durationWords(age)+" old")
 	}
 
+	page.Table(podSetTable(e))
 	page.Table(partitionTable(e))
 	exclusions := display.NewTable(display.Column{Title: "SHUT OUT BY"}, display.Column{Title: "NODES", Number: true})
 	for _, x := range e.GetExclusions() {
@@ -144,6 +154,19 @@ func drawEstimate(page *display.Page, w workload, e *headroompb.EstimateResponse
 		page.Gap()
 		page.Labelled(display.Yellow, "Note: ", note.GetMessage())
 	}
+}
+
+func podSetTable(e *headroompb.EstimateResponse) *display.Table {
+	table := display.NewTable(
+		display.Column{Title: "IN EACH SET"},
+		display.Column{Title: "PODS", Number: true},
+		display.Column{Title: "NODES", Number: true},
+		display.Column{Title: "EACH REQUESTS"},
+	)
+	for _, s := range e.GetPodSets() {
+		table.Row(s.GetName(), display.Count(s.GetPods()), display.Count(s.GetReachableNodes()), quantitiesWords(s.GetRequests()))
+	}
+	return table
 }
 
 func partitionTable(e *headroompb.EstimateResponse) *display.Table {

@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 
@@ -81,12 +83,29 @@ func (m message) MarshalJSON() ([]byte, error) {
 	return protojson.MarshalOptions{EmitUnpopulated: true}.Marshal(m.Message)
 }
 
-// perWorkload is a result for each workload. Its JSON is the only one, or else {"items": [...]}.
-type perWorkload[Result any] []Result
+// perWorkload is a result for each workload. Its JSON is the only one, or else {"items": [...]}. But if
+// just one is for a typed kind, that is at the top and the rest are its "others": programs that were
+// written when the table's kinds were passed over expect it there.
+type perWorkload[Result any] struct {
+	all    []Result
+	extras int // how many, at the end, are for workloads that are extra
+}
 
-func (results perWorkload[Result]) MarshalJSON() ([]byte, error) {
-	if len(results) == 1 {
-		return json.Marshal(results[0])
+func (r *perWorkload[Result]) add(w workload, result Result) {
+	r.all = append(r.all, result)
+	if w.extra {
+		r.extras++
 	}
-	return json.Marshal(map[string][]Result{"items": results})
+}
+
+func (r perWorkload[Result]) MarshalJSON() ([]byte, error) {
+	if len(r.all)-r.extras != 1 {
+		return json.Marshal(map[string][]Result{"items": r.all})
+	}
+	top, err := json.Marshal(r.all[0])
+	if err != nil || r.extras == 0 {
+		return top, err
+	}
+	others, err := json.Marshal(r.all[1:])
+	return fmt.Appendf(bytes.TrimSuffix(top, []byte("}")), `,"others":%s}`, others), err
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -17,6 +18,7 @@ import (
 type planOptions struct {
 	open      Opener
 	transport transport
+	engine    Engine
 	workloads workloadFlags
 	output    format
 	clusters  []string
@@ -41,6 +43,8 @@ type plan struct {
 	Shortfall   int64          `json:"shortfall"`
 	Clusters    []*clusterPlan `json:"clusters"`
 	workload    workload
+	// uncounted is an extra workload that has a fault.
+	uncounted bool
 }
 
 type clusterPlan struct {
@@ -77,6 +81,7 @@ The replicas are counted as new, on top of any that run already.`,
 	cmd.Flags().Int32Var(&o.require, "require", 0, "exit with status 3 if fewer than `N` fit in all")
 	o.output.addFlag(cmd)
 	o.transport.addFlags(cmd)
+	o.engine.AddFlags(cmd.Flags())
 	return cmd
 }
 
@@ -85,7 +90,7 @@ func (o *planOptions) run(cmd *cobra.Command, args []string) error {
 		return errNegativeRequire
 	}
 	members, err := o.members()
-	if err != nil {
+	if err := cmp.Or(err, o.engine.Complete(true)); err != nil {
 		return err
 	}
 	plans, err := o.emptyPlans(cmd, args)
@@ -102,13 +107,17 @@ func (o *planOptions) run(cmd *cobra.Command, args []string) error {
 		}
 	}
 	var unmet []string
+	var results perWorkload[*plan]
 	for _, p := range plans {
-		p.divide()
+		if !p.uncounted {
+			p.divide()
+			results.add(p.workload, p)
+		}
 		if p.MaxReplicas < int64(o.require) {
 			unmet = append(unmet, fmt.Sprintf("%v: the clusters have room for %s", p.workload, display.Count(p.MaxReplicas)))
 		}
 	}
-	err = write(cmd, o.output, plans, func(page *display.Page) { drawPlans(page, plans, o.without) })
+	err = write(cmd, o.output, results, func(page *display.Page) { drawPlans(page, results.all, o.without) })
 	if err == nil && len(unmet) > 0 {
 		return unmetError(o.require, unmet)
 	}
@@ -151,14 +160,17 @@ func (o *planOptions) members() ([]member, error) {
 }
 
 // emptyPlans returns a plan with no clusters for each workload.
-func (o *planOptions) emptyPlans(cmd *cobra.Command, args []string) (perWorkload[*plan], error) {
-	workloads, err := o.workloads.workloads(cmd, args, "default")
+func (o *planOptions) emptyPlans(cmd *cobra.Command, args []string) ([]*plan, error) {
+	workloads, err := o.workloads.workloads(cmd, args, "default", o.engine.Kinds)
 	if err != nil {
 		return nil, err
 	}
-	var plans perWorkload[*plan]
+	var plans []*plan
 	for _, w := range workloads {
-		if cmd.Flags().Changed("replicas") {
+		if w.extra && w.kind.PerNode {
+			continue // Karmada does not divide a DaemonSet
+		}
+		if cmd.Flags().Changed("replicas") || w.fault != nil {
 			w.replicas = &o.replicas
 		}
 		if w.replicas == nil || *w.replicas < 0 {
@@ -179,11 +191,14 @@ func (o *planOptions) ask(cmd *cobra.Command, m member, plans []*plan) error {
 		}
 		defer c.close()
 		for i, p := range plans {
-			request := &headroompb.EstimateRequest{Workload: p.workload.request, UseReservations: true}
-			estimates[i], err = call(cmd.Context(), c, c.api.Estimate, request)
-			if err != nil {
-				return p.workload.blame(err)
+			if p.uncounted {
+				continue
 			}
+			estimates[i], err = p.workload.estimate(cmd, c, &headroompb.EstimateRequest{UseReservations: true})
+			if err != nil {
+				return err
+			}
+			p.uncounted = estimates[i] == nil
 		}
 	}
 	for i, e := range estimates {
@@ -204,7 +219,7 @@ func (o *planOptions) connect(cmd *cobra.Command, m member) (*client, error) {
 	if m.address != "" {
 		return o.transport.dial(m.address)
 	}
-	return load(cmd, o.open, Cluster{Files: []string{m.file}}, o.transport.timeout)
+	return load(cmd, o.open, Cluster{Files: []string{m.file}, Engine: o.engine}, o.transport.timeout)
 }
 
 func (p *plan) divide() {

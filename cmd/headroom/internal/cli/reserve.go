@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -47,6 +48,7 @@ same NAME again resizes or renews it. A refusal exits with status 3.`,
 	cmd.Flags().StringVar(&o.consumer, "for", "", "the `KIND/NAME` that will use it, if another")
 	o.output.addFlag(cmd)
 	o.source.addFlags(cmd)
+	o.source.engine.AddLiveFlags(cmd.Flags())
 	return cmd
 }
 
@@ -73,19 +75,23 @@ func (o *reserveOptions) request(cmd *cobra.Command, args []string) (*headroompb
 	case o.replicas < 1:
 		return nil, errors.New("--replicas must say how many more replicas to make room for: 1 or more")
 	}
-	workloads, err := o.workloads.workloads(cmd, args[1:], o.source.defaultNamespace())
+	workloads, err := o.workloads.workloads(cmd, args[1:], o.source.defaultNamespace(), o.source.engine.Kinds)
 	if err != nil {
 		return nil, err
 	}
+	workloads = slices.DeleteFunc(workloads, func(w workload) bool { return w.extra })
 	if len(workloads) > 1 {
 		return nil, fmt.Errorf("a reservation is for one workload: after %s, name one of %s", args[0], listWorkloads(workloads))
+	}
+	if fault := workloads[0].fault; fault != nil {
+		return nil, fault
 	}
 	request := &headroompb.ReserveRequest{Name: args[0], Workload: workloads[0].request, Replicas: o.replicas}
 	if cmd.Flags().Changed("ttl") {
 		request.Ttl = durationpb.New(o.ttl)
 	}
 	if o.consumer != "" {
-		request.Consumer, err = parseReference(o.consumer, request.GetWorkload().GetNamespace())
+		request.Consumer, err = parseReference(o.consumer, request.GetWorkload().GetNamespace(), o.source.engine.Kinds)
 		if err != nil {
 			return nil, fmt.Errorf("--for: %w", err)
 		}

@@ -21,6 +21,7 @@ type source struct {
 	context    string
 	files      []string
 	demo       bool
+	engine     Engine
 	transport
 }
 
@@ -57,7 +58,10 @@ func (s *source) check(cmd *cobra.Command, otherInputs ...string) error {
 	if flag := firstChanged(cmd, transportFlags...); flag != "" && s.server == "" {
 		return fmt.Errorf("%s is for a server: add --server HOST:PORT", flag)
 	}
-	return checkStdin(slices.Concat(s.files, otherInputs))
+	if flag := firstChanged(cmd, serverOnlyFlags...); flag != "" && s.server != "" {
+		return fmt.Errorf("%s cannot go with --server: start the server with it", flag)
+	}
+	return cmp.Or(checkStdin(slices.Concat(s.files, otherInputs)), s.engine.Complete(s.offline()))
 }
 
 func checkStdin(files []string) error {
@@ -100,7 +104,7 @@ func (s *source) connect(cmd *cobra.Command) (*client, error) {
 	if s.server != "" {
 		return s.dial(s.server)
 	}
-	cluster := Cluster{Files: s.files, Demo: s.demo}
+	cluster := Cluster{Files: s.files, Demo: s.demo, Engine: s.engine}
 	if !s.offline() {
 		var err error
 		cluster.Config, err = s.clientConfig().ClientConfig()

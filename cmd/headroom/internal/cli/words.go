@@ -25,11 +25,11 @@ func workloadWords(w *headroompb.WorkloadReference) string {
 	case w == nil:
 		return none
 	case w.GetName() == "":
-		return w.GetKind()
+		return kindWords(w)
 	case w.GetNamespace() == "":
-		return w.GetKind() + " " + w.GetName()
+		return kindWords(w) + " " + w.GetName()
 	}
-	return w.GetKind() + " " + w.GetNamespace() + "/" + w.GetName()
+	return kindWords(w) + " " + w.GetNamespace() + "/" + w.GetName()
 }
 
 func partitionWords(taints []*headroompb.Taint) string {
@@ -85,16 +85,20 @@ func amountWords(resource, quantity string) string {
 
 func durationWords(d time.Duration) string { return duration.HumanDuration(max(d, 0)) }
 
-// fitWords says how many replicas fit, such as "at least 3 more replicas fit".
-func fitWords(replicas int32, exact bool) string {
-	words := display.Plural(replicas, "more replica") + " fit"
+// fitWords says how many replicas or sets fit, such as "at least 3 more replicas fit".
+func fitWords(e *headroompb.EstimateResponse) string {
+	unit := "more replica"
+	if len(e.GetPodSets()) > 0 {
+		unit = "more set"
+	}
+	words := display.Plural(e.GetMaxReplicas(), unit) + " fit"
 	switch {
-	case replicas == 0 && exact:
-		return "no more replicas fit"
-	case replicas == 1:
+	case e.GetMaxReplicas() == 0 && e.GetExact():
+		return "no " + unit + "s fit"
+	case e.GetMaxReplicas() == 1:
 		words += "s"
 	}
-	if !exact {
+	if !e.GetExact() {
 		return "at least " + words
 	}
 	return words

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -19,6 +18,8 @@ import (
 	"k8s.io/utils/ptr"
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
+	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
+	"github.com/headroom-k8s/headroom/internal/kinds"
 	"github.com/headroom-k8s/headroom/snapshot/manifest"
 )
 
@@ -37,6 +38,12 @@ type workload struct {
 	name *headroompb.WorkloadReference
 	// replicas is how many pods it runs at once. Only a workload from a file has it.
 	replicas *int32
+	// kind is set for a workload from a file that is read by the table of kinds, and fault if it
+	// cannot be counted.
+	kind  *kinds.Kind
+	fault error
+	// extra is such a workload beside one of a typed kind. Its faults do not stop the command.
+	extra bool
 }
 
 func (w workload) String() string {
@@ -57,6 +64,27 @@ func (w workload) blame(err error) error {
 	return err
 }
 
+// estimate asks about the workload. It returns nil, after a warning, for an extra one that has a fault.
+func (w workload) estimate(cmd *cobra.Command, c *client, request *headroompb.EstimateRequest) (*headroompb.EstimateResponse, error) {
+	fault := w.fault
+	if fault == nil {
+		request.Workload = w.request
+		e, err := call(cmd.Context(), c, c.api.Estimate, request)
+		if err == nil {
+			return e, nil
+		}
+		if statusOf(err).Code() != codes.InvalidArgument {
+			return nil, w.blame(err)
+		}
+		fault = w.blame(err)
+	}
+	if !w.extra {
+		return nil, fault
+	}
+	fmt.Fprintln(cmd.ErrOrStderr(), display.Clean("Warning: not counted: "+fault.Error()))
+	return nil, nil
+}
+
 func (f *workloadFlags) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVarP(&f.files, "filename", "f", nil, "read workloads from `FILE`, or - (repeatable)")
 	cmd.Flags().StringVarP(&f.namespace, "namespace", "n", "", "the workload's namespace `NAME`")
@@ -65,7 +93,7 @@ func (f *workloadFlags) addFlags(cmd *cobra.Command) {
 
 // workloads returns at least one workload. args is empty, or one KIND/NAME: a workload of the
 // files if there are any, and else of the cluster.
-func (f *workloadFlags) workloads(cmd *cobra.Command, args []string, defaultNamespace string) ([]workload, error) {
+func (f *workloadFlags) workloads(cmd *cobra.Command, args []string, defaultNamespace string, table *kinds.Table) ([]workload, error) {
 	namespace := cmp.Or(f.namespace, defaultNamespace)
 	if flag := firstChanged(cmd, requirementFlagNames...); flag != "" {
 		if len(f.files) > 0 || len(args) > 0 {
@@ -75,29 +103,41 @@ func (f *workloadFlags) workloads(cmd *cobra.Command, args []string, defaultName
 		source := &headroompb.Workload_Requirements{Requirements: requirements}
 		return []workload{{request: &headroompb.Workload{Source: source, Namespace: namespace}}}, err
 	}
-	if len(args) == 0 {
-		if len(f.files) == 0 {
-			return nil, errors.New("name a workload: -f FILE, KIND/NAME, or --requests cpu=500m,memory=1Gi")
-		}
-		return f.fromFiles(cmd, namespace)
-	}
-	name, err := parseReference(args[0], namespace)
-	if err != nil {
-		return nil, err
-	}
-	if len(f.files) == 0 {
+	switch {
+	case len(f.files) == 0 && len(args) == 0:
+		return nil, errors.New("name a workload: -f FILE, KIND/NAME, or --requests cpu=500m,memory=1Gi")
+	case len(f.files) == 0:
+		name, err := parseReference(args[0], namespace, table)
 		source := &headroompb.Workload_Reference{Reference: name}
-		return []workload{{name: name, request: &headroompb.Workload{Source: source, Namespace: namespace}}}, nil
+		return []workload{{name: name, request: &headroompb.Workload{Source: source, Namespace: namespace}}}, err
 	}
-	all, err := f.fromFiles(cmd, namespace)
+	all, err := f.fromFiles(cmd, namespace, table)
+	if err != nil || len(args) == 0 {
+		return all, err
+	}
+	return f.choose(all, args[0], table)
+}
+
+// choose picks the workloads that KIND/NAME names.
+func (f *workloadFlags) choose(all []workload, text string, table *kinds.Table) (chosen []workload, err error) {
+	var inFiles []*kinds.Kind
+	for _, w := range all {
+		if w.kind != nil {
+			inFiles = append(inFiles, w.kind)
+		}
+	}
+	name, err := parseReference(text, "", table, inFiles...)
 	if err != nil {
 		return nil, err
 	}
-	chosen := slices.DeleteFunc(slices.Clone(all), func(w workload) bool {
-		return w.name.GetKind() != name.GetKind() || w.name.GetName() != name.GetName()
-	})
+	for _, w := range all {
+		if kindWords(w.name) == kindWords(name) && w.name.GetName() == name.GetName() {
+			w.extra = false
+			chosen = append(chosen, w)
+		}
+	}
 	if len(chosen) == 0 {
-		return nil, fmt.Errorf("%s is not in %s, only %s", args[0], strings.Join(f.files, " or "), listWorkloads(all))
+		return nil, fmt.Errorf("%s is not in %s, only %s", text, strings.Join(f.files, " or "), listWorkloads(all))
 	}
 	return chosen, nil
 }
@@ -106,45 +146,65 @@ func (f *workloadFlags) workloads(cmd *cobra.Command, args []string, defaultName
 func listWorkloads(workloads []workload) string {
 	var names []string
 	for _, w := range workloads {
-		names = append(names, strings.ToLower(w.name.GetKind())+"/"+w.name.GetName())
+		names = append(names, strings.ToLower(kindWords(w.name))+"/"+w.name.GetName())
 	}
 	return fmt.Sprintf("%.400s", strings.Join(names, ", "))
 }
 
-func (f *workloadFlags) fromFiles(cmd *cobra.Command, namespace string) ([]workload, error) {
+// fromFiles has the workloads of typed kinds first.
+func (f *workloadFlags) fromFiles(cmd *cobra.Command, namespace string, table *kinds.Table) (workloads []workload, err error) {
 	var all manifest.Workloads
+	var others []manifest.Other
 	for _, path := range f.files {
-		found, err := readWorkloads(cmd, path)
+		found, more, err := readWorkloads(cmd, path, table)
 		if err != nil {
 			return nil, err
 		}
 		all.Items = append(all.Items, found.Items...)
 		all.Claims = append(all.Claims, found.Claims...)
+		others = append(others, more...)
 	}
-	var workloads []workload
 	for _, obj := range all.Items {
 		w, err := newWorkload(obj, all.Claims, namespace)
+		if err := cmp.Or(err, f.checkNamespace(w)); err != nil {
+			return nil, err
+		}
+		w.replicas = new(replicasOf(obj))
+		workloads = append(workloads, w)
+	}
+	for _, other := range others {
+		w, err := newWorkload(other.Object, all.Claims, namespace)
 		if err != nil {
 			return nil, err
 		}
-		if f.namespace != "" && w.name.GetNamespace() != f.namespace {
-			return nil, fmt.Errorf("%v names its own namespace, which is not %q: leave out -n", w, f.namespace)
+		w.kind = table.RowOrGuess(other.Object.GroupVersionKind().GroupKind())
+		w.fault = cmp.Or(other.Fault, f.checkNamespace(w))
+		w.extra = len(all.Items) > 0
+		if replicas, err := w.kind.ReplicasOf(other.Object); err == nil && !w.kind.PerNode {
+			w.replicas = &replicas
 		}
 		workloads = append(workloads, w)
 	}
 	return workloads, nil
 }
 
-func readWorkloads(cmd *cobra.Command, path string) (manifest.Workloads, error) {
+func (f *workloadFlags) checkNamespace(w workload) error {
+	if f.namespace != "" && w.name.GetNamespace() != f.namespace {
+		return fmt.Errorf("%v names its own namespace, which is not %q: leave out -n", w, f.namespace)
+	}
+	return nil
+}
+
+func readWorkloads(cmd *cobra.Command, path string, table *kinds.Table) (manifest.Workloads, []manifest.Other, error) {
 	if path == stdinName {
-		return manifest.ReadWorkloads("standard input", stdin(cmd))
+		return manifest.ReadAnyWorkloads("standard input", stdin(cmd), table)
 	}
 	file, err := os.Open(path)
 	if err != nil {
-		return manifest.Workloads{}, err
+		return manifest.Workloads{}, nil, err
 	}
 	defer func() { _ = file.Close() }()
-	return manifest.ReadWorkloads(path, file)
+	return manifest.ReadAnyWorkloads(path, file, table)
 }
 
 // newWorkload makes a manifest of obj and the claims of its namespace, as concatenated JSON.
@@ -170,12 +230,7 @@ func newWorkload(obj runtime.Object, claims []runtime.Object, defaultNamespace s
 	}
 	return workload{
 		request: &headroompb.Workload{Source: &headroompb.Workload_Manifest{Manifest: text.String()}, Namespace: own.GetNamespace()},
-		name: &headroompb.WorkloadReference{
-			Kind:      obj.GetObjectKind().GroupVersionKind().Kind,
-			Namespace: own.GetNamespace(),
-			Name:      own.GetName(),
-		},
-		replicas: new(replicasOf(obj)),
+		name:    referenceTo(obj.GetObjectKind().GroupVersionKind().GroupKind(), own.GetNamespace(), own.GetName()),
 	}, nil
 }
 
@@ -198,34 +253,4 @@ func replicasOf(obj runtime.Object) int32 {
 		return ofJob(&obj.Spec.JobTemplate.Spec)
 	}
 	return 1
-}
-
-// kinds are the workloads that KIND/NAME can name, with kubectl's short names for them.
-var kinds = []struct{ name, short, group string }{
-	{"Deployment", "deploy", "apps"},
-	{"StatefulSet", "sts", "apps"},
-	{"ReplicaSet", "rs", "apps"},
-	{"Job", "job", "batch"},
-	{"CronJob", "cj", "batch"},
-	{"Pod", "po", ""},
-}
-
-// parseReference reads KIND/NAME, with the kind spelt in any of kubectl's ways.
-func parseReference(text, namespace string) (*headroompb.WorkloadReference, error) {
-	word, name, _ := strings.Cut(text, "/")
-	word, group, _ := strings.Cut(strings.ToLower(word), ".")
-	for _, kind := range kinds {
-		lower := strings.ToLower(kind.name)
-		if slices.Contains([]string{lower, lower + "s", kind.short}, word) && (group == "" || group == kind.group) &&
-			name != "" && !strings.Contains(name, "/") {
-			return &headroompb.WorkloadReference{Kind: kind.name, Namespace: namespace, Name: name}, nil
-		}
-	}
-	if _, err := os.Stat(text); err == nil {
-		return nil, fmt.Errorf("%s is a file: put -f before it", text)
-	}
-	return nil, fmt.Errorf(
-		"%q is not KIND/NAME, such as deployment/web: the kinds are deployment, statefulset, replicaset, job, cronjob and pod",
-		text,
-	)
 }

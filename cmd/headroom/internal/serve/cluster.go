@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/headroom-k8s/headroom/cmd/headroom/internal/cli"
 	"github.com/headroom-k8s/headroom/estimator"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
@@ -25,6 +26,7 @@ func (o *options) newEstimator(ctx context.Context, stdin io.Reader) (*estimator
 	options := estimator.Options{
 		HoldTTL: o.holdTTL, WorkBudget: o.workBudget, NoTemplates: !o.templates, NoQuota: !o.quota,
 		NoMemberHolds: !o.holding("member"), NoAssumedHolds: !o.holding("assumed"), NoReservations: !o.holding("reservations"),
+		DryRunPods: o.engine.DryRunPods, IgnoredResources: o.engine.IgnoredResources,
 	}
 	if o.karmadaKubeconfig != "" && (o.templates || o.holding("bindings")) {
 		config, err := clientcmd.BuildConfigFromFlags("", o.karmadaKubeconfig)
@@ -33,6 +35,7 @@ func (o *options) newEstimator(ctx context.Context, stdin io.Reader) (*estimator
 		}
 		options.ControlPlane, err = controlplane.Watch(config, controlplane.Options{
 			Cluster: o.server.ClusterName, Templates: o.templates, Assignments: o.holding("bindings"), MaxStaleness: o.maxStaleness,
+			Kinds: o.engine.Kinds,
 		})
 		if err != nil {
 			return nil, err
@@ -41,23 +44,40 @@ func (o *options) newEstimator(ctx context.Context, stdin io.Reader) (*estimator
 	return estimator.New(member, options), nil
 }
 
-func (o *options) openMember(ctx context.Context, stdin io.Reader) (*snapshot.Snapshot, error) {
+func (o *options) openMember(ctx context.Context, stdin io.Reader) (_ *snapshot.Snapshot, err error) {
+	cluster := cli.Cluster{Files: o.files, Demo: o.demo, Stdin: stdin, Engine: o.engine}
+	if !o.offline() {
+		cluster.Config, err = o.memberConfig()
+		if err != nil {
+			return nil, fmt.Errorf("%w; name the member with --kubeconfig, or try --demo", err)
+		}
+		cluster.Config.QPS = o.qps
+		cluster.Config.Burst = o.burst
+	}
+	watching := snapshot.WatchOptions{MaxStaleness: o.maxStaleness, SkipQuotas: !o.quota, SkipReservations: !o.holding("reservations")}
+	return open(ctx, cluster, watching, func(int, int) {})
+}
+
+// open reads a dump, or prepares to follow a live cluster.
+func open(
+	ctx context.Context,
+	cluster cli.Cluster,
+	watching snapshot.WatchOptions,
+	progress func(nodes, pods int),
+) (s *snapshot.Snapshot, err error) {
 	switch {
-	case o.demo:
-		return snapshot.Demo(), nil
-	case o.offline():
-		return loadFiles(ctx, o.files, stdin, func(int, int) {})
+	case cluster.Demo:
+		s = snapshot.Demo()
+	case cluster.Config != nil:
+		s, err = snapshot.Watch(cluster.Config, watching)
+	default:
+		s = snapshot.New()
 	}
-	config, err := o.memberConfig()
 	if err != nil {
-		return nil, fmt.Errorf("%w; name the member with --kubeconfig, or try --demo", err)
+		return nil, err
 	}
-	config.QPS = o.qps
-	config.Burst = o.burst
-	return snapshot.Watch(
-		config,
-		snapshot.WatchOptions{MaxStaleness: o.maxStaleness, SkipQuotas: !o.quota, SkipReservations: !o.holding("reservations")},
-	)
+	s.SetKinds(cluster.Kinds)
+	return s, loadFiles(ctx, s, cluster.Files, cluster.Stdin, progress)
 }
 
 // memberConfig follows kubectl's rules, which end with the credentials of the pod.
@@ -69,8 +89,7 @@ func (o *options) memberConfig() (*rest.Config, error) {
 	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides).ClientConfig()
 }
 
-func loadFiles(ctx context.Context, files []string, stdin io.Reader, progress func(nodes, pods int)) (*snapshot.Snapshot, error) {
-	s := snapshot.New()
+func loadFiles(ctx context.Context, s *snapshot.Snapshot, files []string, stdin io.Reader, progress func(nodes, pods int)) error {
 	var nodes, pods int
 	count := func(object runtime.Object) error {
 		switch object.(type) {
@@ -84,10 +103,10 @@ func loadFiles(ctx context.Context, files []string, stdin io.Reader, progress fu
 	}
 	for _, name := range files {
 		if err := loadFile(s, name, stdin, count); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return s, nil
+	return nil
 }
 
 func loadFile(s *snapshot.Snapshot, name string, stdin io.Reader, each func(runtime.Object) error) error {

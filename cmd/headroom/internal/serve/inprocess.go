@@ -31,19 +31,16 @@ func InProcess(
 	progress func(nodes, pods int),
 ) (conn *grpc.ClientConn, closeConn func(), err error) {
 	klog.SetLogger(logr.Discard())
-	var member *snapshot.Snapshot
-	switch {
-	case cluster.Demo:
-		member = snapshot.Demo()
-	case cluster.Config != nil:
-		member, err = snapshot.Watch(cluster.Config, snapshot.WatchOptions{MaxStaleness: defaultMaxStaleness})
-	default:
-		member, err = loadFiles(ctx, cluster.Files, cluster.Stdin, progress)
-	}
+	member, err := open(ctx, cluster, snapshot.WatchOptions{MaxStaleness: defaultMaxStaleness}, progress)
 	if err != nil {
 		return nil, nil, err
 	}
-	e := estimator.New(member, estimator.Options{WorkBudget: personalBudget, NoUpkeep: true})
+	e := estimator.New(member, estimator.Options{
+		WorkBudget:       personalBudget,
+		NoUpkeep:         true,
+		DryRunPods:       cluster.DryRunPods,
+		IgnoredResources: cluster.IgnoredResources,
+	})
 	s, err := server.New(e, server.Config{})
 	if err != nil {
 		return nil, nil, err

@@ -17,6 +17,7 @@ import (
 	_ "k8s.io/component-base/logs/json/register" // --logging-format=json
 	"k8s.io/klog/v2"
 
+	"github.com/headroom-k8s/headroom/cmd/headroom/internal/cli"
 	"github.com/headroom-k8s/headroom/estimator"
 	"github.com/headroom-k8s/headroom/server"
 )
@@ -38,6 +39,7 @@ type options struct {
 	files                                          []string
 	demo                                           bool
 
+	engine                            cli.Engine
 	templates, quota                  bool
 	holds                             []string
 	holdTTL, workBudget, maxStaleness time.Duration
@@ -65,6 +67,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.demo, "demo", false, "serve a made-up cluster of 5,000 nodes")
 
 	flags.BoolVar(&o.templates, "templates", true, "use the workload's whole pod template, not just Karmada's request")
+	o.engine.AddLiveFlags(flags)
 	flags.BoolVar(&o.quota, "quota", true, "cap answers by ResourceQuota")
 	flags.StringSliceVar(&o.holds, "holds", holdSources, "the sources of holds, or none")
 	flags.DurationVar(&o.holdTTL, "hold-ttl", estimator.DefaultHoldTTL, "how long a hold lasts without progress")
@@ -142,5 +145,5 @@ func (o *options) complete(flags *pflag.FlagSet) error {
 			*address = loopback + *address
 		}
 	}
-	return nil
+	return o.engine.Complete(o.offline())
 }

@@ -30,3 +30,8 @@ spec:
   - {name: gpu-1}
   - {name: gpu-2}
   - {name: gpu-3}
+---
+apiVersion: resource.k8s.io/v1
+kind: ResourceClaim
+metadata: {name: other, namespace: shop}
+spec: {devices: {requests: [{name: gpu, exactly: {deviceClassName: gpu.example.com}}]}}

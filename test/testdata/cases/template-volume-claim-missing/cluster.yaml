@@ -19,3 +19,8 @@ metadata:
 status:
   capacity: {cpu: '4', memory: 16Gi, pods: '110'}
   allocatable: {cpu: '4', memory: 16Gi, pods: '110'}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: other, namespace: shop}
+spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}

@@ -1,0 +1,209 @@
+package admission
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+	podv1util "k8s.io/kubernetes/pkg/api/v1/pod"
+	"k8s.io/kubernetes/pkg/apis/core"
+	coreconversion "k8s.io/kubernetes/pkg/apis/core/v1"
+	"k8s.io/kubernetes/pkg/capabilities"
+	podregistry "k8s.io/kubernetes/pkg/registry/core/pod"
+	securityapi "k8s.io/pod-security-admission/api"
+	securitypolicy "k8s.io/pod-security-admission/policy"
+
+	"github.com/headroom-k8s/headroom/snapshot"
+)
+
+// maxReviews bounds the findings that are remembered. Forgetting one costs only its making.
+const maxReviews = 4096
+
+// findings is what the API server would hold against a whole pod, if nothing mutated it.
+type findings struct {
+	// priority comes before any webhook, and so is final.
+	priority error
+	invalid  error
+	insecure error
+}
+
+// reviewKey has all that findings depend on.
+type reviewKey struct {
+	namespace, revision string
+	policy              uint64
+	whole, sketch       bool
+}
+
+// review refuses a pod that fails validation or Pod Security, unless that may yet be mended.
+func (c *creation) review() error {
+	w := c.Workload
+	if w == nil {
+		return nil
+	}
+	key := reviewKey{c.Namespace, w.Revision, c.policy.Version, w.Whole != "", w.Kind == ""}
+	cached, known := c.reviews.Get(key)
+	if !known {
+		cached = c.examine()
+		c.reviews.Add(key, cached)
+	}
+	f := cached.(findings)
+	if f.priority != nil && c.view.HasAll("priorityclasses") {
+		if err := c.refuseUnless(c.mayChange(), "priority", f.priority); err != nil {
+			return err
+		}
+	}
+	if f.invalid != nil {
+		if err := c.refuseUnless(cmp.Or(c.mayChange(), c.mayBeMutated()), "validation", f.invalid); err != nil {
+			return err
+		}
+	}
+	if f.insecure != nil {
+		return c.refuseUnless(cmp.Or(c.mayChange(), c.mayBeMutated(), c.mayBeExempt()), "pod-security", f.insecure)
+	}
+	return nil
+}
+
+// refuseUnless turns a refusal into a note if there is a doubt about it.
+func (c *creation) refuseUnless(doubt, code string, refusal error) error {
+	if doubt == "" {
+		return refusal
+	}
+	c.note(code, "As it stands, the API server would refuse this pod: %v. It is counted because %s.", refusal, doubt)
+	return nil
+}
+
+// mayChange is a doubt that the template is what the API server will be sent, or empty.
+func (c *creation) mayChange() string {
+	switch custom := c.Workload.Custom; {
+	case c.Overrides.Unknown != nil:
+		return "an override may change it"
+	case custom != nil && custom.Kind.Guessed():
+		return "its controller may change it"
+	}
+	return ""
+}
+
+func (c *creation) mayBeMutated() string {
+	switch m := c.mutator(); {
+	case m.name != "":
+		return m.name + " may change it"
+	case m.unread:
+		return "the cluster's mutating webhooks, which may change it, were not read"
+	}
+	return ""
+}
+
+// mayBeExempt goes by the namespace's pods, since exemptions are in the API server's own settings.
+func (c *creation) mayBeExempt() string {
+	level := c.securityLevel()
+	tried := sets.Set[snapshot.Outline]{}
+	for g := range c.view.Groups(c.Namespace) {
+		if g.Stage >= snapshot.Terminating || tried.Has(g.Outline) {
+			continue
+		}
+		tried.Insert(g.Outline)
+		if checkSecurity(level, &metav1.ObjectMeta{}, g.Outline.Decode()) != nil {
+			return "pods that break the level run in the namespace, which may be exempt"
+		}
+	}
+	return ""
+}
+
+// allowPrivileged is a setting of the API server that hardly any cluster can do without.
+var allowPrivileged = sync.OnceFunc(func() { capabilities.Initialize(capabilities.Capabilities{AllowPrivileged: true}) })
+
+func (c *creation) examine() (f findings) {
+	allowPrivileged()
+	pod := c.fullestPod()
+	coreconversion.SetObjectDefaults_Pod(pod)
+	secured := &pod.Spec
+	if c.Workload.Whole == "" {
+		secured = c.Workload.Outline.Decode()
+	}
+	f.insecure = checkSecurity(c.securityLevel(), &pod.ObjectMeta, secured)
+
+	internal := &core.Pod{}
+	if err := coreconversion.Convert_v1_Pod_To_core_Pod(pod, internal, nil); err != nil {
+		f.invalid = err
+		return f
+	}
+	if name := pod.Spec.PriorityClassName; name == "" || c.hasPriorityClass(name) {
+		f.priority = withoutPreamble(c.priority.Admit(context.Background(), creationOf(internal), nil))
+	}
+	f.invalid = c.validate(internal)
+	return f
+}
+
+// fullestPod makes up for what a trimmed template or a sketch of one leaves out.
+func (c *creation) fullestPod() *corev1.Pod {
+	w := c.Workload
+	template := cmp.Or(w.Whole, w.Template).Decode()
+	pod := &corev1.Pod{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
+		Namespace:   cmp.Or(c.Namespace, metav1.NamespaceDefault),
+		Name:        "replica",
+		Labels:      template.Labels,
+		Annotations: template.Annotations,
+	}}
+	pod.Spec.ServiceAccountName = cmp.Or(pod.Spec.ServiceAccountName, pod.Spec.DeprecatedServiceAccount, "default")
+	if w.Whole == "" || w.Kind == "" {
+		for container := range podv1util.ContainerIter(&pod.Spec, podv1util.InitContainers|podv1util.Containers) {
+			container.Image = cmp.Or(container.Image, "image")
+		}
+	}
+	return pod
+}
+
+func (c *creation) validate(pod *core.Pod) error {
+	ctx := context.Background()
+	if err := c.mutate(pod); err != nil {
+		return err
+	}
+	podregistry.Strategy.PrepareForCreate(ctx, pod)
+	if faults := podregistry.Strategy.Validate(ctx, pod); len(faults) > 0 {
+		const most = 3
+		return faults[:min(len(faults), most)].ToAggregate()
+	}
+	if plugin := c.runtimeClassPlugin(pod.Spec.RuntimeClassName); plugin != nil {
+		return withoutPreamble(plugin.Validate(ctx, creationOf(pod), nil))
+	}
+	return nil
+}
+
+// withoutPreamble drops the name that we gave the pod from a plugin's refusal, which may be nil.
+func withoutPreamble(err error) error {
+	if err == nil {
+		return nil
+	}
+	return errors.New(strings.TrimPrefix(err.Error(), `pods "replica" is forbidden: `))
+}
+
+// securityLevel takes a namespace without the label to allow everything, as it does by default.
+func (c *creation) securityLevel() securityapi.LevelVersion {
+	open := securityapi.LevelVersion{Level: securityapi.LevelPrivileged, Version: securityapi.LatestVersion()}
+	policy, _ := securityapi.PolicyToEvaluate(c.policy.Labels, securityapi.Policy{Enforce: open}) // a bad label means restricted
+	return policy.Enforce
+}
+
+var securityChecks = sync.OnceValue(func() securitypolicy.Evaluator {
+	evaluator, err := securitypolicy.NewEvaluator(securitypolicy.DefaultChecks(), nil)
+	utilruntime.Must(err)
+	return evaluator
+})
+
+func checkSecurity(level securityapi.LevelVersion, meta *metav1.ObjectMeta, pod *corev1.PodSpec) error {
+	if level.Level == securityapi.LevelPrivileged || pod == nil {
+		return nil
+	}
+	result := securitypolicy.AggregateCheckResults(securityChecks().EvaluatePod(level, meta, pod))
+	if result.Allowed {
+		return nil
+	}
+	return fmt.Errorf("it violates PodSecurity %q: %s", level.String(), result.ForbiddenReason())
+}

@@ -1,0 +1,265 @@
+// Package dryrun asks the member's API server what it would make of a pod, and remembers the answers.
+// The requests are made in the background, at a bounded rate.
+package dryrun
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/lru"
+
+	"github.com/headroom-k8s/headroom/estimator/internal/template"
+	"github.com/headroom-k8s/headroom/snapshot"
+)
+
+const (
+	// An admitted pod is tried again after refreshAdmitted. Anything else is tried sooner, since
+	// somebody may be mending it.
+	refreshAdmitted = time.Minute
+	refreshOthers   = 10 * time.Second
+	// requestTimeout is below a webhook's default timeout, after which the API server may go on without it.
+	requestTimeout = 5 * time.Second
+	maxRemembered  = 4096
+)
+
+// Cluster is the member. A live Snapshot is one.
+type Cluster interface {
+	DryRun(context.Context, *corev1.Pod) (*corev1.Pod, error)
+	FetchWorkload(context.Context, *snapshot.Workload) (*snapshot.Workload, error)
+}
+
+// Runner is safe for concurrent use.
+type Runner struct {
+	cluster Cluster
+	// changed is told of a workload whose pods have a new outcome.
+	changed func(snapshot.Ref)
+	// Holds have a lane of their own, so that a backlog of them cannot keep a question waiting.
+	questions, holds lane
+	now              func() time.Time
+
+	mu      sync.Mutex
+	records *lru.Cache // of key and *record
+}
+
+// lane is trials that wait for their turn.
+type lane struct {
+	waiting chan *Trial
+	limit   *rate.Limiter
+	workers int
+}
+
+// key is one revision of one pod of a workload.
+type key struct {
+	workload      snapshot.Ref
+	set, revision string
+}
+
+// record is what is known of one key.
+type record struct {
+	outcome Outcome
+	// at is when the outcome came, or zero for none, and policy the namespace's Policy.Version for it.
+	at     time.Time
+	policy uint64
+	trial  *Trial // nil unless one is under way
+}
+
+// Trial is a dry run that is under way.
+type Trial struct {
+	done chan struct{}
+	// asked is when a question first wanted it. It is zero while the trial is only in the holds' lane.
+	asked time.Time
+
+	record    *record
+	policy    uint64
+	workload  *snapshot.Workload
+	namespace string
+	labels    map[string]string
+	owner     template.Owner
+	taken     atomic.Bool // by a worker; a trial can be in both lanes
+}
+
+// New returns a Runner that makes no requests until it is Run.
+func New(cluster Cluster, changed func(snapshot.Ref)) *Runner {
+	return &Runner{
+		cluster:   cluster,
+		changed:   changed,
+		questions: lane{make(chan *Trial, 64), rate.NewLimiter(20, 40), 8},
+		holds:     lane{make(chan *Trial, 1024), rate.NewLimiter(5, 10), 2},
+		now:       time.Now,
+		records:   lru.New(maxRemembered),
+	}
+}
+
+var (
+	errNotYet = errors.New("it has not been answered yet")
+	errBusy   = errors.New("too many others are waiting")
+)
+
+// Lookup returns what is known of a template that has a Workload, and starts a trial if that is
+// nothing or old. It returns the trial if a question should wait for it.
+func (r *Runner) Lookup(view snapshot.View, t *template.Template, forQuestion bool) (Outcome, *Trial) {
+	policy := view.Policy(t.Namespace).Version
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	rec := r.recordOf(t)
+	known := !rec.at.IsZero() && rec.policy == policy
+	outcome := Outcome{Failure: errNotYet}
+	if known {
+		outcome = rec.outcome
+	}
+	age := r.now().Sub(rec.at)
+	if known && age < outcome.lifetime() {
+		return outcome, nil
+	}
+
+	trial := rec.trial
+	if trial == nil || trial.policy != policy {
+		trial = &Trial{
+			done: make(chan struct{}), record: rec, policy: policy,
+			workload: t.Workload, namespace: t.Namespace, labels: maps.Clone(t.Pod.Labels), owner: t.Owner(view),
+		}
+	}
+	if !r.enqueue(trial, forQuestion) && !known {
+		outcome.Failure = errBusy
+	}
+	recent := known && outcome.Admitted != "" && age < 2*refreshAdmitted
+	if recent || !forQuestion || trial.asked.IsZero() {
+		return outcome, nil
+	}
+	return outcome, trial
+}
+
+// Wait returns when the trial has an outcome, when ctx ends, or when questions have waited for it for
+// so long in all. So a webhook that hangs delays one call, and not each.
+func (t *Trial) Wait(ctx context.Context, patience time.Duration) {
+	select {
+	case <-t.done:
+	case <-ctx.Done():
+	case <-time.After(time.Until(t.asked.Add(patience))):
+	}
+}
+
+func (r *Runner) recordOf(t *template.Template) *record {
+	k := key{workload: t.Workload.Ref, revision: t.Workload.Revision}
+	k.workload.Namespace = t.Namespace
+	if t.Workload.Custom != nil {
+		k.set = t.Workload.Custom.SetName
+	}
+	if found, ok := r.records.Get(k); ok {
+		return found.(*record)
+	}
+	rec := &record{}
+	r.records.Add(k, rec)
+	return rec
+}
+
+// enqueue reports whether the trial is under way.
+func (r *Runner) enqueue(trial *Trial, urgent bool) bool {
+	underWay := trial.record.trial == trial
+	if underWay && (!trial.asked.IsZero() || !urgent) {
+		return true
+	}
+	l := r.holds
+	if urgent {
+		l = r.questions
+	}
+	select {
+	case l.waiting <- trial:
+		trial.record.trial = trial
+		if urgent {
+			trial.asked = r.now()
+		}
+		return true
+	default:
+		return underWay
+	}
+}
+
+// Run makes the requests until ctx ends.
+func (r *Runner) Run(ctx context.Context) {
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	for _, l := range []lane{r.questions, r.holds} {
+		for range l.workers {
+			workers.Go(func() { r.work(ctx, l) })
+		}
+	}
+}
+
+func (r *Runner) work(ctx context.Context, l lane) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case trial := <-l.waiting:
+			if !trial.taken.Load() && l.limit.Wait(ctx) == nil && trial.taken.CompareAndSwap(false, true) {
+				r.finish(trial, r.try(ctx, trial))
+			}
+		}
+	}
+}
+
+func (r *Runner) try(ctx context.Context, trial *Trial) Outcome {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	w, err := r.whole(ctx, trial.workload)
+	if err != nil {
+		return Outcome{Failure: fmt.Errorf("reading the workload: %w", err)}
+	}
+	sent := template.Created(w, trial.namespace, trial.labels, trial.owner)
+	admitted, err := r.cluster.DryRun(ctx, sent)
+	return outcomeOf(sent, admitted, err)
+}
+
+// whole reads a template of which the member's cache keeps only a part.
+func (r *Runner) whole(ctx context.Context, w *snapshot.Workload) (*snapshot.Workload, error) {
+	if w.Whole != "" {
+		return w, nil
+	}
+	fetched, err := r.cluster.FetchWorkload(ctx, w)
+	if err != nil {
+		return nil, err
+	}
+	for _, set := range fetched.PodSets() {
+		if set.Revision == w.Revision {
+			return set, nil
+		}
+	}
+	return nil, errors.New("the member has another revision")
+}
+
+func (r *Runner) finish(trial *Trial, outcome Outcome) {
+	defer close(trial.done)
+	if r.store(trial, outcome) {
+		ref := trial.workload.Ref
+		ref.Namespace = trial.namespace
+		r.changed(ref)
+	}
+}
+
+// store reports whether the pod now counts differently.
+func (r *Runner) store(trial *Trial, outcome Outcome) (changed bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	rec := trial.record
+	if rec.trial != trial {
+		return false // a later one has replaced it
+	}
+	var before Outcome
+	if rec.policy == trial.policy {
+		before = rec.outcome
+	}
+	// What was added to the pod last time is a better guess than nothing.
+	if outcome.Failure != nil && before.Admitted != "" {
+		outcome = before
+	}
+	*rec = record{outcome: outcome, at: r.now(), policy: trial.policy}
+	return outcome.Admitted != before.Admitted || outcome.Denial != before.Denial
+}

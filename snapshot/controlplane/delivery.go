@@ -1,0 +1,121 @@
+package controlplane
+
+import (
+	"errors"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/headroom-k8s/headroom/snapshot"
+)
+
+// Delivery is a workload as Karmada will deliver it to this cluster. It is never modified.
+//
+// Deprecated: It is exported only for Headroom's own packages.
+type Delivery struct {
+	// Workload is the Original if no policy was applied.
+	*snapshot.Workload
+	// Original is the workload before overrides, of which Karmada makes its request.
+	Original *snapshot.Workload
+	// Policies has the kind and name of each that was applied, in order.
+	Policies []string
+	// SetsReplicas says that an override has the last word on Replicas, whatever is assigned.
+	SetsReplicas bool
+	// Failure is why Karmada will deliver nothing.
+	Failure error
+	// Unknown is why the overrides, if there are any, could not be applied.
+	Unknown error
+
+	revision revision
+}
+
+// Outdates reports whether the pod has changed since a member's copy of the workload was delivered.
+func (d *Delivery) Outdates(member *snapshot.Workload) bool {
+	if member.DeliveredAt == 0 {
+		return d.revision.seen
+	}
+	return member.DeliveredAt < d.revision.generation
+}
+
+var errNotWhole = errors.New("the whole workload could not be read")
+
+// Delivery is nil if the control plane is not known to have the workload. It reads only caches, and
+// patches once for each version of the workload and of the policies.
+//
+// Deprecated: It is exported only for Headroom's own packages.
+func (c *ControlPlane) Delivery(ref snapshot.Ref) *Delivery {
+	c.mu.RLock()
+	entry := c.entryOf(ref)
+	version := c.overrides.version
+	c.mu.RUnlock()
+	if entry == nil {
+		return nil
+	}
+	if last := entry.delivered.Load(); last != nil && last.version == version {
+		return last.Delivery
+	}
+	o := c.overriderFor(ref.Kind, ref.Namespace, ref.Name)
+	d := &Delivery{Workload: entry.workload, Original: entry.workload, Unknown: o.unknown}
+	if object := entry.whole.decode(); object != nil {
+		d = c.deliver(object, o)
+	} else if len(o.policies) > 0 {
+		d.Unknown = errNotWhole
+	}
+	d.revision = entry.revision
+	entry.delivered.Store(&delivered{d, o.version})
+	return d
+}
+
+// Deliver is Delivery for a caller's own workload, as if it were submitted to Karmada.
+//
+// Deprecated: It is exported only for Headroom's own packages.
+func (c *ControlPlane) Deliver(object runtime.Object) *Delivery {
+	meta := object.(metav1.Object)
+	return c.deliver(object, c.overriderFor(object.GetObjectKind().GroupVersionKind().Kind, meta.GetNamespace(), meta.GetName()))
+}
+
+// assignedReplicas stands for whatever will be assigned. If it survives the overrides, they leave the
+// count alone.
+const assignedReplicas = 1<<31 - 2
+
+func (c *ControlPlane) deliver(object runtime.Object, o overrider) *Delivery {
+	original, originalErr := snapshot.ReadWorkload(object, c.options.Kinds)
+	count := replicasField(original)
+	result := o.apply(object, func(patched *unstructured.Unstructured) {
+		if count != nil {
+			_ = unstructured.SetNestedField(patched.Object, int64(assignedReplicas), count...) // SetsReplicas allows for a failure
+		}
+	})
+	d := &Delivery{Workload: original, Original: original, Policies: result.applied, Failure: result.failure, Unknown: result.unknown}
+	if result.object == nil {
+		return d
+	}
+	overridden, err := snapshot.ReadWorkload(result.object, c.options.Kinds)
+	if err != nil && originalErr == nil {
+		d.Failure = unfit(d.Policies, err)
+		return d
+	}
+	if overridden.Replicas == assignedReplicas {
+		overridden.Replicas = original.Replicas
+	} else {
+		d.SetsReplicas = count != nil
+	}
+	d.Workload = overridden
+	return d
+}
+
+// replicasField is where Karmada writes the replicas that it assigns, or nil.
+func replicasField(w *snapshot.Workload) []string {
+	switch {
+	case w.Custom != nil && (w.Custom.Kind.Replicas == "" || len(w.PodSets()) == 0):
+		return nil
+	case w.Custom != nil:
+		return w.Custom.Kind.Replicas.Fields()
+	case w.Kind == snapshot.KindJob:
+		return []string{"spec", "parallelism"}
+	case w.Kind == snapshot.KindDeployment, w.Kind == snapshot.KindReplicaSet, w.Kind == snapshot.KindStatefulSet:
+		return []string{"spec", "replicas"}
+	}
+	return nil
+}

@@ -1,0 +1,109 @@
+package controlplane
+
+import (
+	"cmp"
+
+	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// dependencies is the objects that pods name, and that may reach a member only with them.
+type dependencies struct {
+	volumeClaims         *table[*corev1.PersistentVolumeClaim]
+	deviceClaims         *table[*resourcev1.ResourceClaim]
+	deviceClaimTemplates *table[*resourcev1.ResourceClaimTemplate]
+	priorityClasses      *table[*schedulingv1.PriorityClass]
+	runtimeClasses       *table[*nodev1.RuntimeClass]
+}
+
+type apiObject interface {
+	runtime.Object
+	metav1.Object
+}
+
+func (c *ControlPlane) watchDependencies() error {
+	devices := resourcev1.SchemeGroupVersion
+	return cmp.Or(
+		watchDependency(c, &c.volumeClaims, corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaim")),
+		watchDependency(c, &c.deviceClaims, devices.WithKind("ResourceClaim")),
+		watchDependency(c, &c.deviceClaimTemplates, devices.WithKind("ResourceClaimTemplate")),
+		watchDependency(c, &c.priorityClasses, schedulingv1.SchemeGroupVersion.WithKind("PriorityClass")),
+		watchDependency(c, &c.runtimeClasses, nodev1.SchemeGroupVersion.WithKind("RuntimeClass")),
+	)
+}
+
+func watchDependency[T apiObject](c *ControlPlane, into **table[T], kind schema.GroupVersionKind) error {
+	client, err := c.mirrors.BuiltIn(kind.GroupVersion(), nil)
+	if err != nil {
+		return err
+	}
+	trim := func(object runtime.Object) T {
+		kept := object.(T)
+		kept.GetObjectKind().SetGroupVersionKind(kind)
+		kept.SetManagedFields(nil)
+		delete(kept.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
+		return kept
+	}
+	resource, _ := meta.UnsafeGuessKindToResource(kind)
+	*into = newTable(c, client, resource.Resource, "those that the member lacks are assumed to arrive", trim, nil)
+	return nil
+}
+
+// arriving finds an object as it will be delivered. If there is none, known says whether that is certain.
+func arriving[T any, P interface {
+	*T
+	apiObject
+}](c *ControlPlane, t *table[P], name types.NamespacedName) (object P, known bool) {
+	object, known = t.find(name)
+	if object == nil {
+		return nil, known
+	}
+	o := c.overriderFor(object.GetObjectKind().GroupVersionKind().Kind, name.Namespace, name.Name)
+	if overridden, ok := o.apply(object, func(*unstructured.Unstructured) {}).object.(P); ok {
+		return overridden, known
+	}
+	return object, known
+}
+
+// VolumeClaim finds a claim, after overrides. If there is none, known says whether that is certain.
+//
+// Deprecated: It is exported only for Headroom's own packages.
+func (c *ControlPlane) VolumeClaim(name types.NamespacedName) (claim *corev1.PersistentVolumeClaim, known bool) {
+	return arriving(c, c.volumeClaims, name)
+}
+
+// DeviceClaim is like VolumeClaim.
+//
+// Deprecated: It is exported only for Headroom's own packages.
+func (c *ControlPlane) DeviceClaim(name types.NamespacedName) (claim *resourcev1.ResourceClaim, known bool) {
+	return arriving(c, c.deviceClaims, name)
+}
+
+// DeviceClaimTemplate is like VolumeClaim.
+//
+// Deprecated: It is exported only for Headroom's own packages.
+func (c *ControlPlane) DeviceClaimTemplate(name types.NamespacedName) (template *resourcev1.ResourceClaimTemplate, known bool) {
+	return arriving(c, c.deviceClaimTemplates, name)
+}
+
+// PriorityClass is like VolumeClaim.
+//
+// Deprecated: It is exported only for Headroom's own packages.
+func (c *ControlPlane) PriorityClass(name string) (class *schedulingv1.PriorityClass, known bool) {
+	return arriving(c, c.priorityClasses, types.NamespacedName{Name: name})
+}
+
+// RuntimeClass is like VolumeClaim.
+//
+// Deprecated: It is exported only for Headroom's own packages.
+func (c *ControlPlane) RuntimeClass(name string) (class *nodev1.RuntimeClass, known bool) {
+	return arriving(c, c.runtimeClasses, types.NamespacedName{Name: name})
+}

@@ -1,0 +1,152 @@
+// Package override changes an object as Karmada's override policies will on its way to one cluster.
+package override
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// Policy is an OverridePolicy or, without a namespace, a ClusterOverridePolicy. It is never modified.
+type Policy struct {
+	Namespace, Name string
+	Spec
+}
+
+// Spec is a policy's spec, as Karmada has it.
+type Spec struct {
+	ResourceSelectors []resourceSelector `json:"resourceSelectors"`
+	OverrideRules     []rule             `json:"overrideRules"`
+	// The fields of one rule may stand here, in place of the list.
+	rule
+}
+
+type resourceSelector struct {
+	APIVersion    string                `json:"apiVersion"`
+	Kind          string                `json:"kind"`
+	Namespace     string                `json:"namespace"`
+	Name          string                `json:"name"`
+	LabelSelector *metav1.LabelSelector `json:"labelSelector"`
+}
+
+type rule struct {
+	TargetCluster clusterSelector `json:"targetCluster"`
+	Overriders    overriders      `json:"overriders"`
+}
+
+// String has the policy's kind and name.
+func (p *Policy) String() string {
+	if p.Namespace == "" {
+		return "ClusterOverridePolicy " + p.Name
+	}
+	return "OverridePolicy " + p.Namespace + "/" + p.Name
+}
+
+// MaySelect reports whether the policy selects an object of some labels and API version.
+func (p *Policy) MaySelect(kind, namespace, name string) bool {
+	if p.Namespace != "" && p.Namespace != namespace {
+		return false
+	}
+	return len(p.ResourceSelectors) == 0 || slices.ContainsFunc(p.ResourceSelectors, func(s resourceSelector) bool {
+		return s.names(kind, namespace, name)
+	})
+}
+
+func (s resourceSelector) names(kind, namespace, name string) bool {
+	return s.Kind == kind && cmp.Or(s.Namespace, namespace) == namespace && cmp.Or(s.Name, name) == name
+}
+
+// match is how closely a policy selects an object. The closest is applied last, and so wins.
+type match int
+
+const (
+	noMatch match = iota
+	byKind
+	byLabels
+	byName
+)
+
+func (p *Policy) match(object *unstructured.Unstructured) (closest match) {
+	if len(p.ResourceSelectors) == 0 {
+		return byKind
+	}
+	for _, s := range p.ResourceSelectors {
+		switch {
+		case s.APIVersion != object.GetAPIVersion() || !s.names(object.GetKind(), object.GetNamespace(), object.GetName()):
+		case s.Name != "":
+			return byName
+		case s.LabelSelector == nil:
+			closest = max(closest, byKind)
+		case selects(s.LabelSelector, object.GetLabels()):
+			closest = byLabels
+		}
+	}
+	return closest
+}
+
+// selects is false for a selector that is not valid.
+func selects(wire *metav1.LabelSelector, set labels.Set) bool {
+	selector, err := metav1.LabelSelectorAsSelector(wire)
+	return err == nil && selector.Matches(set)
+}
+
+// ErrClusterUnknown is a rule that picks clusters by their labels or place, which were not read.
+var ErrClusterUnknown = errors.New("the Cluster could not be read")
+
+// Apply changes an object in place, and returns the policies that had a rule for it, in order. Any
+// error but ErrClusterUnknown means that Karmada will deliver nothing.
+func Apply(object *unstructured.Unstructured, policies []*Policy, cluster Cluster) (applied []string, err error) {
+	// A namespace's own policies see the object as the cluster's policies have left it.
+	for _, namespaced := range []bool{false, true} {
+		for _, p := range inOrder(object, policies, namespaced) {
+			used, err := p.apply(object, cluster)
+			if used {
+				applied = append(applied, p.String())
+			}
+			if err != nil {
+				return applied, fmt.Errorf("%v: %w", p, err)
+			}
+		}
+	}
+	return applied, nil
+}
+
+func inOrder(object *unstructured.Unstructured, policies []*Policy, namespaced bool) (matching []*Policy) {
+	matches := map[*Policy]match{}
+	for _, p := range policies {
+		if (p.Namespace != "") != namespaced {
+			continue
+		}
+		matches[p] = p.match(object)
+		if matches[p] != noMatch {
+			matching = append(matching, p)
+		}
+	}
+	slices.SortFunc(matching, func(a, b *Policy) int {
+		return cmp.Or(cmp.Compare(matches[a], matches[b]), cmp.Compare(a.Name, b.Name))
+	})
+	return matching
+}
+
+func (p *Policy) apply(object *unstructured.Unstructured, cluster Cluster) (used bool, err error) {
+	rules := p.OverrideRules
+	if len(rules) == 0 {
+		rules = []rule{p.rule}
+	}
+	for _, r := range rules {
+		targeted, err := r.TargetCluster.selects(cluster)
+		if targeted {
+			used = true
+			err = r.Overriders.apply(object)
+		}
+		if err != nil {
+			return used, err
+		}
+	}
+	return used, nil
+}

@@ -1,0 +1,164 @@
+package controlplane
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/headroom-k8s/headroom/internal/index"
+	"github.com/headroom-k8s/headroom/snapshot"
+	"github.com/headroom-k8s/headroom/snapshot/controlplane/internal/override"
+	"github.com/headroom-k8s/headroom/snapshot/manifest"
+)
+
+// overrides is the override policies, and the Cluster that they pick by.
+type overrides struct {
+	policies, clusterPolicies *table[*override.Policy]
+	clusters                  *table[override.Cluster]
+	// byNamespace has the ClusterOverridePolicies under the empty name.
+	byNamespace index.Multimap[string, *override.Policy]
+	// version changes with any of the above, and with whether they can be read.
+	version uint64
+}
+
+func (c *ControlPlane) watchOverrides() error {
+	policies, err := c.mirrors.Custom(policyVersion, addPolicyTypes)
+	if err != nil {
+		return err
+	}
+	clusters, err := c.mirrors.Custom(clusterVersion, addClusterTypes)
+	if err != nil {
+		return err
+	}
+	const loss = "overrides are not applied"
+	c.overrides = overrides{
+		policies:        newTable(c, policies, "overridepolicies", loss, trimPolicy, c.policyChanged),
+		clusterPolicies: newTable(c, policies, "clusteroverridepolicies", loss, trimPolicy, c.policyChanged),
+		clusters:        newTable(c, clusters, "clusters", "overrides that pick clusters by label or place are not applied", trimCluster, c.clusterChanged),
+		byNamespace:     index.Multimap[string, *override.Policy]{},
+	}
+	c.overrides.clusters.mirror.OnlyName = c.options.Cluster
+	return nil
+}
+
+func trimPolicy(object runtime.Object) *override.Policy {
+	wire := object.(*wirePolicy)
+	return &override.Policy{Namespace: wire.Namespace, Name: wire.Name, Spec: wire.Spec}
+}
+
+func trimCluster(object runtime.Object) override.Cluster {
+	wire := object.(*wireCluster)
+	zones := wire.Spec.Zones
+	if len(zones) == 0 {
+		zones = []string{wire.Spec.Zone}
+	}
+	return override.Cluster{Known: true, Labels: wire.Labels, Provider: wire.Spec.Provider, Region: wire.Spec.Region, Zones: zones}
+}
+
+func (c *ControlPlane) policyChanged(before, after *override.Policy, first bool) {
+	c.overrides.version++
+	for _, p := range []*override.Policy{before, after} {
+		if p == nil {
+			continue
+		}
+		c.overrides.byNamespace.Set(p.Namespace, p, p == after)
+		if !first { // the end of a first list has every hold reconsidered
+			c.reconsider(func(w snapshot.Ref) bool { return p.MaySelect(w.Kind, w.Namespace, w.Name) })
+		}
+	}
+}
+
+func (c *ControlPlane) clusterChanged(before, after override.Cluster, _ bool) {
+	if !equality.Semantic.DeepEqual(before, after) {
+		c.overrides.version++
+		c.reconsider(func(snapshot.Ref) bool { return true })
+	}
+}
+
+// errNoPolicies is as under a role from before overrides were read.
+var errNoPolicies = errors.New("the override policies could not be read")
+
+// overrider is what bears on one object, taken from the cache so that no lock is held while patching.
+type overrider struct {
+	policies []*override.Policy
+	cluster  override.Cluster
+	// unknown is set if there may be more policies.
+	unknown error
+	version uint64
+}
+
+func (c *ControlPlane) overriderFor(kind, namespace, name string) overrider {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	all := &c.overrides
+	o := overrider{version: all.version}
+	if all.policies == nil {
+		return o
+	}
+	if !all.policies.mirror.Complete() || !all.clusterPolicies.mirror.Complete() {
+		o.unknown = errNoPolicies
+		return o
+	}
+	o.cluster = all.clusters.get(types.NamespacedName{Name: c.options.Cluster})
+	o.cluster.Name = c.options.Cluster
+	for _, scope := range []string{"", namespace} {
+		for p := range all.byNamespace[scope] {
+			if p.MaySelect(kind, namespace, name) {
+				o.policies = append(o.policies, p)
+			}
+		}
+	}
+	return o
+}
+
+// outcome is what the policies have made of an object.
+type outcome struct {
+	// object is nil unless some were applied.
+	object  runtime.Object
+	applied []string
+	// failure means that Karmada delivers nothing, and unknown that there is no telling what it delivers.
+	failure, unknown error
+}
+
+// apply takes an object that has its kind, and leaves it as it is. prepare makes the changes that
+// Karmada makes before it overrides.
+func (o overrider) apply(object runtime.Object, prepare func(*unstructured.Unstructured)) outcome {
+	if len(o.policies) == 0 {
+		return outcome{unknown: o.unknown}
+	}
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object.DeepCopyObject())
+	if err != nil {
+		return outcome{unknown: err}
+	}
+	patched := &unstructured.Unstructured{Object: content}
+	prepare(patched)
+	applied, err := override.Apply(patched, o.policies, o.cluster)
+	switch {
+	case errors.Is(err, override.ErrClusterUnknown):
+		return outcome{unknown: err}
+	case err != nil || len(applied) == 0:
+		return outcome{applied: applied, failure: err}
+	}
+	data, err := patched.MarshalJSON()
+	var decoded runtime.Object
+	if err == nil {
+		decoded, err = manifest.Decode(data)
+	}
+	if kind := object.GetObjectKind().GroupVersionKind(); err == nil && patched.GroupVersionKind() != kind {
+		return outcome{unknown: fmt.Errorf("an override makes it another kind than %s", kind.Kind)}
+	}
+	return outcome{object: decoded, applied: applied, failure: unfit(applied, err)}
+}
+
+// unfit blames the policies for an object that the member cannot read. It is nil if err is.
+func unfit(applied []string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("after %s: %w", strings.Join(applied, " and "), err)
+}

@@ -1,0 +1,144 @@
+package snapshot
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/headroom-k8s/headroom/internal/kinds"
+	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
+)
+
+// This file has what a snapshot reads of its cluster only on demand.
+
+// SetKinds replaces the built-in table of kinds. It comes before the snapshot is shared, or given
+// an object of a custom kind.
+//
+// Deprecated: It is exported only for Headroom's own packages.
+func (s *Snapshot) SetKinds(table *kinds.Table) { s.kinds = table }
+
+// Kinds is the table by which custom workloads are read.
+//
+// Deprecated: It is exported only for Headroom's own packages.
+func (s *Snapshot) Kinds() *kinds.Table { return s.kinds }
+
+// customFeedFor is for Put, which takes every workload that the table of kinds can read.
+func (s *Snapshot) customFeedFor(object runtime.Object) (feed, bool) {
+	kind := object.GetObjectKind().GroupVersionKind().GroupKind()
+	row := s.kinds.RowOrGuess(kind)
+	custom, isCustom := object.(*unstructured.Unstructured)
+	if row.Guessed() && (!isCustom || !kinds.IsCustom(kind.Group) || !row.HasPods(custom)) {
+		return feed{}, false
+	}
+	return newFeed(s.writer, schema.GroupVersionResource{Resource: kind.String()}, true, "", s.storeOf(kind)), true
+}
+
+func (s *Snapshot) storeOf(kind schema.GroupKind) workloadStore {
+	return workloadStore{s, NewRef(kind, "", "").FullKind()}
+}
+
+func (s *Snapshot) follow(kind schema.GroupKind) *mirror.Mirror {
+	const loss = "the pods below these objects are not traced to their workload"
+	return mirror.Follow(&s.watches.Set, kind.WithVersion(""), loss, watchedStore[*Workload]{s.writer, s.storeOf(kind)})
+}
+
+// Follow has the snapshot keep the objects of one more kind from now on, if that is a custom kind or has
+// a row. It never waits.
+func (v View) Follow(kind schema.GroupKind) {
+	if v.s.Live() && (kinds.IsCustom(kind.Group) || v.s.kinds.Row(kind) != nil) {
+		v.s.follow(kind)
+	}
+}
+
+// FollowOwner is Follow for an owner's kind, if that is a custom one.
+func (v View) FollowOwner(owner Owner) {
+	if owner.CustomGroup != "" {
+		v.Follow(schema.GroupKind{Group: owner.CustomGroup, Kind: owner.Kind})
+	}
+}
+
+// FollowOwnersIn is FollowOwner for all the pods and workloads of a namespace.
+func (v View) FollowOwnersIn(namespace string) {
+	for g := range v.Groups(namespace) {
+		owner := g.Owner
+		for depth := 0; owner.Name != "" && depth < MaxDepth; depth++ {
+			v.FollowOwner(owner)
+			above := v.Workload(owner.Ref)
+			if above == nil {
+				break
+			}
+			owner = above.Owner
+		}
+	}
+}
+
+// MaxDepth bounds a walk along owners, which a faulty object could make a circle.
+//
+// Deprecated: It is exported only for Headroom's own packages.
+const MaxDepth = 6
+
+// AwaitKind follows the kind of a workload, if the table has it, and returns once its objects have
+// been tried, or at a deadline.
+//
+// Deprecated: It is exported only for Headroom's own packages.
+func (s *Snapshot) AwaitKind(ctx context.Context, deadline time.Time, ref Ref) {
+	row := s.rowOf(ref)
+	if row == nil || len(row.PodSets) == 0 || !s.Live() {
+		return
+	}
+	m := s.follow(row.GroupKind())
+	_ = wait.PollUntilContextTimeout(ctx, time.Millisecond, time.Until(deadline), true, func(context.Context) (bool, error) {
+		return m.State() != mirror.Waiting, nil
+	})
+}
+
+// rowOf is nil for the kinds that are always watched.
+func (s *Snapshot) rowOf(ref Ref) *kinds.Kind {
+	kind := schema.GroupKind{Group: ref.Group, Kind: ref.Kind}
+	switch {
+	case ref.Group != "":
+		return s.kinds.Row(kind)
+	case kinds.Typed(kind):
+		return nil
+	}
+	return s.kinds.Named(ref.Kind)
+}
+
+// FetchWorkload reads one of the snapshot's workloads again, with its whole templates.
+//
+// Deprecated: It is exported only for Headroom's own packages.
+func (s *Snapshot) FetchWorkload(ctx context.Context, w *Workload) (*Workload, error) {
+	var m *mirror.Mirror
+	switch {
+	case w.Custom != nil:
+		m = s.follow(w.Custom.Kind.GroupKind())
+	case w.Kind == KindPod || w.Kind == "":
+		return nil, errors.New("its whole template is not known")
+	default:
+		m = s.watches.byResource[s.feeds[w.Kind].resource.Resource]
+	}
+	object, err := m.Get(ctx, types.NamespacedName{Namespace: w.Namespace, Name: w.Name})
+	if err != nil {
+		return nil, err
+	}
+	return ReadWorkload(object, s.kinds)
+}
+
+// DryRun has the cluster admit a pod without storing it, and returns what it would have stored.
+//
+// Deprecated: It is exported only for Headroom's own packages.
+func (s *Snapshot) DryRun(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, error) {
+	admitted := &corev1.Pod{}
+	options := &metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
+	err := s.watches.podWriter.Post().Namespace(pod.Namespace).Resource("pods").
+		VersionedParams(options, metav1.ParameterCodec).Body(pod).MaxRetries(0).Do(ctx).Into(admitted)
+	return admitted, err
+}
