@@ -1,7 +1,10 @@
 package accuracy
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -21,6 +24,10 @@ type sample struct {
 	claims   []*harness.Object // they follow the workload in its file, and travel with it
 	fits     int
 	reasoned bool // kube-scheduler cannot confirm fits
+	// karmada has the control plane's objects, and delivered the workload after their overrides.
+	karmada   []*harness.Object
+	delivered harness.Workload
+	flags     []string // of the member's API server
 }
 
 func eachSample(t *testing.T, test func(*testing.T, sample)) {
@@ -35,7 +42,9 @@ func eachSample(t *testing.T, test func(*testing.T, sample)) {
 func readSample(t *testing.T, dir string) sample {
 	read := func(name string) string {
 		text, err := os.ReadFile(filepath.Join(dir, name))
-		harness.Check(t, err)
+		if !errors.Is(err, fs.ErrNotExist) {
+			harness.Check(t, err)
+		}
 		return strings.TrimSpace(string(text))
 	}
 	fits, err := strconv.Atoi(read("fits"))
@@ -43,16 +52,46 @@ func readSample(t *testing.T, dir string) sample {
 	manifest := read("workload.yaml")
 	objects := harness.Parse(t, "%s", manifest)
 	return sample{
-		dir:      dir,
-		cluster:  harness.Parse(t, "%s", read("cluster.yaml")),
-		workload: harness.NewWorkload(t, objects[0]),
-		claims:   objects[1:],
-		fits:     fits,
-		reasoned: strings.HasPrefix(manifest, "# Reasoned:"),
+		dir:       dir,
+		cluster:   harness.Parse(t, "%s", read("cluster.yaml")),
+		workload:  harness.NewWorkload(t, objects[0]),
+		claims:    objects[1:],
+		fits:      fits,
+		reasoned:  strings.HasPrefix(manifest, "# Reasoned:"),
+		karmada:   harness.Parse(t, "%s", read("karmada.yaml")),
+		delivered: harness.ParseWorkload(t, "%s", cmp.Or(read("delivered.yaml"), manifest)),
+		flags:     strings.Fields(read("needs")),
 	}
 }
 
-func (s sample) needsTemplate() bool { return strings.HasPrefix(filepath.Base(s.dir), "template-") }
+func (s sample) is(prefixes ...string) bool {
+	prefix, _, _ := strings.Cut(filepath.Base(s.dir), "-")
+	return slices.Contains(prefixes, prefix)
+}
+
+func (s sample) needsTemplate() bool { return s.is("template", "admit", "dryrun", "kind", "override") }
+
+// member has the case's objects. A case with admission policies gets an API server of its own, which
+// has them in force once it has started again.
+func (s sample) member(t *testing.T) *harness.Plane {
+	if !s.is("dryrun") {
+		member := emptyMember(t)
+		member.Apply(t, s.cluster...)
+		return member
+	}
+	member := sharedEtcd(t).StartPlane(t, harness.PlaneOptions{Flags: s.flags})
+	member.Apply(t, s.cluster...)
+	member.StopAPIServer()
+	member.StartAPIServer(t)
+	return member
+}
+
+func (s sample) serverFlags() []string {
+	if s.is("dryrun") {
+		return []string{"--dry-run-pods"}
+	}
+	return nil
+}
 
 func (s sample) memberHasNamespace() bool {
 	return slices.ContainsFunc(s.cluster, func(o *harness.Object) bool {
@@ -66,10 +105,9 @@ var encodings = []harness.Encoding{harness.Old, harness.Both, harness.New}
 // runs, so whatever is in flight stays so.
 func TestCases(t *testing.T) {
 	eachSample(t, func(t *testing.T, s sample) {
-		member := emptyMember(t)
-		member.Apply(t, s.cluster...)
+		member := s.member(t)
 		t.Run("control-plane", func(t *testing.T) { askAboutNewWorkload(t, s, member) })
-		if s.memberHasNamespace() {
+		if s.memberHasNamespace() && !s.is("override") {
 			t.Run("member", func(t *testing.T) { askAboutKnownWorkload(t, s, member) })
 		}
 	})
@@ -78,11 +116,12 @@ func TestCases(t *testing.T) {
 func askAboutNewWorkload(t *testing.T, s sample, member *harness.Plane) {
 	karmada := emptyKarmada(t)
 	karmada.ApplyYAML(t, "{apiVersion: v1, kind: Namespace, metadata: {name: %s}}", s.workload.GetNamespace())
-	karmada.Apply(t, s.claims...)
+	karmada.Apply(t, slices.Concat(s.claims, s.karmada)...)
+	karmada.DefineKindOf(t, s.workload.Object)
 	stored := harness.NewWorkload(t, karmada.Apply(t, s.workload.Object)[0])
 	karmada.Bind(t, stored.Object, 1)
 
-	server := serve(t, member.Kubeconfig, "--karmada-kubeconfig="+karmada.Kubeconfig)
+	server := serve(t, member.Kubeconfig, append(s.serverFlags(), "--karmada-kubeconfig="+karmada.Kubeconfig)...)
 	for _, encoding := range encodings {
 		want(t, string(encoding)+" encoding", server.Call(t, stored.Metadata(), stored.Requirements().Request(t, encoding)), s.fits)
 	}
@@ -90,6 +129,7 @@ func askAboutNewWorkload(t *testing.T, s sample, member *harness.Plane) {
 
 func askAboutKnownWorkload(t *testing.T, s sample, member *harness.Plane) {
 	member.Apply(t, s.claims...)
+	member.DefineKindOf(t, s.workload.Object)
 	fits := s.fits
 	if s.workload.GetKind() == "Pod" {
 		member.Apply(t, s.workload.Object)
@@ -98,7 +138,7 @@ func askAboutKnownWorkload(t *testing.T, s sample, member *harness.Plane) {
 		member.Apply(t, s.workload.Idle(t))
 	}
 
-	server := serve(t, member.Kubeconfig)
+	server := serve(t, member.Kubeconfig, s.serverFlags()...)
 	bare := s.workload.Requirements()
 	bare.Namespace = s.workload.GetNamespace()
 	bare.PriorityClassName = s.workload.Template.Spec.PriorityClassName
@@ -111,21 +151,43 @@ func askAboutKnownWorkload(t *testing.T, s sample, member *harness.Plane) {
 	}
 }
 
+// estimate runs the command, and returns its maxReplicas.
+func estimate(t *testing.T, args ...string) int {
+	t.Helper()
+	return *estimateWithNotes(t, args...).MaxReplicas
+}
+
+type estimateOutput struct {
+	MaxReplicas *int
+	Notes       []struct{ Code string }
+}
+
+func estimateWithNotes(t *testing.T, args ...string) (answer estimateOutput) {
+	t.Helper()
+	var stderr strings.Builder
+	cmd := exec.Command(harness.HeadroomBinary(t), append([]string{"estimate", "-o", "json"}, args...)...)
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil || json.Unmarshal(out, &answer) != nil || answer.MaxReplicas == nil {
+		t.Fatalf("%v\n%s%s", err, out, &stderr)
+	}
+	return answer
+}
+
+// A dump has no API server to ask, and what these dumps lack may just not have been read.
 func TestCasesFromFiles(t *testing.T) {
 	eachSample(t, func(t *testing.T, s sample) {
 		t.Parallel()
-		var stderr strings.Builder
-		cmd := exec.Command(harness.HeadroomBinary(t), "estimate", "--from-file", "cluster.yaml", "-f", "workload.yaml", "-o", "json")
-		cmd.Dir = s.dir
-		cmd.Stderr = &stderr
-		out, err := cmd.Output()
-		if err != nil {
-			t.Fatalf("%v\n%s", err, &stderr)
+		if s.is("dryrun", "owed") {
+			t.Skip("the case needs a live cluster")
 		}
-		var answer struct{ MaxReplicas *int }
-		harness.Check(t, json.Unmarshal(out, &answer))
-		if answer.MaxReplicas == nil || *answer.MaxReplicas != s.fits {
-			t.Errorf("want maxReplicas %d, got:\n%s", s.fits, out)
+		workload := "workload.yaml"
+		if s.is("override") {
+			workload = "delivered.yaml"
+		}
+		answer := estimateWithNotes(t, "--from-file", filepath.Join(s.dir, "cluster.yaml"), "-f", filepath.Join(s.dir, workload))
+		if !s.is("admit") || len(answer.Notes) == 0 {
+			want(t, "maxReplicas", *answer.MaxReplicas, s.fits)
 		}
 	})
 }

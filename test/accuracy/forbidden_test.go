@@ -14,6 +14,7 @@ var optionalResources = []string{
 	"deployments", "replicasets", "statefulsets", "jobs", "cronjobs", "runtimeclasses", "priorityclasses",
 	"storageclasses", "csinodes", "csidrivers", "csistoragecapacities", "volumeattachments",
 	"deviceclasses", "resourceslices", "devicetaintrules", "resourceclaims", "resourceclaimtemplates", "reservations",
+	"mutatingwebhookconfigurations", "mutatingadmissionpolicies", "mutatingadmissionpolicybindings",
 }
 
 // reader returns the kubeconfig of a new user who may list and watch nodes, pods and the resources.

@@ -33,7 +33,7 @@ func TestFits(t *testing.T) {
 			t.Skip("the count is reasoned")
 		}
 		t.Parallel()
-		member := sharedEtcd(t).StartPlane(t, harness.PlaneOptions{})
+		member := sharedEtcd(t).StartPlane(t, harness.PlaneOptions{Flags: s.flags})
 		member.Apply(t, s.cluster...)
 		member.Apply(t, s.claims...)
 		member.StartScheduler(t)
@@ -47,7 +47,7 @@ func TestFits(t *testing.T) {
 		member.StartControllers(t, controllers...)
 		go wait.UntilWithContext(t.Context(), func(ctx context.Context) { provision(ctx, member) }, 100*time.Millisecond)
 		awaitQuiet(t, member)
-		want(t, "replicas placed", oracle.Trial{Plane: member, Workload: s.workload, Grace: quiet}.Count(t), s.fits)
+		want(t, "replicas placed", oracle.Trial{Plane: member, Workload: s.delivered, Grace: quiet}.Count(t), s.fits)
 	})
 }
 

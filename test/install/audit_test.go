@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"testing"
 
-	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	auditv1 "k8s.io/apiserver/pkg/apis/audit/v1"
 
@@ -44,27 +43,17 @@ func (a account) user() string { return "system:serviceaccount:" + a.namespace +
 // kubeconfig waits until the authorizer has seen the account's role, and returns its kubeconfig.
 func (a account) kubeconfig(t *testing.T) string {
 	t.Helper()
-	role, err := a.plane.Kube.RbacV1().ClusterRoles().Get(t.Context(), a.name, metav1.GetOptions{})
-	harness.Check(t, err)
-	rule := role.Rules[0]
-	harness.Await(t, "the role is in force", true, func() bool {
-		review, err := a.plane.Kube.AuthorizationV1().SubjectAccessReviews().Create(t.Context(), &authorizationv1.SubjectAccessReview{
-			Spec: authorizationv1.SubjectAccessReviewSpec{User: a.user(), ResourceAttributes: &authorizationv1.ResourceAttributes{
-				Verb: rule.Verbs[0], Group: rule.APIGroups[0], Resource: rule.Resources[0],
-			}},
-		}, metav1.CreateOptions{})
-		harness.Check(t, err)
-		return review.Status.Allowed
-	})
+	a.plane.AwaitRole(t, a.name, a.user())
 	return a.plane.ServiceAccountKubeconfig(t, a.namespace, a.name)
 }
 
 // wantExactRole checks that the account has been forbidden nothing, and has used every resource
-// that its role names.
+// that its role names, apart from those of the table of kinds, which are read only on demand.
 func (a account) wantExactRole(t *testing.T) {
 	t.Helper()
 	role, err := a.plane.Kube.RbacV1().ClusterRoles().Get(t.Context(), a.name, metav1.GetOptions{})
 	harness.Check(t, err)
+	onDemand := tableResources()
 	harness.Eventually(t, func() error {
 		used := map[string]bool{}
 		for _, e := range a.requests(t) {
@@ -77,7 +66,7 @@ func (a account) wantExactRole(t *testing.T) {
 		}
 		for _, rule := range role.Rules {
 			for _, resource := range rule.Resources {
-				if name := path.Join(rule.APIGroups[0], resource); !used[name] {
+				if name := path.Join(rule.APIGroups[0], resource); !used[name] && !onDemand.Has(name) {
 					return fmt.Errorf("%s may use %s, and never did", a.user(), name)
 				}
 			}

@@ -27,6 +27,7 @@ var everyOption = []string{
 	"image.digest=sha256:" + strings.Repeat("a", 64), "image.pullSecrets[0].name=pull", "resources.limits.memory=1Gi",
 	"podLabels.a=b", "podLabels.app=ignored", "podAnnotations.a=b", "nodeSelector.a=b", "tolerations[0].operator=Exists",
 	"priorityClassName=system-cluster-critical", "extraArgs={--kube-api-qps=50}", "extraEnv[0].name=GOGC", "extraEnv[0].value=off",
+	"dryRunPods=true", "ignoredResources={nvidia.com/gpumem,example.com}", "kinds[0].group=example.com", "kinds[0].kind=Farm", "kinds[0].resource=farms",
 }
 
 func TestChartLints(t *testing.T) {
@@ -52,9 +53,10 @@ func TestChartRefusesBadValues(t *testing.T) {
 		"maxStaleness=soon":                      "/maxStaleness",
 		"tls.secret=typo":                        "secret",
 		"controlPlane.externalName=host:10352":   "/controlPlane/externalName",
-		"part=control-plane":                     "set controlPlane.externalName",
-		"part=member-access":                     "is for home host",
-		"tls.certManager.enabled=true":           "set tls.certManager.issuerRef.name",
+		"kinds[0].group=a.b,kinds[0].kind=A,kinds[0].resource=*": "/kinds/0/resource",
+		"part=control-plane":           "set controlPlane.externalName",
+		"part=member-access":           "is for home host",
+		"tls.certManager.enabled=true": "set tls.certManager.issuerRef.name",
 	} {
 		if out, err := helm(t, append([]string{"template", chart}, set(value)...)...); err == nil || !strings.Contains(out, want) {
 			t.Errorf("%s: got %v, want an error with %q", value, err, want)
@@ -129,7 +131,7 @@ func checkOptionalObjects(t *testing.T, r release, name string) {
 		}
 	}
 	secret, _, _ := unstructured.NestedString(certificate.Object, "spec", "secretName")
-	if !slices.ContainsFunc(r.deployment(t, name).Spec.Template.Spec.Volumes, func(v corev1.Volume) bool { return v.Secret.SecretName == secret }) {
+	if !slices.ContainsFunc(r.deployment(t, name).Spec.Template.Spec.Volumes, func(v corev1.Volume) bool { return v.Secret != nil && v.Secret.SecretName == secret }) {
 		t.Errorf("the pod does not mount the certificate's Secret %s", secret)
 	}
 

@@ -1,5 +1,7 @@
 {{- if and .Values.dryRunPods (include "headroom.inMember" .) }}
-{{- if not (semverCompare ">=1.30-0" .Capabilities.KubeVersion.Version) }}
+{{- /* `helm template` knows only a version, and an API server that was built from source has none. */}}
+{{- $served := .Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy" }}
+{{- if not (or $served (ge (regexFind "^[0-9]+" .Capabilities.KubeVersion.Minor | atoi) 30)) }}
 {{- fail "dryRunPods needs Kubernetes 1.30 or later in the member: without a ValidatingAdmissionPolicy, the estimator could create real pods" }}
 {{- end }}
 {{- $subjects := list (dict "kind" "ServiceAccount" "name" "headroom" "namespace" .Release.Namespace) }}

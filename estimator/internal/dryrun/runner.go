@@ -42,7 +42,6 @@ type Runner struct {
 	changed func(snapshot.Ref)
 	// Holds have a lane of their own, so that a backlog of them cannot keep a question waiting.
 	questions, holds lane
-	now              func() time.Time
 
 	mu      sync.Mutex
 	records *lru.Cache // of key and *record
@@ -92,7 +91,6 @@ func New(cluster Cluster, changed func(snapshot.Ref)) *Runner {
 		changed:   changed,
 		questions: lane{make(chan *Trial, 64), rate.NewLimiter(20, 40), 8},
 		holds:     lane{make(chan *Trial, 1024), rate.NewLimiter(5, 10), 2},
-		now:       time.Now,
 		records:   lru.New(maxRemembered),
 	}
 }
@@ -114,7 +112,7 @@ func (r *Runner) Lookup(view snapshot.View, t *template.Template, forQuestion bo
 	if known {
 		outcome = rec.outcome
 	}
-	age := r.now().Sub(rec.at)
+	age := time.Since(rec.at)
 	if known && age < outcome.lifetime() {
 		return outcome, nil
 	}
@@ -174,7 +172,7 @@ func (r *Runner) enqueue(trial *Trial, urgent bool) bool {
 	case l.waiting <- trial:
 		trial.record.trial = trial
 		if urgent {
-			trial.asked = r.now()
+			trial.asked = time.Now()
 		}
 		return true
 	default:
@@ -260,6 +258,6 @@ func (r *Runner) store(trial *Trial, outcome Outcome) (changed bool) {
 	if outcome.Failure != nil && before.Admitted != "" {
 		outcome = before
 	}
-	*rec = record{outcome: outcome, at: r.now(), policy: trial.policy}
+	*rec = record{outcome: outcome, at: time.Now(), policy: trial.policy}
 	return outcome.Admitted != before.Admitted || outcome.Denial != before.Denial
 }

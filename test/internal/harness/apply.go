@@ -103,11 +103,12 @@ func (p *Plane) Patch(t testing.TB, o *Object, patch string, subresource ...stri
 	return stored
 }
 
-// Delete removes objects without a grace period. Their dependents stay.
+// Delete removes objects without a grace period. Their dependents stay, unless a garbage collector
+// runs. It works in a clean-up.
 func (p *Plane) Delete(t testing.TB, objects ...*Object) {
 	t.Helper()
 	for _, o := range objects {
-		Check(t, p.Client(t, o).Delete(t.Context(), o.GetName(), atOnce))
+		Check(t, p.Client(t, o).Delete(context.Background(), o.GetName(), atOnce))
 	}
 }
 
@@ -222,7 +223,8 @@ var generated = []schema.GroupVersionResource{
 }
 
 // Wipe deletes what Apply created, and all pods, claims, reservations and objects that
-// controllers make. Namespaces and custom resource definitions stay. It works in a clean-up.
+// controllers make. Custom resource definitions stay, and so do namespaces, without their labels.
+// It works in a clean-up.
 func (p *Plane) Wipe(t testing.TB) {
 	t.Helper()
 	ctx := context.Background() // A test's own context has ended by its clean-ups.
@@ -235,6 +237,7 @@ func (p *Plane) Wipe(t testing.TB) {
 			Check(t, ignoreNotFound(p.Dynamic.Resource(a.resource).Namespace(a.namespace).Delete(ctx, a.name, atOnce)))
 		}
 	}
+	p.unlabelNamespaces(ctx, t)
 	// A running controller may put something back before it sees that the owner is gone.
 	Eventually(t, func() (unfinished error) {
 		for _, resource := range generated {
@@ -248,6 +251,19 @@ func (p *Plane) Wipe(t testing.TB) {
 		}
 		return unfinished
 	})
+}
+
+func (p *Plane) unlabelNamespaces(ctx context.Context, t testing.TB) {
+	t.Helper()
+	namespaces, err := p.Kube.CoreV1().Namespaces().List(ctx, metav1.ListOptions{})
+	Check(t, err)
+	for _, namespace := range namespaces.Items {
+		if len(namespace.Labels) > 1 { // the API server keeps one
+			namespace.Labels = nil
+			_, err := p.Kube.CoreV1().Namespaces().Update(ctx, &namespace, metav1.UpdateOptions{})
+			Check(t, err)
+		}
+	}
 }
 
 func (p *Plane) deleteAll(ctx context.Context, resource schema.GroupVersionResource) (found bool, err error) {

@@ -7,6 +7,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/client-go/kubernetes/scheme"
 )
 
 // InstallKarmada makes the plane stand in for a Karmada control plane: it serves, without
@@ -17,6 +20,31 @@ func (p *Plane) InstallKarmada(t testing.TB) {
 	p.Define(t, "Cluster", "work.karmada.io/v1alpha2", "ClusterResourceBinding", "clusterresourcebindings")
 	p.Define(t, "Namespaced", "work.karmada.io/v1alpha1", "Work", "works")
 	p.Define(t, "Cluster", "cluster.karmada.io/v1alpha1", "Cluster", "clusters")
+	p.Define(t, "Namespaced", "policy.karmada.io/v1alpha1", "OverridePolicy", "overridepolicies")
+	p.Define(t, "Cluster", "policy.karmada.io/v1alpha1", "ClusterOverridePolicy", "clusteroverridepolicies")
+}
+
+// DefineKindOf makes the plane serve an object's kind, if that is a custom one. It returns the resource's name.
+func (p *Plane) DefineKindOf(t testing.TB, o *Object) string {
+	t.Helper()
+	resource, _ := meta.UnsafeGuessKindToResource(o.GroupVersionKind())
+	if !scheme.Scheme.Recognizes(o.GroupVersionKind()) {
+		p.Define(t, "Namespaced", o.GetAPIVersion(), o.GetKind(), resource.Resource)
+	}
+	return resource.Resource
+}
+
+// Override returns an OverridePolicy, of the object's own name, with one rule of plaintext operations.
+func Override(t testing.TB, o *Object, targetCluster string, operations ...string) *Object {
+	t.Helper()
+	return Parse(t, `
+apiVersion: policy.karmada.io/v1alpha1
+kind: OverridePolicy
+metadata: {namespace: %q, name: %q}
+spec:
+  resourceSelectors: [{apiVersion: %q, kind: %q, name: %[2]q}]
+  overrideRules: [{targetCluster: %[5]s, overriders: {plaintext: [%[6]s]}}]
+`, o.GetNamespace(), o.GetName(), o.GetAPIVersion(), o.GetKind(), targetCluster, strings.Join(operations, ", "))[0]
 }
 
 // Define makes the plane serve another project's resource, with no schema.
@@ -26,7 +54,7 @@ func (p *Plane) Define(t testing.TB, scope, groupVersion, kind, plural string) {
 	p.ApplyYAML(t, `
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
-metadata: {name: %[5]s.%[1]s}
+metadata: {name: %[5]s.%[1]s, annotations: {api-approved.kubernetes.io: "unapproved, for a test"}}
 spec:
   group: %[1]s
   names: {kind: %[3]s, plural: %[5]s}
@@ -50,6 +78,12 @@ func BindingName(o *Object) string {
 // replicas, divided by available room, and is not scheduled yet.
 func (p *Plane) Bind(t testing.TB, workload *Object, replicas int) *Object {
 	t.Helper()
+	return p.BindWith(t, workload, fmt.Sprintf("replicas: %d, replicaRequirements: %s", replicas, JSON(t, NewWorkload(t, workload).Requirements())))
+}
+
+// BindWith is Bind with the fields that say what the workload needs, in YAML's flow style.
+func (p *Plane) BindWith(t testing.TB, workload *Object, needs string) *Object {
+	t.Helper()
 	return p.ApplyYAML(t, `
 apiVersion: work.karmada.io/v1alpha2
 kind: ResourceBinding
@@ -57,14 +91,12 @@ metadata:
   namespace: %q
   name: %q
   labels: {propagationpolicy.karmada.io/permanent-id: test}
-spec:
-  resource: %s
-  replicas: %d
-  replicaRequirements: %s
-  schedulerName: default-scheduler
-  placement:
-    replicaScheduling: {replicaSchedulingType: Divided, replicaDivisionPreference: Aggregated}
-`, workload.GetNamespace(), BindingName(workload), reference(workload), replicas, JSON(t, NewWorkload(t, workload).Requirements()))[0]
+spec: {
+  resource: %s,
+  schedulerName: default-scheduler,
+  placement: {replicaScheduling: {replicaSchedulingType: Divided, replicaDivisionPreference: Aggregated}},
+  %s}
+`, workload.GetNamespace(), BindingName(workload), reference(workload), needs)[0]
 }
 
 // Submit stores a workload in this plane and binds it. It returns the binding.

@@ -6,6 +6,15 @@ import (
 	"testing"
 )
 
+// KarmadaBinary is the path of a program in KARMADA_BIN, where its name may start with "karmada-".
+func KarmadaBinary(name string) string {
+	path := filepath.Join(os.Getenv("KARMADA_BIN"), name)
+	if _, err := os.Stat(path); err == nil {
+		return path
+	}
+	return filepath.Join(os.Getenv("KARMADA_BIN"), "karmada-"+name)
+}
+
 // StartKarmadaScheduler runs the karmada-scheduler in KARMADA_BIN, with an estimator at a loopback
 // address. It joins Cluster with a summary so large that only the estimator limits it.
 func (p *Plane) StartKarmadaScheduler(t testing.TB, estimator string, flags ...string) *Process {
@@ -31,7 +40,7 @@ status:
   resourceSummary:
     allocatable: {cpu: "10000", memory: 100Ti, pods: "100000"}
 `, Cluster, Port(estimator))
-	return Start(t, filepath.Join(os.Getenv("KARMADA_BIN"), "karmada-scheduler"), append([]string{
+	return Start(t, KarmadaBinary("scheduler"), append([]string{
 		"--kubeconfig=" + p.Kubeconfig,
 		"--kube-api-qps=2000",
 		"--kube-api-burst=2000",

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
+	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -29,6 +30,23 @@ func (p *Plane) ServiceAccountKubeconfig(t testing.TB, namespace, name string) s
 	config := rest.AnonymousClientConfig(p.Config)
 	config.BearerToken = issued.Status.Token
 	return WriteKubeconfig(t, config)
+}
+
+// AwaitRole waits until the authorizer has seen that a user has a ClusterRole.
+func (p *Plane) AwaitRole(t testing.TB, name, user string) {
+	t.Helper()
+	role, err := p.Kube.RbacV1().ClusterRoles().Get(t.Context(), name, metav1.GetOptions{})
+	Check(t, err)
+	rule := role.Rules[0]
+	Await(t, "the role is in force", true, func() bool {
+		review, err := p.Kube.AuthorizationV1().SubjectAccessReviews().Create(t.Context(), &authorizationv1.SubjectAccessReview{
+			Spec: authorizationv1.SubjectAccessReviewSpec{User: user, ResourceAttributes: &authorizationv1.ResourceAttributes{
+				Verb: rule.Verbs[0], Group: rule.APIGroups[0], Resource: rule.Resources[0],
+			}},
+		}, metav1.CreateOptions{})
+		Check(t, err)
+		return review.Status.Allowed
+	})
 }
 
 // WriteKubeconfig stores a server's address, its CA and inline credentials, and returns the path.

@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// Workload is a Deployment, StatefulSet, ReplicaSet, Job, CronJob or Pod, with its pod template.
+// Workload is a Pod, a CronJob or an object that has a spec.template, with its pod template.
 type Workload struct {
 	*Object
 	Template corev1.PodTemplateSpec

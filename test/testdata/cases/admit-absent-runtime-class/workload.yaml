@@ -1,4 +1,4 @@
-# Reasoned: a RuntimeClass that the member lacks limits nothing, so only the host port does.
+# The pod names a runtime class that exists nowhere.
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: web, namespace: shop}
