@@ -28,15 +28,19 @@ type count struct {
 	parts        []part
 	trials       []*dryrun.Trial // dry runs that will tell more of the parts
 	explainer    *explainer      // nil unless the count is to be explained
+	doubts       doubts
+	// first has the replicas of a StatefulSet that are placed before the rest is counted.
+	first firstReplicas
 }
 
 // part is one pod of a count.
 type part struct {
 	admission.Pod
-	name     string
-	replicas int32 // in each set
-	bare     bool
-	around   fit.Surroundings
+	name          string
+	replicas      int32 // in each set
+	bare          bool
+	preemptsBelow int32
+	around        fit.Surroundings
 }
 
 // admit resolves and admits the question's pods afresh, and says where their templates came from.
@@ -51,8 +55,13 @@ func (c *count) admit(state *member.State, s subject) (source string, err error)
 	if !s.FromScheduler && s.Components == nil {
 		c.explainer = c.e.newExplainer(state, s.Question)
 	}
+	c.doubts = doubts{wanted: true}
 	for _, p := range resolved.list {
+		c.doubts.noteTemplate(state, s, &p.Template)
 		c.add(state.View, p)
+	}
+	if !c.sets {
+		c.admitFirstReplicas(state, resolved.list[0])
 	}
 	return resolved.source(), nil
 }
@@ -61,14 +70,19 @@ func (c *count) add(view snapshot.View, p askedPod) {
 	if c.explainer != nil {
 		c.explainer.noteTemplate(&p.Template)
 	}
+	c.parts = append(c.parts, c.admitPart(view, p))
+}
+
+func (c *count) admitPart(view snapshot.View, p askedPod) part {
 	admitted, remarks := c.e.admitter.AdmitAsked(view, p.Template)
-	c.parts = append(c.parts, part{Pod: admitted, name: p.name, replicas: p.replicas, bare: p.Fidelity == template.Bare})
+	c.doubts.caveats.Merge(remarks.Caveats)
 	if remarks.Trial != nil {
 		c.trials = append(c.trials, remarks.Trial)
 	}
 	if c.explainer != nil {
 		c.explainer.noteAdmission(remarks.Notes)
 	}
+	return part{Pod: admitted, name: p.name, replicas: p.replicas, bare: p.Fidelity == template.Bare, preemptsBelow: remarks.PreemptsBelow}
 }
 
 // placesSets reports whether the parts have rules that packing them by their resources would miss.
@@ -79,10 +93,8 @@ func (c *count) placesSets() bool {
 // run counts on the state itself if that is quick. Otherwise it takes a copy, and closes the state
 // first, so that a slow question holds up neither events nor other questions.
 func (c *count) run(ctx context.Context, state *member.State, variation placement.Variation) (fit.Result, error) {
-	for _, p := range c.parts {
-		if p.Replica == nil {
-			return fit.Result{Exact: true, Limit: c.blame(p, p.Refusal)}, nil
-		}
+	if result, refused := c.refusal(); refused {
+		return result, nil
 	}
 	whatIf := state.Placements.WhatIf(state.View, variation)
 	long := c.explainer != nil || c.sets || whatIf.HasTasks()
@@ -91,6 +103,9 @@ func (c *count) run(ctx context.Context, state *member.State, variation placemen
 		p.around = whatIf.Surroundings(state.View, p.Replica, c.placesSets())
 		long = long || !p.Quick() || len(p.around.Neighbours) > 0
 	}
+	c.first.surround(state.View, whatIf)
+	c.doubts.noteHolds(state, c, whatIf, variation)
+	long = long || len(c.first.runs) > 0
 	if !long && whatIf.Unchanged() {
 		return c.on(context.WithoutCancel(ctx), whatIf), nil
 	}
@@ -103,6 +118,16 @@ func (c *count) run(ctx context.Context, state *member.State, variation placemen
 		return c.on(context.WithoutCancel(ctx), whatIf), nil
 	}
 	return c.runLong(ctx, whatIf)
+}
+
+// refusal is the result if admission refuses one of the parts.
+func (c *count) refusal() (result fit.Result, refused bool) {
+	for _, p := range c.parts {
+		if p.Replica == nil {
+			return fit.Result{Exact: true, Limit: c.blame(p, p.Refusal)}, true
+		}
+	}
+	return result, false
 }
 
 // blame names the pod set that a limit is about, if there are several.
@@ -130,11 +155,13 @@ func (c *count) runLong(ctx context.Context, whatIf *placement.WhatIf) (fit.Resu
 	placing, stopPlacing := context.WithDeadline(ctx, halfwayTo(c.deadline))
 	defer stopPlacing()
 	whatIf.Place(placing)
+	first, complete := c.placeFirstReplicas(ctx, whatIf)
 	for i := range c.parts {
 		p := &c.parts[i]
 		p.around = whatIf.WithAdded(p.around, p.Replica, c.placesSets())
 	}
 	result := c.on(ctx, whatIf)
+	c.addFirstReplicas(&result, first, complete)
 	foundNothingInTime := result.Replicas == 0 && result.Limit.Rule == fit.WorkBudget && !result.Provisional
 	if c.forScheduler && foundNothingInTime {
 		return result, ErrOutOfTime
@@ -181,6 +208,9 @@ func (c *count) on(ctx context.Context, whatIf *placement.WhatIf) (result fit.Re
 		result.Suffer(lossTo(ctx, unplaced, components))
 	}
 	c.applyQuota(&result, whatIf)
+	if c.first.stuck {
+		result.Lower(0, fit.Limit{Rule: fit.Ordered, Detail: "an earlier pod of the StatefulSet cannot start"})
+	}
 	switch {
 	case c.explainer == nil:
 	case c.sets:

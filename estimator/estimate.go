@@ -49,6 +49,10 @@ func (e *Estimator) Estimate(ctx context.Context, q Question) (Answer, error) {
 		c.deadline = least
 	}
 	result, err := c.run(ctx, state, e.variation(state, &q))
+	state.Close()
+	if err == nil {
+		answer.Caveats = c.doubts.settle(ctx, &c, &result)
+	}
 	answer.Replicas = result.Replicas
 	answer.Exact = result.Exact
 	answer.Held = result.Held
@@ -92,6 +96,8 @@ func (e *Estimator) variation(state *member.State, q *Question) (v placement.Var
 	if q.UseReservations {
 		v.Without = state.Ledger.ReservedFor(q.Workload)
 	}
+	// A DaemonSet's missing pods are the very ones that are asked about.
+	v.Without = append(v.Without, state.Ledger.OwedByDaemon(q.Workload)...)
 	if q.ExcludeNodes != nil {
 		nodes := state.View.Nodes().List
 		v.Excluded = make([]bool, len(nodes))

@@ -42,6 +42,9 @@ type Options struct {
 	HoldTTL time.Duration
 	// WorkBudget is how long a question may take.
 	WorkBudget time.Duration
+	// ArrivalGrace is how long after a workload's creation the scheduler's questions take a missing claim or
+	// affinity partner to be on its way. With 0, they never do.
+	ArrivalGrace time.Duration
 	// Each of these turns a feature off.
 	NoTemplates, NoQuota, NoMemberHolds, NoAssumedHolds, NoReservations bool
 	// DryRunPods has a live cluster's API server admit each pod, which takes the right to create pods.
@@ -92,13 +95,14 @@ func newEstimator(s *snapshot.Snapshot, options Options, config member.Config) *
 	e := &Estimator{
 		options:    options,
 		snapshot:   s,
-		resolver:   template.Resolver{ControlPlane: options.ControlPlane, RequestsOnly: options.NoTemplates},
+		resolver:   template.Resolver{ControlPlane: options.ControlPlane, RequestsOnly: options.NoTemplates, ArrivalGrace: options.ArrivalGrace},
 		longCounts: make(chan struct{}, halfTheCores+1),
 	}
 	if options.DryRunPods && s.Live() {
 		e.dryRuns = dryrun.New(s, func(workload snapshot.Ref) { e.member.Readmit(workload) })
 	}
 	e.admitter = admission.New(s, admission.Config{ApplyQuota: !options.NoQuota, IgnoredResources: options.IgnoredResources, DryRuns: e.dryRuns})
+	e.resolver.Storage = e.admitter.Cluster().Storage
 	config.Snapshot = s
 	config.Resolver = e.resolver
 	config.Admitter = e.admitter

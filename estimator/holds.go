@@ -18,7 +18,8 @@ type Hold struct {
 	Workload snapshot.Ref
 	// Source is "pending", "controller", "reservation", "binding" or "assumed".
 	Source string
-	// Name is the reservation's or the component's.
+	// Name is the reservation's or the component's. It is the pod's for a StatefulSet's replica that has
+	// its claims, the node's for a DaemonSet's, and begins with "rollout" for what larger pods will add.
 	Name string
 	// Replicas take room. Wanted also counts those that fit nowhere.
 	Replicas, Wanted int32

@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/limits"
+	"github.com/headroom-k8s/headroom/internal/caveat"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
 )
@@ -70,6 +71,8 @@ type Answer struct {
 	Freshness
 	// Explanation is nil for the scheduler, and for components.
 	Explanation *Explanation
+	// Caveats says why Replicas may be wrong. For a typical answer it is nil, and Caveats.All() is empty.
+	Caveats *caveat.List
 }
 
 // Freshness says how current the snapshot behind an answer was.

@@ -78,6 +78,8 @@ type askedPod struct {
 	template.Template
 	name     string
 	replicas int32 // in each set
+	// again makes the template once more. It needs the View, and is nil unless the pod is a workload's.
+	again func() template.Template
 }
 
 // source is where the templates came from. One that the request overruled speaks for all.
@@ -105,15 +107,25 @@ func (e *Estimator) resolve(view snapshot.View, s subject) (podList, error) {
 	}
 	resolved := podList{sets: sets}
 	for _, part := range parts {
-		t := e.resolver.Template(view, namespace, part)
+		build := func() template.Template { return e.templateOf(view, s, namespace, part) }
+		t := build()
 		if t.Source == template.Request && !s.FromScheduler && !sets {
 			t.Source = template.Caller
 		}
-		t.Bring(claimsOf(&s.Subject))
-		resolved.list = append(resolved.list, askedPod{t, part.Name, part.Replicas})
+		resolved.list = append(resolved.list, askedPod{t, part.Name, part.Replicas, build})
 		err = cmp.Or(err, limits.CheckPod(&t.Pod.Spec))
 	}
 	return resolved, err
+}
+
+func (e *Estimator) templateOf(view snapshot.View, s subject, namespace string, part template.Part) template.Template {
+	t := e.resolver.Template(view, namespace, part)
+	t.Bring(claimsOf(&s.Subject))
+	t.FindDaemonNodes(view, s.Workload)
+	if s.FromScheduler {
+		e.resolver.AllowGrace(view, s.Workload, &t)
+	}
+	return t
 }
 
 func (e *Estimator) partsOf(view snapshot.View, s subject) (parts []template.Part, sets bool, err error) {

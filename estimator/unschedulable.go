@@ -1,9 +1,12 @@
 package estimator
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/headroom-k8s/headroom/estimator/internal/member"
 
 	"github.com/headroom-k8s/headroom/snapshot"
 )
@@ -11,7 +14,8 @@ import (
 var kindsWithPods = []string{snapshot.KindDeployment, snapshot.KindStatefulSet, snapshot.KindReplicaSet, snapshot.KindJob}
 
 // Unschedulable counts the pods of a workload's current revision that kube-scheduler has found no
-// node for, for longer than a threshold. A workload that the member lacks has none.
+// node for, for longer than a threshold. So it does those that admission or quota has refused for as long,
+// unless an older revision has pods. A workload that the member lacks has none.
 func (e *Estimator) Unschedulable(ref snapshot.Ref, threshold time.Duration) (Answer, error) {
 	if !e.Ready() {
 		return Answer{}, ErrNotSynced
@@ -23,13 +27,29 @@ func (e *Estimator) Unschedulable(ref snapshot.Ref, threshold time.Duration) (An
 	case answer.Stale:
 		return answer, ErrStale
 	}
-	view := e.snapshot.View()
-	defer view.Close()
-	if w := view.Workload(ref); w != nil {
+	state := e.member.Read(context.Background(), e.deadline(context.Background()))
+	defer state.Close()
+	if w := state.View.Workload(ref); w != nil {
 		since := time.Now().Add(-max(0, threshold))
-		for g := range view.CurrentPods(w) {
+		answer.Replicas = refusedBefore(state, w, since)
+		for g := range state.View.CurrentPods(w) {
 			answer.Replicas += g.UnschedulableSince(since)
 		}
 	}
 	return answer, nil
+}
+
+// refusedBefore takes the controller's word if it gives one, since that covers every cause.
+func refusedBefore(state *member.State, w *snapshot.Workload, t time.Time) (refused int32) {
+	owed, keys := state.Ledger.Owing(state.View, w)
+	if !w.RefusedSince.IsZero() {
+		if w.RefusedSince.Before(t) {
+			return owed
+		}
+		return 0
+	}
+	for _, key := range keys {
+		refused += state.Placements.RefusedBefore(key, t)
+	}
+	return refused
 }

@@ -90,8 +90,9 @@ func decodeManifest(text string, table *kinds.Table, s *estimator.Subject) error
 
 // onlyWorkload passes over the table's kinds if there is a workload of a typed kind.
 func onlyWorkload(text string, table *kinds.Table) (workload runtime.Object, claims []runtime.Object, err error) {
-	file, others, err := manifest.ReadAnyWorkloads("manifest", strings.NewReader(text), table)
-	switch n := cmp.Or(len(file.Items), len(others)); {
+	file := manifest.Set{Kinds: table}
+	err = cmp.Or(file.Read("manifest", strings.NewReader(text)), file.Check("manifest"))
+	switch n := cmp.Or(len(file.Items), len(file.Others)); {
 	case err != nil:
 		return nil, nil, err
 	case n != 1:
@@ -99,7 +100,7 @@ func onlyWorkload(text string, table *kinds.Table) (workload runtime.Object, cla
 	case len(file.Items) == 1:
 		return file.Items[0], file.Claims, nil
 	}
-	return others[0].Object, file.Claims, others[0].Fault
+	return file.Others[0].Object, file.Claims, file.Others[0].Fault
 }
 
 func decodeRef(wire *headroompb.WorkloadReference, namespace string) snapshot.Ref {

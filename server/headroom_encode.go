@@ -9,6 +9,7 @@ import (
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
 	"github.com/headroom-k8s/headroom/estimator"
+	"github.com/headroom-k8s/headroom/internal/caveat"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
@@ -49,10 +50,15 @@ func encodeAnswer(workload snapshot.Ref, answer estimator.Answer) *headroompb.Es
 		}),
 		Freshness: encodeFreshness(answer.Freshness),
 		Overrides: x.Overrides,
+		Caveats:   encodeEach(answer.Caveats.All(), encodeCaveat),
 		PodSets: encodeEach(x.PodSets, func(s estimator.PodSet) *headroompb.PodSet {
 			return &headroompb.PodSet{Name: printable(s.Name), Pods: s.Pods, Requests: encodeCost(s.Cost), ReachableNodes: s.Reachable}
 		}),
 	}
+}
+
+func encodeCaveat(c caveat.Caveat) *headroompb.Caveat {
+	return &headroompb.Caveat{Code: c.Code, Direction: string(c.Direction), Message: printable(c.Message)}
 }
 
 func encodeShare(p estimator.PartitionShare) *headroompb.PartitionReplicas {
@@ -79,7 +85,7 @@ func encodeRecord(call record) *headroompb.RecentEstimate {
 	return &headroompb.RecentEstimate{
 		Time: timestamppb.New(call.time), Method: call.method, Workload: encodeRef(call.workload), Answer: call.Replicas, Exact: call.Exact,
 		TemplateSource: call.TemplateSource, Limit: encodeLimit(call.Limit), HeldReplicas: call.Held,
-		Freshness: encodeFreshness(call.Freshness), Degraded: call.problem,
+		Freshness: encodeFreshness(call.Freshness), Degraded: call.problem, Caveats: encodeEach(call.Caveats.All(), encodeCaveat),
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/headroom-k8s/headroom/estimator"
+	"github.com/headroom-k8s/headroom/internal/caveat"
 	"github.com/headroom-k8s/headroom/server/internal/certs"
 )
 
@@ -20,6 +21,7 @@ type metrics struct {
 	calls    map[outcome]callMetrics
 	sources  map[string]prometheus.Counter
 	degraded *prometheus.CounterVec
+	caveats  map[string]prometheus.Counter
 	lastCall atomic.Int64 // Unix seconds
 }
 
@@ -37,7 +39,7 @@ type callMetrics struct {
 func newMetrics(e *estimator.Estimator, keys *certs.Files) *metrics {
 	m := &metrics{
 		registry: prometheus.NewRegistry(), grpc: grpcprom.NewServerMetrics(),
-		calls: map[outcome]callMetrics{}, sources: map[string]prometheus.Counter{},
+		calls: map[outcome]callMetrics{}, sources: map[string]prometheus.Counter{}, caveats: map[string]prometheus.Counter{},
 	}
 	m.registry.MustRegister(
 		m.grpc,
@@ -71,6 +73,12 @@ func newMetrics(e *estimator.Estimator, keys *certs.Files) *metrics {
 		m.sources[source] = sources.WithLabelValues(source)
 	}
 
+	caveats := auto.NewCounterVec(prometheus.CounterOpts{
+		Name: "headroom_caveats_total", Help: "Answers to Karmada that may be wrong, by the code of the caveat.",
+	}, []string{"code"})
+	for _, code := range caveat.Codes() {
+		m.caveats[code] = caveats.WithLabelValues(code)
+	}
 	m.degraded = auto.NewCounterVec(prometheus.CounterOpts{
 		Name: "headroom_degraded_answers_total",
 		Help: "Answers to Karmada that were -1, a lower bound for lack of time, or given without the control plane.",
@@ -94,6 +102,9 @@ func (m *metrics) observe(call *record) {
 	m.lastCall.Store(call.time.Unix())
 	if source := m.sources[call.TemplateSource]; source != nil {
 		source.Inc()
+	}
+	for _, code := range call.Caveats.All().Codes() {
+		m.caveats[code].Inc()
 	}
 	if call.reason != "" {
 		m.degraded.WithLabelValues(call.reason).Inc()

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"strings"
 	"sync"
 	"time"
 
@@ -63,6 +64,9 @@ func (call *record) log(skipped int) {
 		"method", call.method, "workload", call.workload.String(), "answer", call.Replicas, "exact", call.Exact,
 		"template", call.TemplateSource, "limit", call.Limit.Rule, "detail", call.Limit.Detail, "held", call.Held,
 		"snapshotAge", call.Age.Round(time.Millisecond),
+	}
+	if codes := call.Caveats.All().Codes(); len(codes) > 0 {
+		fields = append(fields, "caveats", strings.Join(codes, ","))
 	}
 	if call.problem != "" {
 		fields = append(fields, "degraded", call.problem)

@@ -58,6 +58,9 @@ func ReadWorkload(object runtime.Object, table *kinds.Table) (*Workload, error) 
 		return w, nil
 	}
 	kind := object.GetObjectKind().GroupVersionKind()
+	if _, typed := object.(*appsv1.DaemonSet); typed {
+		kind = appsv1.SchemeGroupVersion.WithKind(kindDaemonSet) // a watch leaves it out
+	}
 	meta := object.(metav1.Object)
 	w := workloadWithoutPods(NewRef(kind.GroupKind(), intern(meta.GetNamespace()), meta.GetName()), meta)
 	w.Custom = &Custom{Kind: table.RowOrGuess(kind.GroupKind()), APIVersion: intern(kind.GroupVersion().String())}

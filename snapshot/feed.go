@@ -63,7 +63,7 @@ func (s *Snapshot) newFeeds() map[string]feed {
 	}
 	for kind, resource := range map[string]schema.GroupVersionResource{
 		KindDeployment: apps("deployments"), KindReplicaSet: apps("replicasets"), KindStatefulSet: apps("statefulsets"),
-		KindJob: batch("jobs"), KindCronJob: batch("cronjobs"),
+		kindDaemonSet: apps("daemonsets"), KindJob: batch("jobs"), KindCronJob: batch("cronjobs"),
 	} {
 		feeds[kind] = newFeed(s.writer, resource, true, "their templates and missing pods are not known", workloadStore{s, kind})
 	}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -46,6 +48,9 @@ func (s *Snapshot) storeOf(kind schema.GroupKind) workloadStore {
 }
 
 func (s *Snapshot) follow(kind schema.GroupKind) *mirror.Mirror {
+	if kind.Group == appsv1.GroupName && kind.Kind == kindDaemonSet {
+		return s.watches.byResource["daemonsets"]
+	}
 	const loss = "the pods below these objects are not traced to their workload"
 	return mirror.Follow(&s.watches.Set, kind.WithVersion(""), loss, watchedStore[*Workload]{s.writer, s.storeOf(kind)})
 }

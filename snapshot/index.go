@@ -46,6 +46,7 @@ func (s *Snapshot) indexGroup(ns *namespace, g *Group, present bool) {
 	if !g.OnNode() {
 		return
 	}
+	s.countPriority(g.Priority, present)
 	for _, port := range g.Ports {
 		s.portUsers.Set(port.HostPort, g, present)
 	}
@@ -62,5 +63,16 @@ func (s *Snapshot) indexGroup(ns *namespace, g *Group, present bool) {
 				s.repellers.Set(name, g, present)
 			}
 		}
+	}
+}
+
+func (s *Snapshot) countPriority(priority int32, present bool) {
+	if present {
+		s.priorities[priority]++
+		return
+	}
+	s.priorities[priority]--
+	if s.priorities[priority] == 0 {
+		delete(s.priorities, priority)
 	}
 }

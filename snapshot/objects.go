@@ -34,10 +34,11 @@ func objectKinds() []objectKind {
 	devices := resourcev1.SchemeGroupVersion.WithResource
 	admission := admissionv1.SchemeGroupVersion.WithResource
 	const (
-		noMutators = "which pods they may mend is not known"
-		noVolumes  = "volume claims limit nothing"
-		noDevices  = "device claims limit nothing"
-		noLimits   = "attach limits are not applied in full"
+		noMutators   = "which pods they may mend is not known"
+		noValidators = "which pods they may refuse is not known"
+		noVolumes    = "volume claims limit nothing"
+		noDevices    = "device claims limit nothing"
+		noLimits     = "attach limits are not applied in full"
 	)
 	return []objectKind{
 		{core("namespaces"), "Namespace", false, PolicyChanged, "namespace selectors see only namespaces' names"},
@@ -54,6 +55,9 @@ func objectKinds() []objectKind {
 		{admission("mutatingwebhookconfigurations"), "MutatingWebhookConfiguration", false, PolicyChanged, noMutators},
 		{admission("mutatingadmissionpolicies"), "MutatingAdmissionPolicy", false, PolicyChanged, noMutators},
 		{admission("mutatingadmissionpolicybindings"), "MutatingAdmissionPolicyBinding", false, PolicyChanged, noMutators},
+		{admission("validatingwebhookconfigurations"), "ValidatingWebhookConfiguration", false, PolicyChanged, noValidators},
+		{admission("validatingadmissionpolicies"), "ValidatingAdmissionPolicy", false, PolicyChanged, noValidators},
+		{admission("validatingadmissionpolicybindings"), "ValidatingAdmissionPolicyBinding", false, PolicyChanged, noValidators},
 		{core("persistentvolumeclaims"), "PersistentVolumeClaim", true, ClaimsChanged, noVolumes},
 		{core("persistentvolumes"), "PersistentVolume", false, ClaimsChanged, "the topology of volumes is not applied"},
 		{storage("storageclasses"), "StorageClass", false, ClaimsChanged, "the topology of storage classes is not applied"},
@@ -100,6 +104,12 @@ func (objectStore) Trim(object runtime.Object) runtime.Object {
 		for i := range o.Webhooks {
 			o.Webhooks[i].ClientConfig = admissionv1.WebhookClientConfig{}
 		}
+	case *admissionv1.ValidatingWebhookConfiguration:
+		for i := range o.Webhooks {
+			o.Webhooks[i].ClientConfig = admissionv1.WebhookClientConfig{}
+		}
+	case *admissionv1.ValidatingAdmissionPolicy:
+		o.Spec = admissionv1.ValidatingAdmissionPolicySpec{MatchConstraints: o.Spec.MatchConstraints}
 	}
 	return object
 }

@@ -26,14 +26,27 @@ type Policy struct {
 	DefaultPriorityClass string
 	// Labels are the namespace's, and nil if the cluster lacks it.
 	Labels map[string]string
+	// PluginAnnotation is one of the namespace's annotations that an optional admission plugin reads, or empty.
+	PluginAnnotation string
+	// HooksVersion changes with the cluster's admission webhooks and policies.
+	HooksVersion uint64
 	// Version changes when anything but quota does that bears on admitting the namespace's pods.
 	Version uint64
+}
+
+// pluginAnnotations are those of PodTolerationRestriction, PodNodeSelector, and OpenShift's like of it.
+var pluginAnnotations = []string{
+	"scheduler.alpha.kubernetes.io/defaultTolerations",
+	"scheduler.alpha.kubernetes.io/tolerationsWhitelist",
+	"scheduler.alpha.kubernetes.io/node-selector",
+	"openshift.io/node-selector",
 }
 
 // Policy has no more than DefaultPriorityClass for an empty or unknown namespace.
 func (v View) Policy(namespace string) Policy {
 	policy := v.s.policies[namespace]
 	policy.DefaultPriorityClass = v.s.defaultPriorityClass
+	policy.HooksVersion = v.s.hooksVersion
 	policy.Version = max(policy.Version, v.s.policyVersion)
 	return policy
 }
@@ -52,9 +65,13 @@ func (s *Snapshot) updatePolicy(changed runtime.Object) {
 		s.updateDefaultPriorityClass()
 		s.policyVersion = version
 		return
-	case *nodev1.RuntimeClass, *admissionv1.MutatingWebhookConfiguration, *admissionv1.MutatingAdmissionPolicy,
-		*admissionv1.MutatingAdmissionPolicyBinding:
+	case *nodev1.RuntimeClass:
 		s.policyVersion = version
+		return
+	case *admissionv1.MutatingWebhookConfiguration, *admissionv1.MutatingAdmissionPolicy, *admissionv1.MutatingAdmissionPolicyBinding,
+		*admissionv1.ValidatingWebhookConfiguration, *admissionv1.ValidatingAdmissionPolicy, *admissionv1.ValidatingAdmissionPolicyBinding:
+		s.policyVersion = version
+		s.hooksVersion = version
 		return
 	default:
 		return
@@ -64,6 +81,11 @@ func (s *Snapshot) updatePolicy(changed runtime.Object) {
 	if ns, err := core.Namespaces().Lister().Get(namespace); err == nil {
 		p.Terminating = ns.Status.Phase == corev1.NamespaceTerminating
 		p.Labels = labels.Merge(ns.Labels, labels.Set{corev1.LabelMetadataName: namespace})
+		for _, key := range pluginAnnotations {
+			if ns.Annotations[key] != "" {
+				p.PluginAnnotation = key
+			}
+		}
 	}
 	p.LimitRanges, _ = core.LimitRanges().Lister().LimitRanges(namespace).List(labels.Everything())
 	p.Quotas, _ = core.ResourceQuotas().Lister().ResourceQuotas(namespace).List(labels.Everything())
@@ -102,7 +124,7 @@ func (v View) QuotaUsed(quota *corev1.ResourceQuota, name corev1.ResourceName) i
 	if known && !ns.grown {
 		return used
 	}
-	if resource, ok := strings.CutPrefix(string(name), "limits."); ok {
+	if resource, ok := strings.CutPrefix(string(name), LimitPrefix); ok {
 		return max(used, ns.limits.of(corev1.ResourceName(resource)))
 	}
 	resource := strings.TrimPrefix(strings.TrimPrefix(string(name), corev1.DefaultResourceRequestsPrefix), "count/")

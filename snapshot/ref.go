@@ -22,6 +22,9 @@ const (
 	KindPod         = "Pod"
 )
 
+// kindDaemonSet is always watched too, but is read by the table of kinds.
+const kindDaemonSet = "DaemonSet"
+
 // Ref names a workload of any kind, as Karmada does: without a UID. The zero Ref names none.
 type Ref struct {
 	Kind, Namespace, Name string

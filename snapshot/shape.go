@@ -2,8 +2,11 @@ package snapshot
 
 import (
 	"hash/maphash"
+	"slices"
 	"strings"
 	"sync"
+
+	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -54,7 +57,9 @@ type Shape struct {
 	Outline Outline
 	// Nominated is the node on which kube-scheduler is making room for the pods, if they are pending.
 	Nominated string
-	// Priority is set for pending pods.
+	// DaemonNode is the node that a DaemonSet has meant the pods for, while they have none.
+	DaemonNode string
+	// Priority is set for pods that have not ended.
 	Priority int32
 
 	limits Amounts
@@ -82,11 +87,15 @@ func draftShape(pod *corev1.Pod) Shape {
 	}
 	if s.Stage == Pending {
 		s.Nominated = pod.Status.NominatedNodeName
-		s.Priority = ptr.Deref(pod.Spec.Priority, 0)
+	}
+	if s.Stage <= Pending && pod.Spec.Affinity != nil {
+		s.DaemonNode, _ = daemonutil.GetTargetNodeName(pod) // most pods have none
 	}
 	var id shapeID
 	if s.Stage < Succeeded {
 		s.Labels = pod.Labels
+		s.Priority = ptr.Deref(pod.Spec.Priority, 0)
+		id.mix([3]string{"priority and node", s.DaemonNode}, int64(s.Priority))
 		s.Cost = CostOf(pod)
 		s.Unrequested = UnrequestedOf(pod)
 		s.limits = limitsOf(pod)
@@ -148,6 +157,23 @@ func (s *Shape) Deployment() Ref {
 		}
 	}
 	return Ref{}
+}
+
+// LimitPrefix marks the limits in a Footprint, as in a quota.
+//
+// Deprecated: It is exported only for Headroom's own packages.
+const LimitPrefix = "limits."
+
+// Footprint is what each pod takes of its node and of quotas: its Cost, and its limits.
+func (s *Shape) Footprint() Amounts {
+	footprint := slices.Clone(s.Cost)
+	for _, limit := range s.limits {
+		if limit.Name == corev1.ResourceCPU || limit.Name == corev1.ResourceMemory {
+			footprint = append(footprint, Amount{LimitPrefix + limit.Name, limit.Value})
+		}
+	}
+	slices.SortFunc(footprint, Amount.Compare)
+	return footprint
 }
 
 // OnNode reports whether the pods take room on their nodes.

@@ -36,6 +36,7 @@ type Snapshot struct {
 	repellers   index.Multimap[string, *Group] // by the namespace that their anti-affinity is aimed at
 	portUsers   index.Multimap[int32, *Group]
 	volumeUsers index.Multimap[struct{}, *Group]
+	priorities  map[int32]int // how many groups on nodes have each
 	podVersion  string
 	relists     uint32
 
@@ -44,6 +45,7 @@ type Snapshot struct {
 
 	policies             map[string]Policy
 	policyVersion        uint64 // of what holds for all namespaces
+	hooksVersion         uint64
 	defaultPriorityClass string
 
 	reservations       map[string]*reservationv1.Reservation
@@ -65,6 +67,7 @@ func New() *Snapshot {
 		repellers:         index.Multimap[string, *Group]{},
 		portUsers:         index.Multimap[int32, *Group]{},
 		volumeUsers:       index.Multimap[struct{}, *Group]{},
+		priorities:        map[int32]int{},
 		workloads:         map[Ref]*Workload{},
 		children:          index.Multimap[Ref, *Workload]{},
 		policies:          map[string]Policy{},

@@ -24,7 +24,12 @@ func newTemplate(labels map[string]string, spec *corev1.PodSpec) Template {
 }
 
 func trimSpec(spec *corev1.PodSpec) corev1.PodSpec {
+	scheduler := spec.SchedulerName
+	if scheduler == corev1.DefaultSchedulerName {
+		scheduler = ""
+	}
 	return corev1.PodSpec{
+		SchedulerName:             scheduler,
 		Containers:                trimContainers(spec.Containers, spec.HostNetwork),
 		InitContainers:            trimContainers(spec.InitContainers, spec.HostNetwork),
 		Volumes:                   scheduledVolumes(spec.Volumes),

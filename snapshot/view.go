@@ -77,6 +77,16 @@ func (v View) PortUsers(port int32) sets.Set[*Group] { return v.s.portUsers[port
 // VolumeUsers is the pods on nodes that have Volumes.
 func (v View) VolumeUsers() sets.Set[*Group] { return v.s.volumeUsers[struct{}{}] }
 
+// RunsBelow reports whether some pod on a node has less than a priority.
+func (v View) RunsBelow(priority int32) bool {
+	for other := range v.s.priorities {
+		if other < priority {
+			return true
+		}
+	}
+	return false
+}
+
 // PodVersion is the resource version that the pod watch has reached.
 func (v View) PodVersion() string { return v.s.podVersion }
 

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"maps"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	deploymentutil "k8s.io/kubernetes/pkg/controller/deployment/util"
 	"k8s.io/utils/ptr"
 )
 
@@ -65,31 +63,25 @@ type Workload struct {
 	DeliveredAt int64
 	// Custom is nil for the kinds that have a constant.
 	Custom *Custom
+	// Ordinals is set for a StatefulSet.
+	Ordinals *Ordinals
+	// NoneUnavailable says that a Deployment's rollout stops an old pod only once a new one runs.
+	NoneUnavailable bool
+	// RefusedSince is when a Deployment's or ReplicaSet's controller began to fail to create pods, or zero.
+	RefusedSince time.Time
 }
 
 // WorkloadOf trims a workload or a PodTemplate. It returns nil for any other object.
 func WorkloadOf(object runtime.Object) *Workload {
 	switch o := object.(type) {
 	case *appsv1.Deployment:
-		w := newWorkload(KindDeployment, o, &o.Spec.Template, o.Spec.Replicas)
-		w.Paused = o.Spec.Paused
-		if o.Spec.Strategy.RollingUpdate != nil && o.Spec.Replicas != nil {
-			w.Surge = deploymentutil.MaxSurge(*o)
-		}
-		for _, c := range o.Status.Conditions {
-			w.touch(&c.LastUpdateTime)
-		}
-		return w
+		return deploymentOf(o)
 	case *appsv1.ReplicaSet:
-		w := newWorkload(KindReplicaSet, o, &o.Spec.Template, o.Spec.Replicas)
-		w.RevisionLabel = o.Spec.Template.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
-		if w.Owner.Kind == "" {
-			w.adopts, _ = metav1.LabelSelectorAsSelector(o.Spec.Selector) // a bad selector adopts nothing
-		}
-		return w
+		return replicaSetOf(o)
 	case *appsv1.StatefulSet:
 		w := newWorkload(KindStatefulSet, o, &o.Spec.Template, o.Spec.Replicas, o.Spec.VolumeClaimTemplates...)
 		w.RevisionLabel = o.Status.UpdateRevision
+		w.Ordinals = ordinalsOf(o)
 		return w
 	case *batchv1.Job:
 		return jobOf(o)
@@ -204,23 +196,4 @@ func withClaims(
 	template = new(*template)
 	template.Spec.Volumes = volumes
 	return template
-}
-
-func jobOf(job *batchv1.Job) *Workload {
-	w := newWorkload(KindJob, job, &job.Spec.Template, job.Spec.Parallelism)
-	w.Completions = ptr.Deref(job.Spec.Completions, -1)
-	w.Succeeded = job.Status.Succeeded
-	if uncounted := job.Status.UncountedTerminatedPods; uncounted != nil {
-		w.Succeeded = int32(min(int(w.Succeeded)+len(uncounted.Succeeded), math.MaxInt32))
-	}
-	w.touch(job.Status.StartTime)
-	for _, c := range job.Status.Conditions {
-		switch c.Type {
-		case batchv1.JobComplete, batchv1.JobFailed, batchv1.JobSuccessCriteriaMet, batchv1.JobFailureTarget:
-			w.Finished = w.Finished || c.Status == corev1.ConditionTrue
-		}
-	}
-	managedElsewhere := ptr.Deref(job.Spec.ManagedBy, batchv1.JobControllerName) != batchv1.JobControllerName
-	w.Idle = w.Idle || w.Finished || managedElsewhere || ptr.Deref(job.Spec.Suspend, false)
-	return w
 }

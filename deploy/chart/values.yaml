@@ -35,6 +35,8 @@ ignoredResources: []
 kinds: []
 
 holdTTL: 5m
+# How long after a workload's creation its claims and affinity partners may still be on their way. 0s turns that off.
+arrivalGrace: 1m
 maxStaleness: 2m
 workBudget: 250ms
 # How long a terminating pod keeps serving while its Service forgets it.

@@ -46,6 +46,7 @@ type binding struct {
 	clusters        []target
 	observed        bool        // the scheduler has dealt with this generation
 	attempted       bool        // it has dealt with some generation, if only to refuse it
+	running         bool        // some cluster has a ready pod
 	assignment      *Assignment // nil if this cluster gets no replicas
 }
 
@@ -74,6 +75,7 @@ func (c *ControlPlane) trimBinding(object runtime.Object) *binding {
 		workloadVersion: resource.ResourceVersion,
 		clusters:        wire.Spec.Clusters,
 		observed:        wire.Status.SchedulerObservedGeneration == wire.Generation,
+		running:         hasReadyPods(wire),
 	}
 	decided := wire.Status.LastScheduledTime.Time
 	for _, condition := range wire.Status.Conditions {

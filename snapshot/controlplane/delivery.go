@@ -31,11 +31,23 @@ type Delivery struct {
 }
 
 // Outdates reports whether the pod has changed since a member's copy of the workload was delivered.
-func (d *Delivery) Outdates(member *snapshot.Workload) bool {
+func (d *Delivery) Outdates(member *snapshot.Workload) bool { return d.revision.outdates(member) }
+
+// Outdates is that of the workload's Delivery, without the work of applying overrides.
+//
+// Deprecated: It is exported only for Headroom's own packages.
+func (c *ControlPlane) Outdates(member *snapshot.Workload) bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	e := c.entryOf(member.Ref)
+	return e != nil && e.revision.outdates(member)
+}
+
+func (r revision) outdates(member *snapshot.Workload) bool {
 	if member.DeliveredAt == 0 {
-		return d.revision.seen
+		return r.seen
 	}
-	return member.DeliveredAt < d.revision.generation
+	return member.DeliveredAt < r.generation
 }
 
 var errNotWhole = errors.New("the whole workload could not be read")

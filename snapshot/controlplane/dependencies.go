@@ -3,6 +3,9 @@ package controlplane
 import (
 	"cmp"
 
+	storagev1 "k8s.io/api/storage/v1"
+	volumeutil "k8s.io/kubernetes/pkg/volume/util"
+
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	resourcev1 "k8s.io/api/resource/v1"
@@ -22,6 +25,7 @@ type dependencies struct {
 	deviceClaimTemplates *table[*resourcev1.ResourceClaimTemplate]
 	priorityClasses      *table[*schedulingv1.PriorityClass]
 	runtimeClasses       *table[*nodev1.RuntimeClass]
+	storageClasses       *table[*storagev1.StorageClass]
 }
 
 type apiObject interface {
@@ -37,6 +41,7 @@ func (c *ControlPlane) watchDependencies() error {
 		watchDependency(c, &c.deviceClaimTemplates, devices.WithKind("ResourceClaimTemplate")),
 		watchDependency(c, &c.priorityClasses, schedulingv1.SchemeGroupVersion.WithKind("PriorityClass")),
 		watchDependency(c, &c.runtimeClasses, nodev1.SchemeGroupVersion.WithKind("RuntimeClass")),
+		watchDependency(c, &c.storageClasses, storagev1.SchemeGroupVersion.WithKind("StorageClass")),
 	)
 }
 
@@ -106,4 +111,23 @@ func (c *ControlPlane) PriorityClass(name string) (class *schedulingv1.PriorityC
 // Deprecated: It is exported only for Headroom's own packages.
 func (c *ControlPlane) RuntimeClass(name string) (class *nodev1.RuntimeClass, known bool) {
 	return arriving(c, c.runtimeClasses, types.NamespacedName{Name: name})
+}
+
+// MayHaveStorageClass is false only if the control plane is known to have no class of a name or, for no
+// name, no default class.
+//
+// Deprecated: It is exported only for Headroom's own packages.
+func (c *ControlPlane) MayHaveStorageClass(name string) bool {
+	class, known := c.storageClasses.find(types.NamespacedName{Name: name})
+	if class != nil || !known || name != "" || c.storageClasses == nil {
+		return class != nil || !known
+	}
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	for _, item := range c.storageClasses.items {
+		if volumeutil.IsDefaultAnnotation(item.Value.ObjectMeta) {
+			return true
+		}
+	}
+	return false
 }

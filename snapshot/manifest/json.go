@@ -58,6 +58,7 @@ func (d *jsonReader) read() error {
 	}
 	if open == json.Delim('[') {
 		d.list.complete = true
+		d.sawList = true
 		return d.items()
 	}
 	isList := false

@@ -1,9 +1,12 @@
 package manifest
 
 import (
+	"errors"
 	"fmt"
-	"io"
+	"maps"
 	"reflect"
+	"regexp"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,41 +26,68 @@ type Other struct {
 	Fault error
 }
 
-// ReadAnyWorkloads is ReadWorkloads, and also returns the workloads of other kinds. The file needs
-// a workload of either sort.
-//
-// Deprecated: It is exported only for Headroom's own packages.
-func ReadAnyWorkloads(name string, r io.Reader, table *kinds.Table) (Workloads, []Other, error) {
-	var others []Other
-	found, err := scanWorkloads(name, r, func(e entry, duplicates []string) bool {
-		other, isWorkload := decodeOther(e, duplicates, table)
-		if other.Fault != nil {
-			other.Fault = fileError{name, fmt.Errorf("%v: %w", e, other.Fault)}
-		}
-		if isWorkload {
-			others = append(others, other)
-		}
-		return isWorkload
-	})
-	return found, others, err
-}
-
+// decodeOther gives an object that is no workload a Fault if it has pods nonetheless.
 func decodeOther(e entry, duplicates []string, table *kinds.Table) (other Other, isWorkload bool) {
 	gvk := schema.FromAPIVersionAndKind(e.APIVersion, e.Kind)
 	kind := table.RowOrGuess(gvk.GroupKind())
-	if kind.Guessed() && !kinds.IsCustom(gvk.Group) {
-		return other, false
-	}
 	other.Object = &unstructured.Unstructured{}
 	other.Fault = kjson.UnmarshalCaseSensitivePreserveInts(e.data, &other.Object.Object)
 	other.Object.SetGroupVersionKind(gvk)
-	if !kind.HasPods(other.Object) {
-		return Other{}, false
+	if kind.Guessed() && !kinds.IsCustom(gvk.Group) || !kind.HasPods(other.Object) {
+		other.Fault = whyUncounted(kind, other.Object)
+		return other, false
 	}
 	if other.Fault == nil {
 		other.Fault = checkOther(e, duplicates, kind, other.Object)
 	}
 	return other, true
+}
+
+// whyUncounted is nil for an object that brings about no pods.
+func whyUncounted(kind *kinds.Kind, object *unstructured.Unstructured) error {
+	// A policy only describes pods, and a revision only remembers them.
+	if name := object.GetKind(); strings.HasSuffix(name, "Policy") || name == "ControllerRevision" {
+		return nil
+	}
+	switch path := findContainers("", object.Object); {
+	case !kind.Guessed() && len(kind.PodSets) == 0:
+		return errors.New("its pods have no whole template, and only Karmada knows their size")
+	case path == "":
+		return nil
+	case !kinds.IsCustom(object.GroupVersionKind().Group):
+		return fmt.Errorf("apiVersion %s does not serve this kind today", object.GetAPIVersion())
+	default:
+		return fmt.Errorf("it has a pod template, with %.200s, that the table of kinds does not describe: add a row with --kinds", path)
+	}
+}
+
+// podContainers matches the paths at which custom resources keep the containers of a pod.
+var podContainers = regexp.MustCompile(`(?i)^(.*spec|.*(template|pod).*)\.containers$`)
+
+// findContainers returns the first such path below a JSON value that has any, or nothing.
+func findContainers(path string, value any) string {
+	const maxPathBytes = 1000
+	if len(path) > maxPathBytes || path == "status" {
+		return ""
+	}
+	switch value := value.(type) {
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			if found := findContainers(joinPath(path, key), value[key]); found != "" {
+				return found
+			}
+		}
+	case []any:
+		if len(value) > 0 && podContainers.MatchString(path) {
+			return path
+		}
+		for i, element := range value {
+			if found := findContainers(fmt.Sprintf("%s[%d]", path, i), element); found != "" {
+				return found
+			}
+		}
+	}
+	return ""
 }
 
 func checkOther(e entry, duplicates []string, kind *kinds.Kind, object *unstructured.Unstructured) error {

@@ -14,6 +14,11 @@ import (
 
 const maxListDepth = 16
 
+var (
+	errNoObjects = errors.New("the file holds no objects")
+	errEmptyList = fmt.Errorf("%w, only an empty list", errNoObjects)
+)
+
 // entry is one object of a file, as JSON, with what is needed to point at it.
 type entry struct {
 	header
@@ -57,6 +62,7 @@ type scanner struct {
 	findDuplicates bool
 	duplicates     []string
 	entries        int
+	sawList        bool
 }
 
 // scan calls s.each for every object in r.
@@ -71,8 +77,10 @@ func (s *scanner) scan(r io.Reader) (err error) {
 	switch {
 	case err != io.EOF: //nolint:errorlint // A wrapped EOF is a caller's own error.
 		return err
+	case s.entries == 0 && s.sawList:
+		return errEmptyList
 	case s.entries == 0:
-		return errors.New("the file holds no objects")
+		return errNoObjects
 	}
 	return nil
 }
@@ -192,6 +200,7 @@ func (l *list) finish(s *scanner, h header) error {
 	l.apiVersion = h.APIVersion
 	l.kind = h.Kind
 	l.complete = true
+	s.sawList = true
 	for _, e := range l.waiting {
 		if err := s.object(e, l); err != nil {
 			return err

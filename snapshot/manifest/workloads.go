@@ -1,10 +1,10 @@
 package manifest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -50,44 +50,11 @@ var (
 // A slip that would change an estimate is an error: an unknown or repeated field, a misspelt kind,
 // a removed apiVersion, a negative quantity, a pod with no container, a file with no workload.
 func ReadWorkloads(name string, r io.Reader) (Workloads, error) {
-	return scanWorkloads(name, r, func(entry, []string) bool { return false })
-}
-
-// scanWorkloads offers each object that it would pass over to takeOther, which reports whether that
-// is a workload.
-func scanWorkloads(name string, r io.Reader, takeOther func(e entry, duplicates []string) bool) (Workloads, error) {
-	var found Workloads
-	hasOther := false
-	others := map[string]int{}
-	s := &scanner{findDuplicates: true}
-	s.each = func(e entry) error {
-		obj, err := decodeWanted(e, s.duplicates)
-		if err != nil {
-			return err
-		}
-		switch spec, path := podSpec(obj); {
-		case obj == nil && takeOther(e, s.duplicates):
-			hasOther = true
-		case spec == nil:
-			others[e.Kind]++
-			if obj != nil {
-				found.Claims = append(found.Claims, obj)
-			}
-		case len(spec.Containers) == 0:
-			return fmt.Errorf("%s.containers is empty: a pod needs a container", path)
-		default:
-			found.Items = append(found.Items, obj)
-		}
-		return nil
+	var set Set
+	if err := cmp.Or(set.Read(name, r), set.Check(name)); err != nil {
+		return Workloads{}, err
 	}
-	err := s.scan(r)
-	if err == nil && len(found.Items) == 0 && !hasOther {
-		err = noWorkload(others)
-	}
-	if err != nil {
-		return Workloads{}, fileError{name, err}
-	}
-	return found, nil
+	return set.Workloads, nil
 }
 
 // decodeWanted returns nil for an object that is neither a workload nor a claim.
@@ -185,13 +152,4 @@ func podSpec(obj runtime.Object) (*corev1.PodSpec, string) {
 		return &obj.Template.Spec, "the template's spec"
 	}
 	return nil, ""
-}
-
-func noWorkload(kinds map[string]int) error {
-	var held []string
-	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
-		held = append(held, fmt.Sprintf("%d %s", kinds[kind], kind))
-	}
-	return fmt.Errorf("the file holds no Deployment, StatefulSet, ReplicaSet, Job, CronJob, Pod or pod template, only %.400s",
-		strings.Join(held, ", "))
 }

@@ -31,6 +31,10 @@ func (s *scanner) yamlDocument() error {
 		if err != nil {
 			return err
 		}
+		if s.in.atLineStart() && bytes.HasPrefix(line, []byte("==== START logs for ")) {
+			return fmt.Errorf("line %d: `kubectl cluster-info dump` prints logs among the objects: "+
+				"run it with --all-namespaces --output-directory=FOLDER, and name that folder", s.in.line)
+		}
 		if s.in.atLineStart() && !s.findDuplicates {
 			if d.repeatsType(line) {
 				return d.finish()

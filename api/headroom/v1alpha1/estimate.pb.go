@@ -128,7 +128,9 @@ type EstimateResponse struct {
 	Overrides []string `protobuf:"bytes,17,rep,name=overrides,proto3" json:"overrides,omitempty"`
 	// Set if each replica is a set of pods, as for a RayCluster or a LeaderWorkerSet. requests is
 	// then that of a whole set, and exclusions and partitions are empty.
-	PodSets       []*PodSet `protobuf:"bytes,18,rep,name=pod_sets,json=podSets,proto3" json:"pod_sets,omitempty"`
+	PodSets []*PodSet `protobuf:"bytes,18,rep,name=pod_sets,json=podSets,proto3" json:"pod_sets,omitempty"`
+	// Why max_replicas may be wrong. A typical answer has none.
+	Caveats       []*Caveat `protobuf:"bytes,19,rep,name=caveats,proto3" json:"caveats,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -289,6 +291,77 @@ func (x *EstimateResponse) GetPodSets() []*PodSet {
 	return nil
 }
 
+func (x *EstimateResponse) GetCaveats() []*Caveat {
+	if x != nil {
+		return x.Caveats
+	}
+	return nil
+}
+
+// One reason why a count may be wrong.
+type Caveat struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A stable name for the cause, such as "admission" or "order". More may be added.
+	Code string `protobuf:"bytes,1,opt,name=code,proto3" json:"code,omitempty"`
+	// Which way the count may be wrong: "too-high", "too-low" or "either".
+	Direction string `protobuf:"bytes,2,opt,name=direction,proto3" json:"direction,omitempty"`
+	// The cause and what to do about it, for people.
+	Message       string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Caveat) Reset() {
+	*x = Caveat{}
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Caveat) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Caveat) ProtoMessage() {}
+
+func (x *Caveat) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Caveat.ProtoReflect.Descriptor instead.
+func (*Caveat) Descriptor() ([]byte, []int) {
+	return file_headroom_v1alpha1_estimate_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Caveat) GetCode() string {
+	if x != nil {
+		return x.Code
+	}
+	return ""
+}
+
+func (x *Caveat) GetDirection() string {
+	if x != nil {
+		return x.Direction
+	}
+	return ""
+}
+
+func (x *Caveat) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
 // The pods of one template in each of a workload's replicas.
 type PodSet struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -306,7 +379,7 @@ type PodSet struct {
 
 func (x *PodSet) Reset() {
 	*x = PodSet{}
-	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[2]
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -318,7 +391,7 @@ func (x *PodSet) String() string {
 func (*PodSet) ProtoMessage() {}
 
 func (x *PodSet) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[2]
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -331,7 +404,7 @@ func (x *PodSet) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PodSet.ProtoReflect.Descriptor instead.
 func (*PodSet) Descriptor() ([]byte, []int) {
-	return file_headroom_v1alpha1_estimate_proto_rawDescGZIP(), []int{2}
+	return file_headroom_v1alpha1_estimate_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *PodSet) GetName() string {
@@ -367,7 +440,8 @@ type Limit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// One of "no-nodes", "excluded", "taint", "node-affinity", "resource", "one-per-node",
 	// "host-port", "pod-affinity", "pod-anti-affinity", "topology-spread", "volume", "device",
-	// "override", "admission", "quota", "work-budget" and "maximum". More may be added.
+	// "override", "admission", "quota", "ordered", "unschedulable", "work-budget" and "maximum".
+	// More may be added.
 	Rule string `protobuf:"bytes,1,opt,name=rule,proto3" json:"rule,omitempty"`
 	// The particular cause, for people: a resource, a quota, a topology domain.
 	Detail        string `protobuf:"bytes,2,opt,name=detail,proto3" json:"detail,omitempty"`
@@ -377,7 +451,7 @@ type Limit struct {
 
 func (x *Limit) Reset() {
 	*x = Limit{}
-	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[3]
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -389,7 +463,7 @@ func (x *Limit) String() string {
 func (*Limit) ProtoMessage() {}
 
 func (x *Limit) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[3]
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -402,7 +476,7 @@ func (x *Limit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limit.ProtoReflect.Descriptor instead.
 func (*Limit) Descriptor() ([]byte, []int) {
-	return file_headroom_v1alpha1_estimate_proto_rawDescGZIP(), []int{3}
+	return file_headroom_v1alpha1_estimate_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Limit) GetRule() string {
@@ -432,7 +506,7 @@ type Ceiling struct {
 
 func (x *Ceiling) Reset() {
 	*x = Ceiling{}
-	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[4]
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -444,7 +518,7 @@ func (x *Ceiling) String() string {
 func (*Ceiling) ProtoMessage() {}
 
 func (x *Ceiling) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[4]
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -457,7 +531,7 @@ func (x *Ceiling) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ceiling.ProtoReflect.Descriptor instead.
 func (*Ceiling) Descriptor() ([]byte, []int) {
-	return file_headroom_v1alpha1_estimate_proto_rawDescGZIP(), []int{4}
+	return file_headroom_v1alpha1_estimate_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Ceiling) GetLimit() *Limit {
@@ -487,7 +561,7 @@ type Exclusion struct {
 
 func (x *Exclusion) Reset() {
 	*x = Exclusion{}
-	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[5]
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -499,7 +573,7 @@ func (x *Exclusion) String() string {
 func (*Exclusion) ProtoMessage() {}
 
 func (x *Exclusion) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[5]
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -512,7 +586,7 @@ func (x *Exclusion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exclusion.ProtoReflect.Descriptor instead.
 func (*Exclusion) Descriptor() ([]byte, []int) {
-	return file_headroom_v1alpha1_estimate_proto_rawDescGZIP(), []int{5}
+	return file_headroom_v1alpha1_estimate_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Exclusion) GetLimit() *Limit {
@@ -548,7 +622,7 @@ type PartitionReplicas struct {
 
 func (x *PartitionReplicas) Reset() {
 	*x = PartitionReplicas{}
-	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[6]
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -560,7 +634,7 @@ func (x *PartitionReplicas) String() string {
 func (*PartitionReplicas) ProtoMessage() {}
 
 func (x *PartitionReplicas) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[6]
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -573,7 +647,7 @@ func (x *PartitionReplicas) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartitionReplicas.ProtoReflect.Descriptor instead.
 func (*PartitionReplicas) Descriptor() ([]byte, []int) {
-	return file_headroom_v1alpha1_estimate_proto_rawDescGZIP(), []int{6}
+	return file_headroom_v1alpha1_estimate_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *PartitionReplicas) GetTaints() []*Taint {
@@ -624,7 +698,7 @@ type Note struct {
 
 func (x *Note) Reset() {
 	*x = Note{}
-	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[7]
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -636,7 +710,7 @@ func (x *Note) String() string {
 func (*Note) ProtoMessage() {}
 
 func (x *Note) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[7]
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -649,7 +723,7 @@ func (x *Note) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Note.ProtoReflect.Descriptor instead.
 func (*Note) Descriptor() ([]byte, []int) {
-	return file_headroom_v1alpha1_estimate_proto_rawDescGZIP(), []int{7}
+	return file_headroom_v1alpha1_estimate_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Note) GetCode() string {
@@ -681,7 +755,7 @@ type ListRecentEstimatesRequest struct {
 
 func (x *ListRecentEstimatesRequest) Reset() {
 	*x = ListRecentEstimatesRequest{}
-	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[8]
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -693,7 +767,7 @@ func (x *ListRecentEstimatesRequest) String() string {
 func (*ListRecentEstimatesRequest) ProtoMessage() {}
 
 func (x *ListRecentEstimatesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[8]
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -706,7 +780,7 @@ func (x *ListRecentEstimatesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRecentEstimatesRequest.ProtoReflect.Descriptor instead.
 func (*ListRecentEstimatesRequest) Descriptor() ([]byte, []int) {
-	return file_headroom_v1alpha1_estimate_proto_rawDescGZIP(), []int{8}
+	return file_headroom_v1alpha1_estimate_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListRecentEstimatesRequest) GetPageSize() int32 {
@@ -743,7 +817,7 @@ type ListRecentEstimatesResponse struct {
 
 func (x *ListRecentEstimatesResponse) Reset() {
 	*x = ListRecentEstimatesResponse{}
-	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[9]
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -755,7 +829,7 @@ func (x *ListRecentEstimatesResponse) String() string {
 func (*ListRecentEstimatesResponse) ProtoMessage() {}
 
 func (x *ListRecentEstimatesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[9]
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -768,7 +842,7 @@ func (x *ListRecentEstimatesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRecentEstimatesResponse.ProtoReflect.Descriptor instead.
 func (*ListRecentEstimatesResponse) Descriptor() ([]byte, []int) {
-	return file_headroom_v1alpha1_estimate_proto_rawDescGZIP(), []int{9}
+	return file_headroom_v1alpha1_estimate_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ListRecentEstimatesResponse) GetEstimates() []*RecentEstimate {
@@ -807,14 +881,16 @@ type RecentEstimate struct {
 	// How current the snapshot was.
 	Freshness *Freshness `protobuf:"bytes,9,opt,name=freshness,proto3" json:"freshness,omitempty"`
 	// Why the answer was -1, or was given from less than full knowledge.
-	Degraded      string `protobuf:"bytes,10,opt,name=degraded,proto3" json:"degraded,omitempty"`
+	Degraded string `protobuf:"bytes,10,opt,name=degraded,proto3" json:"degraded,omitempty"`
+	// Why the answer may be wrong.
+	Caveats       []*Caveat `protobuf:"bytes,11,rep,name=caveats,proto3" json:"caveats,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RecentEstimate) Reset() {
 	*x = RecentEstimate{}
-	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[10]
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -826,7 +902,7 @@ func (x *RecentEstimate) String() string {
 func (*RecentEstimate) ProtoMessage() {}
 
 func (x *RecentEstimate) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[10]
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -839,7 +915,7 @@ func (x *RecentEstimate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecentEstimate.ProtoReflect.Descriptor instead.
 func (*RecentEstimate) Descriptor() ([]byte, []int) {
-	return file_headroom_v1alpha1_estimate_proto_rawDescGZIP(), []int{10}
+	return file_headroom_v1alpha1_estimate_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RecentEstimate) GetTime() *timestamppb.Timestamp {
@@ -912,6 +988,13 @@ func (x *RecentEstimate) GetDegraded() string {
 	return ""
 }
 
+func (x *RecentEstimate) GetCaveats() []*Caveat {
+	if x != nil {
+		return x.Caveats
+	}
+	return nil
+}
+
 var File_headroom_v1alpha1_estimate_proto protoreflect.FileDescriptor
 
 const file_headroom_v1alpha1_estimate_proto_rawDesc = "" +
@@ -920,7 +1003,7 @@ const file_headroom_v1alpha1_estimate_proto_rawDesc = "" +
 	"\x0fEstimateRequest\x12?\n" +
 	"\bworkload\x18\x01 \x01(\v2\x1b.headroom.v1alpha1.WorkloadB\x06\xbaH\x03\xc8\x01\x01R\bworkload\x12.\n" +
 	"\rexclude_nodes\x18\x02 \x01(\tB\t\xbaH\x06r\x04\x18\x80\x80\x01R\fexcludeNodes\x12)\n" +
-	"\x10use_reservations\x18\x03 \x01(\bR\x0fuseReservations\"\xab\a\n" +
+	"\x10use_reservations\x18\x03 \x01(\bR\x0fuseReservations\"\xe0\a\n" +
 	"\x10EstimateResponse\x12!\n" +
 	"\fmax_replicas\x18\x01 \x01(\x05R\vmaxReplicas\x12\x14\n" +
 	"\x05exact\x18\x02 \x01(\bR\x05exact\x12@\n" +
@@ -944,10 +1027,15 @@ const file_headroom_v1alpha1_estimate_proto_rawDesc = "" +
 	"\x05notes\x18\x0f \x03(\v2\x17.headroom.v1alpha1.NoteR\x05notes\x12:\n" +
 	"\tfreshness\x18\x10 \x01(\v2\x1c.headroom.v1alpha1.FreshnessR\tfreshness\x12\x1c\n" +
 	"\toverrides\x18\x11 \x03(\tR\toverrides\x124\n" +
-	"\bpod_sets\x18\x12 \x03(\v2\x19.headroom.v1alpha1.PodSetR\apodSets\x1a;\n" +
+	"\bpod_sets\x18\x12 \x03(\v2\x19.headroom.v1alpha1.PodSetR\apodSets\x123\n" +
+	"\acaveats\x18\x13 \x03(\v2\x19.headroom.v1alpha1.CaveatR\acaveats\x1a;\n" +
 	"\rRequestsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xdb\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"T\n" +
+	"\x06Caveat\x12\x12\n" +
+	"\x04code\x18\x01 \x01(\tR\x04code\x12\x1c\n" +
+	"\tdirection\x18\x02 \x01(\tR\tdirection\x12\x18\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\"\xdb\x01\n" +
 	"\x06PodSet\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04pods\x18\x02 \x01(\x05R\x04pods\x12C\n" +
@@ -982,7 +1070,7 @@ const file_headroom_v1alpha1_estimate_proto_rawDesc = "" +
 	"\bworkload\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\xbd\x02R\bworkload\"\x86\x01\n" +
 	"\x1bListRecentEstimatesResponse\x12?\n" +
 	"\testimates\x18\x01 \x03(\v2!.headroom.v1alpha1.RecentEstimateR\testimates\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x9e\x03\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xd3\x03\n" +
 	"\x0eRecentEstimate\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x16\n" +
 	"\x06method\x18\x02 \x01(\tR\x06method\x12@\n" +
@@ -994,7 +1082,8 @@ const file_headroom_v1alpha1_estimate_proto_rawDesc = "" +
 	"\rheld_replicas\x18\b \x01(\x05R\fheldReplicas\x12:\n" +
 	"\tfreshness\x18\t \x01(\v2\x1c.headroom.v1alpha1.FreshnessR\tfreshness\x12\x1a\n" +
 	"\bdegraded\x18\n" +
-	" \x01(\tR\bdegradedBCZAgithub.com/headroom-k8s/headroom/api/headroom/v1alpha1;headroompbb\x06proto3"
+	" \x01(\tR\bdegraded\x123\n" +
+	"\acaveats\x18\v \x03(\v2\x19.headroom.v1alpha1.CaveatR\acaveatsBCZAgithub.com/headroom-k8s/headroom/api/headroom/v1alpha1;headroompbb\x06proto3"
 
 var (
 	file_headroom_v1alpha1_estimate_proto_rawDescOnce sync.Once
@@ -1008,54 +1097,57 @@ func file_headroom_v1alpha1_estimate_proto_rawDescGZIP() []byte {
 	return file_headroom_v1alpha1_estimate_proto_rawDescData
 }
 
-var file_headroom_v1alpha1_estimate_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_headroom_v1alpha1_estimate_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_headroom_v1alpha1_estimate_proto_goTypes = []any{
 	(*EstimateRequest)(nil),             // 0: headroom.v1alpha1.EstimateRequest
 	(*EstimateResponse)(nil),            // 1: headroom.v1alpha1.EstimateResponse
-	(*PodSet)(nil),                      // 2: headroom.v1alpha1.PodSet
-	(*Limit)(nil),                       // 3: headroom.v1alpha1.Limit
-	(*Ceiling)(nil),                     // 4: headroom.v1alpha1.Ceiling
-	(*Exclusion)(nil),                   // 5: headroom.v1alpha1.Exclusion
-	(*PartitionReplicas)(nil),           // 6: headroom.v1alpha1.PartitionReplicas
-	(*Note)(nil),                        // 7: headroom.v1alpha1.Note
-	(*ListRecentEstimatesRequest)(nil),  // 8: headroom.v1alpha1.ListRecentEstimatesRequest
-	(*ListRecentEstimatesResponse)(nil), // 9: headroom.v1alpha1.ListRecentEstimatesResponse
-	(*RecentEstimate)(nil),              // 10: headroom.v1alpha1.RecentEstimate
-	nil,                                 // 11: headroom.v1alpha1.EstimateResponse.RequestsEntry
-	nil,                                 // 12: headroom.v1alpha1.PodSet.RequestsEntry
-	(*Workload)(nil),                    // 13: headroom.v1alpha1.Workload
-	(*WorkloadReference)(nil),           // 14: headroom.v1alpha1.WorkloadReference
-	(*Hold)(nil),                        // 15: headroom.v1alpha1.Hold
-	(*Freshness)(nil),                   // 16: headroom.v1alpha1.Freshness
-	(*Taint)(nil),                       // 17: headroom.v1alpha1.Taint
-	(*timestamppb.Timestamp)(nil),       // 18: google.protobuf.Timestamp
+	(*Caveat)(nil),                      // 2: headroom.v1alpha1.Caveat
+	(*PodSet)(nil),                      // 3: headroom.v1alpha1.PodSet
+	(*Limit)(nil),                       // 4: headroom.v1alpha1.Limit
+	(*Ceiling)(nil),                     // 5: headroom.v1alpha1.Ceiling
+	(*Exclusion)(nil),                   // 6: headroom.v1alpha1.Exclusion
+	(*PartitionReplicas)(nil),           // 7: headroom.v1alpha1.PartitionReplicas
+	(*Note)(nil),                        // 8: headroom.v1alpha1.Note
+	(*ListRecentEstimatesRequest)(nil),  // 9: headroom.v1alpha1.ListRecentEstimatesRequest
+	(*ListRecentEstimatesResponse)(nil), // 10: headroom.v1alpha1.ListRecentEstimatesResponse
+	(*RecentEstimate)(nil),              // 11: headroom.v1alpha1.RecentEstimate
+	nil,                                 // 12: headroom.v1alpha1.EstimateResponse.RequestsEntry
+	nil,                                 // 13: headroom.v1alpha1.PodSet.RequestsEntry
+	(*Workload)(nil),                    // 14: headroom.v1alpha1.Workload
+	(*WorkloadReference)(nil),           // 15: headroom.v1alpha1.WorkloadReference
+	(*Hold)(nil),                        // 16: headroom.v1alpha1.Hold
+	(*Freshness)(nil),                   // 17: headroom.v1alpha1.Freshness
+	(*Taint)(nil),                       // 18: headroom.v1alpha1.Taint
+	(*timestamppb.Timestamp)(nil),       // 19: google.protobuf.Timestamp
 }
 var file_headroom_v1alpha1_estimate_proto_depIdxs = []int32{
-	13, // 0: headroom.v1alpha1.EstimateRequest.workload:type_name -> headroom.v1alpha1.Workload
-	14, // 1: headroom.v1alpha1.EstimateResponse.workload:type_name -> headroom.v1alpha1.WorkloadReference
-	11, // 2: headroom.v1alpha1.EstimateResponse.requests:type_name -> headroom.v1alpha1.EstimateResponse.RequestsEntry
-	3,  // 3: headroom.v1alpha1.EstimateResponse.limit:type_name -> headroom.v1alpha1.Limit
-	4,  // 4: headroom.v1alpha1.EstimateResponse.ceilings:type_name -> headroom.v1alpha1.Ceiling
-	5,  // 5: headroom.v1alpha1.EstimateResponse.exclusions:type_name -> headroom.v1alpha1.Exclusion
-	6,  // 6: headroom.v1alpha1.EstimateResponse.partitions:type_name -> headroom.v1alpha1.PartitionReplicas
-	15, // 7: headroom.v1alpha1.EstimateResponse.holds:type_name -> headroom.v1alpha1.Hold
-	7,  // 8: headroom.v1alpha1.EstimateResponse.notes:type_name -> headroom.v1alpha1.Note
-	16, // 9: headroom.v1alpha1.EstimateResponse.freshness:type_name -> headroom.v1alpha1.Freshness
-	2,  // 10: headroom.v1alpha1.EstimateResponse.pod_sets:type_name -> headroom.v1alpha1.PodSet
-	12, // 11: headroom.v1alpha1.PodSet.requests:type_name -> headroom.v1alpha1.PodSet.RequestsEntry
-	3,  // 12: headroom.v1alpha1.Ceiling.limit:type_name -> headroom.v1alpha1.Limit
-	3,  // 13: headroom.v1alpha1.Exclusion.limit:type_name -> headroom.v1alpha1.Limit
-	17, // 14: headroom.v1alpha1.PartitionReplicas.taints:type_name -> headroom.v1alpha1.Taint
-	10, // 15: headroom.v1alpha1.ListRecentEstimatesResponse.estimates:type_name -> headroom.v1alpha1.RecentEstimate
-	18, // 16: headroom.v1alpha1.RecentEstimate.time:type_name -> google.protobuf.Timestamp
-	14, // 17: headroom.v1alpha1.RecentEstimate.workload:type_name -> headroom.v1alpha1.WorkloadReference
-	3,  // 18: headroom.v1alpha1.RecentEstimate.limit:type_name -> headroom.v1alpha1.Limit
-	16, // 19: headroom.v1alpha1.RecentEstimate.freshness:type_name -> headroom.v1alpha1.Freshness
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	14, // 0: headroom.v1alpha1.EstimateRequest.workload:type_name -> headroom.v1alpha1.Workload
+	15, // 1: headroom.v1alpha1.EstimateResponse.workload:type_name -> headroom.v1alpha1.WorkloadReference
+	12, // 2: headroom.v1alpha1.EstimateResponse.requests:type_name -> headroom.v1alpha1.EstimateResponse.RequestsEntry
+	4,  // 3: headroom.v1alpha1.EstimateResponse.limit:type_name -> headroom.v1alpha1.Limit
+	5,  // 4: headroom.v1alpha1.EstimateResponse.ceilings:type_name -> headroom.v1alpha1.Ceiling
+	6,  // 5: headroom.v1alpha1.EstimateResponse.exclusions:type_name -> headroom.v1alpha1.Exclusion
+	7,  // 6: headroom.v1alpha1.EstimateResponse.partitions:type_name -> headroom.v1alpha1.PartitionReplicas
+	16, // 7: headroom.v1alpha1.EstimateResponse.holds:type_name -> headroom.v1alpha1.Hold
+	8,  // 8: headroom.v1alpha1.EstimateResponse.notes:type_name -> headroom.v1alpha1.Note
+	17, // 9: headroom.v1alpha1.EstimateResponse.freshness:type_name -> headroom.v1alpha1.Freshness
+	3,  // 10: headroom.v1alpha1.EstimateResponse.pod_sets:type_name -> headroom.v1alpha1.PodSet
+	2,  // 11: headroom.v1alpha1.EstimateResponse.caveats:type_name -> headroom.v1alpha1.Caveat
+	13, // 12: headroom.v1alpha1.PodSet.requests:type_name -> headroom.v1alpha1.PodSet.RequestsEntry
+	4,  // 13: headroom.v1alpha1.Ceiling.limit:type_name -> headroom.v1alpha1.Limit
+	4,  // 14: headroom.v1alpha1.Exclusion.limit:type_name -> headroom.v1alpha1.Limit
+	18, // 15: headroom.v1alpha1.PartitionReplicas.taints:type_name -> headroom.v1alpha1.Taint
+	11, // 16: headroom.v1alpha1.ListRecentEstimatesResponse.estimates:type_name -> headroom.v1alpha1.RecentEstimate
+	19, // 17: headroom.v1alpha1.RecentEstimate.time:type_name -> google.protobuf.Timestamp
+	15, // 18: headroom.v1alpha1.RecentEstimate.workload:type_name -> headroom.v1alpha1.WorkloadReference
+	4,  // 19: headroom.v1alpha1.RecentEstimate.limit:type_name -> headroom.v1alpha1.Limit
+	17, // 20: headroom.v1alpha1.RecentEstimate.freshness:type_name -> headroom.v1alpha1.Freshness
+	2,  // 21: headroom.v1alpha1.RecentEstimate.caveats:type_name -> headroom.v1alpha1.Caveat
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1alpha1_estimate_proto_init() }
@@ -1066,14 +1158,14 @@ func file_headroom_v1alpha1_estimate_proto_init() {
 	file_headroom_v1alpha1_freshness_proto_init()
 	file_headroom_v1alpha1_hold_proto_init()
 	file_headroom_v1alpha1_workload_proto_init()
-	file_headroom_v1alpha1_estimate_proto_msgTypes[6].OneofWrappers = []any{}
+	file_headroom_v1alpha1_estimate_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1alpha1_estimate_proto_rawDesc), len(file_headroom_v1alpha1_estimate_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -94,6 +94,9 @@ spec:
             - --quota={{ .Values.quota }}
             - --holds={{ join "," .Values.holds | default "none" }}
             - --hold-ttl={{ .Values.holdTTL }}
+            {{- with .Values.arrivalGrace }}
+            - --arrival-grace={{ . }}
+            {{- end }}
             - --max-staleness={{ .Values.maxStaleness }}
             - --work-budget={{ .Values.workBudget }}
             - --shutdown-delay={{ .Values.shutdownDelaySeconds }}s

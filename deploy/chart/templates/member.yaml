@@ -15,7 +15,7 @@ rules:
     verbs: [list, watch]
   {{- end }}
   - apiGroups: [apps]
-    resources: [deployments, replicasets, statefulsets]
+    resources: [deployments, replicasets, statefulsets, daemonsets]
     verbs: [list, watch]
   - apiGroups: [batch]
     resources: [jobs, cronjobs]
@@ -36,7 +36,13 @@ rules:
   {{- include "headroom.kindRules" (dict "root" . "verbs" (list "get")) | trim | nindent 2 }}
   {{- end }}
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [mutatingwebhookconfigurations, mutatingadmissionpolicies, mutatingadmissionpolicybindings]
+    resources:
+      - mutatingwebhookconfigurations
+      - mutatingadmissionpolicies
+      - mutatingadmissionpolicybindings
+      - validatingwebhookconfigurations
+      - validatingadmissionpolicies
+      - validatingadmissionpolicybindings
     verbs: [list, watch]
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]

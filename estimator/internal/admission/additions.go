@@ -33,6 +33,7 @@ func (c *creation) dryRun() (admitted bool, err error) {
 		c.note("dry-run", "The dry run gave no verdict, so this counts the pod that local admission makes: %v.", outcome.Failure)
 		return false, nil
 	}
+	c.dryRunAdmitted = true
 	result := outcome.Admitted.Decode()
 	result.Spec.Volumes = append(c.Pod.Spec.Volumes, result.Spec.Volumes...)
 	c.Pod.Spec = result.Spec

@@ -5,6 +5,9 @@ package admission
 
 import (
 	"fmt"
+	"sync/atomic"
+
+	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
 
 	corev1 "k8s.io/api/core/v1"
 	nodelisters "k8s.io/client-go/listers/node/v1"
@@ -16,6 +19,7 @@ import (
 	"github.com/headroom-k8s/headroom/estimator/internal/dryrun"
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
 	"github.com/headroom-k8s/headroom/estimator/internal/template"
+	"github.com/headroom-k8s/headroom/internal/caveat"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
@@ -37,6 +41,7 @@ type Admitter struct {
 	tolerations []corev1.Toleration // the defaults
 	evaluators  evaluators
 	reviews     *lru.Cache // of reviewKey and findings
+	hooks       atomic.Pointer[hookList]
 
 	priorityClasses schedulinglisters.PriorityClassLister
 	priority        *priority.Plugin
@@ -74,11 +79,16 @@ type Pod struct {
 	Refusal fit.Limit
 	// Charges is what replicas take of the namespace's quotas.
 	Charges []Charge
+	// OnGrace says that the outcome rests on the template's Grace, and so may change at any time.
+	OnGrace bool
 }
 
 // Remarks is what a question learns of its pod's admission, beside the outcome.
 type Remarks struct {
-	Notes []Note
+	Notes   []Note
+	Caveats caveat.List
+	// PreemptsBelow is the priority under which the pod can take other pods' room.
+	PreemptsBelow int32
 	// Trial, if not nil, is a dry run that will tell more.
 	Trial *dryrun.Trial
 }
@@ -96,8 +106,11 @@ type creation struct {
 	policy      snapshot.Policy
 	forQuestion bool
 
-	notes []Note
-	trial *dryrun.Trial
+	dryRunAdmitted, onGrace bool
+
+	notes   []Note
+	caveats caveat.List
+	trial   *dryrun.Trial
 }
 
 func (c *creation) note(code, format string, args ...any) {
@@ -115,7 +128,10 @@ func (a *Admitter) Admit(view snapshot.View, t template.Template) Pod {
 func (a *Admitter) AdmitAsked(view snapshot.View, t template.Template) (Pod, Remarks) {
 	c := creation{Admitter: a, Template: t, view: view, policy: view.Policy(t.Namespace), forQuestion: true}
 	pod := c.admit()
-	return pod, Remarks{c.notes, c.trial}
+	if pod.Replica != nil {
+		c.addCaveats(pod.Replica)
+	}
+	return pod, Remarks{Notes: c.notes, Caveats: c.caveats, PreemptsBelow: c.preemptsBelow(), Trial: c.trial}
 }
 
 // Vet is for a template that will be stored, and admitted later without its workload. It makes the
@@ -129,7 +145,7 @@ func (a *Admitter) Vet(view snapshot.View, t template.Template) (fit.Limit, Rema
 	if err := c.vet(); err != nil {
 		refusal = refused(fit.Admission, err).Refusal
 	}
-	return refusal, Remarks{c.notes, c.trial}
+	return refusal, Remarks{Notes: c.notes, Trial: c.trial}
 }
 
 func refused(rule fit.Rule, cause error) Pod {
@@ -151,6 +167,17 @@ func (c *creation) admit() Pod {
 			return refused(fit.Admission, err)
 		}
 	}
+	if c.Growth != nil {
+		return c.admitGrowth()
+	}
+	if c.OnNode != "" {
+		c.Pod.Spec.Affinity = daemonutil.ReplaceDaemonSetPodNodeNameNodeAffinity(c.Pod.Spec.Affinity, c.OnNode)
+		c.Daemon = nil
+	}
+	return c.admitWithClaims()
+}
+
+func (c *creation) admitWithClaims() Pod {
 	claims, refusal := c.claims()
 	if refusal.Rule != "" {
 		return Pod{Refusal: refusal}
@@ -160,7 +187,8 @@ func (c *creation) admit() Pod {
 		return refused(fit.Admission, err)
 	}
 	replica.Daemon = c.Daemon
-	admitted := Pod{Replica: replica}
+	replica.PartnerMayCome = c.Grace != nil && replica.NeedsPartner() && !c.Grace.PartnerElsewhere(replica.MayBePartner)
+	admitted := Pod{Replica: replica, OnGrace: c.onGrace || replica.PartnerMayCome}
 	if c.applyQuota && len(c.policy.Quotas) > 0 && c.Fidelity != template.Admitted {
 		admitted.Charges, err = c.chargesOf(c.view, c.policy.Quotas, replica, c.Fidelity)
 		if err != nil {

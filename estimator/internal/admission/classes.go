@@ -2,7 +2,14 @@ package admission
 
 import (
 	"fmt"
+	"math"
 	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/kubernetes/pkg/apis/scheduling"
+	"k8s.io/utils/ptr"
+
+	"github.com/headroom-k8s/headroom/internal/caveat"
 
 	nodev1 "k8s.io/api/node/v1"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
@@ -29,8 +36,9 @@ func (c *creation) checkClasses() error {
 
 func (c *creation) lacks(kind, resource, name string, arriving, absent bool) error {
 	switch {
-	case !c.view.HasAll(resource):
+	case !c.reads(resource):
 		c.noteUnread(kind, name)
+		return nil
 	case arriving:
 		c.note("arriving", "The cluster has no %s %s. The control plane has one, which is taken to arrive.", kind, name)
 	case absent:
@@ -38,6 +46,7 @@ func (c *creation) lacks(kind, resource, name string, arriving, absent bool) err
 	default:
 		c.note("arriving", "The cluster has no %s %s. It is taken to arrive, or to be overridden: if not, no pod is created.", kind, name)
 	}
+	c.caveats.Add(caveat.Arriving, kind+" "+name)
 	return nil
 }
 
@@ -78,4 +87,25 @@ func pluginFor(class *nodev1.RuntimeClass) *runtimeclass.RuntimeClass {
 	plugin := runtimeclass.NewRuntimeClass()
 	plugin.SetExternalKubeInformerFactory(objects)
 	return plugin
+}
+
+// preemptsBelow is the pod's priority, or the lowest that there is if the pod preempts none.
+func (c *creation) preemptsBelow() int32 {
+	spec := &c.Pod.Spec
+	if spec.PriorityClassName == "" {
+		return ptr.Deref(spec.Priority, 0)
+	}
+	class, missing := c.priorityClasses.Get(spec.PriorityClassName)
+	if missing != nil {
+		class = c.Classes.Priority.Arriving
+	}
+	switch {
+	case class == nil && isSystemClass(spec.PriorityClassName):
+		return scheduling.SystemCriticalPriority
+	case class == nil:
+		return ptr.Deref(spec.Priority, 0)
+	case ptr.Deref(class.PreemptionPolicy, "") == corev1.PreemptNever:
+		return math.MinInt32
+	}
+	return class.Value
 }

@@ -20,6 +20,7 @@ import (
 	securityapi "k8s.io/pod-security-admission/api"
 	securitypolicy "k8s.io/pod-security-admission/policy"
 
+	"github.com/headroom-k8s/headroom/internal/caveat"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
@@ -76,6 +77,7 @@ func (c *creation) refuseUnless(doubt, code string, refusal error) error {
 		return refusal
 	}
 	c.note(code, "As it stands, the API server would refuse this pod: %v. It is counted because %s.", refusal, doubt)
+	c.caveats.Add(caveat.Refusal)
 	return nil
 }
 

@@ -4,8 +4,11 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	fwk "k8s.io/kube-scheduler/framework"
 
+	"github.com/headroom-k8s/headroom/internal/caveat"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
@@ -47,6 +50,32 @@ func (t *Tally) applyAffinity(p *problem, neighbours []Neighbours) {
 
 func (r *Replica) attractedTo(namespace string, labels map[string]string) bool {
 	return !slices.ContainsFunc(r.Attracts, func(term fwk.AffinityTerm) bool { return !r.cluster.selects(&term, namespace, labels) })
+}
+
+// NeedsPartner reports that the replica can run only beside a pod that is not of its own kind.
+func (r *Replica) NeedsPartner() bool {
+	return len(r.Attracts) > 0 && !r.attractedTo(r.Pod.Namespace, r.Pod.Labels)
+}
+
+// MayBePartner reports whether a pod would attract the replica. For nil labels, it judges the namespace alone.
+func (r *Replica) MayBePartner(namespace string, labels map[string]string) bool {
+	if labels != nil {
+		return r.attractedTo(namespace, labels)
+	}
+	return !slices.ContainsFunc(r.Attracts, func(term fwk.AffinityTerm) bool { return !r.cluster.Covers(&term, namespace) })
+}
+
+// awaitPartner drops the affinity from a copy of the replica's pod, if its partner is yet to come.
+func (t *Tally) awaitPartner(pod *corev1.Pod, neighbours []Neighbours) {
+	if !t.replica.PartnerMayCome || t.anchored(neighbours) {
+		return
+	}
+	pod.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: pod.Spec.Affinity.PodAntiAffinity}
+	for _, term := range t.replica.Attracts {
+		of := t.resources.Nodes.Domains(term.TopologyKey).Of
+		t.keep(Limit{PodAffinity, "the node has no label " + term.TopologyKey}, func(node int32) bool { return of[node] >= 0 })
+		t.Caveats.Add(caveat.Arriving, "pod with "+term.Selector.String())
+	}
 }
 
 // anchored reports whether some pod that attracts the replica is in a domain.

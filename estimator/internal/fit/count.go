@@ -5,6 +5,8 @@ import (
 	"context"
 	"math/rand/v2"
 	"slices"
+
+	"github.com/headroom-k8s/headroom/internal/caveat"
 )
 
 const (
@@ -29,6 +31,9 @@ type outcome struct {
 // on how it breaks ties, that is the lowest total found. If ctx ends, it is what was placed so far.
 func (t *Tally) Count(ctx context.Context, around Surroundings) {
 	neighbours := around.Neighbours
+	if t.total == 0 {
+		t.blameTaint()
+	}
 	p := t.applyRules(ctx, around, false)
 	t.gathered = p.together != nil
 	if t.total > 0 && (len(p.rules) > 0 || p.devices != nil || p.together != nil) {
@@ -74,7 +79,11 @@ func (t *Tally) solveSmallest(ctx context.Context, p *problem, neighbours []Neig
 			// A class not yet looked at may take just one.
 			return outcome{total: min(1, max(smallest.total, o.total)), limit: Limit{Rule: WorkBudget}}
 		}
-		exact = exact && o.exact && (o.total == 0 || smallest.total == 0 || o.total == smallest.total)
+		differs := o.total > 0 && smallest.total > 0 && o.total != smallest.total
+		if differs {
+			t.Caveats.Add(caveat.WorstOrder)
+		}
+		exact = exact && o.exact && !differs
 		if smallest.total == 0 || o.total > 0 && o.total < smallest.total {
 			smallest = o
 		}
@@ -103,10 +112,12 @@ func (t *Tally) solve(ctx context.Context, p *problem, slots []slot, neighbours 
 	}
 
 	sim := &simulation{slots: slots, rules: p.rules, devices: p.devices}
-	for i, next := range t.orders(sim, o.total, neighbours) {
+	orders, probes := t.orders(sim, o.total, neighbours)
+	for i, next := range orders {
 		sim.run(ctx, Max, next)
 		if i > 0 && (!sim.finished || int64(sim.total) != o.total) {
 			o.exact = false
+			t.Caveats.Add(caveat.OwnOrder)
 		}
 		if i == 0 || sim.finished && int64(sim.total) < o.total {
 			o.total = int64(sim.total)
@@ -120,6 +131,12 @@ func (t *Tally) solve(ctx context.Context, p *problem, slots []slot, neighbours 
 			break
 		}
 	}
+	for i := 0; i < len(probes) && o.exact && !t.Caveats.Has(caveat.OwnOrder); i++ {
+		sim.run(ctx, Max, probes[i])
+		if !sim.finished || int64(sim.total) != o.total {
+			t.Caveats.Add(caveat.OwnOrder)
+		}
+	}
 	return o
 }
 
@@ -131,28 +148,31 @@ func onlySpread(p *problem) (*spread, bool) {
 	return s, ok
 }
 
-// orders lists the ways of choosing nodes to try. They are the same for the same cluster.
-func (t *Tally) orders(sim *simulation, room int64, neighbours []Neighbours) (orders []order) {
+// orders lists the ways of choosing nodes to try. They are the same for the same cluster. The probes are
+// how other releases and settings of kube-scheduler might choose: they only show whether that matters.
+func (t *Tally) orders(sim *simulation, room int64, neighbours []Neighbours) (orders, probes []order) {
 	random := rand.New(rand.NewPCG(1, 2))
-	shuffled := func(open []int32, _ int32) []int32 {
-		random.Shuffle(len(open), func(i, j int) { open[i], open[j] = open[j], open[i] })
-		return open
-	}
+	blind := slices.Repeat([]order{inTurns(random)}, blindRuns)
 	if len(sim.rules) <= 1 && (sim.devices == nil || !sim.devices.before.HasRemote()) {
-		return []order{shuffled} // one rule alone gives the same total in any order
+		return blind[:1], nil // one rule alone gives the same total in any order
 	}
 	runs := int64(scoredRuns)
 	if sim.devices != nil && sim.devices.supply == nil {
 		runs = allocatingRuns
 	}
 	// kube-scheduler scores every node of a small cluster, and a changing sample of a large one.
-	if work := room * int64(len(sim.slots)); len(sim.slots) <= fullyScored && work <= scoredWork {
-		s := t.newScorer(sim, neighbours)
-		s.random = random
-		orders = slices.Repeat([]order{s.best}, int(min(runs, scoredWork/max(work, 1))))
-		if !prefersPods(t.replica.Pod) && len(orders) >= blindRuns {
-			return orders
-		}
+	work := room * int64(len(sim.slots))
+	if len(sim.slots) > fullyScored || work > scoredWork {
+		return blind, nil
 	}
-	return append(orders, slices.Repeat([]order{shuffled}, blindRuns)...)
+	current := t.newScorer(sim, neighbours)
+	current.random = random
+	older := new(*current)
+	older.absoluteBalance = true
+	orders = slices.Repeat([]order{current.best}, int(min(runs, scoredWork/max(work, 1))))
+	probes = slices.Repeat([]order{older.best}, (len(orders)+1)/2)
+	if prefersPods(t.replica.Pod) || len(orders) < blindRuns {
+		return append(orders, blind...), probes
+	}
+	return orders, append(blind, probes...)
 }

@@ -64,6 +64,7 @@ func (t *Tally) runFilters(ctx context.Context, p *problem, neighbours []Neighbo
 	claims := r.filteredClaims(p.placing)
 	pod := *r.Pod
 	pod.Spec.Volumes = r.volumesWith(claims)
+	t.awaitPartner(&pod, neighbours)
 	run := func(rule Rule, class []int32, plugin fwk.Plugin, err error) {
 		utilruntime.Must(err) // the arguments are ours
 		f := &nodeFilter{

@@ -69,7 +69,7 @@ func (r *Replica) Fingerprint() Fingerprint {
 	for _, port := range r.Ports {
 		fmt.Fprintf(d, "port %q %q %d;", port.HostIP, port.Protocol, port.HostPort)
 	}
-	fmt.Fprintf(d, "terms %d %d;", len(r.Attracts), len(r.Repels))
+	fmt.Fprintf(d, "terms %d %d %t;", len(r.Attracts), len(r.Repels), r.PartnerMayCome)
 	for _, term := range r.Terms(false) {
 		fmt.Fprintf(d, "%q %t;", index.TermID(&term), r.SelectedBy(&term))
 	}
@@ -96,8 +96,9 @@ func (r *Replica) digestVolumes(d digest) {
 		object := claim.Object
 		fmt.Fprintf(
 			d,
-			"claim %d %t %t;",
+			"claim %d %t %t %t;",
 			claim.Origin,
+			claim.Unchecked,
 			object.DeletionTimestamp == nil,
 			metav1.HasAnnotation(object.ObjectMeta, storagehelpers.AnnBindCompleted),
 		)
@@ -111,7 +112,7 @@ func (r *Replica) digestVolumes(d digest) {
 				ObjectMeta: metav1.ObjectMeta{Labels: volume.Labels},
 				Spec:       corev1.PersistentVolumeSpec{NodeAffinity: volume.Spec.NodeAffinity},
 			})
-		} else if claim.Origin == Existing && len(catalog.SetAsideFor(object)) > 0 {
+		} else if claim.Origin != Generated && len(catalog.SetAsideFor(object)) > 0 {
 			d.text(object.Name)
 		}
 		d.message(&spec)

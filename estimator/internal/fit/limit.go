@@ -1,5 +1,7 @@
 package fit
 
+import "github.com/headroom-k8s/headroom/internal/caveat"
+
 // Max is the largest count. Karmada sums answers in an int32.
 const Max = 1_000_000
 
@@ -23,6 +25,8 @@ const (
 	Volume          Rule = "volume"
 	Device          Rule = "device"
 	Quota           Rule = "quota"
+	Ordered         Rule = "ordered"
+	Unschedulable   Rule = "unschedulable"
 	WorkBudget      Rule = "work-budget"
 	Maximum         Rule = "maximum"
 )
@@ -52,6 +56,7 @@ type Result struct {
 	Reachable, Held int32
 	// Ceilings has the replicas that each resource and quota would allow alone.
 	Ceilings []Bound
+	Caveats  caveat.List
 
 	exclusions []Bound
 }
@@ -66,6 +71,11 @@ func (r *Result) Lower(most int64, why Limit) {
 
 // Cap replaces the count with one that is no higher, and exact unless it is provisional.
 func (r *Result) Cap(b Bound, provisional bool) {
+	// No order of placement leaves half of the nodes' room unused.
+	if b.Count <= r.Replicas/2 {
+		r.Caveats.Drop(caveat.OwnOrder)
+	}
+	r.Caveats.Drop(caveat.WorstOrder)
 	r.Replicas = b.Count
 	r.Limit = b.Limit
 	r.Exact = !provisional

@@ -49,7 +49,7 @@ func (t *Tally) place(ctx context.Context, p *problem, around Surroundings, n in
 	if p.together != nil {
 		sim.rules = append(sim.rules, p.together)
 	}
-	sim.run(ctx, min(n, p.most.Count), t.newScorer(sim, around.Neighbours).best)
+	sim.run(ctx, min(n, p.most.Count), around.Guess.orderOf(t.replica, t.newScorer(sim, around.Neighbours)))
 	placement := Placement{Replicas: sim.replicas, Finished: t.Exact && sim.finished}
 	if len(sim.replicas) > 0 {
 		placement.SharedDevices = p.joined

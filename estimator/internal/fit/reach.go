@@ -28,9 +28,7 @@ func (t *Tally) reach(ctx context.Context, only []int32) {
 		}
 	}
 	if t.reached(Taint) {
-		taints := nodes.Partitions[0].Taints
-		i := slices.IndexFunc(taints, func(taint corev1.Taint) bool { return tolerationOf(pod.Spec.Tolerations, &taint) < 0 })
-		t.Limit.Detail = taints[i].ToString() + " is not tolerated"
+		t.Limit.Detail = t.untolerated(&nodes.Partitions[0]) + " is not tolerated"
 	}
 
 	if excluded := t.resources.Excluded; excluded != nil {
@@ -55,6 +53,43 @@ func (t *Tally) reach(ctx context.Context, only []int32) {
 	if t.reached(NodeAffinity) {
 		t.Limit.Detail = "no node that the pod tolerates matches"
 	}
+}
+
+// untolerated names the first taint that keeps the replica off a partition.
+func (t *Tally) untolerated(p *snapshot.Partition) string {
+	i := slices.IndexFunc(p.Taints, func(taint corev1.Taint) bool { return tolerationOf(t.replica.Pod.Spec.Tolerations, &taint) < 0 })
+	return p.Taints[i].ToString()
+}
+
+// blameTaint names a taint as the limit, if the replica needs a resource that only nodes with such have.
+func (t *Tally) blameTaint() {
+	if t.Limit.Rule != Resource && t.Limit.Rule != NodeAffinity {
+		return
+	}
+	for _, need := range t.replica.Cost {
+		if p := t.onlyBehindTaint(t.resources.Nodes.Allocatable[need.Name]); p != nil {
+			t.Limit = Limit{Taint, t.untolerated(p) + " is not tolerated, on the only nodes that have " + string(need.Name)}
+			return
+		}
+	}
+}
+
+// onlyBehindTaint is a partition that offers a resource on a node that the replica selects, or nil if any
+// that it tolerates offers it too.
+func (t *Tally) onlyBehindTaint(offered []int64) (behind *snapshot.Partition) {
+	partitions := t.resources.Nodes.Partitions
+	for i := 0; i < len(partitions) && offered != nil; i++ {
+		for node := partitions[i].From; node < partitions[i].To; node++ {
+			switch {
+			case offered[node] == 0:
+			case t.tolerated[i]:
+				return nil
+			case behind == nil && (t.selector == nil || t.selector.matches(node)):
+				behind = &partitions[i]
+			}
+		}
+	}
+	return behind
 }
 
 // narrowTo keeps the reachable nodes that are in an ordered list.

@@ -19,12 +19,16 @@ import (
 type Claims struct {
 	Volumes []Claim[*corev1.PersistentVolumeClaim]
 	Devices []Claim[*resourcev1.ResourceClaim]
+	// Needs has the Volumes that take from a stock which can run out, the smallest first.
+	Needs []storage.Need
 }
 
 // Claim is one claim that a pod uses.
 type Claim[T any] struct {
 	Object T
 	Origin Origin
+	// Unchecked says that too little is known to refuse a node for a volume claim.
+	Unchecked bool
 	// StandsFor, if set, is the extended resource that the claim meets on nodes that do not offer it.
 	StandsFor corev1.ResourceName
 }
@@ -51,6 +55,8 @@ type Replica struct {
 	// Daemon is set for a pod that runs once on each node, and has the nodes where it does already.
 	// Such a replica is only counted, and never held.
 	Daemon sets.Set[string]
+	// PartnerMayCome says that, while no pod attracts the replica, one is taken to be on its way.
+	PartnerMayCome bool
 
 	cluster          *Cluster
 	spreads          []constraint // those that must hold
@@ -90,6 +96,14 @@ func (r *Replica) Terms(placing bool) []fwk.AffinityTerm {
 		terms = append(terms, r.termsOf(r.preferredSpreads)...)
 	}
 	return terms
+}
+
+// OtherScheduler is empty for a pod that the cluster's default scheduler places.
+func (r *Replica) OtherScheduler() string {
+	if name := r.Pod.Spec.SchedulerName; name != corev1.DefaultSchedulerName {
+		return name
+	}
+	return ""
 }
 
 // Independent reports that the replica has no rule about other pods, volumes or devices.

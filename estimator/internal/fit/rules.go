@@ -65,6 +65,7 @@ func (t *Tally) applyRules(ctx context.Context, around Surroundings, placing boo
 		t.applyAffinity(p, around.Neighbours)
 		t.applySpreads(p, around.Neighbours)
 		t.applyDevices(ctx, p, around)
+		t.applyStock(ctx, p, around.Rivals)
 	}
 	if t.gaveUp() {
 		t.slots = t.slots[:0]

@@ -39,6 +39,8 @@ type scorer struct {
 	spreads        []*spread
 	coarsestSpread *spread
 	random         *rand.Rand // breaks ties; if nil, the node with the most pod slots left wins
+	// absoluteBalance scores how balanced a node ends up, as Kubernetes 1.34 does, and not what it gains.
+	absoluteBalance bool
 
 	candidates []int32
 	scores     []float64 // for each slot
@@ -202,6 +204,9 @@ func (s *scorer) score(candidates []int32) {
 		memoryBefore, memoryAfter, memoryLeft := s.memory.shares(node, placed)
 		leastAllocated := math.Floor((cpuLeft + memoryLeft) / 2)
 		balanced := math.Floor((50 + balance(cpuAfter, memoryAfter) - balance(cpuBefore, memoryBefore)) / 2)
+		if s.absoluteBalance {
+			balanced = balance(cpuAfter, memoryAfter)
+		}
 		s.scores[i] = leastAllocated + balanced
 		if s.random != nil {
 			s.scores[i] += s.random.Float64() / 2

@@ -3,10 +3,12 @@ package fit
 import (
 	"cmp"
 	"context"
+	"math/bits"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/headroom-k8s/headroom/internal/caveat"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
@@ -27,6 +29,7 @@ func Pack(ctx context.Context, resources Resources, components []Component) Resu
 		result.Lower(c.Tally.total/int64(c.Replicas), c.Tally.Limit)
 		result.Held = max(result.Held, c.Tally.Held)
 		result.Exact = result.Exact && c.Tally.Exact
+		result.Caveats.Merge(c.Tally.Caveats)
 	}
 	if len(components) <= 1 || result.Replicas == 0 {
 		return result
@@ -50,6 +53,9 @@ func Pack(ctx context.Context, resources Resources, components []Component) Resu
 	found = p.most(ctx, found, ceiling)
 	found, proved := p.search(ctx, found, ceiling)
 	result.Replicas = found
+	if found > 0 && p.orderMatters() {
+		result.Caveats.Add(caveat.OwnOrder)
+	}
 	result.Exact = result.Exact && proved && !withDevices
 	if !result.Exact && ctx.Err() != nil {
 		result.Limit = Limit{Rule: WorkBudget}
@@ -115,6 +121,15 @@ func newPacking(resources Resources, components []Component) *packing {
 		}
 	}
 	return p
+}
+
+// orderMatters reports that kube-scheduler, which places one pod at a time, may miss the best packing.
+func (p *packing) orderMatters() bool {
+	all := uint64(1)<<len(p.items) - 1
+	differ := slices.ContainsFunc(p.items, func(it item) bool { return !slices.Equal(it.cost, p.items[0].cost) })
+	overlap := slices.ContainsFunc(p.allowed, func(items uint64) bool { return bits.OnesCount64(items) > 1 })
+	uneven := slices.ContainsFunc(p.allowed, func(items uint64) bool { return items != all })
+	return len(p.allowed) > 1 && overlap && (differ || uneven)
 }
 
 func (p *packing) bin(free []int64, bin int32) []int64 {

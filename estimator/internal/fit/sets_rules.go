@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/devices"
-	"github.com/headroom-k8s/headroom/estimator/internal/storage"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
@@ -165,12 +164,7 @@ func (p *setPlacer) place(ctx context.Context, i int, wanted int32) int32 {
 }
 
 func (p *setPlacer) surroundings(m SetMember) Surroundings {
-	around := m.Around
-	around.Neighbours = slices.Clip(around.Neighbours)
-	around.Attached = make([]storage.Attached, len(m.Around.Attached))
-	for i := range around.Attached {
-		around.Attached[i] = m.Around.Attached[i].Clone()
-	}
+	around := m.Around.Clone()
 	for j, other := range p.members {
 		around.Add(m.Tally.replica, true, other.Tally.replica, Neighbours{other.Shape, p.nodes[j]})
 	}

@@ -16,6 +16,21 @@ type Surroundings struct {
 	Attached []storage.Attached
 	// Devices is set if the replica has device claims. Counting leaves it as it is.
 	Devices *devices.Pools
+	// Rivals take from the same stocks of volumes as the replica.
+	Rivals []Rival
+	// Guess, if not nil, varies how the replicas are placed.
+	Guess *Guess
+}
+
+// Clone returns surroundings that Add can change. They share the Devices.
+func (s Surroundings) Clone() Surroundings {
+	s.Neighbours = slices.Clip(s.Neighbours)
+	s.Rivals = slices.Clip(s.Rivals)
+	s.Attached = slices.Clone(s.Attached)
+	for i := range s.Attached {
+		s.Attached[i] = s.Attached[i].Clone()
+	}
+	return s
 }
 
 // Neighbours is some pods of one shape, or the replicas of one hold, and where they are.
@@ -25,8 +40,8 @@ type Neighbours struct {
 	Nodes []int32
 }
 
-// Needs reports whether counting the replica, or placing it, must know where pods of a shape are.
-func (r *Replica) Needs(shape *snapshot.Shape, placing bool) bool {
+// DependsOn reports whether counting the replica, or placing it, must know where pods of a shape are.
+func (r *Replica) DependsOn(shape *snapshot.Shape, placing bool) bool {
 	if r.Concerns(shape) {
 		return true
 	}
@@ -35,8 +50,11 @@ func (r *Replica) Needs(shape *snapshot.Shape, placing bool) bool {
 
 // Add puts some replicas of another pod into the surroundings of one that is being counted or placed.
 func (s *Surroundings) Add(r *Replica, placing bool, other *Replica, replicas Neighbours) {
-	if len(replicas.Nodes) > 0 && r.Needs(replicas.Shape, placing) {
+	if len(replicas.Nodes) > 0 && r.DependsOn(replicas.Shape, placing) {
 		s.Neighbours = append(s.Neighbours, replicas)
+	}
+	if r.sharesStockWith(other.Claims) {
+		s.Rivals = append(s.Rivals, Rival{other.Needs, replicas.Nodes})
 	}
 	for i := range s.Attached {
 		for _, node := range replicas.Nodes {

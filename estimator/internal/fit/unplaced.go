@@ -150,6 +150,10 @@ func (x *exposure) displacedBy(u *Unplaced) (most int64, beyondNode bool) {
 		theirs := u.Replica.Cost.Of(need.Name)
 		most = max(most, (theirs+need.Value-1)/need.Value)
 	}
+	if volumes := ours.stockDisplacedBy(u.Replica); volumes > 0 {
+		most = max(most, min(volumes, x.total))
+		beyondNode = true
+	}
 	bothAttach := len(ours.Attachments) > 0 && len(u.Replica.Attachments) > 0
 	bothUseDevices := len(ours.Devices) > 0 && len(u.Replica.Devices) > 0
 	shareDevices := bothUseDevices && (x.devices == nil || x.devices.HasRemote() || ours.NamesDeviceClaim())

@@ -10,6 +10,7 @@ import (
 	corehelper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/storage"
+	"github.com/headroom-k8s/headroom/internal/caveat"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
@@ -22,7 +23,7 @@ func (r *Replica) filteredClaims(placing bool) (claims []*corev1.PersistentVolum
 		bound := claim.Object.Spec.VolumeName != ""
 		beingMade := annotations[storagehelpers.AnnStorageProvisioner] != "" && annotations[storagehelpers.AnnSelectedNode] == ""
 		switch {
-		case claim.Origin != Existing:
+		case claim.Origin != Existing, claim.Unchecked:
 		case bound:
 			claims = append(claims, claim.Object)
 		case placing && beingMade:
@@ -82,36 +83,75 @@ func (t *Tally) applyVolumes(p *problem, neighbours []Neighbours) {
 			}
 			p.capAll(most, Limit{Volume, fmt.Sprintf("claim %s is ReadWriteOncePod", name)})
 		}
-		class := r.cluster.Storage.ClassOf(claim.Object)
-		if class == nil || claim.Origin == Existing && claim.Object.Spec.VolumeName != "" {
+		if claim.Origin == Existing && claim.Object.Spec.VolumeName != "" {
 			continue
 		}
-		if claim.Origin == Existing && t.followFirstConsumer(p, name, class) && p.placing && user >= 0 {
-			// The first consumer is a replica that has been placed already.
-			first := p.together.classOf(neighbours[user].Nodes[0])
-			t.keep(p.together.limit(), func(node int32) bool { return p.together.classOf(node) == first })
+		var users []int32
+		if user >= 0 {
+			users = neighbours[user].Nodes
 		}
-		if len(class.AllowedTopologies) > 0 {
-			t.keep(Limit{Volume, "outside the allowed topologies of storage class " + class.Name}, func(node int32) bool {
-				return corehelper.MatchTopologySelectorTerms(class.AllowedTopologies, t.resources.Nodes.List[node].Labels)
-			})
-		}
+		t.applyUnboundClaim(p, claim, users)
 	}
 }
 
-// followFirstConsumer is for a shared claim that the first replica will bind. Its volume is then in
-// that node's part of the class's topology, which the driver and the class's other volumes show.
-// It reports whether they show any.
-func (t *Tally) followFirstConsumer(p *problem, claim string, class *storagev1.StorageClass) bool {
-	c := t.replica.cluster
-	keys, byName := c.Storage.TopologyKeys(class.Name)
-	keys = append(keys, t.driverTopology(storage.DriverName(class.Provisioner))...)
-	byName = byName || class.Provisioner == storagehelpers.NotSupportedProvisioner && !c.snapshot.Reads("persistentvolumes")
-	if !byName && len(keys) == 0 {
-		return false
+// applyUnboundClaim takes the nodes of held replicas that use the claim, if there are some.
+func (t *Tally) applyUnboundClaim(p *problem, claim Claim[*corev1.PersistentVolumeClaim], users []int32) {
+	catalog := t.replica.cluster.Storage
+	nodes := t.resources.Nodes
+	name := claim.Object.Name
+	if volume := catalog.PromisedTo(claim.Object); volume != nil && claim.Origin != Generated {
+		t.keep(Limit{Volume, "the volume of claim " + name + " is elsewhere"}, func(node int32) bool {
+			return storagehelpers.CheckNodeAffinity(volume, nodes.List[node].Labels) == nil
+		})
+		return
 	}
-	p.gather(t.resources.Nodes, keys, byName, Limit{Volume, "all replicas must be with the volume of claim " + claim})
-	return true
+	class := catalog.ClassOf(claim.Object)
+	keys, byName := t.topologyOf(claim.Object, class)
+	hasTopology := byName || len(keys) > 0
+	if hasTopology && !storage.WaitsForPod(class) && len(nodes.List) > 1 {
+		t.Caveats.Add(caveat.ImmediateVolume, name)
+	}
+	if hasTopology && claim.Origin != Generated {
+		p.gather(nodes, keys, byName, Limit{Volume, "all replicas must be with the volume of claim " + name})
+		t.followFirstConsumer(p, users)
+	}
+	if class != nil && len(class.AllowedTopologies) > 0 {
+		t.keep(Limit{Volume, "outside the allowed topologies of storage class " + class.Name}, func(node int32) bool {
+			return corehelper.MatchTopologySelectorTerms(class.AllowedTopologies, nodes.List[node].Labels)
+		})
+	}
+}
+
+// followFirstConsumer is for a shared claim that a held replica may bind. Where that lies is a guess, so a
+// count follows it only if that leaves no room.
+func (t *Tally) followFirstConsumer(p *problem, users []int32) {
+	if len(users) == 0 {
+		return
+	}
+	beside := func(node int32) bool { return p.together.classOf(node) == p.together.classOf(users[0]) }
+	if p.placing || !slices.ContainsFunc(t.slots, func(s slot) bool { return beside(s.node) }) {
+		t.keep(p.together.limit(), beside)
+	}
+}
+
+// topologyOf is what ties a claim's volume to some nodes, as far as the driver, the class and the class's
+// other volumes show. The class may be nil.
+func (t *Tally) topologyOf(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass) (keys []string, byName bool) {
+	c := t.replica.cluster
+	if class == nil && len(claim.Spec.Resources.Requests) == 0 {
+		return nil, false // only its name is known
+	}
+	keys, byName = c.Storage.TopologyKeys(storagehelpers.GetPersistentVolumeClaimClass(claim))
+	if class == nil {
+		return keys, byName
+	}
+	keys = append(keys, t.driverTopology(storage.DriverName(class.Provisioner))...)
+	for _, term := range class.AllowedTopologies {
+		for _, requirement := range term.MatchLabelExpressions {
+			keys = append(keys, requirement.Key)
+		}
+	}
+	return keys, byName || class.Provisioner == storagehelpers.NotSupportedProvisioner && !c.snapshot.Reads("persistentvolumes")
 }
 
 // driverTopology is the topology keys of a CSI driver, on the first node that has it.

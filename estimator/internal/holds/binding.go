@@ -38,7 +38,7 @@ func (l *Ledger) bindingHolds(view snapshot.View, ref snapshot.Ref, a *account) 
 		h := l.partHold(Key{Source: Binding, Workload: ref}, p, missing[i])
 		h.Since = a.assignment.Decided
 		h.Revision = strconv.FormatInt(a.assignment.Decided.UnixNano(), 36) + p.Revision()
-		holds = append(holds, h)
+		holds = append(holds, l.byOrdinal(view, h, p.Ordinals(), p.Replicas-missing[i], p.Replicas)...)
 		a.assigned = addReplicas(a.assigned, missing[i])
 	}
 	a.landed = len(holds) == 0 && settled && takesOver(member, ref, parts)
@@ -93,7 +93,9 @@ func takesOver(member *snapshot.Workload, ref snapshot.Ref, parts []template.Par
 func (l *Ledger) partHold(key Key, p template.Part, replicas int32) *Hold {
 	key.Name = p.Name
 	return &Hold{Key: key, Wanted: replicas, Template: func(view snapshot.View) template.Template {
-		return l.resolver.Template(view, key.Workload.Namespace, p)
+		t := l.resolver.Template(view, key.Workload.Namespace, p)
+		l.resolver.AllowGrace(view, key.Workload, &t)
+		return t
 	}}
 }
 

@@ -1,6 +1,8 @@
 package holds
 
 import (
+	appsv1 "k8s.io/api/apps/v1"
+
 	"github.com/headroom-k8s/headroom/estimator/internal/template"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
@@ -16,15 +18,42 @@ func createsOwnPods(view snapshot.View, w *snapshot.Workload) bool {
 	return !underDeployment
 }
 
-// controllerHold is the pods that a workload still owes.
-func (l *Ledger) controllerHold(view snapshot.View, w *snapshot.Workload, progress replicaProgress) *Hold {
+// controllerHolds is the pods that a workload still owes.
+func (l *Ledger) controllerHolds(view snapshot.View, w *snapshot.Workload, progress replicaProgress) []*Hold {
+	if progress.owed == 0 {
+		return nil
+	}
 	revision := w.Revision + w.RevisionLabel + string(w.Template)
 	if set := view.CurrentReplicaSet(w); set != nil {
 		revision += set.RevisionLabel
 	}
-	return &Hold{
+	h := &Hold{
 		Key: Key{Source: Controller, Workload: w.Ref}, Wanted: progress.owed, Since: progress.touched, Revision: revision,
-		HasPods:  progress.bound+progress.pending > 0,
-		Template: func(view snapshot.View) template.Template { return l.resolver.Of(view, w, template.Member) },
+		HasPods: progress.bound+progress.pending > 0,
+		Template: func(view snapshot.View) template.Template {
+			return l.withGrace(view, w.Ref, l.resolver.Of(view, w, template.Member))
+		},
 	}
+	return l.byOrdinal(view, h, w.Ordinals, 0, w.Replicas)
+}
+
+// Owing is how many pods a workload's controller has yet to create, and the holds for them. It is none while
+// an older revision has pods, since those stand in for them.
+func (l *Ledger) Owing(view snapshot.View, w *snapshot.Workload) (owed int32, keys []Key) {
+	for g, current := range view.Pods(w) {
+		if w.Ordinals != nil && w.RevisionLabel != "" {
+			current = g.Labels[appsv1.StatefulSetRevisionLabel] == w.RevisionLabel
+		}
+		if !current && g.Stage < snapshot.Terminating {
+			return 0, nil
+		}
+	}
+	if a := l.accounts[w.Ref]; a != nil {
+		for key, h := range a.holds {
+			if key.Source == Controller && !h.Growth {
+				keys = append(keys, key)
+			}
+		}
+	}
+	return l.workloadProgress(view, w).owed, keys
 }

@@ -32,7 +32,7 @@ type Key struct {
 	Source Source
 	// Workload is whose replicas they are. It is the zero Ref for a reservation that names none.
 	Workload snapshot.Ref
-	// Name is the reservation or the component.
+	// Name is the reservation, the component, a StatefulSet's pod, a DaemonSet's node, or a piece of a rollout.
 	Name string
 	// Nominated is the node on which kube-scheduler is making room for pending pods.
 	Nominated string
@@ -70,6 +70,12 @@ type Hold struct {
 	Revision string
 	// HasPods says that some of the workload's pods exist, from which admission can learn.
 	HasPods bool
+	// InOrder says that a StatefulSet creates the pods, the first of which has Ordinal, only once those
+	// before them run.
+	InOrder bool
+	Ordinal int32
+	// Growth says that each replica is only what a new pod takes beyond the old one that it replaces.
+	Growth bool
 
 	pods    *pendingPods // nil unless the source is Pending
 	expires time.Time    // of a reservation

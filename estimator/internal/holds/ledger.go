@@ -1,6 +1,7 @@
 package holds
 
 import (
+	"cmp"
 	"iter"
 	"time"
 
@@ -23,6 +24,7 @@ type Ledger struct {
 	resolver template.Resolver
 
 	pending  *pendingHolds
+	daemons  *daemonHolds
 	counts   podCounts
 	accounts map[snapshot.Ref]*account // only workloads that owe pods, or have an assignment or a grant
 	// otherKinds has the assigned workloads whose kind is not modelled, by namespace. In those
@@ -51,17 +53,19 @@ type account struct {
 
 // NewLedger has no holds until Reread and Update have been called.
 func NewLedger(resolver template.Resolver, memberHolds bool) *Ledger {
-	return &Ledger{
+	l := &Ledger{
 		Grants:     reservation.NewGrants(),
 		member:     memberHolds,
 		resolver:   resolver,
-		pending:    newPendingHolds(),
+		daemons:    newDaemonHolds(resolver),
 		counts:     podCounts{},
 		accounts:   map[snapshot.Ref]*account{},
 		otherKinds: index.Multimap[string, snapshot.Ref]{},
 		untraced:   sets.Set[string]{},
 		outdated:   sets.Set[snapshot.Ref]{},
 	}
+	l.pending = newPendingHolds(l.withGrace)
+	return l
 }
 
 // Assign records what Karmada has assigned of a workload to this cluster, or nil for nothing.
@@ -79,6 +83,15 @@ func (l *Ledger) Assign(ref snapshot.Ref, assignment *controlplane.Assignment) {
 		l.otherKinds.Set(ref.Namespace, ref, assignment != nil)
 	}
 	l.outdated.Insert(ref)
+}
+
+// withGrace lets the pods of a workload that Karmada has assigned here keep the room that they were
+// promised while something that they need is on its way.
+func (l *Ledger) withGrace(view snapshot.View, ref snapshot.Ref, t template.Template) template.Template {
+	if a := l.accounts[ref]; a != nil && a.assignment != nil {
+		l.resolver.AllowGrace(view, ref, &t)
+	}
+	return t
 }
 
 func (l *Ledger) account(ref snapshot.Ref) *account {
@@ -104,6 +117,13 @@ func (l *Ledger) Follow(view snapshot.View, changes iter.Seq[snapshot.Change]) {
 			for child := range view.Children(change.Ref) {
 				l.outdated.Insert(child.Ref)
 			}
+			if l.member {
+				l.daemons.followWorkload(view, change.Ref)
+			}
+		case snapshot.NodeChanged:
+			l.daemons.followNode(change.Ref.Name)
+		case snapshot.ClaimsChanged:
+			l.followClaim(change)
 		case snapshot.ReservationChanged:
 			l.outdated.Insert(l.Grants.Follow(view, change.Ref.Name)...)
 			l.reservationsChanged = true
@@ -117,6 +137,7 @@ func (l *Ledger) followPod(view snapshot.View, change snapshot.Change, sign int3
 		unschedulable = sign
 	}
 	l.countPods(change.Group, sign, unschedulable)
+	l.daemons.doubt(change.Shape.Owner.Ref, cmp.Or(change.NodeName, change.Shape.DaemonNode))
 	l.trace(view, change.Shape.Owner)
 	l.invalidateUpwards(view, change.Shape.Owner.Ref)
 	l.invalidateUpwards(view, change.Shape.Deployment())
@@ -169,6 +190,9 @@ func (l *Ledger) Reread(view snapshot.View) {
 	for namespace := range l.otherKinds {
 		l.untraced.Insert(namespace)
 	}
+	if l.member {
+		l.daemons.reread(view)
+	}
 	l.outdated.Insert(l.Grants.FollowAll(view)...)
 	l.reservationsChanged = true
 }
@@ -180,7 +204,7 @@ func (l *Ledger) Update(view snapshot.View, now time.Time) (changes []Change, re
 		view.FollowOwnersIn(namespace)
 	}
 	l.untraced = emptied(l.untraced)
-	changes = l.pending.update(now, !l.started)
+	changes = append(l.pending.update(now, !l.started), l.daemons.update(view, now, !l.started)...)
 	l.outdated.Insert(l.Grants.Due(now)...)
 	reservationsChanged = l.reservationsChanged
 	for ref := range l.outdated {
@@ -202,8 +226,8 @@ func (l *Ledger) updateAccount(view snapshot.View, ref snapshot.Ref, now time.Ti
 	}
 	progress := l.progressOf(view, ref, 0)
 	var holds []*Hold
-	if mayOwe && progress.owed > 0 {
-		holds = append(holds, l.controllerHold(view, w, progress))
+	if mayOwe {
+		holds = append(l.controllerHolds(view, w, progress), l.rolloutHolds(view, w, progress)...)
 	}
 	if !tracked && len(holds) == 0 {
 		return nil
@@ -227,7 +251,7 @@ func (l *Ledger) replaceHolds(a *account, holds []*Hold, progress replicaProgres
 		old := before[h.Key]
 		delete(before, h.Key)
 		samePod := old != nil && old.Revision == h.Revision
-		if samePod && old.Wanted == h.Wanted && old.HasPods == h.HasPods && old.expires.Equal(h.expires) {
+		if samePod && old.Wanted == h.Wanted && old.HasPods == h.HasPods && old.Ordinal == h.Ordinal && old.expires.Equal(h.expires) {
 			a.holds[h.Key] = old
 			continue
 		}

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/headroom-k8s/headroom/internal/index"
+
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
@@ -23,6 +25,9 @@ type pendingHolds struct {
 	changed sets.Set[*pendingPods]
 	// landed has the owners that have had a pod bound since the last update.
 	landed sets.Set[snapshot.Ref]
+	// refused has those that kube-scheduler has found no node for, by RootOf.
+	refused   index.Multimap[snapshot.Ref, *pendingPods]
+	withGrace func(snapshot.View, snapshot.Ref, template.Template) template.Template
 }
 
 // pendingPods is the pods of one hold.
@@ -37,8 +42,14 @@ type pendingPods struct {
 	hold                 *Hold // as last reported
 }
 
-func newPendingHolds() *pendingHolds {
-	return &pendingHolds{byKey: map[Key]*pendingPods{}, changed: sets.Set[*pendingPods]{}, landed: sets.Set[snapshot.Ref]{}}
+func newPendingHolds(withGrace func(snapshot.View, snapshot.Ref, template.Template) template.Template) *pendingHolds {
+	return &pendingHolds{
+		byKey:     map[Key]*pendingPods{},
+		changed:   sets.Set[*pendingPods]{},
+		landed:    sets.Set[snapshot.Ref]{},
+		refused:   index.Multimap[snapshot.Ref, *pendingPods]{},
+		withGrace: withGrace,
+	}
 }
 
 // add counts pods of a group, or takes them away if the numbers are negative.
@@ -81,8 +92,9 @@ func (p *pendingHolds) reset() {
 // update reports what has changed. At start-up, the pods' own times say how old a hold is.
 func (p *pendingHolds) update(now time.Time, atStart bool) (changes []Change) {
 	for pods := range p.changed {
+		p.refused.Set(RootOf(pods.shape), pods, pods.unschedulable > 0 && pods.key.Nominated == "")
 		if pods.count > 0 {
-			if pods.refresh(now, atStart) {
+			if p.refresh(pods, now, atStart) {
 				changes = append(changes, Change{Key: pods.key, Hold: pods.hold})
 			}
 			continue
@@ -100,22 +112,50 @@ func (p *pendingHolds) update(now time.Time, atStart bool) (changes []Change) {
 }
 
 // refresh makes a new hold if the pods have changed, and reports whether they had.
-func (p *pendingPods) refresh(now time.Time, atStart bool) bool {
-	old := p.hold
+func (p *pendingHolds) refresh(pods *pendingPods, now time.Time, atStart bool) bool {
+	old := pods.hold
 	since := now
 	switch {
-	case old != nil && old.Wanted == p.count && old.Unschedulable == p.unschedulable:
+	case old != nil && old.Wanted == pods.count && old.Unschedulable == pods.unschedulable:
 		return false
-	case old != nil && old.Wanted <= p.count:
+	case old != nil && old.Wanted <= pods.count:
 		since = old.Since // neither kube-scheduler's refusal nor one more pod is progress
-	case atStart && p.newest.Unix() > 0:
-		since = p.newest
+	case atStart && pods.newest.Unix() > 0:
+		since = pods.newest
 	}
-	p.hold = &Hold{
-		Key: p.key, Wanted: p.count, Unschedulable: p.unschedulable, Since: since, pods: p,
-		Template: func(snapshot.View) template.Template { return template.OfPods(p.shape) },
+	pods.hold = &Hold{
+		Key: pods.key, Wanted: pods.count, Unschedulable: pods.unschedulable, Since: since, pods: pods,
+		Template: func(view snapshot.View) template.Template {
+			return p.withGrace(view, RootOf(pods.shape), template.OfPods(pods.shape))
+		},
 	}
 	return true
+}
+
+// Refused lists the holds of a workload's pods that kube-scheduler has found no node for, and is not making
+// room for.
+func (l *Ledger) Refused(view snapshot.View, workload snapshot.Ref, wanted func(*snapshot.Shape) bool) (holds []*Hold) {
+	if len(l.pending.refused) == 0 {
+		return nil
+	}
+	for _, owner := range view.Family(workload) {
+		for pods := range l.pending.refused[owner] {
+			if wanted(pods.shape) {
+				holds = append(holds, pods.hold)
+			}
+		}
+	}
+	return holds
+}
+
+// RefusedBefore reports whether kube-scheduler had found no node for one of a hold's pending pods by some time.
+func (h *Hold) RefusedBefore(view snapshot.View, t time.Time) bool {
+	for g := range view.Owned(h.Workload) {
+		if h.pods.shapes[g.Shape] > 0 && g.UnschedulableSince(t) > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // PodShapes has the shape of each pending pod, with the labels that the hold leaves out. It is nil

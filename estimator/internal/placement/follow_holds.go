@@ -29,12 +29,17 @@ func (s *step) followHolds(changes []holds.Change, decisions bool) {
 		}
 		switch h := change.Hold; {
 		case h == nil && p == nil:
+		case h == nil && p.hold.Growth:
+			s.end(p, change.Ending)
 		case h == nil:
 			shrunk = append(shrunk, &resize{p, before, change.Ending})
 		case h.Source == holds.Binding && s.overdue(h, h.Since):
 			if p != nil {
 				shrunk = append(shrunk, &resize{p, before, holds.Expired})
 			}
+		case h.Growth:
+			p = s.setHold(p, h, decisions)
+			s.evict(p, -p.missing(), anywhere)
 		case h.Wanted < before:
 			shrunk = append(shrunk, &resize{placement: s.setHold(p, h, decisions), by: before - h.Wanted})
 		default:

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/headroom-k8s/headroom/estimator/internal/storage"
+
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
@@ -148,6 +150,9 @@ func (s *step) followStorage(change snapshot.Change) {
 		if change.After != nil {
 			o.openings.storageClasses.Insert(object.StorageClassName)
 		}
+		if change.Before != nil {
+			s.recheckTakersOf(object.StorageClassName, func(node *corev1.Node) bool { return storage.Covers(object, node) })
+		}
 	case *storagev1.StorageClass, *storagev1.CSIDriver:
 		s.attachmentsChanged(o.attachments.ClassChanged()...)
 		o.openings.volumes = true
@@ -166,6 +171,21 @@ func (s *step) followVolume(before, after *corev1.PersistentVolume) {
 	}
 	if after != nil && after.Spec.ClaimRef == nil {
 		s.occupancy.openings.storageClasses.Insert(storagehelpers.GetPersistentVolumeClass(after))
+	}
+	if before != nil && before.Spec.ClaimRef == nil {
+		s.recheckTakersOf(storagehelpers.GetPersistentVolumeClass(before), func(node *corev1.Node) bool {
+			return storagehelpers.CheckNodeAffinity(before, node.Labels) == nil
+		})
+	}
+}
+
+// recheckTakersOf is for the holds that may have counted on some volume or capacity of a class.
+func (s *step) recheckTakersOf(class string, couldUse func(*corev1.Node) bool) {
+	o := s.occupancy
+	for p := range o.byStock[class] {
+		if slices.ContainsFunc(p.replicas, func(r replica) bool { return couldUse(o.Nodes.List[r.node.index]) }) {
+			s.rechecks.add(p)
+		}
 	}
 }
 

@@ -77,7 +77,7 @@ func (x *occupants) neighbours(view snapshot.View, r *fit.Replica, placing bool,
 		}
 	}
 	neighbours = append(neighbours, related.merged(except)...)
-	return slices.DeleteFunc(neighbours, func(n fit.Neighbours) bool { return !r.Needs(n.Shape, placing) })
+	return slices.DeleteFunc(neighbours, func(n fit.Neighbours) bool { return !r.DependsOn(n.Shape, placing) })
 }
 
 // merged lets one shape stand for all the occupants that have its number.

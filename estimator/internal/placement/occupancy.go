@@ -27,6 +27,9 @@ type occupancy struct {
 	pools       *devices.Pools
 	withDevices sets.Set[*placement]
 	occupants   *occupants
+	// byStock has the holds that take from a storage class that can run out.
+	byStock   index.Multimap[string, *placement]
+	guesswork guesswork
 
 	openings *openings
 }
@@ -49,6 +52,8 @@ func newOccupancy(cluster *fit.Cluster, view snapshot.View) *occupancy {
 		withDevices: sets.Set[*placement]{},
 		occupants:   newOccupants(cluster),
 		openings:    newOpenings(),
+		byStock:     index.Multimap[string, *placement]{},
+		guesswork:   newGuesswork(),
 	}
 	for namespace := range view.Namespaces() {
 		for g := range view.Groups(namespace) {
@@ -107,6 +112,7 @@ func (o *occupancy) add(p *placement, replicas []fit.Placed, sharedDevices []dev
 		o.setPresent(p, true)
 	}
 	o.chargeQuota(p, before)
+	o.guesswork.follow(p, before)
 	o.openings.arrived(p.pod.shape)
 }
 
@@ -154,6 +160,8 @@ func (o *occupancy) detach(p *placement, n int32, matches func(replica) bool) (d
 		p.sharedDevices = nil
 	}
 	o.chargeQuota(p, before)
+	o.guesswork.follow(p, before)
+	o.openings.storageClasses.Insert(p.pod.StockClasses()...)
 	if len(o.nodes) == 0 {
 		clear(o.Held) // estimates are quicker without the columns
 	}
@@ -198,6 +206,9 @@ func (o *occupancy) setPresent(p *placement, present bool) {
 	o.openings.claims.Insert(o.occupants.set(occupant{placement: p}, present)...)
 	o.setDevices(p.sharedDevices, present)
 	setIn(o.withDevices, p, present && p.pod.usesDevices())
+	for _, class := range p.pod.StockClasses() {
+		o.byStock.Set(class, p, present)
+	}
 	for _, c := range p.pod.Charges {
 		o.quotaUsers.Set(c.Account, p, present)
 	}

@@ -33,6 +33,10 @@ type Placements struct {
 	byKey       map[holds.Key]*placement
 	byNamespace index.Multimap[string, *placement]
 	byObject    index.Multimap[objectName, *placement] // by the claims and volumes that their pods name
+	// onGrace has the holds that are admitted again and again, for as long as they rest on a Grace.
+	onGrace sets.Set[*placement]
+	// bySet has the holds of each StatefulSet.
+	bySet index.Multimap[snapshot.Ref, *placement]
 
 	occupancy *occupancy
 	queue     *queue
@@ -60,6 +64,10 @@ type placement struct {
 	since time.Time
 	// untried says that it is not known yet whether the hold fits, and waited that it did not.
 	untried, waited bool
+	// roomFound is when it last got a node after a wait.
+	roomFound time.Time
+	// stuck says that a StatefulSet's pod cannot start, and stopped that it is not created because of one that cannot.
+	stuck, stopped bool
 }
 
 // replica is one held replica on its node, with the devices that it has for itself.
@@ -70,8 +78,16 @@ type replica struct {
 
 func (p *placement) placed() int32 { return int32(len(p.replicas)) }
 
+// wanted is the replicas that are to have nodes.
+func (p *placement) wanted() int32 {
+	if p.stopped {
+		return 0
+	}
+	return min(p.hold.Wanted, fit.Max)
+}
+
 // missing is the replicas that lack a node.
-func (p *placement) missing() int32 { return min(p.hold.Wanted, fit.Max) - p.placed() }
+func (p *placement) missing() int32 { return p.wanted() - p.placed() }
 
 func (p *placement) nodes() []int32 {
 	nodes := make([]int32, len(p.replicas))
@@ -89,6 +105,8 @@ func New(config Config, view snapshot.View) *Placements {
 		byKey:       map[holds.Key]*placement{},
 		byNamespace: index.Multimap[string, *placement]{},
 		byObject:    index.Multimap[objectName, *placement]{},
+		onGrace:     sets.Set[*placement]{},
+		bySet:       index.Multimap[snapshot.Ref, *placement]{},
 		occupancy:   o,
 		queue:       newQueue(config.Admitter.Cluster(), o),
 		rechecks:    newRecheckQueue(),
@@ -179,6 +197,10 @@ func (p *Placements) setPod(view snapshot.View, placed *placement, admitted *pod
 // file enters a hold under what its pod depends on, or takes it out.
 func (p *Placements) file(view snapshot.View, placed *placement, present bool) {
 	p.byNamespace.Set(placed.pod.namespace, placed, present)
+	setIn(p.onGrace, placed, present && placed.pod.OnGrace)
+	if placed.inSet() {
+		p.bySet.Set(placed.hold.Workload, placed, present)
+	}
 	for _, name := range placed.pod.objects {
 		p.byObject.Set(name, placed, present)
 	}

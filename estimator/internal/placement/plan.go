@@ -2,6 +2,7 @@ package placement
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -177,6 +178,9 @@ func (s *step) commitClass(plan *Plan, hadWholeBudget bool) {
 	var overdue []*placement
 	for _, p := range plan.members {
 		n := min(int(p.missing()), len(replicas))
+		if n > 0 && (p.waited || c.wasBlocked) {
+			p.roomFound = s.now
+		}
 		if n > 0 && p.placed() == 0 && !s.noteFirstRoom(p, c) {
 			overdue = append(overdue, p)
 		}
@@ -195,6 +199,7 @@ func (s *step) commitClass(plan *Plan, hadWholeBudget bool) {
 	case unsatisfied == nil || unsatisfied.waiting.class != c:
 	case plan.Finished:
 		s.queue.block(c, plan.lacksResources, plan.lacksQuota)
+		maps.Copy(s.touched, c.inSets)
 	case len(plan.Replicas) > 0:
 		c.fruitless = 0
 	case hadWholeBudget:

@@ -50,16 +50,22 @@ func admit(view snapshot.View, admitter *admission.Admitter, h *holds.Hold) (adm
 		}
 	}()
 	t := h.Template(view)
-	admitted = &pod{Pod: admitter.Admit(view, t), namespace: t.Namespace}
+	admitted = newPod(admitter.Admit(view, t), t.Namespace)
 	admitted.nameObjects(&t.Pod.Spec)
-	if admitted.Replica == nil {
-		return admitted
+	if admitted.Replica != nil {
+		admitted.shape.Nominated = h.Nominated
 	}
-	admitted.shape = admitted.Shape()
-	admitted.shape.Nominated = h.Nominated
-	admitted.fingerprint = sync.OnceValue(admitted.Fingerprint)
-	admitted.reach = sync.OnceValue(admitted.ReachFingerprint)
 	return admitted
+}
+
+func newPod(admitted admission.Pod, namespace string) *pod {
+	p := &pod{Pod: admitted, namespace: namespace}
+	if p.Replica != nil {
+		p.shape = p.Shape()
+		p.fingerprint = sync.OnceValue(p.Fingerprint)
+		p.reach = sync.OnceValue(p.ReachFingerprint)
+	}
+	return p
 }
 
 // logPanic reports whether there was one. Anybody's pod comes through this package, and must not be

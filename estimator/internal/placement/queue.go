@@ -34,6 +34,8 @@ type class struct {
 
 	members *btree.BTree[*placement]
 	first   *placement
+	// inSets has the members that are a StatefulSet's.
+	inSets sets.Set[*placement]
 	// charged sums the members' waiting.charged.
 	charged int64
 
@@ -150,12 +152,13 @@ func (q *queue) update(p *placement) {
 func (q *queue) join(p *placement, key classKey) {
 	c := q.classes[key]
 	if c == nil {
-		c = &class{key: key, pod: p.pod, members: btree.NewWithFreeList(treeDegree, goesBefore, q.spare)}
+		c = &class{key: key, pod: p.pod, inSets: sets.Set[*placement]{}, members: btree.NewWithFreeList(treeDegree, goesBefore, q.spare)}
 		q.classes[key] = c
 		q.open.Insert(c)
 		q.wakers.set(c, true)
 	}
 	p.waiting.class = c
+	setIn(c.inSets, p, p.inSet())
 	q.change(c, func() { c.members.ReplaceOrInsert(p) })
 }
 
@@ -167,6 +170,7 @@ func (q *queue) leave(p *placement) {
 	p.waited = p.waited || c.wasBlocked && p.placed() == 0
 	c.charged -= int64(p.waiting.charged)
 	p.waiting = waiting{}
+	c.inSets.Delete(p)
 	q.change(c, func() { c.members.Delete(p) })
 	if c.first == nil {
 		delete(q.classes, c.key)

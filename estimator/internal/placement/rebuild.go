@@ -38,6 +38,7 @@ func (p *Placements) Resync(view snapshot.View, now time.Time) *Placements {
 func (s *step) carryOver(old *placement, admitted *pod) *placement {
 	p := s.insert(s.view, old.hold, admitted)
 	p.since = old.since
+	p.roomFound = old.roomFound
 	p.waited = old.placed() == 0
 	s.touched.Insert(p)
 	return p

@@ -20,11 +20,13 @@ const (
 	expiryPause = 250 * time.Millisecond
 	// stallRetry is when a class that used up the work budget is tried again.
 	stallRetry = 10 * time.Second
+	// graceRecheck is how often a hold that rests on a Grace is admitted again. Much can end that.
+	graceRecheck = time.Second
 )
 
 // timers is what time alone will call for. A zero time is never.
 type timers struct {
-	expiry, retryStalled time.Time
+	expiry, retryStalled, grace time.Time
 	// someExempt says that a hold would have expired, but for Config.Exempt.
 	someExempt bool
 	// overdrawn is when each quota account was first seen to have less left than is held of it.
@@ -43,7 +45,7 @@ func Earliest(a, b time.Time) time.Time {
 
 // Due is when RunTimers next has something to do, or zero for never.
 func (p *Placements) Due() time.Time {
-	due := Earliest(p.timers.expiry, p.timers.retryStalled)
+	due := Earliest(p.timers.expiry, Earliest(p.timers.retryStalled, p.timers.grace))
 	for _, since := range p.timers.overdrawn {
 		due = Earliest(due, since.Add(quotaLag))
 	}
@@ -68,6 +70,12 @@ func (p *Placements) RunTimers(view snapshot.View, now time.Time) {
 		p.timers.retryStalled = time.Time{}
 		for c := range p.queue.open {
 			p.queue.setStalled(c, false)
+		}
+	}
+	if reached(p.timers.grace) {
+		p.timers.grace = time.Time{}
+		for placed := range p.onGrace {
+			p.rechecks.add(placed)
 		}
 	}
 	for account, since := range p.timers.overdrawn {

@@ -24,10 +24,12 @@ type step struct {
 	arrivals, moved []*arrival
 	// crowded has the nodes that may have become too full.
 	crowded sets.Set[string]
+	// changedSets has the StatefulSets of which a hold has changed.
+	changedSets sets.Set[snapshot.Ref]
 }
 
 func (p *Placements) begin(view snapshot.View, now time.Time) *step {
-	return &step{Placements: p, view: view, now: now, touched: sets.Set[*placement]{}, crowded: sets.Set[string]{}}
+	return &step{Placements: p, view: view, now: now, touched: sets.Set[*placement]{}, crowded: sets.Set[string]{}, changedSets: sets.Set[snapshot.Ref]{}}
 }
 
 // Changes is one batch of what has happened.
@@ -126,20 +128,35 @@ func (s *step) end(p *placement, why holds.Ending) {
 func (s *step) forget(p *placement) {
 	s.delete(s.view, p)
 	s.touched.Delete(p)
+	if p.stuck {
+		s.changedSets.Insert(p.hold.Workload)
+	}
 }
 
 // finish brings the queue up to date with what the step has done.
 func (s *step) finish() {
+	for s.requeue(); len(s.changedSets) > 0; s.requeue() {
+		s.stopAfterStuck()
+	}
 	o := s.occupancy.openings
 	s.occupancy.openings = newOpenings()
-	for claim := range o.claims {
+	s.queue.wakeFor(s.view, o)
+	s.noteOverdrawn()
+}
+
+func (s *step) requeue() {
+	claims := s.occupancy.openings.claims
+	for claim := range claims {
 		maps.Copy(s.touched, s.byObject[claim])
 	}
+	clear(claims)
 	for p := range s.touched {
 		s.queue.update(p)
+		s.noteStuck(p)
 		s.expectExpiry(p)
 	}
 	clear(s.touched)
-	s.queue.wakeFor(s.view, o)
-	s.noteOverdrawn()
+	if len(s.onGrace) > 0 && s.timers.grace.IsZero() {
+		s.timers.grace = s.now.Add(graceRecheck)
+	}
 }

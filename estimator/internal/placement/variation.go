@@ -27,6 +27,8 @@ type Variation struct {
 	Extra []*holds.Hold
 	// Excluded, if not nil, marks nodes that take no replica, held ones included.
 	Excluded []bool
+	// Afresh has all the holds placed again that could be elsewhere.
+	Afresh bool
 }
 
 // task is a job, with all that it needs from the View.
@@ -43,6 +45,12 @@ type task struct {
 func (w *WhatIf) prepareTasks(view snapshot.View, v Variation) {
 	freed := w.removed.UnsortedList()
 	displaced := w.displacedBy(v.Excluded)
+	wanted := (*placement).placed
+	if v.Afresh {
+		freed = nil
+		displaced = w.movable()
+		wanted = func(p *placement) int32 { return min(p.wanted(), fewReplicas) }
+	}
 	for _, p := range displaced {
 		w.remove(p)
 	}
@@ -50,7 +58,7 @@ func (w *WhatIf) prepareTasks(view snapshot.View, v Variation) {
 		w.addClass(view, c)
 	}
 	for _, p := range displaced {
-		w.tasks = append(w.tasks, task{job: job{hold: p.hold, pod: withQuotaLeft(view, p.pod), wanted: p.placed()}})
+		w.tasks = append(w.tasks, task{job: job{hold: p.hold, pod: withQuotaLeft(view, p.pod), wanted: wanted(p)}})
 	}
 	for _, h := range v.Extra {
 		if admitted := admit(view, w.base.config.Admitter, h); admitted.Replica != nil {

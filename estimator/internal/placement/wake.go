@@ -77,6 +77,9 @@ func (w *wakers) set(c *class, present bool) {
 			w.byStorageClass.Set(storagehelpers.GetPersistentVolumeClaimClass(claim.Object), c, present)
 		}
 	}
+	for _, class := range p.StockClasses() {
+		w.byStorageClass.Set(class, c, present)
+	}
 	setIn(w.withTerms, c, present && (len(terms) > 0 || c.key.repellers != ""))
 	setIn(w.withVolumes, c, present && p.usesVolumes())
 	setIn(w.withDevices, c, present && p.usesDevices())

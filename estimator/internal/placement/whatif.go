@@ -34,7 +34,7 @@ type WhatIf struct {
 }
 
 type addedHold struct {
-	hold  *holds.Hold
+	hold  *holds.Hold // nil for the question's own replicas
 	pod   *pod
 	nodes []int32
 }
@@ -130,6 +130,7 @@ func (w *WhatIf) Surroundings(view snapshot.View, r *fit.Replica, placing bool) 
 	if len(r.Devices) > 0 {
 		around.Devices = w.devicePools()
 	}
+	around.Rivals = w.rivalsOf(r)
 	if len(r.Attachments) == 0 {
 		return around
 	}
@@ -142,6 +143,21 @@ func (w *WhatIf) Surroundings(view snapshot.View, r *fit.Replica, placing bool) 
 		}
 	}
 	return around
+}
+
+// rivalsOf lists, in turn, the holds that take from the same stocks of volumes as a replica.
+func (w *WhatIf) rivalsOf(r *fit.Replica) (rivals []fit.Rival) {
+	var takers []*placement
+	for _, class := range r.StockClasses() {
+		takers = slices.AppendSeq(takers, maps.Keys(w.base.occupancy.byStock[class]))
+	}
+	slices.SortFunc(takers, compareTurns)
+	for _, p := range slices.Compact(takers) {
+		if !w.removed.Has(p) {
+			rivals = append(rivals, fit.Rival{Needs: p.pod.Needs, Nodes: p.nodes()})
+		}
+	}
+	return rivals
 }
 
 // WithAdded completes a replica's surroundings with the holds that Place has added so far.
@@ -189,6 +205,9 @@ func (w *WhatIf) ToPlace() (list []*holds.Hold) {
 // Added is Taking for the holds that Place has added.
 func (w *WhatIf) Added() (taking []Held) {
 	for _, added := range w.added {
+		if added.hold == nil {
+			continue
+		}
 		taking = append(
 			taking,
 			Held{Hold: added.hold, Pod: added.pod.Pod, Placed: int32(len(added.nodes)), Progressed: added.hold.Since, Nodes: added.nodes},
@@ -210,6 +229,16 @@ func (w *WhatIf) Place(ctx context.Context) {
 		}
 	}
 	w.tasks = nil
+}
+
+// Take places up to n of the question's own replicas, after Place, and returns how many found room.
+func (w *WhatIf) Take(ctx context.Context, own admission.Pod, around fit.Surroundings, n int32) int32 {
+	before := len(w.added)
+	j := job{hold: &holds.Hold{}, pod: newPod(own, own.Pod.Namespace), wanted: n}
+	j.allowed = quotaAllows(j.pod, w.quota, false)
+	w.add(task{job: j}, j.run(ctx, w.Resources, func() fit.Surroundings { return w.WithAdded(around.Clone(), own.Replica, true) }).Placement)
+	w.added[before].hold = nil
+	return int32(len(w.added[before].nodes))
 }
 
 // place reports false if it finds that not all of a task's replicas fit.

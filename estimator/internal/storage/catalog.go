@@ -24,7 +24,7 @@ type Catalog struct {
 	classes  storagelisters.StorageClassLister
 	csiNodes storagelisters.CSINodeLister
 
-	volumeIndex, capacityIndex cache.Indexer
+	volumeIndex, claimIndex, capacityIndex cache.Indexer
 }
 
 // NewCatalog takes a snapshot's objects.
@@ -36,10 +36,31 @@ func NewCatalog(objects informers.SharedInformerFactory) *Catalog {
 		classes:       objects.Storage().V1().StorageClasses().Lister(),
 		csiNodes:      objects.Storage().V1().CSINodes().Lister(),
 		volumeIndex:   objects.Core().V1().PersistentVolumes().Informer().GetIndexer(),
+		claimIndex:    objects.Core().V1().PersistentVolumeClaims().Informer().GetIndexer(),
 		capacityIndex: objects.Storage().V1().CSIStorageCapacities().Informer().GetIndexer(),
 	}
 	c.addIndexes()
 	return c
+}
+
+// Claim is nil if the member has no such claim.
+func (c *Catalog) Claim(namespace, name string) *corev1.PersistentVolumeClaim {
+	claim, _ := c.claims.PersistentVolumeClaims(namespace).Get(name)
+	return claim
+}
+
+// PromisedTo is the volume that a claim names, or that is set aside for it, or nil.
+func (c *Catalog) PromisedTo(claim *corev1.PersistentVolumeClaim) *corev1.PersistentVolume {
+	if claim.Spec.VolumeName != "" {
+		return c.VolumeOf(claim)
+	}
+	for _, volume := range c.SetAsideFor(claim) {
+		largeEnough := bytesIn(volume.Spec.Capacity) >= bytesIn(claim.Spec.Resources.Requests)
+		if largeEnough && storagehelpers.IsVolumeBoundToClaim(volume, claim) {
+			return volume
+		}
+	}
+	return nil
 }
 
 // ClassOf is nil if the claim names no class that the member has.

@@ -19,6 +19,8 @@ const (
 	byLocation = "headroom-location"
 	// byClaim files volumes under the claim that they name.
 	byClaim = "headroom-claim"
+	// byStem files numbered claims, and the volumes that wait for such, under their name without the number.
+	byStem = "headroom-stem"
 	// byTopologyKey files volumes and published capacity under their class and each node label that they read.
 	byTopologyKey = "headroom-topology-key"
 )
@@ -34,7 +36,9 @@ func (c *Catalog) addIndexes() {
 	}
 	utilruntime.Must(c.volumeIndex.AddIndexers(cache.Indexers{
 		byLocation: indexFunc(volumeLocations), byClaim: indexFunc(claimOfVolume), byTopologyKey: indexFunc(topologyKeysOfVolume),
+		byStem: indexFunc(stemOfVolume),
 	}))
+	utilruntime.Must(c.claimIndex.AddIndexers(cache.Indexers{byStem: indexFunc(stemOfClaim)}))
 	utilruntime.Must(c.capacityIndex.AddIndexers(cache.Indexers{
 		byLocation: indexFunc(capacityLocations), byTopologyKey: indexFunc(topologyKeysOfCapacity),
 	}))
@@ -130,10 +134,10 @@ func topologyKeysOfCapacity(capacity *storagev1.CSIStorageCapacity) (keys []stri
 	return keys
 }
 
-// TopologyKeys lists the node labels that the volumes of a class read, and says whether any reads
-// the node's name.
+// TopologyKeys lists the node labels that the volumes and the published capacity of a class read, and
+// says whether any reads the node's name.
 func (c *Catalog) TopologyKeys(class string) (keys []string, byName bool) {
-	for _, value := range c.volumeIndex.ListIndexFuncValues(byTopologyKey) {
+	for _, value := range slices.Concat(c.volumeIndex.ListIndexFuncValues(byTopologyKey), c.capacityIndex.ListIndexFuncValues(byTopologyKey)) {
 		parts := strings.Split(value, "\x00")
 		switch {
 		case parts[0] != class:

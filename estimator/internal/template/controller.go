@@ -36,16 +36,16 @@ func (t *Template) addControllerFields(view snapshot.View, w *snapshot.Workload)
 		t.Siblings = labels
 	case snapshot.KindStatefulSet:
 		labels[appsv1.StatefulSetRevisionLabel] = w.Revision
-		next := "0"
+		t.Ordinals = w.Ordinals
+		next := w.Ordinals.Start
 		if member != nil {
-			next = strconv.Itoa(int(member.Replicas))
+			next += member.Replicas
 			if member.Revision == w.Revision && member.RevisionLabel != "" {
 				labels[appsv1.StatefulSetRevisionLabel] = member.RevisionLabel
 			}
 		}
 		t.Siblings = maps.Clone(labels)
-		labels[appsv1.PodIndexLabel] = next
-		labels[appsv1.StatefulSetPodNameLabel] = cmp.Or(w.Name, "set") + "-" + next
+		t.labelWith(cmp.Or(w.Name, "set"), next)
 	case snapshot.KindJob, snapshot.KindCronJob:
 		name := cmp.Or(w.Name, "job")
 		uid := w.Revision
@@ -58,6 +58,19 @@ func (t *Template) addControllerFields(view snapshot.View, w *snapshot.Workload)
 		labels["job-name"] = name
 		labels[batchv1.ControllerUidLabel] = uid
 		labels["controller-uid"] = uid
+	}
+}
+
+func (t *Template) labelWith(set string, ordinal int32) {
+	t.Pod.Labels[appsv1.PodIndexLabel] = strconv.Itoa(int(ordinal))
+	t.Pod.Labels[appsv1.StatefulSetPodNameLabel] = set + "-" + t.Pod.Labels[appsv1.PodIndexLabel]
+}
+
+// Number makes the template that of one replica of a StatefulSet, which may have its claims already.
+func (t *Template) Number(set *snapshot.Ordinals, ordinal int32) {
+	if t.Ordinals != nil {
+		t.PodName = set.PodName(ordinal)
+		t.labelWith(set.Set, ordinal)
 	}
 }
 
@@ -86,10 +99,17 @@ func (t *Template) addCustomFields(view snapshot.View, w *snapshot.Workload) {
 	if kind.PerNode {
 		daemonutil.AddOrUpdateDaemonPodTolerations(&t.Pod.Spec)
 		t.Daemon = sets.Set[string]{}
-		for g := range view.Owned(w.Ref) {
-			if g.Stage == snapshot.Bound {
-				t.Daemon.Insert(slices.Collect(g.NodeNames())...)
-			}
+	}
+}
+
+// FindDaemonNodes fills in the Daemon of a workload's template, if it has one.
+func (t *Template) FindDaemonNodes(view snapshot.View, workload snapshot.Ref) {
+	if t.Daemon == nil {
+		return
+	}
+	for g := range view.Owned(workload) {
+		if g.Stage == snapshot.Bound {
+			t.Daemon.Insert(slices.Collect(g.NodeNames())...)
 		}
 	}
 }

@@ -30,6 +30,8 @@ type Class[T any] struct {
 type Classes struct {
 	Priority Class[schedulingv1.PriorityClass]
 	Runtime  Class[nodev1.RuntimeClass]
+	// StorageMayCome takes the name of a StorageClass, or none for the default. If it is nil, none may.
+	StorageMayCome func(name string) bool
 }
 
 // findDependencies collects the control plane's objects that a pod names. While overrides are not
@@ -47,6 +49,9 @@ func (r Resolver) findDependencies(t *Template) {
 	}
 	if name := pod.RuntimeClassName; name != nil {
 		t.Classes.Runtime = findClass(r.ControlPlane.RuntimeClass, *name, namesFinal)
+	}
+	if len(pod.Volumes) > 0 {
+		t.Classes.StorageMayCome = func(name string) bool { return !namesFinal || r.ControlPlane.MayHaveStorageClass(name) }
 	}
 	for _, volume := range pod.Volumes {
 		if source := volume.PersistentVolumeClaim; source != nil {

@@ -33,6 +33,14 @@ func (p Part) Needs() snapshot.Amounts {
 	return nil
 }
 
+// Ordinals is nil unless the pods are a StatefulSet's.
+func (p Part) Ordinals() *snapshot.Ordinals {
+	if p.set == nil {
+		return nil
+	}
+	return p.set.Ordinals
+}
+
 // Revision changes when the part's template does.
 func (p Part) Revision() string {
 	if p.set == nil {

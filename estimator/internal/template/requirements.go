@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"maps"
 
+	coreconversion "k8s.io/kubernetes/pkg/apis/core/v1"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -229,4 +231,11 @@ func setResource(resources *corev1.ResourceRequirements, name corev1.ResourceNam
 // Cost is what Karmada would take one of a workload's pods to cost, with its pod slot.
 func Cost(w *snapshot.Workload) snapshot.Amounts {
 	return snapshot.CostOf(OfRequirements("", &controlplane.Requirements{Requests: karmadaRequests(&w.Template.Decode().Spec)}).Pod)
+}
+
+// Footprint is that of a pod, before admission. It uses up the spec.
+func Footprint(spec *corev1.PodSpec) snapshot.Amounts {
+	pod := &corev1.Pod{Spec: *spec}
+	coreconversion.SetObjectDefaults_Pod(pod)
+	return snapshot.ShapeOf(pod).Footprint()
 }

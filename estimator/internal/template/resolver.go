@@ -1,7 +1,11 @@
 package template
 
 import (
+	"time"
+
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/headroom-k8s/headroom/estimator/internal/storage"
 
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
@@ -13,6 +17,10 @@ type Resolver struct {
 	ControlPlane *controlplane.ControlPlane
 	// RequestsOnly leaves Karmada's requirements as they are.
 	RequestsOnly bool
+	// ArrivalGrace is how long a new workload has a Grace.
+	ArrivalGrace time.Duration
+	// Storage has the member's claims. It may be nil.
+	Storage *storage.Catalog
 }
 
 // Found is a workload as the member has it or will get it. Its Workload is nil if there is none.
@@ -43,6 +51,19 @@ func (r Resolver) Find(view snapshot.View, ref snapshot.Ref) Found {
 		found.Source = Member
 	}
 	return found
+}
+
+// MayBeAhead is a quick test of whether the control plane has other pods for one of the member's workloads.
+func (r Resolver) MayBeAhead(member *snapshot.Workload) bool {
+	return r.ControlPlane != nil && r.ControlPlane.Outdates(member)
+}
+
+// Kept lists, in order, the ordinals of a StatefulSet's pods that will find a claim or a volume waiting.
+func (r Resolver) Kept(namespace string, set *snapshot.Ordinals) []int32 {
+	if r.Storage == nil {
+		return nil
+	}
+	return r.Storage.Kept(namespace, set)
 }
 
 func inMember(view snapshot.View, ref snapshot.Ref) *snapshot.Workload {

@@ -17,6 +17,9 @@ type Running struct {
 	Outline snapshot.Outline
 	// Proven says that its hash, or the member's workload, shows it to be.
 	Proven bool
+	// Includes recognises the workload's pods that may be of the revision. It needs the View, and is
+	// nil if none is.
+	Includes func(*snapshot.Shape) bool
 }
 
 // runningPods takes a pod that has its controller's labels.
@@ -41,11 +44,12 @@ func runningPods(view snapshot.View, w *snapshot.Workload, pod *corev1.Pod) (run
 		wanted[hashKey] = pod.Labels[hashKey]
 	}
 	selector := labels.SelectorFromValidatedSet(wanted)
-	g := newestPods(view, w.Ref, func(g *snapshot.Group) bool {
+	running.Includes = func(s *snapshot.Shape) bool {
 		// Without a hash, a ReplicaSet that is known has shown its pods to be of another revision.
-		otherRevision := !hashKnown && g.Owner.FullKind() == snapshot.KindReplicaSet && g.Owner.Ref != w.Ref && view.Workload(g.Owner.Ref) != nil
-		return !otherRevision && selector.Matches(labels.Set(g.Labels))
-	})
+		otherRevision := !hashKnown && s.Owner.FullKind() == snapshot.KindReplicaSet && s.Owner.Ref != w.Ref && view.Workload(s.Owner.Ref) != nil
+		return !otherRevision && selector.Matches(labels.Set(s.Labels))
+	}
+	g := newestPods(view, w.Ref, func(g *snapshot.Group) bool { return running.Includes(g.Shape) })
 	if g != nil {
 		running.Outline = g.Outline
 	}

@@ -51,6 +51,15 @@ type Template struct {
 	Running   Running
 	// Daemon is set for a pod that runs once on each node, and has the nodes where it does already.
 	Daemon sets.Set[string]
+	// OnNode, if set, is the node that such a pod is for.
+	OnNode string
+	// Ordinals is set for a StatefulSet's pod, and PodName if it is one particular replica.
+	Ordinals *snapshot.Ordinals
+	PodName  string
+	// Growth, if not nil, stands for the pod: it is what the pod takes beyond the one that it replaces.
+	Growth *corev1.ResourceRequirements
+	// Grace is nil unless what the pod lacks may be on its way.
+	Grace *Grace
 }
 
 // Overrides is what Karmada's override policies have to do with a template.

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -151,8 +152,19 @@ func drawEstimate(page *display.Page, w workload, e *headroompb.EstimateResponse
 	}
 	page.Table(holds)
 	for _, note := range e.GetNotes() {
+		// Some notes say no more than the caveat with their code.
+		if !slices.ContainsFunc(e.GetCaveats(), func(c *headroompb.Caveat) bool { return c.GetCode() == note.GetCode() }) {
+			page.Gap()
+			page.Labelled(display.Yellow, "Note: ", note.GetMessage())
+		}
+	}
+	drawCaveats(page, "", e.GetCaveats())
+}
+
+func drawCaveats(page *display.Page, prefix string, caveats []*headroompb.Caveat) {
+	for _, c := range caveats {
 		page.Gap()
-		page.Labelled(display.Yellow, "Note: ", note.GetMessage())
+		page.Labelled(display.Yellow, caveatLabel(c), prefix+c.GetMessage())
 	}
 }
 

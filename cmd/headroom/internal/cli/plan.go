@@ -48,13 +48,14 @@ type plan struct {
 }
 
 type clusterPlan struct {
-	Name        string  `json:"name"`
-	MaxReplicas int32   `json:"maxReplicas"`
-	Replicas    int32   `json:"replicas"`
-	Exact       bool    `json:"exact"`
-	LeftOut     bool    `json:"leftOut"`
-	Limit       message `json:"limit"`
-	Freshness   message `json:"freshness"`
+	Name        string    `json:"name"`
+	MaxReplicas int32     `json:"maxReplicas"`
+	Replicas    int32     `json:"replicas"`
+	Exact       bool      `json:"exact"`
+	LeftOut     bool      `json:"leftOut"`
+	Limit       message   `json:"limit"`
+	Freshness   message   `json:"freshness"`
+	Caveats     []message `json:"caveats"`
 	// estimate is nil for a cluster that is left out.
 	estimate *headroompb.EstimateResponse
 }
@@ -113,7 +114,9 @@ func (o *planOptions) run(cmd *cobra.Command, args []string) error {
 			p.divide()
 			results.add(p.workload, p)
 		}
-		if p.MaxReplicas < int64(o.require) {
+		if p.uncounted && o.require > 0 {
+			unmet = append(unmet, headline(p.workload, nil))
+		} else if p.MaxReplicas < int64(o.require) {
 			unmet = append(unmet, fmt.Sprintf("%v: the clusters have room for %s", p.workload, display.Count(p.MaxReplicas)))
 		}
 	}
@@ -168,7 +171,7 @@ func (o *planOptions) emptyPlans(cmd *cobra.Command, args []string) ([]*plan, er
 	var plans []*plan
 	for _, w := range workloads {
 		if w.extra && w.kind.PerNode {
-			continue // Karmada does not divide a DaemonSet
+			w.fault = fmt.Errorf("%v: Karmada does not divide its pods among clusters: use `headroom estimate` on each", w)
 		}
 		if cmd.Flags().Changed("replicas") || w.fault != nil {
 			w.replicas = &o.replicas
@@ -202,6 +205,10 @@ func (o *planOptions) ask(cmd *cobra.Command, m member, plans []*plan) error {
 		}
 	}
 	for i, e := range estimates {
+		caveats := []message{}
+		for _, c := range e.GetCaveats() {
+			caveats = append(caveats, message{c})
+		}
 		plans[i].Clusters = append(plans[i].Clusters, &clusterPlan{
 			Name:        m.name,
 			MaxReplicas: max(e.GetMaxReplicas(), 0),
@@ -209,6 +216,7 @@ func (o *planOptions) ask(cmd *cobra.Command, m member, plans []*plan) error {
 			LeftOut:     m.leftOut,
 			Limit:       message{e.GetLimit()},
 			Freshness:   message{e.GetFreshness()},
+			Caveats:     caveats,
 			estimate:    e,
 		})
 	}

@@ -12,6 +12,9 @@ func drawPlans(page *display.Page, plans []*plan, without []string) {
 		page.Gap()
 		page.Text(display.Bold, p.verdict(without))
 		page.Table(p.table())
+		for _, c := range p.Clusters {
+			drawCaveats(page, "["+c.Name+"] ", c.estimate.GetCaveats())
+		}
 		if !p.Fits {
 			page.Gap()
 			page.Text(display.Plain, "The table fills each cluster. With dynamic weights Karmada would assign none until all fit.")

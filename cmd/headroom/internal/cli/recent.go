@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -111,6 +112,9 @@ func recentTable(estimates []*headroompb.RecentEstimate) *display.Table {
 		}
 		if e.GetLimit().GetRule() != "" {
 			table.Remark("  limit: ", limitWords(e.GetLimit()))
+		}
+		for _, c := range e.GetCaveats() {
+			table.Remark("  "+strings.ToLower(caveatLabel(c)), c.GetMessage())
 		}
 		if e.GetDegraded() != "" {
 			table.Remark("  degraded: ", e.GetDegraded())

@@ -12,6 +12,7 @@ import (
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
+	"github.com/headroom-k8s/headroom/internal/caveat"
 	"github.com/headroom-k8s/headroom/snapshot/manifest"
 )
 
@@ -102,6 +103,17 @@ func fitWords(e *headroompb.EstimateResponse) string {
 		return "at least " + words
 	}
 	return words
+}
+
+// caveatLabel says which way a count may be wrong.
+func caveatLabel(c *headroompb.Caveat) string {
+	switch caveat.Direction(c.GetDirection()) {
+	case caveat.TooHigh:
+		return "May be too high: "
+	case caveat.TooLow:
+		return "May be too low: "
+	}
+	return "May be wrong: "
 }
 
 // warnIfStale flags an answer that comes from an old snapshot.

@@ -5,7 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
+	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -86,7 +87,7 @@ func (w workload) estimate(cmd *cobra.Command, c *client, request *headroompb.Es
 }
 
 func (f *workloadFlags) addFlags(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVarP(&f.files, "filename", "f", nil, "read workloads from `FILE`, or - (repeatable)")
+	cmd.Flags().StringArrayVarP(&f.files, "filename", "f", nil, "read workloads from a `FILE`, a folder or - (repeatable)")
 	cmd.Flags().StringVarP(&f.namespace, "namespace", "n", "", "the workload's namespace `NAME`")
 	f.short.addFlags(cmd)
 }
@@ -153,16 +154,13 @@ func listWorkloads(workloads []workload) string {
 
 // fromFiles has the workloads of typed kinds first.
 func (f *workloadFlags) fromFiles(cmd *cobra.Command, namespace string, table *kinds.Table) (workloads []workload, err error) {
-	var all manifest.Workloads
-	var others []manifest.Other
-	for _, path := range f.files {
-		found, more, err := readWorkloads(cmd, path, table)
-		if err != nil {
-			return nil, err
-		}
-		all.Items = append(all.Items, found.Items...)
-		all.Claims = append(all.Claims, found.Claims...)
-		others = append(others, more...)
+	all := manifest.Set{Kinds: table}
+	var in io.Reader
+	if slices.Contains(f.files, stdinName) {
+		in = stdin(cmd)
+	}
+	if err := cmp.Or(manifest.EachFile(f.files, in, all.Read), all.Check(fileWords(f.files))); err != nil {
+		return nil, err
 	}
 	for _, obj := range all.Items {
 		w, err := newWorkload(obj, all.Claims, namespace)
@@ -172,14 +170,14 @@ func (f *workloadFlags) fromFiles(cmd *cobra.Command, namespace string, table *k
 		w.replicas = new(replicasOf(obj))
 		workloads = append(workloads, w)
 	}
-	for _, other := range others {
+	for i, other := range slices.Concat(all.Others, all.Uncounted) {
 		w, err := newWorkload(other.Object, all.Claims, namespace)
 		if err != nil {
 			return nil, err
 		}
 		w.kind = table.RowOrGuess(other.Object.GroupVersionKind().GroupKind())
 		w.fault = cmp.Or(other.Fault, f.checkNamespace(w))
-		w.extra = len(all.Items) > 0
+		w.extra = len(all.Items) > 0 || i >= len(all.Others)
 		if replicas, err := w.kind.ReplicasOf(other.Object); err == nil && !w.kind.PerNode {
 			w.replicas = &replicas
 		}
@@ -195,16 +193,11 @@ func (f *workloadFlags) checkNamespace(w workload) error {
 	return nil
 }
 
-func readWorkloads(cmd *cobra.Command, path string, table *kinds.Table) (manifest.Workloads, []manifest.Other, error) {
-	if path == stdinName {
-		return manifest.ReadAnyWorkloads("standard input", stdin(cmd), table)
+func fileWords(paths []string) string {
+	if slices.Equal(paths, []string{stdinName}) {
+		return "standard input"
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return manifest.Workloads{}, nil, err
-	}
-	defer func() { _ = file.Close() }()
-	return manifest.ReadAnyWorkloads(path, file, table)
+	return strings.Join(paths, " and ")
 }
 
 // newWorkload makes a manifest of obj and the claims of its namespace, as concatenated JSON.

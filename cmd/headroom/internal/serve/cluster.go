@@ -2,10 +2,8 @@ package serve
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -16,6 +14,7 @@ import (
 	"github.com/headroom-k8s/headroom/estimator"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+	"github.com/headroom-k8s/headroom/snapshot/manifest"
 )
 
 func (o *options) newEstimator(ctx context.Context, stdin io.Reader) (*estimator.Estimator, error) {
@@ -24,7 +23,7 @@ func (o *options) newEstimator(ctx context.Context, stdin io.Reader) (*estimator
 		return nil, err
 	}
 	options := estimator.Options{
-		HoldTTL: o.holdTTL, WorkBudget: o.workBudget, NoTemplates: !o.templates, NoQuota: !o.quota,
+		HoldTTL: o.holdTTL, ArrivalGrace: o.arrivalGrace, WorkBudget: o.workBudget, NoTemplates: !o.templates, NoQuota: !o.quota,
 		NoMemberHolds: !o.holding("member"), NoAssumedHolds: !o.holding("assumed"), NoReservations: !o.holding("reservations"),
 		DryRunPods: o.engine.DryRunPods, IgnoredResources: o.engine.IgnoredResources,
 	}
@@ -101,21 +100,5 @@ func loadFiles(ctx context.Context, s *snapshot.Snapshot, files []string, stdin 
 		progress(nodes, pods)
 		return ctx.Err()
 	}
-	for _, name := range files {
-		if err := loadFile(s, name, stdin, count); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func loadFile(s *snapshot.Snapshot, name string, stdin io.Reader, each func(runtime.Object) error) error {
-	if name == "-" {
-		return s.Load("standard input", stdin, each)
-	}
-	file, err := os.Open(name)
-	if err != nil {
-		return err
-	}
-	return errors.Join(s.Load(name, file, each), file.Close())
+	return manifest.EachFile(files, stdin, func(name string, r io.Reader) error { return s.Load(name, r, count) })
 }

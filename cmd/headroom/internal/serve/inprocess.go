@@ -7,6 +7,9 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
+
 	"github.com/go-logr/logr"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
@@ -72,5 +75,16 @@ func InProcess(
 		closeConn()
 		return nil, nil, fmt.Errorf("reading the cluster: %w", err)
 	}
+	if nodes, _, _ := member.Progress(); member.Live() && nodes == 0 && isKarmada(ctx, cluster.Config) {
+		closeConn()
+		return nil, nil, fmt.Errorf("%s is Karmada's own API server, which has no nodes: name a member with --kubeconfig or --context",
+			cluster.Config.Host)
+	}
 	return conn, closeConn, nil
+}
+
+// isKarmada reports whether an API server is known to serve Karmada's bindings.
+func isKarmada(ctx context.Context, config *rest.Config) bool {
+	client, err := discovery.NewDiscoveryClientForConfig(config)
+	return err == nil && client.RESTClient().Get().AbsPath("/apis/work.karmada.io/v1alpha2").Do(ctx).Error() == nil
 }

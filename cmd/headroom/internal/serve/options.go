@@ -39,10 +39,10 @@ type options struct {
 	files                                          []string
 	demo                                           bool
 
-	engine                            cli.Engine
-	templates, quota                  bool
-	holds                             []string
-	holdTTL, workBudget, maxStaleness time.Duration
+	engine                                          cli.Engine
+	templates, quota                                bool
+	holds                                           []string
+	holdTTL, arrivalGrace, workBudget, maxStaleness time.Duration
 
 	server                                         server.Config
 	grpcHost                                       string
@@ -63,7 +63,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.context, "context", "", "the context of --kubeconfig to use")
 	flags.StringVar(&o.master, "master", "", "the member's API server, overriding the kubeconfig")
 	flags.StringVar(&o.karmadaKubeconfig, "karmada-kubeconfig", "", "the Karmada control plane's kubeconfig, for templates and bindings")
-	flags.StringArrayVar(&o.files, "from-file", nil, "serve a dump instead of a cluster; repeatable, and - is standard input")
+	flags.StringArrayVar(&o.files, "from-file", nil, "serve a dump, in a file or a folder, instead of a cluster; repeatable, and - is standard input")
 	flags.BoolVar(&o.demo, "demo", false, "serve a made-up cluster of 5,000 nodes")
 
 	flags.BoolVar(&o.templates, "templates", true, "use the workload's whole pod template, not just Karmada's request")
@@ -71,6 +71,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.quota, "quota", true, "cap answers by ResourceQuota")
 	flags.StringSliceVar(&o.holds, "holds", holdSources, "the sources of holds, or none")
 	flags.DurationVar(&o.holdTTL, "hold-ttl", estimator.DefaultHoldTTL, "how long a hold lasts without progress")
+	flags.DurationVar(&o.arrivalGrace, "arrival-grace", time.Minute, "how long a new workload's claims and partners may be late, or 0")
 	flags.DurationVar(&o.workBudget, "work-budget", estimator.DefaultWorkBudget, "how long one estimate may take")
 	flags.DurationVar(&o.maxStaleness, "max-staleness", defaultMaxStaleness, "how long to answer without word from the API server")
 
@@ -121,6 +122,8 @@ func (o *options) complete(flags *pflag.FlagSet) error {
 		return errors.New("--cluster-name is needed: the member cluster's name in Karmada")
 	case o.holdTTL <= 0 || o.workBudget <= 0 || o.maxStaleness <= 0:
 		return errors.New("--hold-ttl, --work-budget and --max-staleness must be positive")
+	case o.arrivalGrace < 0:
+		return errors.New("--arrival-grace cannot be negative: 0 turns it off")
 	}
 	for _, source := range o.holds {
 		if source != "none" && !slices.Contains(holdSources, source) {

@@ -1,0 +1,104 @@
+package admission
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	corehelper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
+
+	"github.com/headroom-k8s/headroom/estimator/internal/fit"
+	"github.com/headroom-k8s/headroom/internal/caveat"
+)
+
+// Any pod's count rests on these. A dump may simply have none, so only a live cluster is asked for them.
+var (
+	limitingResources = []string{"deployments", "replicasets", "statefulsets", "daemonsets", "jobs"}
+	// admittingResources matter unless a dry run has shown their effect.
+	admittingResources = []string{
+		"namespaces", "limitranges", "mutatingwebhookconfigurations", "validatingwebhookconfigurations",
+		"mutatingadmissionpolicies", "mutatingadmissionpolicybindings", "validatingadmissionpolicies", "validatingadmissionpolicybindings",
+	}
+	attachResources = []string{"csinodes", "csidrivers", "volumeattachments"}
+)
+
+// unread is for resources without which a rule is off.
+func (c *creation) unread(resources ...string) {
+	cause := caveat.NotInDump
+	if c.snapshot.Live() {
+		cause = caveat.Unread
+	}
+	c.caveats.Add(cause, strings.Join(resources, ", "))
+}
+
+// addCaveats has those that are about no particular step of admission.
+func (c *creation) addCaveats(r *fit.Replica) {
+	spec := &r.Pod.Spec
+	if name := r.OtherScheduler(); name != "" {
+		c.caveats.Add(caveat.OtherScheduler, name)
+	}
+	if len(spec.SchedulingGates) > 0 {
+		c.caveats.Add(caveat.Gate, spec.SchedulingGates[0].Name)
+	}
+	if !c.dryRunAdmitted {
+		c.doubtAdmission(r)
+	}
+	if c.snapshot.Live() {
+		c.doubtForbidden(r)
+	}
+}
+
+func (c *creation) doubtForbidden(r *fit.Replica) {
+	var forbidden []string
+	need := func(resources ...string) {
+		for _, resource := range resources {
+			if !c.view.HasAll(resource) {
+				forbidden = append(forbidden, resource)
+			}
+		}
+	}
+	need(limitingResources...)
+	if c.applyQuota {
+		need("resourcequotas")
+	}
+	if !c.dryRunAdmitted {
+		need(admittingResources...)
+	}
+	if len(r.Attachments) > 0 {
+		need(attachResources...)
+	}
+	if len(forbidden) > 0 {
+		c.unread(forbidden...)
+	}
+}
+
+// doubtAdmission is for what only a dry run can show.
+func (c *creation) doubtAdmission(r *fit.Replica) {
+	switch h := c.firstHook(); {
+	case h == nil:
+	case c.dryRuns != nil && c.Workload != nil:
+		c.caveats.Add(caveat.NoVerdict)
+	default:
+		c.caveats.Add(caveat.Webhook, h.name)
+	}
+	if annotation := c.policy.PluginAnnotation; annotation != "" {
+		c.caveats.Add(caveat.NamespaceRule, annotation)
+	}
+	for _, need := range r.Cost {
+		if corehelper.IsExtendedResourceName(need.Name) && c.keptOffBy(r, string(need.Name)) {
+			c.caveats.Add(caveat.ResourceTaint, string(need.Name))
+		}
+	}
+}
+
+// keptOffBy reports whether the toleration that ExtendedResourceToleration adds for a key would open a partition.
+func (c *creation) keptOffBy(r *fit.Replica, key string) bool {
+	own := r.Pod.Spec.Tolerations
+	added := append(slices.Clip(own), corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule})
+	for _, p := range c.view.Nodes().Partitions {
+		if !fit.Tolerates(own, p.Taints) && fit.Tolerates(added, p.Taints) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,154 @@
+package admission
+
+import (
+	"cmp"
+	"slices"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apiserver/pkg/admission/plugin/webhook/predicates/rules"
+	"k8s.io/kubernetes/pkg/apis/core"
+)
+
+// ownGuard is the chart's policy, which is only about the pods that Headroom itself sends.
+const ownGuard = "headroom-dry-run-only"
+
+// hook is an admission webhook or policy that is asked when pods are created. Any match condition is
+// taken to be met, since those can depend on who creates the pod.
+type hook struct {
+	name    string
+	mutates bool
+	// A pod's namespace and labels must match all of these.
+	namespaces, objects []labels.Selector
+}
+
+// hookList is the cluster's hooks at one Policy.HooksVersion, the mutating ones first.
+type hookList struct {
+	version uint64
+	hooks   []hook
+}
+
+// firstHook is nil if no hook matches the pod. It takes a namespace that the member lacks to have just the
+// label that all have.
+func (c *creation) firstHook() *hook {
+	hooks := c.hooksAt(c.policy.HooksVersion)
+	if len(hooks) == 0 {
+		return nil
+	}
+	namespace := labels.Merge(c.policy.Labels, labels.Set{corev1.LabelMetadataName: c.Namespace})
+	for i, h := range hooks {
+		if allMatch(h.namespaces, namespace) && allMatch(h.objects, c.Pod.Labels) {
+			return &hooks[i]
+		}
+	}
+	return nil
+}
+
+func allMatch(selectors []labels.Selector, set labels.Set) bool {
+	return !slices.ContainsFunc(selectors, func(s labels.Selector) bool { return !s.Matches(set) })
+}
+
+// mutator is a mutating webhook or policy that may change a pod. With the zero mutator, none does.
+type mutator struct {
+	name string
+	// unread says that none is known to, but that some could not be read.
+	unread bool
+}
+
+func (c *creation) mutator() mutator {
+	if h := c.firstHook(); h != nil && h.mutates {
+		return mutator{name: "the " + h.name}
+	}
+	readWebhooks := c.view.HasAll("mutatingwebhookconfigurations")
+	readPolicies := c.view.HasAll("mutatingadmissionpolicies") && c.view.HasAll("mutatingadmissionpolicybindings")
+	// Few clusters have both, so a dump that has either is taken to have all that there are.
+	if !c.snapshot.Live() {
+		return mutator{unread: !readWebhooks && !readPolicies}
+	}
+	return mutator{unread: !readWebhooks || !readPolicies}
+}
+
+func (a *Admitter) hooksAt(version uint64) []hook {
+	list := a.hooks.Load()
+	if list == nil || list.version != version {
+		list = &hookList{version: version}
+		a.readHooks(list)
+		a.hooks.Store(list)
+	}
+	return list.hooks
+}
+
+// readHooks needs an open View. Listers fail only on a bad selector.
+func (a *Admitter) readHooks(list *hookList) {
+	api := a.snapshot.Objects().Admissionregistration().V1()
+	mutating, _ := api.MutatingWebhookConfigurations().Lister().List(labels.Everything())
+	for _, configuration := range mutating {
+		for _, w := range configuration.Webhooks {
+			list.addWebhook(hook{name: "mutating webhook " + w.Name, mutates: true}, w.Rules, w.NamespaceSelector, w.ObjectSelector)
+		}
+	}
+	validating, _ := api.ValidatingWebhookConfigurations().Lister().List(labels.Everything())
+	for _, configuration := range validating {
+		for _, w := range configuration.Webhooks {
+			list.addWebhook(hook{name: "validating webhook " + w.Name}, w.Rules, w.NamespaceSelector, w.ObjectSelector)
+		}
+	}
+	mutatingBindings, _ := api.MutatingAdmissionPolicyBindings().Lister().List(labels.Everything())
+	for _, b := range mutatingBindings {
+		if policy, err := api.MutatingAdmissionPolicies().Lister().Get(b.Spec.PolicyName); err == nil {
+			list.addPolicy(hook{name: "mutating policy " + policy.Name, mutates: true}, policy.Spec.MatchConstraints, b.Spec.MatchResources)
+		}
+	}
+	validatingBindings, _ := api.ValidatingAdmissionPolicyBindings().Lister().List(labels.Everything())
+	for _, b := range validatingBindings {
+		policy, err := api.ValidatingAdmissionPolicies().Lister().Get(b.Spec.PolicyName)
+		if err == nil && policy.Name != ownGuard && slices.Contains(b.Spec.ValidationActions, admissionv1.Deny) {
+			list.addPolicy(hook{name: "validating policy " + policy.Name}, policy.Spec.MatchConstraints, b.Spec.MatchResources)
+		}
+	}
+	// "mutating" sorts before "validating".
+	slices.SortFunc(list.hooks, func(x, y hook) int { return cmp.Compare(x.name, y.name) })
+}
+
+func (l *hookList) addWebhook(h hook, matched []admissionv1.RuleWithOperations, namespaces, objects *metav1.LabelSelector) {
+	if slices.ContainsFunc(matched, matchesPods) {
+		h.narrow(namespaces, objects)
+		l.hooks = append(l.hooks, h)
+	}
+}
+
+// addPolicy takes what a policy and its binding match. Either may be nil.
+func (l *hookList) addPolicy(h hook, matches ...*admissionv1.MatchResources) {
+	// A rule for certain names cannot be about pods whose names are generated.
+	matchesAllPods := func(r admissionv1.NamedRuleWithOperations) bool {
+		return len(r.ResourceNames) == 0 && matchesPods(r.RuleWithOperations)
+	}
+	for _, m := range matches {
+		if m == nil {
+			continue
+		}
+		included := len(m.ResourceRules) == 0 || slices.ContainsFunc(m.ResourceRules, matchesAllPods)
+		if !included || slices.ContainsFunc(m.ExcludeResourceRules, matchesAllPods) {
+			return
+		}
+		h.narrow(m.NamespaceSelector, m.ObjectSelector)
+	}
+	l.hooks = append(l.hooks, h)
+}
+
+func matchesPods(rule admissionv1.RuleWithOperations) bool {
+	pod := &core.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault}}
+	return (&rules.Matcher{Rule: rule, Attr: creationOf(pod)}).Matches()
+}
+
+// narrow takes a selector that is missing or bad to match everything.
+func (h *hook) narrow(namespaces, objects *metav1.LabelSelector) {
+	if selector, err := metav1.LabelSelectorAsSelector(namespaces); namespaces != nil && err == nil {
+		h.namespaces = append(h.namespaces, selector)
+	}
+	if selector, err := metav1.LabelSelectorAsSelector(objects); objects != nil && err == nil {
+		h.objects = append(h.objects, selector)
+	}
+}

@@ -1,0 +1,176 @@
+package admission
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	storagehelpers "k8s.io/component-helpers/storage/volume"
+	"k8s.io/kubernetes/pkg/apis/core"
+	coreconversion "k8s.io/kubernetes/pkg/apis/core/v1"
+	volumeutil "k8s.io/kubernetes/pkg/volume/util"
+	"k8s.io/kubernetes/plugin/pkg/admission/limitranger"
+
+	"github.com/headroom-k8s/headroom/estimator/internal/fit"
+	"github.com/headroom-k8s/headroom/estimator/internal/storage"
+	"github.com/headroom-k8s/headroom/internal/caveat"
+)
+
+type volumeClaim = fit.Claim[*corev1.PersistentVolumeClaim]
+
+// findVolumeClaims fills in the Volumes and the Needs.
+func (c *creation) findVolumeClaims(claims *fit.Claims) error {
+	for i := range c.Pod.Spec.Volumes {
+		claim, err := c.claimOf(&c.Pod.Spec.Volumes[i])
+		if err != nil {
+			return err
+		}
+		same := func(other volumeClaim) bool {
+			return other.Origin != fit.Generated && other.Object.Name == claim.Object.Name
+		}
+		if claim.Object == nil || claim.Origin != fit.Generated && slices.ContainsFunc(claims.Volumes, same) {
+			continue
+		}
+		if claim.Origin != fit.Existing {
+			claim.Object.Namespace = c.Namespace
+			if err := c.admitVolumeClaim(claim.Object); err != nil {
+				return err
+			}
+		}
+		if c.canRunOut(&claim) {
+			claims.Needs = append(claims.Needs, storage.Need{Claim: claim.Object, Shared: claim.Origin != fit.Generated})
+		}
+		claims.Volumes = append(claims.Volumes, claim)
+	}
+	slices.SortStableFunc(claims.Needs, func(a, b storage.Need) int { return cmp.Compare(a.Size(), b.Size()) })
+	return nil
+}
+
+// claimOf has no Object for a volume that is no claim, or whose claim is not known.
+func (c *creation) claimOf(volume *corev1.Volume) (volumeClaim, error) {
+	switch {
+	case volume.Ephemeral != nil && volume.Ephemeral.VolumeClaimTemplate != nil:
+		return c.generatedClaim(volume), nil
+	case volume.PersistentVolumeClaim == nil:
+		return volumeClaim{}, nil
+	}
+	name := volume.PersistentVolumeClaim.ClaimName
+	if existing := c.cluster.Storage.Claim(c.Namespace, name); existing != nil {
+		return volumeClaim{Object: existing, Origin: fit.Existing}, nil
+	}
+	if arriving := named(c.Claims.Volumes, name); arriving != nil {
+		return volumeClaim{Object: arriving, Origin: fit.Arriving}, nil
+	}
+	return volumeClaim{}, c.missing("PersistentVolumeClaim", "persistentvolumeclaims", name)
+}
+
+// generatedClaim turns the volume into one that names its claim, if the pod is one replica of a
+// StatefulSet, and that claim or its volume is there already.
+func (c *creation) generatedClaim(volume *corev1.Volume) volumeClaim {
+	generator := volume.Ephemeral.VolumeClaimTemplate
+	meta := metav1.ObjectMeta{Namespace: c.Namespace, Name: volume.Name, Annotations: generator.Annotations}
+	generated := volumeClaim{Object: &corev1.PersistentVolumeClaim{ObjectMeta: meta, Spec: generator.Spec}, Origin: fit.Generated}
+	if c.PodName == "" || !slices.Contains(c.Ordinals.Claims, volume.Name) {
+		return generated
+	}
+	own := volumeClaim{Object: new(*generated.Object), Origin: fit.Arriving}
+	own.Object.Name += "-" + c.PodName
+	if existing := c.cluster.Storage.Claim(c.Namespace, own.Object.Name); existing != nil && existing.DeletionTimestamp == nil {
+		own = volumeClaim{Object: existing, Origin: fit.Existing}
+	} else if c.cluster.Storage.PromisedTo(own.Object) == nil {
+		return generated
+	}
+	volume.VolumeSource = corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: own.Object.Name}}
+	return own
+}
+
+// admitVolumeClaim gives a claim that is still to be created the default class, and checks its size.
+func (c *creation) admitVolumeClaim(claim *corev1.PersistentVolumeClaim) error {
+	if !storagehelpers.PersistentVolumeClaimHasClass(claim) {
+		if class, _ := volumeutil.GetDefaultClass(c.snapshot.Objects().Storage().V1().StorageClasses().Lister()); class != nil {
+			claim.Spec.StorageClassName = &class.Name
+		}
+	}
+	if isStandIn(claim) {
+		return nil
+	}
+	internal := &core.PersistentVolumeClaim{}
+	if err := coreconversion.Convert_v1_PersistentVolumeClaim_To_core_PersistentVolumeClaim(claim, internal, nil); err != nil {
+		return err
+	}
+	for _, r := range c.policy.LimitRanges {
+		if err := limitranger.PersistentVolumeClaimValidateLimitFunc(r, internal); err != nil {
+			return fmt.Errorf("LimitRange %s refuses claim %s: %w", r.Name, claim.Name, err)
+		}
+	}
+	return nil
+}
+
+// isStandIn recognises a claim of which only the name is known. Every real one has a size.
+func isStandIn(claim *corev1.PersistentVolumeClaim) bool {
+	return len(claim.Spec.Resources.Requests) == 0
+}
+
+// canRunOut reports whether a claim must get its volume from a limited stock. It marks a claim that
+// cannot be judged as Unchecked.
+func (c *creation) canRunOut(claim *volumeClaim) bool {
+	catalog := c.cluster.Storage
+	object := claim.Object
+	class := catalog.ClassOf(object)
+	supply := catalog.SupplyOf(class)
+	existing := claim.Origin == fit.Existing
+	switch {
+	case object.Spec.VolumeName != "":
+		claim.Unchecked = !c.reads("persistentvolumes")
+		if !existing && !claim.Unchecked && catalog.VolumeOf(object) == nil {
+			c.caveats.Add(caveat.Arriving, "PersistentVolume "+object.Spec.VolumeName)
+		}
+		return false
+	case !existing && isStandIn(object):
+		if storagehelpers.GetPersistentVolumeClaimClass(object) == "" {
+			c.caveats.Add(caveat.Arriving, "PersistentVolumeClaim "+object.Name)
+		}
+		return false
+	case claim.Origin != fit.Generated && catalog.PromisedTo(object) != nil && (!existing || storage.WaitsForPod(class)):
+		return false
+	case class == nil && c.classMayBeThere(object),
+		supply == storage.Static && !c.reads("persistentvolumes"),
+		supply == storage.Metered && !c.reads("csistoragecapacities"),
+		existing && !storage.WaitsForPod(class) && c.awaits("volume for claim "+object.Name):
+		claim.Unchecked = true
+		return false
+	case existing:
+		// kube-scheduler's plugin judges it for the first replica. Only holds can take its volume away.
+		return supply != storage.Unlimited && storage.WaitsForPod(class) && object.Annotations[storagehelpers.AnnSelectedNode] == ""
+	}
+	return supply != storage.Unlimited
+}
+
+// classMayBeThere is for a claim whose class the snapshot lacks.
+func (c *creation) classMayBeThere(claim *corev1.PersistentVolumeClaim) bool {
+	name := storagehelpers.GetPersistentVolumeClaimClass(claim)
+	switch {
+	case name == "" && storagehelpers.PersistentVolumeClaimHasClass(claim):
+		return false // it asks for none
+	case !c.reads("storageclasses"):
+		return true
+	case c.Classes.StorageMayCome == nil || !c.Classes.StorageMayCome(name):
+		return false
+	case name == "":
+		c.caveats.Add(caveat.Arriving, "default StorageClass")
+	default:
+		c.caveats.Add(caveat.Arriving, "StorageClass "+name)
+	}
+	return true
+}
+
+// reads gives a caveat if it reports false.
+func (c *creation) reads(resource string) bool {
+	if !c.view.HasAll(resource) {
+		c.unread(resource)
+		return false
+	}
+	return true
+}

@@ -1,0 +1,146 @@
+// Package caveat has every reason why an answer may be wrong. docs/caveats.md describes them.
+package caveat
+
+import (
+	"slices"
+	"strings"
+)
+
+// Direction says which way an answer may be wrong. The names are part of the API.
+type Direction string
+
+// An answer that is too high leaves pods pending, and one that is too low leaves room unused.
+const (
+	TooHigh Direction = "too-high"
+	TooLow  Direction = "too-low"
+	Either  Direction = "either"
+)
+
+// Caveat is one reason why an answer may be wrong.
+type Caveat struct {
+	// Code is stable.
+	Code      string
+	Direction Direction
+	// Message is one sentence, with the cause and what to do.
+	Message string
+}
+
+// Cause is a Caveat whose Message may have a %s, for what it is about.
+type Cause Caveat
+
+// The causes that have to do with which pod is counted.
+var (
+	RequestOnly = Cause{"request-only", TooHigh,
+		"Only Karmada's request is known, not the pod's ports, volumes or affinity: let the server read the template, with --karmada-kubeconfig."}
+	Overrides = Cause{"overrides", Either,
+		"Overrides were not applied, since %s: check the server's role on the control plane."}
+	GuessedKind = Cause{"kind", Either,
+		"The table of kinds has no %s, so its pods are taken to be those of spec.template: add a row with --kinds."}
+	KindSetting = Cause{"kind", TooHigh,
+		"What the controller does for %s is not counted: leave room for it."}
+	Arriving = Cause{"arriving", TooHigh,
+		"The cluster has no %s yet, which is taken to be on its way: make sure that it is sent there."}
+)
+
+// The causes that have to do with admission.
+var (
+	Webhook = Cause{"admission", Either,
+		"The %s may change or refuse the pod: have the cluster admit it, with --dry-run-pods."}
+	Refusal = Cause{"admission", TooHigh,
+		"As it stands the API server would refuse the pod: mend it as the note says, or ask the cluster with --dry-run-pods."}
+	NoVerdict = Cause{"admission", Either,
+		"The dry run gave no verdict: see the note of `headroom estimate` for why."}
+	ResourceTaint = Cause{"admission-plugin", TooLow,
+		"The API server may add a toleration of the taint %s: add it to the pod yourself, or use --dry-run-pods."}
+	NamespaceRule = Cause{"admission-plugin", Either,
+		"The API server may enforce the namespace's annotation %s: put the same in the pod, or use --dry-run-pods."}
+)
+
+// The causes that have to do with scheduling.
+var (
+	OtherScheduler = Cause{"other-scheduler", Either,
+		"The pod is for the scheduler %s, but is counted by kube-scheduler's rules: check that it runs here, and places pods alike."}
+	OthersScheduler = Cause{"other-scheduler", Either,
+		"Room is held for pods of the scheduler %s, which may put them elsewhere: ask again once they have nodes."}
+	Gate = Cause{"scheduling-gate", TooHigh,
+		"The scheduling gate %s is taken to be lifted: check that its controller will do so."}
+	OwnOrder = Cause{"order", Either,
+		"The total depends on which nodes kube-scheduler picks for the replicas: leave a margin."}
+	WorstOrder = Cause{"order", TooLow,
+		"The total depends on where the first replicas go, and this is the worst case: ask again once they run."}
+	HeldOrder = Cause{"order", Either,
+		"The total depends on which nodes the pods in flight get: leave a margin, or ask again once they run."}
+	ImmediateVolume = Cause{"order", TooHigh,
+		"Claim %s gets its volume before its pod has a node, perhaps where no replica fits: use a class with WaitForFirstConsumer."}
+	Unschedulable = Cause{"unschedulable", TooHigh,
+		"kube-scheduler finds no node for pods of this revision that seem to fit: read their events, and look for an extender."}
+	Preemption = Cause{"preemption", TooLow,
+		"Pods of a lower priority could be preempted, which is not counted: move them, or send this workload here by a static weight."}
+)
+
+// The causes that have to do with what was read.
+var (
+	Unread = Cause{"unread", TooHigh,
+		"No %s could be read, so they limit nothing: check that the cluster serves them, and allow list and watch."}
+	NotInDump = Cause{"unread", TooHigh,
+		"The dump has no %s, so they limit nothing: add them to it."}
+	NoPods = Cause{"no-pods", TooHigh,
+		"The dump has nodes and no pods, so every node counts as empty: add the pods of all namespaces."}
+)
+
+// Codes lists every code.
+func Codes() []string {
+	return []string{
+		RequestOnly.Code, Overrides.Code, GuessedKind.Code, Arriving.Code, Webhook.Code, ResourceTaint.Code, OtherScheduler.Code,
+		Gate.Code, OwnOrder.Code, Unschedulable.Code, Preemption.Code, Unread.Code, NoPods.Code,
+	}
+}
+
+// List has no caveat twice.
+type List []Caveat
+
+// Add takes what the cause's Message names.
+func (l *List) Add(cause Cause, subject ...string) {
+	c := Caveat(cause)
+	for _, name := range subject {
+		c.Message = strings.Replace(c.Message, "%s", name, 1)
+	}
+	l.Merge(List{c})
+}
+
+// All takes nil for an empty list.
+func (l *List) All() List {
+	if l == nil {
+		return nil
+	}
+	return *l
+}
+
+// Drop removes the caveats that have a cause's code and direction.
+func (l *List) Drop(cause Cause) { *l = slices.DeleteFunc(*l, cause.matches) }
+
+func (cause Cause) matches(c Caveat) bool {
+	return c.Code == cause.Code && c.Direction == cause.Direction
+}
+
+// Merge adds the caveats of another list.
+func (l *List) Merge(other List) {
+	for _, c := range other {
+		if !slices.Contains(*l, c) {
+			*l = append(*l, c)
+		}
+	}
+}
+
+// Has reports whether the list has a caveat with a cause's code and direction.
+func (l List) Has(cause Cause) bool { return slices.ContainsFunc(l, cause.matches) }
+
+// Codes has each of the list's codes once.
+func (l List) Codes() (codes []string) {
+	for _, c := range l {
+		if !slices.Contains(codes, c.Code) {
+			codes = append(codes, c.Code)
+		}
+	}
+	return codes
+}

@@ -1,0 +1,67 @@
+package snapshot
+
+import (
+	"math"
+
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	deploymentutil "k8s.io/kubernetes/pkg/controller/deployment/util"
+	"k8s.io/utils/ptr"
+)
+
+// This file reads what decides how many pods each built-in controller creates.
+
+// failedCreate is the reason of a ReplicaFailure whose pods the API server refuses.
+const failedCreate = "FailedCreate"
+
+func deploymentOf(deployment *appsv1.Deployment) *Workload {
+	spec := &deployment.Spec
+	w := newWorkload(KindDeployment, deployment, &spec.Template, spec.Replicas)
+	w.Paused = spec.Paused
+	if spec.Strategy.RollingUpdate != nil && spec.Replicas != nil {
+		w.Surge = deploymentutil.MaxSurge(*deployment)
+		w.NoneUnavailable = deploymentutil.IsRollingUpdate(deployment) && deploymentutil.MaxUnavailable(*deployment) == 0
+	}
+	for _, c := range deployment.Status.Conditions {
+		w.touch(&c.LastUpdateTime)
+		if c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue && c.Reason == failedCreate {
+			w.RefusedSince = c.LastTransitionTime.Time
+		}
+	}
+	return w
+}
+
+func replicaSetOf(set *appsv1.ReplicaSet) *Workload {
+	w := newWorkload(KindReplicaSet, set, &set.Spec.Template, set.Spec.Replicas)
+	w.RevisionLabel = set.Spec.Template.Labels[appsv1.DefaultDeploymentUniqueLabelKey]
+	if w.Owner.Kind == "" {
+		w.adopts, _ = metav1.LabelSelectorAsSelector(set.Spec.Selector) // a bad selector adopts nothing
+	}
+	for _, c := range set.Status.Conditions {
+		if c.Type == appsv1.ReplicaSetReplicaFailure && c.Status == corev1.ConditionTrue && c.Reason == failedCreate {
+			w.RefusedSince = c.LastTransitionTime.Time
+		}
+	}
+	return w
+}
+
+func jobOf(job *batchv1.Job) *Workload {
+	w := newWorkload(KindJob, job, &job.Spec.Template, job.Spec.Parallelism)
+	w.Completions = ptr.Deref(job.Spec.Completions, -1)
+	w.Succeeded = job.Status.Succeeded
+	if uncounted := job.Status.UncountedTerminatedPods; uncounted != nil {
+		w.Succeeded = int32(min(int(w.Succeeded)+len(uncounted.Succeeded), math.MaxInt32))
+	}
+	w.touch(job.Status.StartTime)
+	for _, c := range job.Status.Conditions {
+		switch c.Type {
+		case batchv1.JobComplete, batchv1.JobFailed, batchv1.JobSuccessCriteriaMet, batchv1.JobFailureTarget:
+			w.Finished = w.Finished || c.Status == corev1.ConditionTrue
+		}
+	}
+	managedElsewhere := ptr.Deref(job.Spec.ManagedBy, batchv1.JobControllerName) != batchv1.JobControllerName
+	w.Idle = w.Idle || w.Finished || managedElsewhere || ptr.Deref(job.Spec.Suspend, false)
+	return w
+}

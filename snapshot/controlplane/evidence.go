@@ -1,0 +1,76 @@
+package controlplane
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/headroom-k8s/headroom/snapshot"
+)
+
+// This file has what shows that something is not on its way to the member.
+
+// hasReadyPods goes by the statuses that Karmada has collected from the members.
+func hasReadyPods(wire *wireBinding) bool {
+	for _, item := range wire.Status.AggregatedStatus {
+		var status struct{ ReadyReplicas, Ready int32 }
+		_ = json.Unmarshal(item.Status, &status) // a custom kind may use the names for something else
+		if status.ReadyReplicas+status.Ready > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// Runs reports whether some cluster has told Karmada of a ready pod of a workload.
+//
+// Deprecated: It is exported only for Headroom's own packages.
+func (c *ControlPlane) Runs(workload snapshot.Ref) bool {
+	bindings, name := c.bindingOf(workload)
+	b, _ := bindings.find(name)
+	return b != nil && b.running
+}
+
+// AssignedElsewhere reports that there are workloads whose pods match, and that each is assigned to other
+// clusters only.
+//
+// Deprecated: It is exported only for Headroom's own packages.
+func (c *ControlPlane) AssignedElsewhere(matches func(namespace string, podLabels map[string]string) bool) (found bool) {
+	for _, w := range c.allWorkloads() {
+		// Most are in another namespace, which spares decoding their templates.
+		if !matches(w.Namespace, nil) || !slices.ContainsFunc(w.PodSets(), func(set *snapshot.Workload) bool {
+			return matches(w.Namespace, podLabelsOf(set))
+		}) {
+			continue
+		}
+		bindings, name := c.bindingOf(w.Ref)
+		b, _ := bindings.find(name)
+		if b == nil || len(b.clusters) == 0 || slices.ContainsFunc(b.clusters, func(t target) bool { return t.Name == c.options.Cluster }) {
+			return false
+		}
+		found = true
+	}
+	return found
+}
+
+// podLabelsOf is never nil.
+func podLabelsOf(set *snapshot.Workload) labels.Set {
+	var added labels.Set
+	if set.Custom != nil {
+		added = set.Custom.Labels
+	}
+	return labels.Merge(set.Template.Decode().Labels, added)
+}
+
+func (c *ControlPlane) allWorkloads() (all []*snapshot.Workload) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	for _, t := range slices.AppendSeq(slices.Collect(maps.Values(c.workloads)), maps.Values(c.customWorkloads)) {
+		for _, item := range t.items {
+			all = append(all, item.Value.workload)
+		}
+	}
+	return all
+}

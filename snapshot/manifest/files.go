@@ -1,0 +1,74 @@
+package manifest
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// EachFile calls read for each of some paths. A folder stands for the manifests below it, and "-" for stdin.
+// An empty List, or an empty file in a folder, is an error only if no other file has objects.
+//
+// Deprecated: It is exported only for Headroom's own packages.
+func EachFile(paths []string, stdin io.Reader, read func(name string, r io.Reader) error) error {
+	var allEmpty error
+	hasObjects := false
+	for _, path := range paths {
+		files, err := filesAt(path)
+		if err != nil {
+			return err
+		}
+		for _, file := range files {
+			err := readFile(file, stdin, read)
+			switch inFolder := file != path; {
+			case errors.Is(err, errEmptyList), inFolder && errors.Is(err, errNoObjects):
+				allEmpty = err
+			case err != nil:
+				return err
+			default:
+				hasObjects = true
+			}
+		}
+	}
+	if hasObjects {
+		return nil
+	}
+	return allEmpty
+}
+
+func readFile(path string, stdin io.Reader, read func(name string, r io.Reader) error) error {
+	if path == "-" {
+		return read("standard input", stdin)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(read(path, file), file.Close())
+}
+
+// filesAt passes over what is hidden, such as .git, or the second copy that a mounted ConfigMap has.
+func filesAt(path string) (files []string, err error) {
+	if info, err := os.Stat(path); path == "-" || err != nil || !info.IsDir() {
+		return []string{path}, nil //nolint:nilerr // Opening it gives the error.
+	}
+	err = fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
+		switch hidden := name != "." && strings.HasPrefix(filepath.Base(name), "."); {
+		case err != nil:
+			return fileError{path, err}
+		case hidden && entry.IsDir():
+			return fs.SkipDir
+		case !hidden && !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
+			files = append(files, filepath.Join(path, name))
+		}
+		return nil
+	})
+	if err == nil && len(files) == 0 {
+		err = fileError{path, errors.New("the folder has no .yaml, .yml or .json file")}
+	}
+	return files, err
+}

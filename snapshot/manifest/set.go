@@ -1,0 +1,95 @@
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/headroom-k8s/headroom/internal/kinds"
+)
+
+// Set is what any number of files say about pods to come.
+//
+// Deprecated: It is exported only for Headroom's own packages.
+type Set struct {
+	// Kinds, if not nil, has Read take Others and Uncounted too.
+	Kinds *kinds.Table
+
+	Workloads
+	Others []Other
+	// Uncounted has the objects that have pods but are no workload that can be read. Each has a Fault.
+	Uncounted []Other
+	// rest counts, by kind, the objects that are no workload.
+	rest map[string]int
+}
+
+// Read adds a file, and finds the faults that ReadWorkloads does. name stands for the file in errors.
+func (set *Set) Read(name string, r io.Reader) error {
+	s := &scanner{findDuplicates: true}
+	s.each = func(e entry) error { return set.add(name, e, s.duplicates) }
+	if err := s.scan(r); err != nil {
+		return fileError{name, err}
+	}
+	return nil
+}
+
+func (set *Set) add(file string, e entry, duplicates []string) error {
+	obj, err := decodeWanted(e, duplicates)
+	if err != nil {
+		return err
+	}
+	switch spec, path := podSpec(obj); {
+	case obj == nil && set.addOther(file, e, duplicates):
+	case spec == nil:
+		if set.rest == nil {
+			set.rest = map[string]int{}
+		}
+		set.rest[e.Kind]++
+		if obj != nil {
+			set.Claims = append(set.Claims, obj)
+		}
+	case len(spec.Containers) == 0:
+		return fmt.Errorf("%s.containers is empty: a pod needs a container", path)
+	default:
+		set.Items = append(set.Items, obj)
+	}
+	return nil
+}
+
+// addOther reports whether the object is a workload.
+func (set *Set) addOther(file string, e entry, duplicates []string) bool {
+	if set.Kinds == nil {
+		return false
+	}
+	other, isWorkload := decodeOther(e, duplicates, set.Kinds)
+	if other.Fault != nil {
+		other.Fault = fileError{file, fmt.Errorf("%v: %w", e, other.Fault)}
+	}
+	switch {
+	case isWorkload:
+		set.Others = append(set.Others, other)
+	case other.Fault != nil:
+		set.Uncounted = append(set.Uncounted, other)
+	}
+	return isWorkload
+}
+
+// Check is an error if the files, which name stands for, have no workload.
+func (set *Set) Check(name string) error {
+	if len(set.Items)+len(set.Others) > 0 {
+		return nil
+	}
+	var held []string
+	for _, kind := range slices.Sorted(maps.Keys(set.rest)) {
+		held = append(held, fmt.Sprintf("%d %s", set.rest[kind], kind))
+	}
+	problem := fmt.Sprintf("the file holds no Deployment, StatefulSet, ReplicaSet, Job, CronJob, Pod or pod template, only %.400s",
+		strings.Join(held, ", "))
+	if len(set.Uncounted) > 0 {
+		problem += "; " + set.Uncounted[0].Fault.Error()
+	}
+	return fileError{name, errors.New(problem)}
+}
