@@ -186,7 +186,7 @@ type podBuilder struct{ corev1.Pod }
 // pod is labelled app=NAME.
 func pod(name string, cpu int64) podBuilder {
 	p := corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: shop, Name: name, Labels: map[string]string{"app": name}}}
-	p.Spec.Containers = []corev1.Container{{Name: "main", Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{"cpu": cores(cpu)}}}}
+	p.Spec.Containers = []corev1.Container{{Name: "main", Image: "app", Resources: corev1.ResourceRequirements{Requests: corev1.ResourceList{"cpu": cores(cpu)}}}}
 	return podBuilder{p}
 }
 

@@ -97,6 +97,9 @@ func (d *doubts) settle(ctx context.Context, c *count, result *fit.Result) *cave
 	if d.holds.Scheduler != "" && result.Held > 0 {
 		list.Add(caveat.OthersScheduler, d.holds.Scheduler)
 	}
+	if d.holds.MayBeRefused != "" && result.Held > 0 {
+		list.Add(caveat.HeldRefusal, d.holds.MayBeRefused)
+	}
 	if !list.Has(caveat.OwnOrder) && d.dependsOnHolds(ctx, c, result) {
 		list.Add(caveat.HeldOrder)
 	}

@@ -173,6 +173,9 @@ func (v View) HasAll(resource string) bool {
 	return m != nil && m.Complete()
 }
 
+// KindsGiven grows whenever HasAll has become true of one more resource of a dump.
+func (v View) KindsGiven() int { return len(v.s.given) }
+
 // Lacks reports that the cluster is known not to have a resource, or to forbid reading it.
 //
 // Deprecated: It is exported only for Headroom's own packages.

@@ -48,6 +48,8 @@ var (
 		"The %s may change or refuse the pod: have the cluster admit it, with --dry-run-pods."}
 	Refusal = Cause{"admission", TooHigh,
 		"As it stands the API server would refuse the pod: mend it as the note says, or ask the cluster with --dry-run-pods."}
+	HeldRefusal = Cause{"admission", TooLow,
+		"Room is held for %s, whose pods the API server would refuse as they stand: mend them, or ask the cluster with --dry-run-pods."}
 	NoVerdict = Cause{"admission", Either,
 		"The dry run gave no verdict: see the note of `headroom estimate` for why."}
 	ResourceTaint = Cause{"admission-plugin", TooLow,

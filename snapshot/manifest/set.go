@@ -15,8 +15,10 @@ import (
 //
 // Deprecated: It is exported only for Headroom's own packages.
 type Set struct {
-	// Kinds, if not nil, has Read take Others and Uncounted too.
+	// Kinds is the table by which Others are read.
 	Kinds *kinds.Table
+	// typedOnly leaves out Others and Uncounted.
+	typedOnly bool
 
 	Workloads
 	Others []Other
@@ -61,7 +63,7 @@ func (set *Set) add(file string, e entry, duplicates []string) error {
 
 // addOther reports whether the object is a workload.
 func (set *Set) addOther(file string, e entry, duplicates []string) bool {
-	if set.Kinds == nil {
+	if set.typedOnly {
 		return false
 	}
 	other, isWorkload := decodeOther(e, duplicates, set.Kinds)

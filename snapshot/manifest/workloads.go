@@ -50,7 +50,7 @@ var (
 // A slip that would change an estimate is an error: an unknown or repeated field, a misspelt kind,
 // a removed apiVersion, a negative quantity, a pod with no container, a file with no workload.
 func ReadWorkloads(name string, r io.Reader) (Workloads, error) {
-	var set Set
+	set := Set{typedOnly: true}
 	if err := cmp.Or(set.Read(name, r), set.Check(name)); err != nil {
 		return Workloads{}, err
 	}

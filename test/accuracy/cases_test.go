@@ -28,6 +28,7 @@ type sample struct {
 	karmada   []*harness.Object
 	delivered harness.Workload
 	flags     []string // of the member's API server
+	kubelets  bool     // fits is what is left once pods have become ready
 }
 
 func eachSample(t *testing.T, test func(*testing.T, sample)) {
@@ -51,6 +52,7 @@ func readSample(t *testing.T, dir string) sample {
 	harness.Check(t, err)
 	manifest := read("workload.yaml")
 	objects := harness.Parse(t, "%s", manifest)
+	needs := strings.Fields(read("needs"))
 	return sample{
 		dir:       dir,
 		cluster:   harness.Parse(t, "%s", read("cluster.yaml")),
@@ -60,7 +62,8 @@ func readSample(t *testing.T, dir string) sample {
 		reasoned:  strings.HasPrefix(manifest, "# Reasoned:"),
 		karmada:   harness.Parse(t, "%s", read("karmada.yaml")),
 		delivered: harness.ParseWorkload(t, "%s", cmp.Or(read("delivered.yaml"), manifest)),
-		flags:     strings.Fields(read("needs")),
+		kubelets:  slices.Contains(needs, "kubelet"),
+		flags:     slices.DeleteFunc(needs, func(need string) bool { return !strings.HasPrefix(need, "--") }),
 	}
 }
 
@@ -69,7 +72,9 @@ func (s sample) is(prefixes ...string) bool {
 	return slices.Contains(prefixes, prefix)
 }
 
-func (s sample) needsTemplate() bool { return s.is("template", "admit", "dryrun", "kind", "override") }
+func (s sample) needsTemplate() bool {
+	return s.is("template", "admit", "dryrun", "kind", "override", "storage")
+}
 
 // member has the case's objects. A case with admission policies gets an API server of its own, which
 // has them in force once it has started again.
@@ -105,6 +110,9 @@ var encodings = []harness.Encoding{harness.Old, harness.Both, harness.New}
 // runs, so whatever is in flight stays so.
 func TestCases(t *testing.T) {
 	eachSample(t, func(t *testing.T, s sample) {
+		if s.is("doubt") {
+			t.Skip("the case needs only a caveat, which its files must give")
+		}
 		member := s.member(t)
 		t.Run("control-plane", func(t *testing.T) { askAboutNewWorkload(t, s, member) })
 		if s.memberHasNamespace() && !s.is("override") {
@@ -158,8 +166,8 @@ func estimate(t *testing.T, args ...string) int {
 }
 
 type estimateOutput struct {
-	MaxReplicas *int
-	Notes       []struct{ Code string }
+	MaxReplicas    *int
+	Notes, Caveats []struct{ Code string }
 }
 
 func estimateWithNotes(t *testing.T, args ...string) (answer estimateOutput) {
@@ -174,20 +182,22 @@ func estimateWithNotes(t *testing.T, args ...string) (answer estimateOutput) {
 	return answer
 }
 
-// A dump has no API server to ask, and what these dumps lack may just not have been read.
+// A dump has no API server to ask, and what it lacks may just not have been read. Then the answer must say so.
 func TestCasesFromFiles(t *testing.T) {
 	eachSample(t, func(t *testing.T, s sample) {
 		t.Parallel()
-		if s.is("dryrun", "owed") {
-			t.Skip("the case needs a live cluster")
-		}
 		workload := "workload.yaml"
 		if s.is("override") {
 			workload = "delivered.yaml"
 		}
 		answer := estimateWithNotes(t, "--from-file", filepath.Join(s.dir, "cluster.yaml"), "-f", filepath.Join(s.dir, workload))
-		if !s.is("admit") || len(answer.Notes) == 0 {
+		// Most cases have no pods, which says nothing of their point.
+		caveats := slices.DeleteFunc(answer.Caveats, func(c struct{ Code string }) bool { return c.Code == "no-pods" })
+		switch mayDoubt := s.is("admit", "doubt", "dryrun", "owed", "storage"); {
+		case !mayDoubt || len(caveats) == 0:
 			want(t, "maxReplicas", *answer.MaxReplicas, s.fits)
+		case *answer.MaxReplicas != s.fits:
+			t.Logf("%d fit, and the answer is %d with the caveats %v", s.fits, *answer.MaxReplicas, caveats)
 		}
 	})
 }

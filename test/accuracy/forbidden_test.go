@@ -14,7 +14,8 @@ var optionalResources = []string{
 	"deployments", "replicasets", "statefulsets", "jobs", "cronjobs", "runtimeclasses", "priorityclasses",
 	"storageclasses", "csinodes", "csidrivers", "csistoragecapacities", "volumeattachments",
 	"deviceclasses", "resourceslices", "devicetaintrules", "resourceclaims", "resourceclaimtemplates", "reservations",
-	"mutatingwebhookconfigurations", "mutatingadmissionpolicies", "mutatingadmissionpolicybindings",
+	"mutatingwebhookconfigurations", "mutatingadmissionpolicies", "mutatingadmissionpolicybindings", "daemonsets",
+	"validatingwebhookconfigurations", "validatingadmissionpolicies", "validatingadmissionpolicybindings",
 }
 
 // reader returns the kubeconfig of a new user who may list and watch nodes, pods and the resources.
@@ -90,6 +91,9 @@ overhead: {podFixed: {cpu: "1"}}
 					available = 0
 				}
 				want(t, "the answer that depends on "+rule.resource, server.Ask(t, rule.workload), fits)
+				if available == 0 && !slices.Contains(server.LastCaveats(t), "unread") {
+					t.Errorf("without %s, the answer has no caveat", rule.resource)
+				}
 				want(t, "headroom_api_available for "+rule.resource,
 					int(server.Metric(t, "headroom_api_available", "cluster=member", "resource="+rule.resource)), available)
 			}

@@ -34,10 +34,11 @@ func borrow(t *testing.T, plane *harness.Plane) *harness.Plane {
 	return plane
 }
 
-// serve starts Headroom with a work budget that a busy machine does not exhaust.
+// serve starts Headroom with a work budget that a busy machine does not exhaust. Every workload here is new,
+// and nothing more is on its way.
 func serve(t *testing.T, kubeconfig string, flags ...string) *harness.Server {
 	t.Helper()
-	return harness.Serve(t, append(flags, "--kubeconfig="+kubeconfig, "--work-budget=10s")...)
+	return harness.Serve(t, append(flags, "--kubeconfig="+kubeconfig, "--work-budget=10s", "--arrival-grace=0")...)
 }
 
 func want(t *testing.T, what string, got, want int) {

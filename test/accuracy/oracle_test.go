@@ -1,7 +1,6 @@
 package accuracy
 
 import (
-	"context"
 	"errors"
 	"flag"
 	"slices"
@@ -10,8 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
-	volumehelpers "k8s.io/component-helpers/storage/volume"
 
 	"github.com/headroom-k8s/headroom/test/internal/harness"
 	"github.com/headroom-k8s/headroom/test/internal/oracle"
@@ -29,15 +26,15 @@ func TestFits(t *testing.T) {
 		t.Skip("run with -confirm after adding a case")
 	}
 	eachSample(t, func(t *testing.T, s sample) {
-		if s.reasoned {
-			t.Skip("the count is reasoned")
+		if s.reasoned || s.is("doubt") {
+			t.Skip("the count is reasoned, or is only one of those that can come out")
 		}
 		t.Parallel()
 		member := sharedEtcd(t).StartPlane(t, harness.PlaneOptions{Flags: s.flags})
 		member.Apply(t, s.cluster...)
 		member.Apply(t, s.claims...)
 		member.StartScheduler(t)
-		controllers := []string{"deployment", "replicaset", "statefulset", "job", "ephemeral-volume", "resource-claim-controller"}
+		controllers := []string{"deployment", "replicaset", "statefulset", "daemonset", "job", "ephemeral-volume", "resource-claim-controller"}
 		// The binder would call a case's bound claims lost, since their volumes do not know their UIDs.
 		if !slices.ContainsFunc(s.cluster, func(o *harness.Object) bool {
 			return o.GetKind() == "PersistentVolumeClaim" && harness.FromObject[corev1.PersistentVolumeClaim](t, o).Spec.VolumeName != ""
@@ -45,7 +42,10 @@ func TestFits(t *testing.T) {
 			controllers = append(controllers, "persistentvolume-binder")
 		}
 		member.StartControllers(t, controllers...)
-		go wait.UntilWithContext(t.Context(), func(ctx context.Context) { provision(ctx, member) }, 100*time.Millisecond)
+		member.StartProvisioner(t)
+		if s.kubelets {
+			member.StartKubelets(t, nil)
+		}
 		awaitQuiet(t, member)
 		want(t, "replicas placed", oracle.Trial{Plane: member, Workload: s.delivered, Grace: quiet}.Count(t), s.fits)
 	})
@@ -73,36 +73,4 @@ func awaitQuiet(t *testing.T, member *harness.Plane) {
 		}
 		return nil
 	})
-}
-
-// provision stands in for a storage driver: a claim that the scheduler has picked a node for gets
-// a volume in that node's zone. A step that fails is tried again in the next round.
-func provision(ctx context.Context, member *harness.Plane) {
-	core := member.Kube.CoreV1()
-	claims, err := core.PersistentVolumeClaims("").List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return
-	}
-	for _, claim := range claims.Items {
-		selected := claim.Annotations[volumehelpers.AnnSelectedNode]
-		if selected == "" || claim.Spec.VolumeName != "" {
-			continue
-		}
-		node, err := core.Nodes().Get(ctx, selected, metav1.GetOptions{})
-		if err != nil {
-			continue
-		}
-		volume := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: string(claim.UID)}, Spec: corev1.PersistentVolumeSpec{
-			AccessModes:               claim.Spec.AccessModes,
-			Capacity:                  claim.Spec.Resources.Requests,
-			StorageClassName:          volumehelpers.GetPersistentVolumeClaimClass(&claim),
-			VolumeAttributesClassName: claim.Spec.VolumeAttributesClassName,
-			ClaimRef:                  &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID},
-		}}
-		volume.Spec.CSI = &corev1.CSIPersistentVolumeSource{Driver: "disk.example.com", VolumeHandle: volume.Name}
-		if zone, ok := node.Labels[corev1.LabelTopologyZone]; ok {
-			volume.Labels = map[string]string{corev1.LabelTopologyZone: zone}
-		}
-		_, _ = core.PersistentVolumes().Create(ctx, volume, metav1.CreateOptions{})
-	}
 }

@@ -65,6 +65,29 @@ func TestUnschedulableReplicas(t *testing.T) {
 		harness.Stays(t, "the number of unschedulable replicas", time.Second, 1, func() int { return unschedulable(t, stored, time.Nanosecond) })
 	})
 
+	capped := func(t *testing.T, w harness.Workload) *harness.Object {
+		member.ApplyYAML(t, `
+{apiVersion: v1, kind: Namespace, metadata: {name: %[1]s}}
+---
+{apiVersion: v1, kind: ResourceQuota, metadata: {namespace: %[1]s, name: team}, spec: {hard: {pods: "2"}}, status: {hard: {pods: "2"}, used: {pods: "0"}}}`,
+			w.GetName())
+		w.SetNamespace(w.GetName())
+		return deploy(t, w)
+	}
+	t.Run("a Job's pods that quota refuses count too", func(t *testing.T) {
+		stored := capped(t, harness.Job(t, "default", "capped-job", 7, "1m"))
+		await(t, stored, 5)
+		want(t, "refused for an hour", unschedulable(t, stored, time.Hour), 0)
+	})
+	t.Run("so do a Deployment's, but not beside an older revision", func(t *testing.T) {
+		stored := capped(t, harness.Deployment(t, "default", "capped-web", 5, "1m"))
+		await(t, stored, 3)
+		want(t, "refused for an hour", unschedulable(t, stored, time.Hour), 0)
+		member.Patch(t, stored, `spec: {strategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}, template: {metadata: {labels: {version: two}}}}`)
+		await(t, stored, 0)
+		harness.Stays(t, "the number of unschedulable replicas", 2*time.Second, 0, func() int { return unschedulable(t, stored, time.Nanosecond) })
+	})
+
 	t.Run("an unsupported kind gets no opinion", func(t *testing.T) {
 		want(t, "the answer", unschedulable(t, ofKind("DaemonSet", "agent", 1).Object, 0), -1)
 	})

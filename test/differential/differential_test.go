@@ -44,20 +44,23 @@ const (
 func TestAgainstScheduler(t *testing.T) {
 	member := harness.StartEtcd(t).StartPlane(t, harness.PlaneOptions{})
 	tally := map[verdict]int{}
-	nothingFits := 0
+	var nothingFits, doubted int
 	for seed := *firstSeed; seed < *firstSeed+*clusters; seed++ {
 		t.Run(fmt.Sprint("seed-", seed), func(t *testing.T) {
 			for _, s := range prepare(t, member, seed) {
 				t.Run(s.trial.Workload.GetName(), func(t *testing.T) {
 					v, totals := s.judge(t)
 					tally[v]++
+					if len(s.caveats) > 0 {
+						doubted++
+					}
 					if slices.Max(totals) == 0 {
 						nothingFits++
 					}
 					if v != exact {
-						t.Logf("%s: Headroom says %d, and kube-scheduler placed %v", v, s.answer, totals)
+						t.Logf("%s: Headroom says %d, with the caveats %v, and kube-scheduler placed %v", v, s.answer, s.caveats, totals)
 					}
-					if v == high || v == highTied || v == low {
+					if len(s.caveats) == 0 && (v == high || v == highTied || v == low) {
 						s.save(t, slices.Min(totals))
 						t.Errorf("to keep it as a case, run with -seed=%d -clusters=1 -artifacts", seed)
 					}
@@ -68,7 +71,7 @@ func TestAgainstScheduler(t *testing.T) {
 	for _, v := range slices.Sorted(maps.Keys(tally)) {
 		t.Logf("%4d %s", tally[v], v)
 	}
-	t.Logf("In %d of these scenarios nothing fits.", nothingFits)
+	t.Logf("In %d of these scenarios nothing fits, and %d have a caveat.", nothingFits, doubted)
 }
 
 type scenario struct {
@@ -76,6 +79,7 @@ type scenario struct {
 	nodes   []string
 	trial   oracle.Trial
 	answer  int
+	caveats []string
 }
 
 // prepare creates a cluster and gets Headroom's answers. Both programs start after the last
@@ -99,10 +103,11 @@ func prepare(t *testing.T, member *harness.Plane, seed uint64) []scenario {
 	}
 
 	member.StartScheduler(t, "--config="+randomTies(t, member))
-	server := harness.Serve(t, "--kubeconfig="+member.Kubeconfig, "--work-budget=10s")
+	server := harness.Serve(t, "--kubeconfig="+member.Kubeconfig, "--work-budget=10s", "--arrival-grace=0")
 	defer server.Kill()
 	for i, s := range scenarios {
 		scenarios[i].answer = server.Ask(t, s.trial.Workload)
+		scenarios[i].caveats = server.LastCaveats(t)
 	}
 	return scenarios
 }

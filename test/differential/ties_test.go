@@ -35,6 +35,8 @@ func randomTies(t *testing.T, member *harness.Plane) string {
 apiVersion: kubescheduler.config.k8s.io/v1
 kind: KubeSchedulerConfiguration
 clientConnection: {kubeconfig: %q, qps: 2000, burst: 2000}
+podInitialBackoffSeconds: 1
+podMaxBackoffSeconds: 1
 extenders: [{urlPrefix: %q, prioritizeVerb: score, weight: 1, nodeCacheCapable: true}]
 `, member.Kubeconfig, extender.URL))
 }

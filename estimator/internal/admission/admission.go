@@ -81,6 +81,8 @@ type Pod struct {
 	Charges []Charge
 	// OnGrace says that the outcome rests on the template's Grace, and so may change at any time.
 	OnGrace bool
+	// MayBeRefused says that the API server would refuse the pod, unless something mends it first.
+	MayBeRefused bool
 }
 
 // Remarks is what a question learns of its pod's admission, beside the outcome.
@@ -188,7 +190,7 @@ func (c *creation) admitWithClaims() Pod {
 	}
 	replica.Daemon = c.Daemon
 	replica.PartnerMayCome = c.Grace != nil && replica.NeedsPartner() && !c.Grace.PartnerElsewhere(replica.MayBePartner)
-	admitted := Pod{Replica: replica, OnGrace: c.onGrace || replica.PartnerMayCome}
+	admitted := Pod{Replica: replica, OnGrace: c.onGrace || replica.PartnerMayCome, MayBeRefused: c.caveats.Has(caveat.Refusal)}
 	if c.applyQuota && len(c.policy.Quotas) > 0 && c.Fidelity != template.Admitted {
 		admitted.Charges, err = c.chargesOf(c.view, c.policy.Quotas, replica, c.Fidelity)
 		if err != nil {

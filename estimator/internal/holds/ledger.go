@@ -14,6 +14,8 @@ import (
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
 )
 
+var endOfTime = time.Unix(1<<40, 0)
+
 // Ledger derives the holds of each workload. The member's writer changes it, and anybody with an
 // open View may read it.
 type Ledger struct {
@@ -175,7 +177,6 @@ func (l *Ledger) invalidateUpwards(view snapshot.View, ref snapshot.Ref) {
 func (l *Ledger) Reread(view snapshot.View) {
 	l.pending.reset()
 	l.counts = podCounts{}
-	endOfTime := time.Unix(1<<40, 0)
 	for namespace := range view.Namespaces() {
 		for g := range view.Groups(namespace) {
 			l.countPods(g, g.Len(), g.UnschedulableSince(endOfTime))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -75,8 +76,12 @@ func (l *Ledger) rolloutOf(view snapshot.View, w *snapshot.Workload, progress re
 			r.sort(view, w, func(_ *snapshot.Group, current bool) bool { return coming != nil || !current })
 		}
 	case coming != nil && !set.OnDelete || set.Updating:
+		footprint := sync.OnceValue(func() snapshot.Amounts { return template.Footprint(&w.Template.Decode().Spec) })
 		r.sort(view, w, func(g *snapshot.Group, _ bool) bool {
-			return coming != nil || !set.Observed || g.Labels[appsv1.StatefulSetRevisionLabel] != w.RevisionLabel
+			if coming == nil && !set.Observed {
+				return !slices.Equal(g.Footprint(), footprint()) // it may only have been scaled
+			}
+			return coming != nil || g.Labels[appsv1.StatefulSetRevisionLabel] != w.RevisionLabel
 		})
 		r.old = slices.DeleteFunc(r.old, func(g *snapshot.Group) bool {
 			_, ordinal, numbered := snapshot.CutOrdinal(g.Labels[appsv1.StatefulSetPodNameLabel])
@@ -146,11 +151,14 @@ func (r *rollout) pieces(nodes *snapshot.Nodes) (pieces []replicas) {
 	return pieces
 }
 
-// freed is the old pods, with the room that each leaves for a new one. That is none if it has no node, or
-// one that new pods keep off.
+// freed is the old pods, with the room that each leaves for a new one. That is none if it fits nowhere, or
+// is on a node that new pods keep off.
 func (r *rollout) freed(nodes *snapshot.Nodes, affinity nodeaffinity.RequiredNodeAffinity) (freed []replicas) {
 	for _, g := range r.old {
 		useful := replicas{cost: g.Footprint()}
+		if g.Stage == snapshot.Pending {
+			useful.count = g.Len() - g.UnschedulableSince(endOfTime)
+		}
 		for node := range g.Nodes() {
 			if matches, _ := affinity.Match(nodes.List[node]); matches {
 				useful.count++

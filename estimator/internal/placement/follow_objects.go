@@ -127,6 +127,11 @@ func (s *step) hasPodsIn(namespace string) bool {
 
 func (s *step) followStorage(change snapshot.Change) {
 	o := s.occupancy
+	// The first object of its kind ends the doubt whether a dump has them all.
+	if given := s.view.KindsGiven(); given != s.kindsGiven {
+		s.kindsGiven = given
+		s.recheckWhere(func(p *placement) bool { return p.pod.usesVolumes() || p.pod.Replica != nil && len(p.pod.claims) > 0 })
+	}
 	switch object := cmp.Or(change.After, change.Before).(type) {
 	case *corev1.PersistentVolumeClaim:
 		s.recheckUsersOf(objectName{volumeClaim, object.Namespace, object.Name})

@@ -30,6 +30,8 @@ type guesswork struct {
 	bySize map[size]int32
 	// growth has the holds of rollouts, and foreign those that another scheduler will place.
 	growth, foreign sets.Set[*placement]
+	// mayBeRefused has the holds whose pods may never be created.
+	mayBeRefused sets.Set[*placement]
 }
 
 type size struct{ cpu, memory int64 }
@@ -45,13 +47,14 @@ func (s size) isMultipleOf(other size) bool {
 }
 
 func newGuesswork() guesswork {
-	return guesswork{bySize: map[size]int32{}, growth: sets.Set[*placement]{}, foreign: sets.Set[*placement]{}}
+	return guesswork{bySize: map[size]int32{}, growth: sets.Set[*placement]{}, foreign: sets.Set[*placement]{}, mayBeRefused: sets.Set[*placement]{}}
 }
 
 // follow takes in a change in the number of a hold's replicas.
 func (g *guesswork) follow(p *placement, before int32) {
 	setIn(g.growth, p, p.placed() > 0 && p.hold.Growth)
 	setIn(g.foreign, p, p.placed() > 0 && p.pod.OtherScheduler() != "")
+	setIn(g.mayBeRefused, p, p.placed() > 0 && p.pod.MayBeRefused)
 	if !p.movable() {
 		return
 	}
@@ -81,6 +84,8 @@ type Doubt struct {
 	Growth bool
 	// Scheduler is one other than kube-scheduler that will place some of them, or empty.
 	Scheduler string
+	// MayBeRefused names a workload whose pods may never be created, or is empty.
+	MayBeRefused string
 }
 
 // Doubt takes a pod with its surroundings. It comes before Detach.
@@ -88,6 +93,9 @@ func (w *WhatIf) Doubt(r *fit.Replica, around fit.Surroundings) (d Doubt) {
 	g := &w.base.occupancy.guesswork
 	for p := range g.foreign {
 		d.Scheduler = max(d.Scheduler, p.pod.OtherScheduler())
+	}
+	for p := range g.mayBeRefused {
+		d.MayBeRefused = max(d.MayBeRefused, p.hold.Workload.String())
 	}
 	if len(g.bySize)+len(w.tasks) == 0 || len(w.Nodes.List) < 2 {
 		return d

@@ -45,6 +45,8 @@ type Placements struct {
 	timers   timers
 	// rechecked says that the last plan was a recheck. Rechecks and the queue take turns.
 	rechecked bool
+	// kindsGiven is the View's, as of the last change of a claim or volume.
+	kindsGiven int
 }
 
 // placement is one hold, and the replicas of it that have nodes.
@@ -108,6 +110,7 @@ func New(config Config, view snapshot.View) *Placements {
 		onGrace:     sets.Set[*placement]{},
 		bySet:       index.Multimap[snapshot.Ref, *placement]{},
 		occupancy:   o,
+		kindsGiven:  view.KindsGiven(),
 		queue:       newQueue(config.Admitter.Cluster(), o),
 		rechecks:    newRecheckQueue(),
 		timers:      timers{overdrawn: map[admission.Account]time.Time{}, quotasToCheck: sets.Set[string]{}},

@@ -120,6 +120,17 @@ func (s *Server) Call(t testing.TB, object string, request *karmadapb.MaxAvailab
 	return int(reply.GetMaxReplicas())
 }
 
+// LastCaveats has the codes of the caveats of the latest answer to Karmada.
+func (s *Server) LastCaveats(t testing.TB) (codes []string) {
+	t.Helper()
+	reply, err := s.API.ListRecentEstimates(t.Context(), &headroompb.ListRecentEstimatesRequest{PageSize: 1})
+	Check(t, err)
+	for _, c := range reply.GetEstimates()[0].GetCaveats() {
+		codes = append(codes, c.GetCode())
+	}
+	return codes
+}
+
 // AwaitAnswer polls until the answer about a workload is want.
 func (s *Server) AwaitAnswer(t testing.TB, w Workload, want int) {
 	t.Helper()

@@ -90,14 +90,15 @@ func (trial Trial) create(t testing.TB, ordinal int) *corev1.Pod {
 	case "StatefulSet":
 		for _, claim := range harness.FromObject[appsv1.StatefulSet](t, w.Object).Spec.VolumeClaimTemplates {
 			volume := corev1.Volume{Name: claim.Name}
-			claim.Name = fmt.Sprintf("%s-probe-%d", claim.Name, ordinal)
+			claim.Name = fmt.Sprintf("%s-%s-%d", claim.Name, w.GetName(), ordinal)
 			volume.PersistentVolumeClaim = &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name}
 			pod.Spec.Volumes = append(pod.Spec.Volumes, volume)
-			if _, err := core.PersistentVolumeClaims(w.GetNamespace()).
-				Create(t.Context(), &claim, metav1.CreateOptions{}); refused(
-				t,
-				err,
-			) {
+			claims := core.PersistentVolumeClaims(w.GetNamespace())
+			_, err := claims.Get(t.Context(), claim.Name, metav1.GetOptions{})
+			if apierrors.IsNotFound(err) {
+				_, err = claims.Create(t.Context(), &claim, metav1.CreateOptions{})
+			}
+			if refused(t, err) {
 				return nil
 			}
 		}

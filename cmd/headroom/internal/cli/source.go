@@ -30,7 +30,7 @@ func (s *source) addFlags(cmd *cobra.Command) {
 	flags.StringVar(&s.server, "server", "", "ask the Headroom server at `HOST:PORT`")
 	flags.StringVar(&s.kubeconfig, "kubeconfig", "", "read the cluster in this kubeconfig `FILE`")
 	flags.StringVar(&s.context, "context", "", "read the cluster of this kubeconfig `CONTEXT`")
-	flags.StringArrayVar(&s.files, "from-file", nil, "read a dump from a `FILE`, a folder or - (repeatable)")
+	flags.StringArrayVar(&s.files, "from-file", nil, "read a dump from `PATH`, or - (repeatable)")
 	flags.BoolVar(&s.demo, "demo", false, "read the built-in cluster of 5,000 nodes")
 	s.transport.addFlags(cmd)
 }

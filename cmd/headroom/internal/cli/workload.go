@@ -87,7 +87,7 @@ func (w workload) estimate(cmd *cobra.Command, c *client, request *headroompb.Es
 }
 
 func (f *workloadFlags) addFlags(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVarP(&f.files, "filename", "f", nil, "read workloads from a `FILE`, a folder or - (repeatable)")
+	cmd.Flags().StringArrayVarP(&f.files, "filename", "f", nil, "read workloads from `PATH`, or - (repeatable)")
 	cmd.Flags().StringVarP(&f.namespace, "namespace", "n", "", "the workload's namespace `NAME`")
 	f.short.addFlags(cmd)
 }

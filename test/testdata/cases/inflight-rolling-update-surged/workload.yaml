@@ -1,4 +1,4 @@
-# A rollout that has used its surge owes nothing more for now.
+# Reasoned: A rollout that has made its surge pod still holds its peak.
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: web, namespace: shop}

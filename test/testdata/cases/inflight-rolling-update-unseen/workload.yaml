@@ -1,4 +1,4 @@
-# A new template with no ReplicaSet yet owes its maxSurge too.
+# Reasoned: A rollout whose new ReplicaSet has not been seen yet holds its peak.
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: web, namespace: shop}

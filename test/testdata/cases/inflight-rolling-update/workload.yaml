@@ -1,4 +1,4 @@
-# A rollout owes one new pod, its maxSurge; the old pods satisfy nothing.
+# Reasoned: A rollout to larger pods holds its peak: three new pods, and the old one that must outlive the last.
 apiVersion: apps/v1
 kind: Deployment
 metadata: {name: web, namespace: shop}
