@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
 	"github.com/headroom-k8s/headroom/estimator/internal/member"
 	"github.com/headroom-k8s/headroom/estimator/internal/placement"
@@ -21,6 +23,10 @@ const (
 	// negligibleShare is the part of a count that the holds of a large cluster may change unremarked.
 	negligibleShare = 100
 )
+
+// guessing bounds how many of the scheduler's questions a second have their holds placed in other ways. It is
+// one for the process, since the scheduler waits for all clusters.
+var guessing = rate.NewLimiter(20, 100)
 
 // doubts gathers, as a count goes, why it may be wrong.
 type doubts struct {
@@ -80,6 +86,9 @@ func (d *doubts) noteHolds(state *member.State, c *count, whatIf *placement.What
 		}
 	}
 	if d.holds.Unlike == 0 || !d.holds.Testable || d.holds.Growth || len(c.first.runs) > 0 {
+		return
+	}
+	if c.forScheduler && !guessing.Allow() {
 		return
 	}
 	variation.Afresh = true

@@ -25,3 +25,16 @@ spec:
   - {key: maintenance, effect: NoExecute}
 status:
   allocatable: {cpu: "4", memory: 16Gi, pods: "110"}
+---
+# A finished pod, which takes no room.
+apiVersion: v1
+kind: Pod
+metadata:
+  name: setup
+  namespace: kube-system
+spec:
+  nodeName: general
+  containers:
+  - {name: setup, image: setup}
+status:
+  phase: Succeeded

@@ -38,3 +38,16 @@ spec:
   - {key: taint2, effect: NoSchedule}
 status:
   allocatable: {cpu: "50", memory: 200Gi, pods: "110"}
+---
+# A finished pod, which takes no room.
+apiVersion: v1
+kind: Pod
+metadata:
+  name: setup
+  namespace: kube-system
+spec:
+  nodeName: taint1-a
+  containers:
+  - {name: setup, image: setup}
+status:
+  phase: Succeeded

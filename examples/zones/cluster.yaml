@@ -42,3 +42,16 @@ spec:
   - {key: node.kubernetes.io/unschedulable, effect: NoSchedule}
 status:
   allocatable: {cpu: "4", memory: 16Gi, pods: "110"}
+---
+# A finished pod, which takes no room.
+apiVersion: v1
+kind: Pod
+metadata:
+  name: setup
+  namespace: kube-system
+spec:
+  nodeName: primary-1
+  containers:
+  - {name: setup, image: setup}
+status:
+  phase: Succeeded

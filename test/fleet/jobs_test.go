@@ -17,8 +17,9 @@ type job struct {
 	finished string
 }
 
+// podSpec has enough memory for the overhead that Spark adds.
 func podSpec(cpu int) string {
-	return fmt.Sprintf(`{containers: [{name: main, image: app, resources: {requests: {cpu: "%d", memory: 1Gi}}}]}`, cpu)
+	return fmt.Sprintf(`{containers: [{name: main, image: app, resources: {requests: {cpu: "%d", memory: 2Gi}}}]}`, cpu)
 }
 
 func ownedBy(owner *harness.Object, controller bool) string {

@@ -6,16 +6,16 @@
 package fleet
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"strings"
+	"sync/atomic"
 	"testing"
-	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/headroom-k8s/headroom/test/internal/harness"
 )
@@ -41,19 +41,21 @@ type member struct {
 	*harness.Plane
 	name   string
 	server *harness.Server
+	// slowOnesStart lets the pods that have slowLabel become ready.
+	slowOnesStart *atomic.Bool
 }
 
+const slowLabel = "slow"
+
 func startMember(t testing.TB, controlPlane *harness.Plane, name string, nodes int) member {
-	m := member{Plane: sharedEtcd(t).StartPlane(t, harness.PlaneOptions{}), name: name}
+	m := member{Plane: sharedEtcd(t).StartPlane(t, harness.PlaneOptions{}), name: name, slowOnesStart: &atomic.Bool{}}
 	for i := range nodes {
 		m.Apply(t, harness.Node(t, fmt.Sprint("n", i), "10"))
 	}
 	defineCustomKinds(t, m.Plane)
 	m.StartControllers(t, "deployment", "replicaset", "garbagecollector")
 	m.StartScheduler(t)
-	ctx, stop := context.WithCancel(context.Background())
-	t.Cleanup(stop)
-	go wait.UntilWithContext(ctx, m.finishDeletions, 100*time.Millisecond)
+	m.StartKubelets(t, func(pod *corev1.Pod) bool { return pod.Labels[slowLabel] == "" || m.slowOnesStart.Load() })
 	m.server = harness.Launch(t, harness.ServerOptions{Cluster: name, Flags: []string{
 		"--kubeconfig=" + grant(t, m.Plane, "headroom", "home=host,part=member-access,clusterName="+name),
 		"--karmada-kubeconfig=" + grant(t, controlPlane, "headroom-"+name, "home=host,part=control-plane,clusterName="+name),
@@ -62,16 +64,6 @@ func startMember(t testing.TB, controlPlane *harness.Plane, name string, nodes i
 	controlPlane.ApplyYAML(t, `{apiVersion: v1, kind: Service, metadata: {namespace: karmada-system, name: karmada-scheduler-estimator-%s},
   spec: {type: ExternalName, externalName: 127.0.0.1, ports: [{port: 10352, targetPort: %s}]}}`, name, harness.Port(m.server.Address))
 	return m
-}
-
-// finishDeletions stands in for the kubelets. What fails is tried again in the next round.
-func (m member) finishDeletions(ctx context.Context) {
-	pods, err := m.Kube.CoreV1().Pods("").List(ctx, metav1.ListOptions{})
-	for i := 0; err == nil && i < len(pods.Items); i++ {
-		if pod := &pods.Items[i]; pod.DeletionTimestamp != nil {
-			err = m.Kube.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, *metav1.NewDeleteOptions(0))
-		}
-	}
 }
 
 // grant applies a part of the chart, and returns the kubeconfig of its account once that is in force.

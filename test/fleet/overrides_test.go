@@ -39,19 +39,7 @@ func TestKarmadaDividesByTheOverriddenRequest(t *testing.T) {
 
 func TestAnOverrideNamesEachClustersClaim(t *testing.T) {
 	tell(t, func(s story) {
-		for _, o := range harness.Parse(s, `
-apiVersion: v1
-kind: PersistentVolume
-metadata: {name: %[1]s}
-spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteMany], csi: {driver: files.example.com, volumeHandle: a}, claimRef: {namespace: %[1]s, name: data-m1}}
----
-apiVersion: v1
-kind: PersistentVolumeClaim
-metadata: {namespace: %[1]s, name: data-m1, annotations: {pv.kubernetes.io/bind-completed: "yes"}}
-spec: {accessModes: [ReadWriteMany], resources: {requests: {storage: 1Gi}}, volumeName: %[1]s}
-status: {phase: Bound}`, s.namespace) {
-			s.apply(s.m1.Plane, o)
-		}
+		s.bindClaim("data-m1")
 		mounting := func(claim string) harness.Workload {
 			return harness.Deployment(s, s.namespace, "web", 3, "1").With(s, "volumes: [{name: data, persistentVolumeClaim: {claimName: "+claim+"}}]")
 		}

@@ -122,3 +122,20 @@ func (s story) settles(bound, free int) {
 	harness.Await(s, "m1", want, state)
 	harness.Stays(s, "m1", moment, want, state)
 }
+
+// bindClaim gives m1 a claim with its volume.
+func (s story) bindClaim(name string) {
+	for _, o := range harness.Parse(s, `
+apiVersion: v1
+kind: PersistentVolume
+metadata: {name: %[1]s}
+spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteMany], csi: {driver: files.example.com, volumeHandle: a}, claimRef: {namespace: %[1]s, name: %[2]s}}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {namespace: %[1]s, name: %[2]s, annotations: {pv.kubernetes.io/bind-completed: "yes"}}
+spec: {accessModes: [ReadWriteMany], resources: {requests: {storage: 1Gi}}, volumeName: %[1]s}
+status: {phase: Bound}`, s.namespace, name) {
+		s.apply(s.m1.Plane, o)
+	}
+}

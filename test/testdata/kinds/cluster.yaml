@@ -20,3 +20,9 @@ apiVersion: v1
 kind: Node
 metadata: {name: n4, labels: {kubernetes.io/hostname: n4, topology.kubernetes.io/zone: b}}
 status: {allocatable: {cpu: "10", memory: 64Gi, pods: "110"}}
+---
+apiVersion: storage.k8s.io/v1
+kind: StorageClass
+metadata: {name: standard, annotations: {storageclass.kubernetes.io/is-default-class: "true"}}
+provisioner: disks.example.com
+volumeBindingMode: WaitForFirstConsumer

@@ -1,0 +1,128 @@
+package cli
+
+import (
+	"encoding/json"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/headroom-k8s/headroom/snapshot"
+	"github.com/headroom-k8s/headroom/test/internal/harness"
+)
+
+// shellWithInputs has the files of test/testdata/inputs, in which one node has room for 4 replicas.
+func shellWithInputs(t *testing.T) *shell {
+	sh := newShell(t)
+	harness.Check(t, os.CopyFS(sh.dir, os.DirFS(harness.Path(t, "test", "testdata", "inputs"))))
+	return sh
+}
+
+func TestAllFilesAreOneSet(t *testing.T) {
+	sh := shellWithInputs(t)
+	sh.write("claims.yaml", "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: unrelated}}")
+	const dump = "--from-file nodes.yaml --from-file empty-list.json --from-file claims.yaml "
+	sh.wantFits(dump+"-f app-folder/web.yaml", 0)
+	sh.wantFits(dump+"-f app-folder/web.yaml -f app-folder/pvc.yaml -f empty-list.json", 4)
+	sh.wantFits(dump+"-f app-folder", 4)
+
+	sh.run("mkdir -p app-folder/deep app-folder/.git && mv app-folder/pvc.yaml app-folder/deep/PVC.YML && ln -s app-folder link").want(0)
+	sh.write("app-folder/.git/config.json", "not a manifest")
+	sh.write("app-folder/README.md", "not a manifest")
+	sh.write("app-folder/disabled.yaml", "# nothing was rendered\n")
+	sh.wantFits(dump+"-f link", 4)
+
+	sh.write("app-folder/deep/broken.yaml", "kind: [")
+	sh.write("cut-short.json", "")
+	for flags, message := range map[string]string{
+		dump + "-f app-folder":                               filepath.Join("app-folder", "deep", "broken.yaml"),
+		dump + "-f app-folder/deep/PVC.YML":                  "only 1 PersistentVolumeClaim",
+		dump + "-f bin":                                      "no .yaml, .yml or .json file",
+		dump + "--from-file cut-short.json --requests cpu=1": "cut-short.json: the file holds no objects",
+		"--from-file empty-list.json --requests cpu=1":       "only an empty list",
+	} {
+		sh.run("headroom estimate "+flags).want(1, message)
+	}
+}
+
+func TestClusterInfoDump(t *testing.T) {
+	sh := shellWithInputs(t)
+	sh.run("headroom estimate --requests cpu=1 --from-file cluster-info-dump.txt").want(1, "--output-directory")
+
+	printed := strings.SplitAfter(sh.read("cluster-info-dump.txt"), "\n")
+	sh.run("mkdir -p dump/shop/busy").want(0)
+	sh.write("dump/nodes.json", printed[0])
+	sh.write("dump/shop/events.json", printed[1])
+	sh.write("dump/shop/pods.json", printed[2]+printed[3])
+	sh.write("dump/shop/busy/logs.txt", strings.Join(printed[4:], ""))
+	sh.wantFits("--requests cpu=1 --from-file dump", 3)
+}
+
+func TestAWorkloadOfAnotherKindIsNotPassedOver(t *testing.T) {
+	sh := shellWithInputs(t)
+	const estimate = "headroom estimate --from-file nodes.yaml "
+	var got struct {
+		MaxReplicas int
+		Others      []struct{ MaxReplicas *int }
+	}
+	harness.Check(t, json.Unmarshal([]byte(sh.run(estimate+"-f with-ray-cluster.yaml -o json").want(0).stdout), &got))
+	if got.MaxReplicas != 4 || len(got.Others) != 1 || *got.Others[0].MaxReplicas != 0 {
+		t.Errorf("got %+v, want the Deployment's 4 at the top, and 0 for the other", got)
+	}
+	sh.run(estimate+"-f with-ray-cluster.yaml --require 1").want(3, "RayCluster default/train")
+
+	const pod = "{spec: {containers: [{name: main, image: app}]}}"
+	for object, reported := range map[string]bool{
+		"apiVersion: keda.sh/v1alpha1, kind: ScaledJob, spec: {jobTargetRef: {template: " + pod + "}}":          true,
+		"apiVersion: extensions/v1beta1, kind: DaemonSet, spec: {template: " + pod + "}":                        true,
+		"apiVersion: sparkoperator.k8s.io/v1beta2, kind: SparkApplication, spec: {driver: {cores: 1}}":          true,
+		"apiVersion: kyverno.io/v1, kind: ClusterPolicy, spec: {rules: [{validate: {pattern: " + pod + "}}]}":   false,
+		"apiVersion: autoscaling.k8s.io/v1, kind: VerticalPodAutoscaler, spec: {targetRef: {kind: Deployment}}": false,
+	} {
+		sh.write("app-folder/other.yaml", "{metadata: {name: other}, "+object+"}")
+		if r := sh.run(estimate + "-f app-folder").want(0); strings.Contains(r.stderr, "not counted") != reported {
+			t.Errorf("for %s, standard error is %q", object, r.stderr)
+		}
+		if reported {
+			sh.run(estimate+"-f app-folder --require 1").want(3, "default/other: not counted")
+			sh.run("headroom plan --cluster a=nodes.yaml -f app-folder --require 1").want(3, "default/other: not counted")
+		}
+	}
+}
+
+func TestCaveatsAreShown(t *testing.T) {
+	sh := shellWithInputs(t)
+	const words = "May be too high:"
+	sh.run("headroom estimate --from-file nodes.yaml --requests cpu=1").want(0, words+" The dump has nodes and no pods")
+	sh.run("headroom plan --cluster a=nodes.yaml --requests cpu=1 --replicas 2").want(0, words+" [a] The dump has nodes and no pods")
+	sh.run("headroom plan --cluster a=nodes.yaml --requests cpu=1 --replicas 2 -o json").want(0, `"code": "no-pods"`, `"direction": "too-high"`)
+}
+
+func TestKarmadasOwnAPIServerIsNoMember(t *testing.T) {
+	plane := etcd(t).StartPlane(t, harness.PlaneOptions{})
+	sh := newShell(t)
+	line := "headroom estimate --requests cpu=1 --kubeconfig " + plane.Kubeconfig
+	sh.run(line).want(0, "no more replicas fit")
+	plane.InstallKarmada(t)
+	sh.run(line).want(1, "is Karmada's own API server")
+}
+
+func TestTheDumpCommandListsAllThatAServerWatches(t *testing.T) {
+	text, err := os.ReadFile(harness.Path(t, "docs", "cli.md"))
+	harness.Check(t, err)
+	list := regexp.MustCompile(`(?s)\nkinds='(.*?)'`).FindSubmatch(text)
+	if list == nil {
+		t.Fatal("the page has no list of kinds")
+	}
+	member, err := snapshot.Watch(&rest.Config{Host: "https://" + harness.FreeAddress(t)}, snapshot.WatchOptions{})
+	harness.Check(t, err)
+	listed := slices.Sorted(strings.FieldsSeq(string(list[1])))
+	if watched := slices.Sorted(maps.Keys(member.Available())); !slices.Equal(listed, watched) {
+		t.Errorf("the page lists\n%v\nand a server watches\n%v", listed, watched)
+	}
+}
