@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"iter"
 	"runtime"
 	"sync"
 	"time"
+
+	"github.com/headroom-k8s/headroom/internal/contain"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/admission"
 	"github.com/headroom-k8s/headroom/estimator/internal/dryrun"
@@ -45,6 +48,10 @@ type Options struct {
 	// ArrivalGrace is how long after a workload's creation the scheduler's questions take a missing claim or
 	// affinity partner to be on its way. With 0, they never do.
 	ArrivalGrace time.Duration
+	// Peers, if not nil, yields the fleet's members. They show what is on its way, and what is not.
+	//
+	// Deprecated: It is exported only for Headroom's own packages.
+	Peers iter.Seq[*snapshot.Snapshot]
 	// Each of these turns a feature off.
 	NoTemplates, NoQuota, NoMemberHolds, NoAssumedHolds, NoReservations bool
 	// DryRunPods has a live cluster's API server admit each pod, which takes the right to create pods.
@@ -102,6 +109,7 @@ func newEstimator(s *snapshot.Snapshot, options Options, config member.Config) *
 		e.dryRuns = dryrun.New(s, func(workload snapshot.Ref) { e.member.Readmit(workload) })
 	}
 	e.admitter = admission.New(s, admission.Config{ApplyQuota: !options.NoQuota, IgnoredResources: options.IgnoredResources, DryRuns: e.dryRuns})
+	e.resolver.Peers = options.Peers
 	e.resolver.Storage = e.admitter.Cluster().Storage
 	config.Snapshot = s
 	config.Resolver = e.resolver
@@ -136,7 +144,7 @@ func (e *Estimator) Run(ctx context.Context) {
 		running.Go(func() { e.dryRuns.Run(ctx) })
 	}
 	if e.reservations != nil && !e.options.NoUpkeep {
-		running.Go(func() { e.reservations.RunUpkeep(ctx, e.member.ReservationsChanged()) })
+		running.Go(contain.Guarded(ctx, func() { e.reservations.RunUpkeep(ctx, e.member.ReservationsChanged()) }))
 	}
 	e.member.Run(ctx)
 }

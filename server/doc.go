@@ -1,3 +1,3 @@
-// Package server puts an estimator on gRPC: Karmada's estimator service and Headroom's own, with
+// Package server puts estimators on gRPC: Karmada's estimator service and Headroom's own, with
 // TLS, health and metrics. It translates and delegates, and protobuf types go no further than here.
 package server

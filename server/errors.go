@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/headroom-k8s/headroom/internal/fleet"
+
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -47,6 +49,7 @@ const (
 	reasonInternal     = "internal"
 	reasonWorkBudget   = "work-budget"
 	reasonControlPlane = "control-plane"
+	reasonLost         = "lost"
 )
 
 var failures = []struct {
@@ -62,6 +65,8 @@ var failures = []struct {
 	{estimator.ErrNoReservations, failure{codes.FailedPrecondition, reasonInternal}},
 	{estimator.ErrContention, failure{codes.Aborted, reasonInternal}},
 	{estimator.ErrStorage, failure{codes.Unavailable, reasonInternal}},
+	{fleet.ErrUnknownCluster, failure{codes.NotFound, "unknown-cluster"}},
+	{fleet.ErrStuck, failure{codes.Unavailable, "stuck"}},
 	{errNeedsCertificate, failure{codes.PermissionDenied, reasonInvalid}},
 	{context.Canceled, failure{codes.Canceled, reasonWorkBudget}},
 	{context.DeadlineExceeded, failure{codes.DeadlineExceeded, reasonWorkBudget}},

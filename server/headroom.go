@@ -1,8 +1,11 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"strconv"
+
+	"github.com/headroom-k8s/headroom/internal/fleet"
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	"github.com/headroom-k8s/headroom/estimator"
@@ -11,23 +14,27 @@ import (
 // headroomService is Headroom's own API. Its requests have been validated.
 type headroomService struct {
 	headroompb.UnimplementedHeadroomServiceServer
-	estimator *estimator.Estimator
-	recent    *recent
+	members *members
+	recent  *recent
 	// turns has a place for each call that may be at work, so that a flood of them leaves cores for Karmada.
 	turns chan struct{}
 	// open lets any client write reservations.
 	open bool
 }
 
-// inTurn runs a handler when its turn comes.
-func inTurn[R any](ctx context.Context, turns chan struct{}, handle func() (*R, error)) (*R, error) {
+// inTurn runs a handler on a cluster when its turn comes. The handler gets the cluster's own name.
+func inTurn[R any](ctx context.Context, s *headroomService, cluster string, handle func(*estimator.Estimator, string) (*R, error)) (*R, error) {
+	m, err := s.members.named(cluster)
+	if err != nil {
+		return nil, statusOf(err)
+	}
 	select {
-	case turns <- struct{}{}:
-		defer func() { <-turns }()
+	case s.turns <- struct{}{}:
+		defer func() { <-s.turns }()
 	case <-ctx.Done():
 		return nil, statusOf(ctx.Err())
 	}
-	response, err := handle()
+	response, err := fleet.Ask(ctx, m.Member, func(e *estimator.Estimator) (*R, error) { return handle(e, m.Name) })
 	if err != nil {
 		return nil, statusOf(err)
 	}
@@ -35,16 +42,18 @@ func inTurn[R any](ctx context.Context, turns chan struct{}, handle func() (*R, 
 }
 
 func (s *headroomService) Estimate(ctx context.Context, request *headroompb.EstimateRequest) (*headroompb.EstimateResponse, error) {
-	return inTurn(ctx, s.turns, func() (*headroompb.EstimateResponse, error) {
-		question, err := decodeEstimate(request, s.estimator.Snapshot().Kinds())
+	return inTurn(ctx, s, request.GetCluster(), func(e *estimator.Estimator, cluster string) (*headroompb.EstimateResponse, error) {
+		question, err := decodeEstimate(request, e.Snapshot().Kinds())
 		if err != nil {
 			return nil, err
 		}
-		answer, err := s.estimator.Estimate(ctx, question)
+		answer, err := e.Estimate(ctx, question)
 		if err != nil {
 			return nil, err
 		}
-		return encodeAnswer(question.Workload, answer), nil
+		response := encodeAnswer(question.Workload, answer)
+		response.Cluster = cluster
+		return response, nil
 	})
 }
 
@@ -52,7 +61,7 @@ func (s *headroomService) GetResourceModel(
 	ctx context.Context,
 	request *headroompb.GetResourceModelRequest,
 ) (*headroompb.GetResourceModelResponse, error) {
-	return inTurn(ctx, s.turns, func() (*headroompb.GetResourceModelResponse, error) {
+	return inTurn(ctx, s, request.GetCluster(), func(e *estimator.Estimator, cluster string) (*headroompb.GetResourceModelResponse, error) {
 		grades, err := decodeGrades(request.GetGrades())
 		if err != nil {
 			return nil, err
@@ -61,12 +70,13 @@ func (s *headroomService) GetResourceModel(
 		if err != nil {
 			return nil, err
 		}
-		capacity, err := s.estimator.Capacity(ctx)
+		capacity, err := e.Capacity(ctx)
 		if err != nil {
 			return nil, err
 		}
 		partitions, next, err := page(capacity.Partitions(), request)
 		response := &headroompb.GetResourceModelResponse{
+			Cluster:         cluster,
 			NextPageToken:   next,
 			TotalPartitions: int32(len(capacity.Partitions())),
 			Merged:          encodeModel(capacity.UsableBy(grades, decodeTolerations(request.GetTolerations()), selector)),
@@ -84,13 +94,14 @@ func (s *headroomService) GetResourceModel(
 }
 
 func (s *headroomService) ListHolds(ctx context.Context, request *headroompb.ListHoldsRequest) (*headroompb.ListHoldsResponse, error) {
-	return inTurn(ctx, s.turns, func() (*headroompb.ListHoldsResponse, error) {
-		holds, freshness, err := s.estimator.Holds(ctx)
+	return inTurn(ctx, s, request.GetCluster(), func(e *estimator.Estimator, cluster string) (*headroompb.ListHoldsResponse, error) {
+		holds, freshness, err := e.Holds(ctx)
 		if err != nil {
 			return nil, err
 		}
 		holds, next, err := page(holds, request)
 		return &headroompb.ListHoldsResponse{
+			Cluster:       cluster,
 			Holds:         encodeEach(holds, encodeHold),
 			NextPageToken: next,
 			Freshness:     encodeFreshness(freshness),
@@ -108,7 +119,8 @@ func (s *headroomService) ListRecentEstimates(
 	}
 	name := request.GetWorkload()
 	records := s.recent.before(uint64(serial), size+1, func(call *record) bool {
-		return name == "" || name == call.workload.Name || name == call.workload.Namespace+"/"+call.workload.Name
+		isWorkload := name == "" || name == call.workload.Name || name == call.workload.Namespace+"/"+call.workload.Name
+		return isWorkload && cmp.Or(request.GetCluster(), call.cluster) == call.cluster
 	})
 	response := &headroompb.ListRecentEstimatesResponse{}
 	if len(records) > size {

@@ -6,6 +6,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/headroom-k8s/headroom/internal/fleet"
+
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
 	"github.com/headroom-k8s/headroom/estimator"
@@ -86,7 +88,29 @@ func encodeRecord(call record) *headroompb.RecentEstimate {
 		Time: timestamppb.New(call.time), Method: call.method, Workload: encodeRef(call.workload), Answer: call.Replicas, Exact: call.Exact,
 		TemplateSource: call.TemplateSource, Limit: encodeLimit(call.Limit), HeldReplicas: call.Held,
 		Freshness: encodeFreshness(call.Freshness), Degraded: call.problem, Caveats: encodeEach(call.Caveats.All(), encodeCaveat),
+		Cluster: call.cluster, Decision: encodeDecision(call.decision),
 	}
+}
+
+func encodeCluster(name string, s fleet.Status) *headroompb.Cluster {
+	return &headroompb.Cluster{
+		Name: name, State: string(s.State), Freshness: encodeFreshness(s.Freshness), Nodes: int32(s.Nodes), Pods: int32(s.Pods),
+		Failure: encodeError(s.Failure), ServiceProblem: printable(s.ServiceProblem),
+	}
+}
+
+func encodeError(err error) string {
+	if err == nil {
+		return ""
+	}
+	return printable(err.Error())
+}
+
+func encodeDecision(d *decision) *headroompb.Decision {
+	if d == nil {
+		return nil
+	}
+	return &headroompb.Decision{AssignedReplicas: d.assigned, AddedReplicas: d.added, IgnoredAnswer: d.ignoredAnswer}
 }
 
 func encodeModel(m estimator.Model) *headroompb.ResourceModel {

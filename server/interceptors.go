@@ -2,8 +2,8 @@ package server
 
 import (
 	"context"
-	"fmt"
-	"runtime/debug"
+
+	"github.com/headroom-k8s/headroom/internal/contain"
 
 	"buf.build/go/protovalidate"
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/logging"
@@ -19,14 +19,15 @@ func (s *Server) interceptors() []grpc.UnaryServerInterceptor {
 	return []grpc.UnaryServerInterceptor{
 		s.metrics.grpc.UnaryServerInterceptor(),
 		forOwnAPI(logging.UnaryServerInterceptor(logging.LoggerFunc(logCall), logging.WithLogOnEvents(logging.FinishCall))),
-		recovery.UnaryServerInterceptor(recovery.WithRecoveryHandler(func(p any) error { return statusOf(recovered(p)) })),
+		recovery.UnaryServerInterceptor(recovery.WithRecoveryHandler(func(p any) error { return statusOf(contain.Logged(p)) })),
 		forOwnAPI(validation.UnaryServerInterceptor(protovalidate.GlobalValidator)),
 	}
 }
 
 func forOwnAPI(intercept grpc.UnaryServerInterceptor) grpc.UnaryServerInterceptor {
 	return func(ctx context.Context, request any, call *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
-		if _, ours := call.Server.(*headroomService); ours {
+		switch call.Server.(type) {
+		case *headroomService, *fleetService:
 			return intercept(ctx, request, call, handle)
 		}
 		return handle(ctx, request)
@@ -44,11 +45,4 @@ func logCall(_ context.Context, level logging.Level, message string, fields ...a
 	} else {
 		klog.V(2).InfoS(message, fields...)
 	}
-}
-
-// recovered logs a panic, and returns it as an error.
-func recovered(p any) error {
-	err := fmt.Errorf("internal error: %s", printable(fmt.Sprint(p)))
-	klog.ErrorS(err, "Recovered from a panic", "stack", string(debug.Stack()))
-	return err
 }

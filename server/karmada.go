@@ -2,7 +2,10 @@ package server
 
 import (
 	"context"
+	"errors"
 	"time"
+
+	"github.com/headroom-k8s/headroom/internal/fleet"
 
 	"google.golang.org/protobuf/proto"
 
@@ -23,22 +26,25 @@ const (
 // karmadaService is what karmada-scheduler and karmada-descheduler call.
 type karmadaService struct {
 	karmadapb.UnimplementedEstimatorServer
-	cluster   string
-	estimator *estimator.Estimator
-	metrics   *metrics
-	recent    *recent
+	members *members
+	metrics *metrics
+	recent  *recent
 }
+
+// question is one call, still to be decoded and put to a cluster.
+type question func(e *estimator.Estimator, workload snapshot.Ref) (estimator.Answer, error)
 
 func (s *karmadaService) MaxAvailableReplicas(
 	ctx context.Context,
 	request *karmadapb.MaxAvailableReplicasRequest,
 ) (*karmadapb.MaxAvailableReplicasResponse, error) {
-	n, err := s.answer(ctx, methodReplicas, request.GetCluster(), func(workload *snapshot.Ref) (estimator.Answer, error) {
-		question, err := decodeReplicasQuestion(request, *workload)
+	call := newRecord(ctx, methodReplicas, request.GetCluster())
+	n, err := s.answer(ctx, &call, func(e *estimator.Estimator, workload snapshot.Ref) (estimator.Answer, error) {
+		question, err := decodeReplicasQuestion(request, workload)
 		if err != nil {
 			return estimator.Answer{}, err
 		}
-		return s.estimator.Estimate(ctx, question)
+		return e.Estimate(ctx, question)
 	})
 	return &karmadapb.MaxAvailableReplicasResponse{MaxReplicas: &n}, err
 }
@@ -47,12 +53,13 @@ func (s *karmadaService) MaxAvailableComponentSets(
 	ctx context.Context,
 	request *karmadapb.MaxAvailableComponentSetsRequest,
 ) (*karmadapb.MaxAvailableComponentSetsResponse, error) {
-	n, err := s.answer(ctx, methodSets, request.GetCluster(), func(workload *snapshot.Ref) (estimator.Answer, error) {
-		question, err := decodeSetsQuestion(request, *workload)
+	call := newRecord(ctx, methodSets, request.GetCluster())
+	n, err := s.answer(ctx, &call, func(e *estimator.Estimator, workload snapshot.Ref) (estimator.Answer, error) {
+		question, err := decodeSetsQuestion(request, workload)
 		if err != nil {
 			return estimator.Answer{}, err
 		}
-		return s.estimator.Estimate(ctx, question)
+		return e.Estimate(ctx, question)
 	})
 	return &karmadapb.MaxAvailableComponentSetsResponse{MaxSets: &n}, err
 }
@@ -61,34 +68,50 @@ func (s *karmadaService) GetUnschedulableReplicas(
 	ctx context.Context,
 	request *karmadapb.UnschedulableReplicasRequest,
 ) (*karmadapb.UnschedulableReplicasResponse, error) {
-	n, err := s.answer(ctx, methodUnschedulable, request.GetCluster(), func(workload *snapshot.Ref) (answer estimator.Answer, err error) {
-		*workload, err = decodeReference(request.GetResource())
-		if err != nil {
-			return answer, err
+	call := newRecord(ctx, methodUnschedulable, request.GetCluster())
+	var undecodable error
+	call.workload, undecodable = decodeReference(request.GetResource())
+	n, err := s.answer(ctx, &call, func(e *estimator.Estimator, workload snapshot.Ref) (estimator.Answer, error) {
+		if undecodable != nil {
+			return estimator.Answer{}, undecodable
 		}
-		return s.estimator.Unschedulable(*workload, time.Duration(request.GetUnschedulableThreshold()))
+		return e.Unschedulable(workload, time.Duration(request.GetUnschedulableThreshold()))
 	})
 	return &karmadapb.UnschedulableReplicasResponse{UnschedulableReplicas: &n}, err
 }
 
-// undecodable answers a call whose request could not be read at all.
+// undecodable answers a call whose request could not be read at all, not even for its cluster.
 func (s *karmadaService) undecodable(ctx context.Context, method string, cause error) (proto.Message, error) {
-	n, err := s.answer(ctx, method, s.cluster, func(*snapshot.Ref) (estimator.Answer, error) { return estimator.Answer{}, cause })
+	call := newRecord(ctx, method, "")
+	n, err := s.conclude(&call, cause)
 	// All three responses are one number in field 1.
 	return &karmadapb.MaxAvailableReplicasResponse{MaxReplicas: &n}, err
 }
 
-// answer runs a call and records it. Whatever goes wrong, Karmada gets noOpinion; only a caller
-// that is not Karmada is told of a bad request.
-func (s *karmadaService) answer(
-	ctx context.Context,
-	method, cluster string,
-	ask func(*snapshot.Ref) (estimator.Answer, error),
-) (int32, error) {
-	call := record{time: time.Now(), method: method}
-	var fromKarmada bool
-	call.workload, fromKarmada = workloadOf(ctx)
-	err := s.try(&call, cluster, ask)
+// answer puts a question to the call's cluster.
+func (s *karmadaService) answer(ctx context.Context, call *record, ask question) (int32, error) {
+	m, err := s.members.forKarmada(call.cluster)
+	if err != nil {
+		return s.conclude(call, err)
+	}
+	call.metrics = m.metrics
+	workload := call.workload
+	call.Answer, err = fleet.Ask(ctx, m.Member, func(e *estimator.Estimator) (estimator.Answer, error) { return ask(e, workload) })
+
+	// With no opinion, Karmada would go by the summary that the cluster gave before it was lost.
+	unread := errors.Is(err, estimator.ErrStale) || errors.Is(err, estimator.ErrNotSynced)
+	if unread && call.method != methodUnschedulable && m.Lost() {
+		call.Answer = estimator.Answer{Freshness: m.Freshness(), Limit: estimator.Limit{Rule: reasonLost, Detail: "Karmada calls it not ready"}}
+		call.problem = printable(err.Error())
+		call.reason = reasonLost
+		err = nil
+	}
+	return s.conclude(call, err)
+}
+
+// conclude records a call. Whatever went wrong, Karmada gets noOpinion; only a caller that is not Karmada
+// is told of a bad request.
+func (s *karmadaService) conclude(call *record, err error) (int32, error) {
 	switch {
 	case err != nil:
 		call.Replicas = noOpinion
@@ -101,23 +124,10 @@ func (s *karmadaService) answer(
 		call.problem = estimator.ErrOutOfTime.Error()
 		call.reason = reasonWorkBudget
 	}
-	s.metrics.observe(&call)
-	if call.reason == reasonInvalid && !fromKarmada {
+	s.metrics.observe(call)
+	if call.reason == reasonInvalid && !call.fromKarmada {
 		return 0, statusOf(err)
 	}
-	s.recent.add(&call)
+	s.recent.add(call)
 	return call.Replicas, nil
-}
-
-func (s *karmadaService) try(call *record, cluster string, ask func(*snapshot.Ref) (estimator.Answer, error)) (err error) {
-	defer func() {
-		if p := recover(); p != nil {
-			err = recovered(p)
-		}
-	}()
-	if s.cluster != "" && cluster != s.cluster {
-		return invalidf("cluster", "%.253q is not served here: this estimator was started with --cluster-name=%s", cluster, s.cluster)
-	}
-	call.Answer, err = ask(&call.workload)
-	return err
 }

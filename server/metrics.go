@@ -1,27 +1,44 @@
 package server
 
 import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
+
+	dto "github.com/prometheus/client_model/go"
+
+	"github.com/headroom-k8s/headroom/internal/fleet"
 
 	grpcprom "github.com/grpc-ecosystem/go-grpc-middleware/providers/prometheus"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"github.com/headroom-k8s/headroom/estimator"
 	"github.com/headroom-k8s/headroom/internal/caveat"
 	"github.com/headroom-k8s/headroom/server/internal/certs"
 )
 
-// metrics counts calls. No label takes a value that a caller chose.
+// metrics is all that a server exposes. No label takes a value that a caller chose.
 type metrics struct {
+	// registry has what belongs to no cluster of a fleet. A server with one member keeps everything there.
 	registry *prometheus.Registry
 	grpc     *grpcprom.ServerMetrics
-	calls    map[outcome]callMetrics
+	calls    *callMetrics
+
+	mu       sync.Mutex
+	byMember map[*fleet.Member]*prometheus.Registry
+}
+
+// callMetrics counts Karmada's calls about one cluster.
+type callMetrics struct {
+	calls    map[outcome]methodMetrics
 	sources  map[string]prometheus.Counter
 	degraded *prometheus.CounterVec
 	caveats  map[string]prometheus.Counter
+	ignored  prometheus.Counter
 	lastCall atomic.Int64 // Unix seconds
 }
 
@@ -30,25 +47,70 @@ type outcome struct {
 	failed bool
 }
 
-// callMetrics have the stock estimator's names, for the sake of existing dashboards.
-type callMetrics struct {
+// methodMetrics have the stock estimator's names, for the sake of existing dashboards.
+type methodMetrics struct {
 	total    prometheus.Counter
 	duration prometheus.Observer
 }
 
-func newMetrics(e *estimator.Estimator, keys *certs.Files) *metrics {
-	m := &metrics{
-		registry: prometheus.NewRegistry(), grpc: grpcprom.NewServerMetrics(),
-		calls: map[outcome]callMetrics{}, sources: map[string]prometheus.Counter{}, caveats: map[string]prometheus.Counter{},
-	}
+func newMetrics(f *fleet.Fleet, keys *certs.Files) *metrics {
+	m := &metrics{registry: prometheus.NewRegistry(), grpc: grpcprom.NewServerMetrics(), byMember: map[*fleet.Member]*prometheus.Registry{}}
 	m.registry.MustRegister(
 		m.grpc,
-		stateCollector{e, keys},
+		serverCollector{f.ControlPlane(), keys},
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 	)
-	auto := promauto.With(m.registry)
+	m.calls = newCallMetrics(m.registry)
+	return m
+}
 
+// add gives a cluster its series. Those of a fleet have its name as the label "member".
+func (m *metrics) add(member *fleet.Member, inFleet bool) *callMetrics {
+	if !inFleet {
+		m.registry.MustRegister(memberCollector{member})
+		return m.calls
+	}
+	registry := prometheus.NewRegistry()
+	labelled := prometheus.WrapRegistererWith(prometheus.Labels{"member": member.Name}, registry)
+	labelled.MustRegister(memberCollector{member})
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.byMember[member] = registry
+	return newCallMetrics(labelled)
+}
+
+func (m *metrics) remove(member *fleet.Member) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.byMember, member)
+}
+
+// Gather reads the members at the same time, so that the waits for stuck ones do not add up.
+func (m *metrics) Gather() ([]*dto.MetricFamily, error) {
+	m.mu.Lock()
+	registries := append(slices.Collect(maps.Values(m.byMember)), m.registry)
+	m.mu.Unlock()
+	gathered := make(prometheus.Gatherers, len(registries))
+	var gathering sync.WaitGroup
+	for i, registry := range registries {
+		gathering.Go(func() {
+			families, err := registry.Gather()
+			gathered[i] = prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) { return families, err })
+		})
+	}
+	gathering.Wait()
+	return gathered.Gather()
+}
+
+func (m *metrics) observe(call *record) {
+	m.calls.lastCall.Store(call.time.Unix())
+	cmp.Or(call.metrics, m.calls).observe(call)
+}
+
+func newCallMetrics(registry prometheus.Registerer) *callMetrics {
+	m := &callMetrics{calls: map[outcome]methodMetrics{}, sources: map[string]prometheus.Counter{}, caveats: map[string]prometheus.Counter{}}
+	auto := promauto.With(registry)
 	total := auto.NewCounterVec(prometheus.CounterOpts{
 		Name: "karmada_scheduler_estimator_estimating_request_total",
 		Help: "Calls of Karmada's estimator service. An answer of -1 counts as an error.",
@@ -59,7 +121,7 @@ func newMetrics(e *estimator.Estimator, keys *certs.Files) *metrics {
 	}, []string{"result", "type", "step"})
 	for _, method := range []string{methodReplicas, methodSets, methodUnschedulable} {
 		for failed, result := range map[bool]string{false: "success", true: "error"} {
-			m.calls[outcome{method, failed}] = callMetrics{
+			m.calls[outcome{method, failed}] = methodMetrics{
 				total.WithLabelValues(result, method),
 				duration.WithLabelValues(result, method, "Total"),
 			}
@@ -81,13 +143,17 @@ func newMetrics(e *estimator.Estimator, keys *certs.Files) *metrics {
 	}
 	m.degraded = auto.NewCounterVec(prometheus.CounterOpts{
 		Name: "headroom_degraded_answers_total",
-		Help: "Answers to Karmada that were -1, a lower bound for lack of time, or given without the control plane.",
+		Help: "Answers to Karmada that were -1, 0 for a lost cluster, a lower bound for lack of time, or given without the control plane.",
 	}, []string{"reason"})
 	m.degraded.WithLabelValues(reasonControlPlane)
+	m.degraded.WithLabelValues(reasonLost)
 	for _, known := range failures {
 		m.degraded.WithLabelValues(known.reason)
 	}
 
+	m.ignored = auto.NewCounter(prometheus.CounterOpts{
+		Name: "headroom_ignored_answers_total", Help: "Decisions that added more replicas than Karmada was told would fit.",
+	})
 	m.lastCall.Store(time.Now().Unix())
 	auto.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "headroom_last_karmada_call_timestamp_seconds", Help: "When Karmada last called or, until it does, when the server started.",
@@ -95,7 +161,7 @@ func newMetrics(e *estimator.Estimator, keys *certs.Files) *metrics {
 	return m
 }
 
-func (m *metrics) observe(call *record) {
+func (m *callMetrics) observe(call *record) {
 	series := m.calls[outcome{call.method, call.Replicas == noOpinion}]
 	series.total.Inc()
 	series.duration.Observe(time.Since(call.time).Seconds())

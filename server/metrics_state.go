@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/headroom-k8s/headroom/internal/fleet"
+
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
 
@@ -23,6 +25,7 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 
 var (
 	syncedDesc      = describe("snapshot_synced", "1 once the cluster has been read.")
+	stateDesc       = describe("cluster_state", "1 for the state that the cluster is in.", "state")
 	ageDesc         = describe("snapshot_age_seconds", "Time since the API server last confirmed the nodes and pods.")
 	availableDesc   = describe("api_available", "1 if a resource can be read.", "cluster", "resource")
 	nodesDesc       = describe("partition_nodes", "Nodes in a partition.", "partition")
@@ -34,40 +37,37 @@ var (
 	expiryDesc      = describe("certificate_expiry_timestamp_seconds", "When a certificate in use expires.", "certificate")
 )
 
-// stateCollector reads the estimator when it is scraped.
-type stateCollector struct {
-	estimator *estimator.Estimator
-	keys      *certs.Files // may be nil
+// scrape has the samples of one scrape.
+type scrape []prometheus.Metric
+
+func (s *scrape) gauge(desc *prometheus.Desc, value float64, labels ...string) {
+	*s = append(*s, prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...))
 }
 
-func (stateCollector) Describe(descs chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{syncedDesc, ageDesc, availableDesc, nodesDesc, allocatableDesc, freeDesc, heldDesc, replicasDesc, endedDesc, expiryDesc} {
-		descs <- desc
-	}
-}
-
-// scrape takes the samples of one scrape.
-type scrape chan<- prometheus.Metric
-
-func (s scrape) gauge(desc *prometheus.Desc, value float64, labels ...string) {
-	s <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
-}
-
-func (s scrape) flag(desc *prometheus.Desc, set bool, labels ...string) {
+func (s *scrape) flag(desc *prometheus.Desc, set bool, labels ...string) {
 	s.gauge(desc, map[bool]float64{true: 1}[set], labels...)
 }
 
-func (c stateCollector) Collect(samples chan<- prometheus.Metric) {
-	s := scrape(samples)
-	cluster := c.estimator.Snapshot()
-	age, _ := cluster.Age()
-	s.flag(syncedDesc, cluster.Synced())
-	s.gauge(ageDesc, age.Seconds())
-	for resource, available := range cluster.Available() {
-		s.flag(availableDesc, available, "member", resource)
+func (s *scrape) send(samples chan<- prometheus.Metric) {
+	for _, sample := range *s {
+		samples <- sample
 	}
-	if controlPlane := c.estimator.ControlPlane(); controlPlane != nil {
-		for resource, available := range controlPlane.Available() {
+}
+
+// serverCollector has what belongs to no member. Either field may be nil.
+type serverCollector struct {
+	controlPlane fleet.ControlPlane
+	keys         *certs.Files
+}
+
+// Describe has nothing, since a member's collector may stand beside it with one of the same metrics.
+func (serverCollector) Describe(chan<- *prometheus.Desc) {}
+
+func (c serverCollector) Collect(samples chan<- prometheus.Metric) {
+	var s scrape
+	defer s.send(samples)
+	if c.controlPlane != nil {
+		for resource, available := range c.controlPlane.Available() {
 			s.flag(availableDesc, available, "control-plane", resource)
 		}
 	}
@@ -76,16 +76,45 @@ func (c stateCollector) Collect(samples chan<- prometheus.Metric) {
 			s.gauge(expiryDesc, float64(expiry.Unix()), name)
 		}
 	}
-	c.collectHolds(s)
-	if capacity, err := c.estimator.Capacity(context.Background()); err == nil {
-		collectPartitions(s, capacity)
+}
+
+// memberCollector reads a member when it is scraped.
+type memberCollector struct{ *fleet.Member }
+
+func (memberCollector) Describe(descs chan<- *prometheus.Desc) {
+	for _, desc := range []*prometheus.Desc{syncedDesc, stateDesc, ageDesc, availableDesc, nodesDesc, allocatableDesc, freeDesc, heldDesc, replicasDesc, endedDesc} {
+		descs <- desc
 	}
 }
 
-func (c stateCollector) collectHolds(s scrape) {
-	holds, _, err := c.estimator.Holds(context.Background())
+func (c memberCollector) Collect(samples chan<- prometheus.Metric) {
+	ctx := context.Background()
+	s, _ := fleet.Ask(ctx, c.Member, collectEstimator) // the state says why there is nothing
+	defer s.send(samples)
+	status := c.Status(ctx)
+	e, unread := c.Estimator()
+	s.flag(syncedDesc, unread == nil && e.Snapshot().Synced())
+	s.gauge(ageDesc, status.Age.Seconds())
+	for _, state := range fleet.States() {
+		s.flag(stateDesc, state == status.State, string(state))
+	}
+}
+
+func collectEstimator(e *estimator.Estimator) (s scrape, _ error) {
+	for resource, available := range e.Snapshot().Available() {
+		s.flag(availableDesc, available, "member", resource)
+	}
+	collectHolds(&s, e)
+	if capacity, err := e.Capacity(context.Background()); err == nil {
+		collectPartitions(&s, capacity)
+	}
+	return s, nil
+}
+
+func collectHolds(s *scrape, e *estimator.Estimator) {
+	holds, _, err := e.Holds(context.Background())
 	held := map[string]float64{}
-	ended := c.estimator.HoldsEnded()
+	ended := e.HoldsEnded()
 	for _, h := range holds {
 		held[h.Source] += float64(h.Replicas)
 	}
@@ -95,12 +124,12 @@ func (c stateCollector) collectHolds(s scrape) {
 		}
 		for _, reason := range []string{"landed", "withdrawn", "expired"} {
 			n := ended[estimator.HoldEnding{Source: source, Reason: reason}]
-			s <- prometheus.MustNewConstMetric(endedDesc, prometheus.CounterValue, float64(n), source, reason)
+			*s = append(*s, prometheus.MustNewConstMetric(endedDesc, prometheus.CounterValue, float64(n), source, reason))
 		}
 	}
 }
 
-func collectPartitions(s scrape, capacity *estimator.Capacity) {
+func collectPartitions(s *scrape, capacity *estimator.Capacity) {
 	partitions := slices.Clone(capacity.Partitions())
 	slices.SortStableFunc(partitions, func(a, b snapshot.Partition) int { return cmp.Compare(b.To-b.From, a.To-a.From) })
 	groups := map[string][]snapshot.Partition{}

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"strings"
 	"sync"
 	"time"
@@ -16,6 +17,8 @@ const (
 	recentSize = 2048
 	// One scheduler stays well below this many calls a second, so only a flood goes unlogged.
 	logRate, logBurst = 200, 2000
+	// fleetScale multiplies those for a fleet, where one decision is a call for each cluster.
+	fleetScale = 16
 )
 
 // record is one answer to Karmada.
@@ -23,10 +26,23 @@ type record struct {
 	estimator.Answer
 	time     time.Time
 	method   string
+	cluster  string
 	workload snapshot.Ref
+	// fromKarmada says that the call had Karmada's metadata.
+	fromKarmada bool
+	metrics     *callMetrics // the cluster's, or nil
 	// problem is why the answer is -1 or less than fully informed, and reason its name in a metric.
 	problem, reason string
 	serial          uint64 // from 1
+	// earlier is the serial of the answer before, about the same workload, that also waits for a decision.
+	earlier  uint64
+	decision *decision // nil until there is one
+}
+
+func newRecord(ctx context.Context, method, cluster string) record {
+	call := record{time: time.Now(), method: method, cluster: cluster}
+	call.workload, call.fromKarmada = workloadOf(ctx)
+	return call
 }
 
 // recent keeps the latest answers in a ring, and logs each.
@@ -34,20 +50,43 @@ type recent struct {
 	logLimit *rate.Limiter
 
 	mu       sync.Mutex
-	ring     [recentSize]record
+	ring     []record
 	added    uint64
 	unlogged int
+	// undecided has the serial of the latest answer about each workload that waits for a decision.
+	undecided map[snapshot.Ref]uint64
 }
 
-func newRecent() *recent { return &recent{logLimit: rate.NewLimiter(logRate, logBurst)} }
+func newRecent(forFleet bool) *recent {
+	scale := 1
+	if forFleet {
+		scale = fleetScale
+	}
+	return &recent{
+		logLimit:  rate.NewLimiter(rate.Limit(scale*logRate), scale*logBurst),
+		ring:      make([]record, scale*recentSize),
+		undecided: map[snapshot.Ref]uint64{},
+	}
+}
+
+// at is nil for a serial that has been overwritten, or is 0. It is called under mu.
+func (r *recent) at(serial uint64) *record {
+	if size := uint64(len(r.ring)); serial > 0 && r.added-serial < size {
+		return &r.ring[serial%size]
+	}
+	return nil
+}
 
 func (r *recent) add(call *record) {
 	call.Limit.Detail = printable(call.Limit.Detail)
+	call.cluster = printable(call.cluster)
 	log := r.logLimit.AllowN(call.time, 1)
 	r.mu.Lock()
 	r.added++
 	call.serial = r.added
-	r.ring[r.added%recentSize] = *call
+	slot := r.at(call.serial)
+	r.awaitDecision(call, slot)
+	*slot = *call
 	skipped := r.unlogged
 	r.unlogged++
 	if log {
@@ -61,7 +100,7 @@ func (r *recent) add(call *record) {
 
 func (call *record) log(skipped int) {
 	fields := []any{
-		"method", call.method, "workload", call.workload.String(), "answer", call.Replicas, "exact", call.Exact,
+		"cluster", call.cluster, "method", call.method, "workload", call.workload.String(), "answer", call.Replicas, "exact", call.Exact,
 		"template", call.TemplateSource, "limit", call.Limit.Rule, "detail", call.Limit.Detail, "held", call.Held,
 		"snapshotAge", call.Age.Round(time.Millisecond),
 	}
@@ -85,8 +124,8 @@ func (r *recent) before(serial uint64, n int, match func(*record) bool) (found [
 	if serial == 0 || serial > r.added {
 		serial = r.added + 1
 	}
-	for s := serial - 1; s > 0 && r.added-s < recentSize && len(found) < n; s-- {
-		if call := &r.ring[s%recentSize]; match(call) {
+	for s := serial - 1; r.at(s) != nil && len(found) < n; s-- {
+		if call := r.at(s); match(call) {
 			found = append(found, *call)
 		}
 	}

@@ -3,6 +3,8 @@ package server
 import (
 	"context"
 
+	"github.com/headroom-k8s/headroom/estimator"
+
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/peer"
 	"k8s.io/klog/v2"
@@ -14,47 +16,50 @@ func (s *headroomService) Reserve(ctx context.Context, request *headroompb.Reser
 	if !s.mayWrite(ctx) {
 		return nil, statusOf(errNeedsCertificate)
 	}
-	wish, err := decodeWish(request, s.estimator.Snapshot().Kinds())
+	e, cluster, err := s.estimatorOf(request.GetCluster())
 	if err != nil {
 		return nil, statusOf(err)
 	}
-	granted, err := s.estimator.Reserve(ctx, wish)
+	wish, err := decodeWish(request, e.Snapshot().Kinds())
 	if err != nil {
 		return nil, statusOf(err)
 	}
-	klog.InfoS(
-		"Granted a reservation",
-		"name",
-		granted.Name,
-		"replicas",
-		wish.Replicas,
-		"workload",
-		wish.Consumer.String(),
-		"expires",
-		granted.Status.Grant.ExpiresAt,
-	)
-	return &headroompb.ReserveResponse{Reservation: encodeReservation(granted)}, nil
+	granted, err := e.Reserve(ctx, wish)
+	if err != nil {
+		return nil, statusOf(err)
+	}
+	klog.InfoS("Granted a reservation", "cluster", cluster, "name", granted.Name, "replicas", wish.Replicas,
+		"workload", wish.Consumer.String(), "expires", granted.Status.Grant.ExpiresAt)
+	return &headroompb.ReserveResponse{Cluster: cluster, Reservation: encodeReservation(granted)}, nil
 }
 
 func (s *headroomService) Release(ctx context.Context, request *headroompb.ReleaseRequest) (*headroompb.ReleaseResponse, error) {
 	if !s.mayWrite(ctx) {
 		return nil, statusOf(errNeedsCertificate)
 	}
-	released, err := s.estimator.Release(ctx, request.GetName())
+	e, cluster, err := s.estimatorOf(request.GetCluster())
+	if err != nil {
+		return nil, statusOf(err)
+	}
+	released, err := e.Release(ctx, request.GetName())
 	if err != nil {
 		return nil, statusOf(err)
 	}
 	if released {
-		klog.InfoS("Released a reservation", "name", request.GetName())
+		klog.InfoS("Released a reservation", "cluster", cluster, "name", request.GetName())
 	}
-	return &headroompb.ReleaseResponse{Released: released}, nil
+	return &headroompb.ReleaseResponse{Cluster: cluster, Released: released}, nil
 }
 
 func (s *headroomService) ListReservations(
 	ctx context.Context,
 	request *headroompb.ListReservationsRequest,
 ) (*headroompb.ListReservationsResponse, error) {
-	granted, err := s.estimator.Reservations(ctx)
+	e, cluster, err := s.estimatorOf(request.GetCluster())
+	if err != nil {
+		return nil, statusOf(err)
+	}
+	granted, err := e.Reservations(ctx)
 	if err != nil {
 		return nil, statusOf(err)
 	}
@@ -62,7 +67,17 @@ func (s *headroomService) ListReservations(
 	if err != nil {
 		return nil, statusOf(err)
 	}
-	return &headroompb.ListReservationsResponse{Reservations: encodeEach(granted, encodeReservation), NextPageToken: next}, nil
+	return &headroompb.ListReservationsResponse{Cluster: cluster, Reservations: encodeEach(granted, encodeReservation), NextPageToken: next}, nil
+}
+
+// estimatorOf is for the calls that take no turn, and so keep no other waiting.
+func (s *headroomService) estimatorOf(cluster string) (e *estimator.Estimator, name string, err error) {
+	m, err := s.members.named(cluster)
+	if err != nil {
+		return nil, "", err
+	}
+	e, err = m.Estimator()
+	return e, m.Name, err
 }
 
 func (s *headroomService) mayWrite(ctx context.Context) bool {

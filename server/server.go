@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/headroom-k8s/headroom/internal/fleet"
+
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
@@ -46,24 +48,31 @@ type Config struct {
 	ShutdownDelay time.Duration
 }
 
-// Server serves one estimator.
+// Server serves one estimator, or a fleet of them.
 type Server struct {
-	config    Config
-	estimator *estimator.Estimator
-	grpc      *grpc.Server
-	health    *health.Server
-	metrics   *metrics
-	headroom  *headroomService
-	ready     atomic.Bool
+	config   Config
+	fleet    *fleet.Fleet
+	grpc     *grpc.Server
+	health   *health.Server
+	metrics  *metrics
+	headroom *headroomService
+	ready    atomic.Bool
 }
 
 // New registers every service. It fails if TLS is half configured or its files are bad.
 func New(e *estimator.Estimator, config Config) (*Server, error) {
+	return NewForFleet(fleet.Of(config.ClusterName, e), config)
+}
+
+// NewForFleet is New for any number of members. It comes before the fleet runs.
+//
+// Deprecated: It is exported only for Headroom's own packages.
+func NewForFleet(f *fleet.Fleet, config Config) (*Server, error) {
 	keys, err := certs.Load(config.CertFile, config.KeyFile, config.ClientCAFile, config.SkipClientVerify)
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{config: config, estimator: e, health: health.NewServer(), metrics: newMetrics(e, keys)}
+	s := &Server{config: config, fleet: f, health: health.NewServer(), metrics: newMetrics(f, keys)}
 	options := []grpc.ServerOption{
 		grpc.ForceServerCodecV2(newCodec()),
 		grpc.ChainUnaryInterceptor(s.interceptors()...),
@@ -81,11 +90,16 @@ func New(e *estimator.Estimator, config Config) (*Server, error) {
 	}
 	s.grpc = grpc.NewServer(options...)
 
-	recent := newRecent()
-	karmada := &karmadaService{cluster: config.ClusterName, estimator: e, metrics: s.metrics, recent: recent}
-	s.headroom = &headroomService{estimator: e, recent: recent, turns: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))}
+	members := newMembers(f, s.metrics)
+	recent := newRecent(f.FollowsClusters())
+	if plane := f.ControlPlane(); plane != nil {
+		plane.OnDecision(recent.decided)
+	}
+	karmada := &karmadaService{members: members, metrics: s.metrics, recent: recent}
+	s.headroom = &headroomService{members: members, recent: recent, turns: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))}
 	s.grpc.RegisterService(guard(karmadapb.Estimator_ServiceDesc, karmada.undecodable), karmada)
 	s.grpc.RegisterService(guard(headroompb.HeadroomService_ServiceDesc, refuseUndecodable), s.headroom)
+	s.grpc.RegisterService(guard(headroompb.FleetService_ServiceDesc, refuseUndecodable), &fleetService{members: members})
 	grpc_health_v1.RegisterHealthServer(s.grpc, s.health)
 	reflection.Register(s.grpc)
 	s.setHealth(grpc_health_v1.HealthCheckResponse_NOT_SERVING)
@@ -113,20 +127,16 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	return err
 }
 
-// awaitReadiness also ends if the API server cannot be reached. Karmada is then told -1, which
-// harms it far less than a Service without endpoints.
 func (s *Server) awaitReadiness(ctx context.Context) {
-	if wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(context.Context) (bool, error) {
-		_, _, failure := s.estimator.Snapshot().Progress()
-		return s.estimator.Ready() || failure != nil, nil
-	}) == nil {
+	tried := func(context.Context) (bool, error) { return s.fleet.Tried(), nil }
+	if wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, tried) == nil {
 		s.ready.Store(true)
 		s.setHealth(grpc_health_v1.HealthCheckResponse_SERVING)
 	}
 }
 
 func (s *Server) setHealth(status grpc_health_v1.HealthCheckResponse_ServingStatus) {
-	for _, service := range []string{"", karmadapb.Estimator_ServiceDesc.ServiceName, headroompb.HeadroomService_ServiceDesc.ServiceName} {
+	for _, service := range []string{"", karmadapb.Estimator_ServiceDesc.ServiceName, headroompb.HeadroomService_ServiceDesc.ServiceName, headroompb.FleetService_ServiceDesc.ServiceName} {
 		s.health.SetServingStatus(service, status)
 	}
 }
@@ -154,5 +164,5 @@ func (s *Server) HandleProbes(mux *http.ServeMux) {
 
 // HandleMetrics adds /metrics to a mux.
 func (s *Server) HandleMetrics(mux *http.ServeMux) {
-	mux.Handle("/metrics", promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{MaxRequestsInFlight: 4}))
+	mux.Handle("/metrics", promhttp.HandlerFor(s.metrics, promhttp.HandlerOpts{MaxRequestsInFlight: 4}))
 }

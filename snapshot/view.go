@@ -116,3 +116,11 @@ func (v View) Reservations() map[string]*reservationv1.Reservation { return v.s.
 //
 // Deprecated: It is exported only for Headroom's own packages.
 func Reached(at, version string) bool { return mirror.Reached(at, version) }
+
+// PodCount is the number of pods that take room, or wait for it.
+func (v View) PodCount() (n int) {
+	for _, ns := range v.s.namespaces {
+		n += len(ns.pods)
+	}
+	return n
+}

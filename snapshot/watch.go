@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"context"
 	"sync/atomic"
 	"time"
@@ -23,6 +24,8 @@ type WatchOptions struct {
 	MaxStaleness time.Duration
 	// SkipQuotas and SkipReservations leave those objects unread.
 	SkipQuotas, SkipReservations bool
+	// Name is the cluster's, for logs.
+	Name string
 }
 
 // watches is a snapshot's link to a live cluster.
@@ -39,7 +42,7 @@ type watches struct {
 
 // Watch returns a snapshot that follows a cluster while it is Run.
 func Watch(config *rest.Config, options WatchOptions) (*Snapshot, error) {
-	connection, err := mirror.Connect("member cluster", config, options.MaxStaleness)
+	connection, err := mirror.Connect(cmp.Or(options.Name, "member cluster"), config, options.MaxStaleness)
 	if err != nil {
 		return nil, err
 	}
@@ -111,9 +114,29 @@ func (s *Snapshot) Progress() (nodes, pods int, failure error) {
 		return 0, 0, nil
 	}
 	if w.nodes.State() == mirror.Failing || w.pods.State() == mirror.Failing {
-		failure = w.Failure()
+		failure = s.Failure()
 	}
 	return w.nodes.Received(), w.pods.Received(), failure
+}
+
+// Failure is what keeps the nodes or pods from being read or confirmed, or nil.
+//
+// Deprecated: It is exported only for Headroom's own packages.
+func (s *Snapshot) Failure() error {
+	if !s.Live() {
+		return nil
+	}
+	return cmp.Or(s.watches.nodes.Failure(), s.watches.pods.Failure())
+}
+
+// MaxStaleness is the age past which the snapshot is stale, or 0 if it never is.
+//
+// Deprecated: It is exported only for Headroom's own packages.
+func (s *Snapshot) MaxStaleness() time.Duration {
+	if !s.Live() {
+		return 0
+	}
+	return s.watches.maxStaleness
 }
 
 // Age is how long ago the API server last confirmed the nodes and pods, and whether that is too long.

@@ -3,11 +3,11 @@ package controlplane
 import (
 	"cmp"
 	"encoding/json"
+	"iter"
 	"slices"
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -44,14 +44,60 @@ type binding struct {
 	workloadVersion string
 	hasReplicas     bool // Karmada knows that the workload has pods
 	clusters        []target
-	observed        bool        // the scheduler has dealt with this generation
-	attempted       bool        // it has dealt with some generation, if only to refuse it
-	running         bool        // some cluster has a ready pod
-	assignment      *Assignment // nil if this cluster gets no replicas
+	observed        bool // the scheduler has dealt with this generation
+	attempted       bool // it has dealt with some generation, if only to refuse it
+	running         bool // some cluster has a ready pod
+	obeysEstimates  bool
+}
+
+func findTarget(targets []target, cluster string) *target {
+	for i := range targets {
+		if targets[i].Name == cluster {
+			return &targets[i]
+		}
+	}
+	return nil
+}
+
+// target is nil unless a cluster is listed. So it is for a nil binding.
+func (b *binding) target(cluster string) *target {
+	if b == nil {
+		return nil
+	}
+	return findTarget(b.clusters, cluster)
+}
+
+// assignmentTo may be nil.
+func (b *binding) assignmentTo(cluster string) *Assignment {
+	if t := b.target(cluster); t != nil {
+		return t.assignment
+	}
+	return nil
+}
+
+// assigned yields the targets that have an assignment. A nil binding has none.
+func (b *binding) assigned() iter.Seq[*target] {
+	return func(yield func(*target) bool) {
+		for i := 0; b != nil && i < len(b.clusters); i++ {
+			if t := &b.clusters[i]; t.assignment != nil && !yield(t) {
+				return
+			}
+		}
+	}
+}
+
+// gainedOn reports whether some cluster has more than before, which only the scheduler brings about.
+func (b *binding) gainedOn(before *binding) bool {
+	for i := range b.clusters {
+		if old := before.target(b.clusters[i].Name); old == nil || old.Replicas < b.clusters[i].Replicas {
+			return true
+		}
+	}
+	return false
 }
 
 // bindingOf finds the table and the name of a workload's binding.
-func (c *ControlPlane) bindingOf(workload snapshot.Ref) (*table[*binding], types.NamespacedName) {
+func (c *hub) bindingOf(workload snapshot.Ref) (*table[*binding], types.NamespacedName) {
 	name := types.NamespacedName{
 		Namespace: workload.Namespace,
 		Name:      strings.ToLower(strings.ReplaceAll(workload.Name, ":", ".") + "-" + workload.Kind),
@@ -62,7 +108,7 @@ func (c *ControlPlane) bindingOf(workload snapshot.Ref) (*table[*binding], types
 	return c.bindings, name
 }
 
-func (c *ControlPlane) trimBinding(object runtime.Object) *binding {
+func (c *hub) trimBinding(object runtime.Object) *binding {
 	wire := object.(*wireBinding)
 	resource := wire.Spec.Resource
 	kind := schema.FromAPIVersionAndKind(resource.APIVersion, resource.Kind)
@@ -76,6 +122,7 @@ func (c *ControlPlane) trimBinding(object runtime.Object) *binding {
 		clusters:        wire.Spec.Clusters,
 		observed:        wire.Status.SchedulerObservedGeneration == wire.Generation,
 		running:         hasReadyPods(wire),
+		obeysEstimates:  wire.Spec.Placement.ReplicaScheduling.obeysEstimates(),
 	}
 	decided := wire.Status.LastScheduledTime.Time
 	for _, condition := range wire.Status.Conditions {
@@ -89,28 +136,33 @@ func (c *ControlPlane) trimBinding(object runtime.Object) *binding {
 	if !c.options.Assignments || wire.DeletionTimestamp != nil {
 		return b
 	}
-	if components, assigned := c.assignedHere(wire, b); assigned {
-		suspension := wire.Spec.Suspension
-		b.assignment = &Assignment{
-			Components: components,
-			Decided:    decided,
-			Kind:       kind.GroupKind(),
-			Moved:      len(wire.Spec.Evictions) > 0,
-			suspended:  suspension.Dispatching || slices.Contains(suspension.DispatchingOnClusters.ClusterNames, c.options.Cluster),
+	suspension := wire.Spec.Suspension
+	for i := range b.clusters {
+		t := &b.clusters[i]
+		if !c.fleet && t.Name != c.options.Cluster {
+			continue
+		}
+		if components, assigned := c.shareOf(t, wire, b); assigned {
+			t.assignment = &Assignment{
+				Components: components,
+				Decided:    decided,
+				Kind:       kind.GroupKind(),
+				Moved:      len(wire.Spec.Evictions) > 0,
+				suspended:  suspension.Dispatching || slices.Contains(suspension.DispatchingOnClusters.ClusterNames, t.Name),
+			}
 		}
 	}
 	return b
 }
 
-func (c *ControlPlane) assignedHere(wire *wireBinding, b *binding) (components []Component, assigned bool) {
-	components = assignedTo(c.options.Cluster, wire)
+func (c *hub) shareOf(t *target, wire *wireBinding, b *binding) (components []Component, assigned bool) {
+	components = assignedTo(t, wire)
 	if kinds.Typed(b.kind.GroupKind()) {
 		return components, components != nil
 	}
 	row := c.options.Kinds.RowOrGuess(b.kind.GroupKind())
-	listed := slices.ContainsFunc(wire.Spec.Clusters, func(t target) bool { return t.Name == c.options.Cluster })
-	deliveredWhole := listed && !b.hasReplicas && !row.Guessed()
-	return components, (components != nil || deliveredWhole) && !finishedIn(c.options.Cluster, wire, row)
+	deliveredWhole := !b.hasReplicas && !row.Guessed()
+	return components, (components != nil || deliveredWhole) && !finishedIn(t.Name, wire, row)
 }
 
 // finishedIn goes by the status that Karmada has collected from a cluster.
@@ -126,17 +178,13 @@ func finishedIn(cluster string, wire *wireBinding, row *kinds.Kind) bool {
 
 // assignedTo reads spec.clusters alone. A cluster that replicas are being evicted from is not in
 // it, and the counts in spec.requiredBy are another workload's.
-func assignedTo(cluster string, wire *wireBinding) []Component {
-	i := slices.IndexFunc(wire.Spec.Clusters, func(t target) bool { return t.Name == cluster })
-	if i < 0 {
-		return nil
-	}
-	replicas := wire.Spec.Clusters[i].Replicas
-	components := wire.Spec.Components
+func assignedTo(t *target, wire *wireBinding) []Component {
+	replicas := t.Replicas
+	components := slices.Clone(wire.Spec.Components)
 	requirements := wire.Spec.Requirements
 	switch {
 	case len(components) > 1, len(components) == 1 && replicas == 0:
-		for _, assigned := range wire.Spec.Clusters[i].Components {
+		for _, assigned := range t.Components {
 			if j := slices.IndexFunc(components, func(c Component) bool { return c.Name == assigned.Name }); j >= 0 {
 				components[j].Replicas = assigned.Replicas
 			}
@@ -148,82 +196,4 @@ func assignedTo(cluster string, wire *wireBinding) []Component {
 		requirements = components[0].Requirements
 	}
 	return []Component{{Replicas: replicas, Requirements: requirements}}
-}
-
-// bindingChanged dates a new assignment, and notes it for TakeChanges.
-func (c *ControlPlane) bindingChanged(before, after *binding, first bool) {
-	var old *Assignment
-	if before != nil && before.assignment != nil {
-		if after != nil && after.uid == before.uid && after.workload == before.workload {
-			old = before.assignment
-		} else {
-			c.note(before.workload, nil)
-		}
-	}
-	if after == nil {
-		return
-	}
-	c.followKindOf(after)
-	if e := c.entryOf(after.workload); after.assignment != nil && e != nil && e.whole == nil {
-		c.incomplete.Add(after.workload)
-	}
-	switch a := after.assignment; {
-	case a == nil && old == nil:
-		return
-	case a == nil:
-	case old != nil && old.suspended == a.suspended && equality.Semantic.DeepEqual(old.Components, a.Components):
-		after.assignment = old
-		return
-	case !first || a.Decided.IsZero() || a.Decided.After(time.Now()):
-		a.Decided = time.Now()
-	}
-	c.note(after.workload, after.assignment)
-}
-
-// reconsider notes the assigned workloads whose pods may have changed.
-func (c *ControlPlane) reconsider(affected func(snapshot.Ref) bool) {
-	for _, item := range c.bindings.items {
-		if b := item.Value; b.assignment != nil && affected(b.workload) {
-			c.note(b.workload, b.assignment)
-		}
-	}
-}
-
-func (c *ControlPlane) note(workload snapshot.Ref, a *Assignment) {
-	if c.changes == nil {
-		c.changes = map[snapshot.Ref]*Assignment{}
-	}
-	c.changes[workload] = a
-	c.hasChanges.Store(true)
-	if c.onChange != nil {
-		c.onChange()
-	}
-}
-
-// OnChange has a function called whenever TakeChanges has something new. The function must not
-// block, nor call the ControlPlane.
-//
-// Deprecated: It is exported only for Headroom's own packages.
-func (c *ControlPlane) OnChange(notify func()) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.onChange = notify
-}
-
-// HasChanges reports whether TakeChanges has anything.
-//
-// Deprecated: It is exported only for Headroom's own packages.
-func (c *ControlPlane) HasChanges() bool { return c.hasChanges.Load() }
-
-// TakeChanges returns the workloads whose assignment or template has changed since the last call.
-// A nil Assignment has been withdrawn.
-//
-// Deprecated: It is exported only for Headroom's own packages.
-func (c *ControlPlane) TakeChanges() map[snapshot.Ref]*Assignment {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	changes := c.changes
-	c.changes = nil
-	c.hasChanges.Store(false)
-	return changes
 }

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
 )
@@ -17,6 +19,8 @@ const (
 	maxUndecided = 32
 	// maxReads is how often a binding is read that the scheduler seems never to have tried to place.
 	maxReads = 3
+	// schedulerDeadline is how long karmada-scheduler waits for the answers to one question.
+	schedulerDeadline = 3 * time.Second
 )
 
 // asked is a workload that the scheduler asked about, and so is about to place.
@@ -31,10 +35,51 @@ func (a *asked) shownBy(b *binding) bool {
 	if b == nil || a.before == nil || b.uid != a.before.uid {
 		return false // no telling whether this is the first decision or a later one
 	}
-	gained := func(t target) bool {
-		return !slices.ContainsFunc(a.before.clusters, func(old target) bool { return old.Name == t.Name && old.Replicas >= t.Replicas })
+	return b.generation > a.before.generation && (b.observed || b.gainedOn(a.before))
+}
+
+// round is the scheduler's question about one workload, which it puts to all clusters at once.
+type round struct {
+	workload snapshot.Ref
+	began    time.Time
+	asked    sets.Set[string] // the clusters
+	// done is closed once current and generation are set.
+	done       chan struct{}
+	current    bool
+	generation int64 // of the workload's binding
+}
+
+// enterRound reports whether a question begins a round, and so must do its reading.
+func (c *ControlPlane) enterRound(workload snapshot.Ref) (r *round, first bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	r = c.round
+	first = r == nil || r.workload != workload || r.asked.Has(c.cluster) || c.isOver(r)
+	if first {
+		r = &round{workload: workload, began: time.Now(), asked: sets.Set[string]{}, done: make(chan struct{})}
+		c.round = r
 	}
-	return b.generation > a.before.generation && (b.observed || slices.ContainsFunc(b.clusters, gained))
+	r.asked.Insert(c.cluster)
+	return r, first
+}
+
+// isOver reports that the scheduler has stopped waiting for a round's answers. It is called under mu.
+func (c *hub) isOver(r *round) bool {
+	select {
+	case <-r.done:
+		return time.Since(r.began) > schedulerDeadline || c.generationOf(r.workload) != r.generation
+	default:
+		return false
+	}
+}
+
+// generationOf is 0 if a workload has no binding. It is called under mu.
+func (c *hub) generationOf(workload snapshot.Ref) int64 {
+	bindings, name := c.bindingOf(workload)
+	if b := bindings.get(name); b != nil {
+		return b.generation
+	}
+	return 0
 }
 
 // CatchUp makes the scheduler's earlier decisions known before its question about a workload is
@@ -45,7 +90,8 @@ func (a *asked) shownBy(b *binding) bool {
 // says that the cached template, which may be nil, is not what was asked about, the cached binding
 // is not trusted either.
 //
-// CatchUp gives up at the deadline, and reports whether everything is current.
+// In a fleet, the first member to be asked reads for all. CatchUp gives up at the deadline, and reports
+// whether everything is current.
 //
 // Deprecated: It is exported only for Headroom's own packages.
 func (c *ControlPlane) CatchUp(
@@ -56,6 +102,27 @@ func (c *ControlPlane) CatchUp(
 ) bool {
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
+	if !c.fleet {
+		return c.catchUp(ctx, workload, isOutdated)
+	}
+	r, first := c.enterRound(workload)
+	if first {
+		defer close(r.done)
+		r.current = c.catchUp(ctx, workload, isOutdated)
+		c.mu.RLock()
+		defer c.mu.RUnlock()
+		r.generation = c.generationOf(workload)
+		return r.current
+	}
+	select {
+	case <-r.done:
+		return r.current
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func (c *hub) catchUp(ctx context.Context, workload snapshot.Ref, isOutdated func(*snapshot.Workload) bool) bool {
 	open := c.stillUndecided()
 	readAnyway := slices.ContainsFunc(open, func(a *asked) bool { return a.workload == workload })
 	if !readAnyway && c.mayHaveTemplate(workload) && isOutdated(c.Workload(c.Identify(workload))) {
@@ -84,7 +151,7 @@ func (c *ControlPlane) CatchUp(
 }
 
 // mayHaveTemplate is also true for a workload whose binding, and so whose kind, is not known yet.
-func (c *ControlPlane) mayHaveTemplate(workload snapshot.Ref) bool {
+func (c *hub) mayHaveTemplate(workload snapshot.Ref) bool {
 	if !c.options.Templates || workload.Namespace == "" {
 		return false
 	}
@@ -99,7 +166,7 @@ func (c *ControlPlane) mayHaveTemplate(workload snapshot.Ref) bool {
 }
 
 // stillUndecided forgets the decisions that the watch has shown, and returns the others.
-func (c *ControlPlane) stillUndecided() []*asked {
+func (c *hub) stillUndecided() []*asked {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.undecided = slices.DeleteFunc(c.undecided, func(a *asked) bool {
@@ -110,7 +177,7 @@ func (c *ControlPlane) stillUndecided() []*asked {
 }
 
 // readBack reads a binding, and forgets the question unless the scheduler may still be at work on it.
-func (c *ControlPlane) readBack(ctx context.Context, a *asked) error {
+func (c *hub) readBack(ctx context.Context, a *asked) error {
 	bindings, name := c.bindingOf(a.workload)
 	if err := bindings.read(ctx, name); err != nil {
 		return err
@@ -125,7 +192,7 @@ func (c *ControlPlane) readBack(ctx context.Context, a *asked) error {
 }
 
 // expect notes that a workload's decision is coming.
-func (c *ControlPlane) expect(workload snapshot.Ref) {
+func (c *hub) expect(workload snapshot.Ref) {
 	bindings, name := c.bindingOf(workload)
 	c.mu.Lock()
 	defer c.mu.Unlock()

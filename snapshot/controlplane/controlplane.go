@@ -1,5 +1,5 @@
-// Package controlplane follows the Karmada control plane: what its scheduler has assigned to one
-// member cluster, and the workloads as it will deliver them there.
+// Package controlplane follows the Karmada control plane: what its scheduler has assigned to a
+// member cluster, and the workloads as it will deliver them there. One reading serves any number of members.
 package controlplane
 
 import (
@@ -42,23 +42,40 @@ type Options struct {
 	Kinds *kinds.Table
 }
 
-// ControlPlane is safe for concurrent use.
+// ControlPlane is the control plane as one member sees it. It is safe for concurrent use.
 type ControlPlane struct {
+	*hub
+	cluster string
+
+	// The hub's lock guards these.
+	changes  map[snapshot.Ref]*Assignment
+	onChange func() // may be nil
+
+	hasChanges atomic.Bool
+}
+
+// hub is the one reading of the control plane, which its members share.
+type hub struct {
 	options Options
+	// fleet says that members join and leave. If not, the only one is that of the options.
+	fleet   bool
 	mirrors mirror.Set
 	started time.Time
 	settled atomic.Bool
 
 	bindings, clusterBindings *table[*binding]
+	clusters                  *table[*Cluster]
 	workloads                 map[string]*table[*entry] // the built-in kinds
 	dependencies
-	incomplete workqueue.TypedInterface[snapshot.Ref] // for completeAssigned
+
+	incomplete      workqueue.TypedInterface[snapshot.Ref] // for completeAssigned
+	clustersChanged chan struct{}
 
 	mu         sync.RWMutex // guards the tables' content and what follows
-	changes    map[snapshot.Ref]*Assignment
-	hasChanges atomic.Bool
-	onChange   func() // may be nil
+	members    map[string]*ControlPlane
+	onDecision func(Decision) // may be nil
 	undecided  []*asked
+	round      *round // nil before the first question
 	overrides  overrides
 	// customWorkloads has the other kinds that bindings have named.
 	customWorkloads map[schema.GroupVersionKind]*table[*entry]
@@ -66,17 +83,29 @@ type ControlPlane struct {
 
 // Watch returns a ControlPlane that follows the API server while it is Run.
 func Watch(config *rest.Config, options Options) (*ControlPlane, error) {
+	h, err := newHub(config, options, false)
+	if err != nil {
+		return nil, err
+	}
+	h.clusters.mirror.OnlyName = options.Cluster
+	return h.join(options.Cluster), nil
+}
+
+func newHub(config *rest.Config, options Options, fleet bool) (*hub, error) {
 	config = rest.CopyConfig(config)
 	config.QPS = -1 // Karmada's scheduler waits on these reads
 	connection, err := mirror.Connect("control plane", config, options.MaxStaleness)
 	if err != nil {
 		return nil, err
 	}
-	c := &ControlPlane{
+	c := &hub{
 		options:         options,
+		fleet:           fleet,
 		mirrors:         mirror.Set{Connection: connection},
 		started:         time.Now(),
 		incomplete:      workqueue.NewTyped[snapshot.Ref](),
+		clustersChanged: make(chan struct{}, 1),
+		members:         map[string]*ControlPlane{},
 		customWorkloads: map[schema.GroupVersionKind]*table[*entry]{},
 	}
 	connection.OnStateChange = c.availabilityChanged
@@ -89,13 +118,25 @@ func Watch(config *rest.Config, options Options) (*ControlPlane, error) {
 	c.clusterBindings = newTable(c, work, "clusterresourcebindings", noBindings, c.trimBinding, c.bindingChanged)
 	// The bindings say which workloads to keep whole.
 	c.mirrors.First = []*mirror.Mirror{c.bindings.mirror}
+	c.bindings.mirror.Vital = true
+	err = c.watchClusters()
 	if options.Templates {
-		err = cmp.Or(c.watchWorkloads(), c.watchDependencies(), c.watchOverrides())
+		err = cmp.Or(err, c.watchWorkloads(), c.watchDependencies(), c.watchOverrides())
 	}
 	return c, err
 }
 
-func (c *ControlPlane) watchWorkloads() error {
+// join returns a member's view, whose first changes are all that is assigned to it.
+func (c *hub) join(cluster string) *ControlPlane {
+	member := &ControlPlane{hub: c, cluster: cluster}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.members[cluster] = member
+	member.noteAll()
+	return member
+}
+
+func (c *hub) watchWorkloads() error {
 	c.workloads = map[string]*table[*entry]{}
 	for _, kind := range []schema.GroupVersionKind{
 		appsv1.SchemeGroupVersion.WithKind(snapshot.KindDeployment),
@@ -116,15 +157,23 @@ func (c *ControlPlane) watchWorkloads() error {
 }
 
 // availabilityChanged follows a resource that has become readable, or has stopped being so.
-func (c *ControlPlane) availabilityChanged() {
+func (c *hub) availabilityChanged() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.signalClusters()
 	c.overrides.version++
 	c.reconsider(func(snapshot.Ref) bool { return true })
 }
 
-// Run follows the control plane until ctx ends, through any outage.
+// Run follows the control plane until ctx ends, through any outage. For a member of a fleet, whose
+// reading is run for all, it does nothing.
 func (c *ControlPlane) Run(ctx context.Context) {
+	if !c.fleet {
+		c.run(ctx)
+	}
+}
+
+func (c *hub) run(ctx context.Context) {
 	var completing sync.WaitGroup
 	defer completing.Wait()
 	completing.Go(func() { c.completeAssigned(ctx) })
@@ -134,7 +183,7 @@ func (c *ControlPlane) Run(ctx context.Context) {
 // Settled reports that the first reading has ended, well or badly, or is no longer worth waiting for.
 //
 // Deprecated: It is exported only for Headroom's own packages.
-func (c *ControlPlane) Settled() bool {
+func (c *hub) Settled() bool {
 	if !c.settled.Load() && (!c.mirrors.Any(mirror.Waiting) || time.Since(c.started) > startTimeout && !c.mirrors.Listing(startTimeout)) {
 		c.settled.Store(true)
 	}
@@ -142,4 +191,4 @@ func (c *ControlPlane) Settled() bool {
 }
 
 // Available says for each watched resource whether it can be read.
-func (c *ControlPlane) Available() map[string]bool { return c.mirrors.Available() }
+func (c *hub) Available() map[string]bool { return c.mirrors.Available() }

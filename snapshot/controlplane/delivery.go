@@ -1,7 +1,11 @@
 package controlplane
 
 import (
+	"cmp"
 	"errors"
+	"sync"
+
+	"github.com/headroom-k8s/headroom/snapshot/controlplane/internal/override"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -64,18 +68,62 @@ func (c *ControlPlane) Delivery(ref snapshot.Ref) *Delivery {
 	if entry == nil {
 		return nil
 	}
-	if last := entry.delivered.Load(); last != nil && last.version == version {
-		return last.Delivery
+	cached := &entry.deliveries
+	cached.mu.Lock()
+	defer cached.mu.Unlock()
+	if d := cmp.Or(cached.forAll, cached.byCluster[c.cluster]); d != nil && cached.version == version {
+		return d
 	}
 	o := c.overriderFor(ref.Kind, ref.Namespace, ref.Name)
-	d := &Delivery{Workload: entry.workload, Original: entry.workload, Unknown: o.unknown}
-	if object := entry.whole.decode(); object != nil {
+	cached.dropUnless(o.version)
+	if !c.fleet || len(o.policies) == 0 {
+		cached.forAll = c.deliverEntry(entry, o)
+		return cached.forAll
+	}
+	return cached.share(o, func() *Delivery { return c.deliverEntry(entry, o) })
+}
+
+// deliveries is what one version of the overrides has made of an entry.
+type deliveries struct {
+	mu      sync.Mutex // is taken before the hub's
+	version uint64
+	// forAll is set if the members cannot differ, and otherwise the maps are.
+	forAll      *Delivery
+	byCluster   map[string]*Delivery
+	bySelection map[override.Selection]*Delivery
+}
+
+func (d *deliveries) dropUnless(version uint64) {
+	if d.version != version {
+		d.version = version
+		d.forAll = nil
+		d.byCluster = nil
+		d.bySelection = nil
+	}
+}
+
+// share patches once for all the clusters that the same rules pick.
+func (d *deliveries) share(o overrider, deliver func() *Delivery) *Delivery {
+	if d.byCluster == nil {
+		d.byCluster = map[string]*Delivery{}
+		d.bySelection = map[override.Selection]*Delivery{}
+	}
+	selection := override.SelectionOf(o.policies, o.cluster)
+	if d.bySelection[selection] == nil {
+		d.bySelection[selection] = deliver()
+	}
+	d.byCluster[o.cluster.Name] = d.bySelection[selection]
+	return d.bySelection[selection]
+}
+
+func (c *ControlPlane) deliverEntry(e *entry, o overrider) *Delivery {
+	d := &Delivery{Workload: e.workload, Original: e.workload, Unknown: o.unknown}
+	if object := e.whole.decode(); object != nil {
 		d = c.deliver(object, o)
 	} else if len(o.policies) > 0 {
 		d.Unknown = errNotWhole
 	}
-	d.revision = entry.revision
-	entry.delivered.Store(&delivered{d, o.version})
+	d.revision = e.revision
 	return d
 }
 

@@ -33,7 +33,7 @@ type apiObject interface {
 	metav1.Object
 }
 
-func (c *ControlPlane) watchDependencies() error {
+func (c *hub) watchDependencies() error {
 	devices := resourcev1.SchemeGroupVersion
 	return cmp.Or(
 		watchDependency(c, &c.volumeClaims, corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaim")),
@@ -45,7 +45,7 @@ func (c *ControlPlane) watchDependencies() error {
 	)
 }
 
-func watchDependency[T apiObject](c *ControlPlane, into **table[T], kind schema.GroupVersionKind) error {
+func watchDependency[T apiObject](c *hub, into **table[T], kind schema.GroupVersionKind) error {
 	client, err := c.mirrors.BuiltIn(kind.GroupVersion(), nil)
 	if err != nil {
 		return err

@@ -47,7 +47,7 @@ func (c *ControlPlane) AssignedElsewhere(matches func(namespace string, podLabel
 		}
 		bindings, name := c.bindingOf(w.Ref)
 		b, _ := bindings.find(name)
-		if b == nil || len(b.clusters) == 0 || slices.ContainsFunc(b.clusters, func(t target) bool { return t.Name == c.options.Cluster }) {
+		if b == nil || len(b.clusters) == 0 || b.target(c.cluster) != nil {
 			return false
 		}
 		found = true
@@ -64,7 +64,7 @@ func podLabelsOf(set *snapshot.Workload) labels.Set {
 	return labels.Merge(set.Template.Decode().Labels, added)
 }
 
-func (c *ControlPlane) allWorkloads() (all []*snapshot.Workload) {
+func (c *hub) allWorkloads() (all []*snapshot.Workload) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	for _, t := range slices.AppendSeq(slices.Collect(maps.Values(c.workloads)), maps.Values(c.customWorkloads)) {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -16,22 +15,17 @@ import (
 	"github.com/headroom-k8s/headroom/snapshot/manifest"
 )
 
-// overrides is the override policies, and the Cluster that they pick by.
+// overrides is the override policies.
 type overrides struct {
 	policies, clusterPolicies *table[*override.Policy]
-	clusters                  *table[override.Cluster]
 	// byNamespace has the ClusterOverridePolicies under the empty name.
 	byNamespace index.Multimap[string, *override.Policy]
-	// version changes with any of the above, and with whether they can be read.
+	// version changes with any of the above, with the Clusters that they pick from, and with whether those can be read.
 	version uint64
 }
 
-func (c *ControlPlane) watchOverrides() error {
+func (c *hub) watchOverrides() error {
 	policies, err := c.mirrors.Custom(policyVersion, addPolicyTypes)
-	if err != nil {
-		return err
-	}
-	clusters, err := c.mirrors.Custom(clusterVersion, addClusterTypes)
 	if err != nil {
 		return err
 	}
@@ -39,10 +33,8 @@ func (c *ControlPlane) watchOverrides() error {
 	c.overrides = overrides{
 		policies:        newTable(c, policies, "overridepolicies", loss, trimPolicy, c.policyChanged),
 		clusterPolicies: newTable(c, policies, "clusteroverridepolicies", loss, trimPolicy, c.policyChanged),
-		clusters:        newTable(c, clusters, "clusters", "overrides that pick clusters by label or place are not applied", trimCluster, c.clusterChanged),
 		byNamespace:     index.Multimap[string, *override.Policy]{},
 	}
-	c.overrides.clusters.mirror.OnlyName = c.options.Cluster
 	return nil
 }
 
@@ -51,16 +43,7 @@ func trimPolicy(object runtime.Object) *override.Policy {
 	return &override.Policy{Namespace: wire.Namespace, Name: wire.Name, Spec: wire.Spec}
 }
 
-func trimCluster(object runtime.Object) override.Cluster {
-	wire := object.(*wireCluster)
-	zones := wire.Spec.Zones
-	if len(zones) == 0 {
-		zones = []string{wire.Spec.Zone}
-	}
-	return override.Cluster{Known: true, Labels: wire.Labels, Provider: wire.Spec.Provider, Region: wire.Spec.Region, Zones: zones}
-}
-
-func (c *ControlPlane) policyChanged(before, after *override.Policy, first bool) {
+func (c *hub) policyChanged(before, after *override.Policy, first bool) {
 	c.overrides.version++
 	for _, p := range []*override.Policy{before, after} {
 		if p == nil {
@@ -70,13 +53,6 @@ func (c *ControlPlane) policyChanged(before, after *override.Policy, first bool)
 		if !first { // the end of a first list has every hold reconsidered
 			c.reconsider(func(w snapshot.Ref) bool { return p.MaySelect(w.Kind, w.Namespace, w.Name) })
 		}
-	}
-}
-
-func (c *ControlPlane) clusterChanged(before, after override.Cluster, _ bool) {
-	if !equality.Semantic.DeepEqual(before, after) {
-		c.overrides.version++
-		c.reconsider(func(snapshot.Ref) bool { return true })
 	}
 }
 
@@ -104,8 +80,10 @@ func (c *ControlPlane) overriderFor(kind, namespace, name string) overrider {
 		o.unknown = errNoPolicies
 		return o
 	}
-	o.cluster = all.clusters.get(types.NamespacedName{Name: c.options.Cluster})
-	o.cluster.Name = c.options.Cluster
+	o.cluster = override.Cluster{Name: c.cluster}
+	if cluster := c.clusters.get(types.NamespacedName{Name: c.cluster}); cluster != nil {
+		o.cluster = cluster.place
+	}
 	for _, scope := range []string{"", namespace} {
 		for p := range all.byNamespace[scope] {
 			if p.MaySelect(kind, namespace, name) {

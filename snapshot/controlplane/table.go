@@ -32,7 +32,7 @@ type table[T any] struct {
 }
 
 func newTable[T any](
-	c *ControlPlane,
+	c *hub,
 	client rest.Interface,
 	resource, loss string,
 	trim func(runtime.Object) T,
@@ -42,14 +42,14 @@ func newTable[T any](
 }
 
 // makeTable returns a table that has no mirror yet.
-func makeTable[T any](c *ControlPlane, trim func(runtime.Object) T, changed func(T, T, bool)) *table[T] {
+func makeTable[T any](c *hub, trim func(runtime.Object) T, changed func(T, T, bool)) *table[T] {
 	return &table[T]{
 		trim: trim, trimRead: trim, changed: changed, mu: &c.mu,
 		items: map[types.NamespacedName]*mirror.Item[T]{}, ahead: sets.Set[types.NamespacedName]{},
 	}
 }
 
-func (t *table[T]) watch(c *ControlPlane, client rest.Interface, resource, loss string) *table[T] {
+func (t *table[T]) watch(c *hub, client rest.Interface, resource, loss string) *table[T] {
 	t.mirror = mirror.New(c.mirrors.Connection, client, resource, loss, t)
 	c.mirrors.Mirrors = append(c.mirrors.Mirrors, t.mirror)
 	return t

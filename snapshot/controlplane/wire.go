@@ -38,7 +38,10 @@ type wireBinding struct {
 		Requirements *Requirements `json:"replicaRequirements"`
 		Components   []Component   `json:"components"`
 		Clusters     []target      `json:"clusters"`
-		Suspension   struct {
+		Placement    struct {
+			ReplicaScheduling wireStrategy `json:"replicaScheduling"`
+		} `json:"placement"`
+		Suspension struct {
 			Dispatching           bool `json:"dispatching"`
 			DispatchingOnClusters struct {
 				ClusterNames []string `json:"clusterNames"`
@@ -65,6 +68,17 @@ type target struct {
 	Replicas int32  `json:"replicas"`
 	// Components has the assigned counts, in releases that record them for each cluster.
 	Components []Component `json:"components"`
+
+	// assignment is nil if the cluster gets no replicas, or is not one of ours. The hub's lock guards it.
+	assignment *Assignment
+}
+
+type wireStrategy struct {
+	Type       string `json:"replicaSchedulingType"`
+	Preference string `json:"replicaDivisionPreference"`
+	Weights    struct {
+		Dynamic string `json:"dynamicWeight"`
+	} `json:"weightPreference"`
 }
 
 // wirePolicy is an OverridePolicy or a ClusterOverridePolicy.
@@ -84,7 +98,11 @@ type wireCluster struct {
 		Region   string   `json:"region"`
 		Zone     string   `json:"zone"`
 		Zones    []string `json:"zones"`
+		Route
 	} `json:"spec"`
+	Status struct {
+		Conditions []metav1.Condition `json:"conditions"`
+	} `json:"status"`
 }
 
 type wireList[T any] struct {

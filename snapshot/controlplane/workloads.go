@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -28,9 +27,9 @@ const noTemplates = "their templates come from the member or the request"
 type entry struct {
 	workload *snapshot.Workload
 	// whole is kept only for a workload that is bound or has been asked about.
-	whole     wholeObject
-	revision  revision
-	delivered atomic.Pointer[delivered]
+	whole      wholeObject
+	revision   revision
+	deliveries deliveries
 }
 
 // revision says when what schedules a workload's pods last changed.
@@ -38,12 +37,6 @@ type revision struct {
 	// generation is the object's at the time or, unless the change was seen, when it was first read.
 	generation int64
 	seen       bool
-}
-
-// delivered is a Delivery under one version of the overrides.
-type delivered struct {
-	*Delivery
-	version uint64
 }
 
 // wholeObject is an encoded object: protobuf for the built-in kinds, and JSON for others. It may be nil.
@@ -83,7 +76,7 @@ func (o wholeObject) decode() runtime.Object {
 var claimLabels = []string{"propagationpolicy.karmada.io/permanent-id", "clusterpropagationpolicy.karmada.io/permanent-id"}
 
 // newWorkloadTable has no mirror yet.
-func (c *ControlPlane) newWorkloadTable(kind schema.GroupVersionKind) *table[*entry] {
+func (c *hub) newWorkloadTable(kind schema.GroupVersionKind) *table[*entry] {
 	trim := func(object runtime.Object, keepWhole bool) *entry {
 		object.GetObjectKind().SetGroupVersionKind(kind)
 		w, _ := snapshot.ReadWorkload(object, c.options.Kinds) // without its pods, Karmada's request stands for it
@@ -102,7 +95,7 @@ func (c *ControlPlane) newWorkloadTable(kind schema.GroupVersionKind) *table[*en
 	return t
 }
 
-func (c *ControlPlane) isBound(ref snapshot.Ref) bool {
+func (c *hub) isBound(ref snapshot.Ref) bool {
 	bindings, name := c.bindingOf(ref)
 	b, _ := bindings.find(name)
 	return b != nil
@@ -110,7 +103,7 @@ func (c *ControlPlane) isBound(ref snapshot.Ref) bool {
 
 // followKindOf starts to watch the kind that a binding names, if that is a new kind of workload. It
 // is called under mu.
-func (c *ControlPlane) followKindOf(b *binding) {
+func (c *hub) followKindOf(b *binding) {
 	kind := b.kind.GroupKind()
 	if !c.options.Templates || b.workload.Namespace == "" || kinds.Typed(kind) || c.customWorkloads[b.kind] != nil {
 		return
@@ -123,7 +116,7 @@ func (c *ControlPlane) followKindOf(b *binding) {
 }
 
 // tableOf is nil for a kind that is not read. It is called under mu.
-func (c *ControlPlane) tableOf(ref snapshot.Ref) *table[*entry] {
+func (c *hub) tableOf(ref snapshot.Ref) *table[*entry] {
 	if t := c.workloads[ref.FullKind()]; t != nil {
 		return t
 	}
@@ -135,7 +128,7 @@ func (c *ControlPlane) tableOf(ref snapshot.Ref) *table[*entry] {
 }
 
 // entryOf is called under mu.
-func (c *ControlPlane) entryOf(ref snapshot.Ref) *entry {
+func (c *hub) entryOf(ref snapshot.Ref) *entry {
 	if t := c.tableOf(ref); t != nil {
 		return t.get(nameOf(ref))
 	}
@@ -149,7 +142,7 @@ func nameOf(ref snapshot.Ref) types.NamespacedName {
 // Workload is a workload before overrides, or nil if the control plane is not known to have it.
 //
 // Deprecated: It is exported only for Headroom's own packages.
-func (c *ControlPlane) Workload(ref snapshot.Ref) *snapshot.Workload {
+func (c *hub) Workload(ref snapshot.Ref) *snapshot.Workload {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	if e := c.entryOf(ref); e != nil {
@@ -161,7 +154,7 @@ func (c *ControlPlane) Workload(ref snapshot.Ref) *snapshot.Workload {
 // Identify adds the group, which Karmada's calls leave out and the workload's binding has.
 //
 // Deprecated: It is exported only for Headroom's own packages.
-func (c *ControlPlane) Identify(ref snapshot.Ref) snapshot.Ref {
+func (c *hub) Identify(ref snapshot.Ref) snapshot.Ref {
 	bindings, name := c.bindingOf(ref)
 	if b, _ := bindings.find(name); b != nil && b.workload.Kind == ref.Kind && b.workload.Name == ref.Name {
 		ref.Group = b.workload.Group
@@ -173,7 +166,7 @@ func (c *ControlPlane) Identify(ref snapshot.Ref) snapshot.Ref {
 // binding says that it is.
 //
 // Deprecated: It is exported only for Headroom's own packages.
-func (c *ControlPlane) ReadWhole(ctx context.Context, ref snapshot.Ref) error {
+func (c *hub) ReadWhole(ctx context.Context, ref snapshot.Ref) error {
 	bindings, name := c.bindingOf(ref)
 	c.mu.RLock()
 	t := c.tableOf(ref)
@@ -201,7 +194,7 @@ const wholeTimeout = 10 * time.Second
 
 // completeAssigned reads the workloads that were assigned here without our being asked, and of which
 // the watch kept too little since they had no binding yet.
-func (c *ControlPlane) completeAssigned(ctx context.Context) {
+func (c *hub) completeAssigned(ctx context.Context) {
 	context.AfterFunc(ctx, c.incomplete.ShutDown)
 	for {
 		ref, stopped := c.incomplete.Get()
@@ -216,7 +209,7 @@ func (c *ControlPlane) completeAssigned(ctx context.Context) {
 }
 
 // workloadChanged has a hold reconsidered when the template that it is for changes.
-func (c *ControlPlane) workloadChanged(before, after *entry, _ bool) {
+func (c *hub) workloadChanged(before, after *entry, _ bool) {
 	if before != nil && after != nil && before.workload.UID == after.workload.UID {
 		after.revision.seen = true
 		if samePods(before.workload, after.workload) {
@@ -229,15 +222,18 @@ func (c *ControlPlane) workloadChanged(before, after *entry, _ bool) {
 	}
 	bindings, name := c.bindingOf(changed.workload.Ref)
 	b := bindings.get(name)
-	if b == nil || b.assignment == nil {
+	if b == nil {
 		return
 	}
-	if !b.hasReplicas && before != nil && after != nil && size(after.workload) > size(before.workload) {
-		// Karmada does not count this kind's pods, so its binding shows no new decision.
-		b.assignment = new(*b.assignment)
-		b.assignment.Decided = time.Now()
+	// Karmada does not count every kind's pods, and then its binding shows no new decision.
+	grew := !b.hasReplicas && before != nil && after != nil && size(after.workload) > size(before.workload)
+	for t := range b.assigned() {
+		if grew {
+			t.assignment = new(*t.assignment)
+			t.assignment.Decided = time.Now()
+		}
+		c.note(t.Name, b.workload, t.assignment)
 	}
-	c.note(b.workload, b.assignment)
 }
 
 func samePods(a, b *snapshot.Workload) bool {

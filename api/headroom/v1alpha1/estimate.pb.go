@@ -33,8 +33,10 @@ type EstimateRequest struct {
 	ExcludeNodes string `protobuf:"bytes,2,opt,name=exclude_nodes,json=excludeNodes,proto3" json:"exclude_nodes,omitempty"`
 	// Count room that is reserved for this very workload as available, as Karmada's calls do.
 	UseReservations bool `protobuf:"varint,3,opt,name=use_reservations,json=useReservations,proto3" json:"use_reservations,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The cluster. It is needed only if the server has several.
+	Cluster       string `protobuf:"bytes,4,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *EstimateRequest) Reset() {
@@ -88,6 +90,13 @@ func (x *EstimateRequest) GetUseReservations() bool {
 	return false
 }
 
+func (x *EstimateRequest) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
 // The count and its reasons.
 type EstimateResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -130,7 +139,9 @@ type EstimateResponse struct {
 	// then that of a whole set, and exclusions and partitions are empty.
 	PodSets []*PodSet `protobuf:"bytes,18,rep,name=pod_sets,json=podSets,proto3" json:"pod_sets,omitempty"`
 	// Why max_replicas may be wrong. A typical answer has none.
-	Caveats       []*Caveat `protobuf:"bytes,19,rep,name=caveats,proto3" json:"caveats,omitempty"`
+	Caveats []*Caveat `protobuf:"bytes,19,rep,name=caveats,proto3" json:"caveats,omitempty"`
+	// The cluster, if the server knows its name.
+	Cluster       string `protobuf:"bytes,20,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -296,6 +307,13 @@ func (x *EstimateResponse) GetCaveats() []*Caveat {
 		return x.Caveats
 	}
 	return nil
+}
+
+func (x *EstimateResponse) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
 }
 
 // One reason why a count may be wrong.
@@ -748,7 +766,9 @@ type ListRecentEstimatesRequest struct {
 	// The next_page_token of the previous page.
 	PageToken string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	// Keep only this workload: NAME or NAMESPACE/NAME.
-	Workload      string `protobuf:"bytes,3,opt,name=workload,proto3" json:"workload,omitempty"`
+	Workload string `protobuf:"bytes,3,opt,name=workload,proto3" json:"workload,omitempty"`
+	// Keep only this cluster.
+	Cluster       string `protobuf:"bytes,4,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -800,6 +820,13 @@ func (x *ListRecentEstimatesRequest) GetPageToken() string {
 func (x *ListRecentEstimatesRequest) GetWorkload() string {
 	if x != nil {
 		return x.Workload
+	}
+	return ""
+}
+
+func (x *ListRecentEstimatesRequest) GetCluster() string {
+	if x != nil {
+		return x.Cluster
 	}
 	return ""
 }
@@ -883,7 +910,11 @@ type RecentEstimate struct {
 	// Why the answer was -1, or was given from less than full knowledge.
 	Degraded string `protobuf:"bytes,10,opt,name=degraded,proto3" json:"degraded,omitempty"`
 	// Why the answer may be wrong.
-	Caveats       []*Caveat `protobuf:"bytes,11,rep,name=caveats,proto3" json:"caveats,omitempty"`
+	Caveats []*Caveat `protobuf:"bytes,11,rep,name=caveats,proto3" json:"caveats,omitempty"`
+	// The cluster that Karmada asked about.
+	Cluster string `protobuf:"bytes,12,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// What Karmada did next. Unset if no decision was seen within a minute.
+	Decision      *Decision `protobuf:"bytes,13,opt,name=decision,proto3" json:"decision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -995,15 +1026,94 @@ func (x *RecentEstimate) GetCaveats() []*Caveat {
 	return nil
 }
 
+func (x *RecentEstimate) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *RecentEstimate) GetDecision() *Decision {
+	if x != nil {
+		return x.Decision
+	}
+	return nil
+}
+
+// One cluster's share in the decision that followed an answer. A set of components counts as one replica.
+type Decision struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// All that the cluster now has of the workload.
+	AssignedReplicas int32 `protobuf:"varint,1,opt,name=assigned_replicas,json=assignedReplicas,proto3" json:"assigned_replicas,omitempty"`
+	// How many more that is than before. It is negative if the cluster lost some.
+	AddedReplicas int32 `protobuf:"varint,2,opt,name=added_replicas,json=addedReplicas,proto3" json:"added_replicas,omitempty"`
+	// The strategy obeys estimates, and yet added more than the answer: Karmada did not use it.
+	IgnoredAnswer bool `protobuf:"varint,3,opt,name=ignored_answer,json=ignoredAnswer,proto3" json:"ignored_answer,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Decision) Reset() {
+	*x = Decision{}
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Decision) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Decision) ProtoMessage() {}
+
+func (x *Decision) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Decision.ProtoReflect.Descriptor instead.
+func (*Decision) Descriptor() ([]byte, []int) {
+	return file_headroom_v1alpha1_estimate_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Decision) GetAssignedReplicas() int32 {
+	if x != nil {
+		return x.AssignedReplicas
+	}
+	return 0
+}
+
+func (x *Decision) GetAddedReplicas() int32 {
+	if x != nil {
+		return x.AddedReplicas
+	}
+	return 0
+}
+
+func (x *Decision) GetIgnoredAnswer() bool {
+	if x != nil {
+		return x.IgnoredAnswer
+	}
+	return false
+}
+
 var File_headroom_v1alpha1_estimate_proto protoreflect.FileDescriptor
 
 const file_headroom_v1alpha1_estimate_proto_rawDesc = "" +
 	"\n" +
-	" headroom/v1alpha1/estimate.proto\x12\x11headroom.v1alpha1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a!headroom/v1alpha1/freshness.proto\x1a\x1cheadroom/v1alpha1/hold.proto\x1a headroom/v1alpha1/workload.proto\"\xad\x01\n" +
+	" headroom/v1alpha1/estimate.proto\x12\x11headroom.v1alpha1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a!headroom/v1alpha1/freshness.proto\x1a\x1cheadroom/v1alpha1/hold.proto\x1a headroom/v1alpha1/workload.proto\"\xd1\x01\n" +
 	"\x0fEstimateRequest\x12?\n" +
 	"\bworkload\x18\x01 \x01(\v2\x1b.headroom.v1alpha1.WorkloadB\x06\xbaH\x03\xc8\x01\x01R\bworkload\x12.\n" +
 	"\rexclude_nodes\x18\x02 \x01(\tB\t\xbaH\x06r\x04\x18\x80\x80\x01R\fexcludeNodes\x12)\n" +
-	"\x10use_reservations\x18\x03 \x01(\bR\x0fuseReservations\"\xe0\a\n" +
+	"\x10use_reservations\x18\x03 \x01(\bR\x0fuseReservations\x12\"\n" +
+	"\acluster\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\xfd\x01R\acluster\"\xfa\a\n" +
 	"\x10EstimateResponse\x12!\n" +
 	"\fmax_replicas\x18\x01 \x01(\x05R\vmaxReplicas\x12\x14\n" +
 	"\x05exact\x18\x02 \x01(\bR\x05exact\x12@\n" +
@@ -1028,7 +1138,8 @@ const file_headroom_v1alpha1_estimate_proto_rawDesc = "" +
 	"\tfreshness\x18\x10 \x01(\v2\x1c.headroom.v1alpha1.FreshnessR\tfreshness\x12\x1c\n" +
 	"\toverrides\x18\x11 \x03(\tR\toverrides\x124\n" +
 	"\bpod_sets\x18\x12 \x03(\v2\x19.headroom.v1alpha1.PodSetR\apodSets\x123\n" +
-	"\acaveats\x18\x13 \x03(\v2\x19.headroom.v1alpha1.CaveatR\acaveats\x1a;\n" +
+	"\acaveats\x18\x13 \x03(\v2\x19.headroom.v1alpha1.CaveatR\acaveats\x12\x18\n" +
+	"\acluster\x18\x14 \x01(\tR\acluster\x1a;\n" +
 	"\rRequestsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"T\n" +
@@ -1062,15 +1173,16 @@ const file_headroom_v1alpha1_estimate_proto_rawDesc = "" +
 	"\x16_evicted_after_seconds\"4\n" +
 	"\x04Note\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\x91\x01\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\xb5\x01\n" +
 	"\x1aListRecentEstimatesRequest\x12$\n" +
 	"\tpage_size\x18\x01 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\bpageSize\x12'\n" +
 	"\n" +
 	"page_token\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80 R\tpageToken\x12$\n" +
-	"\bworkload\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\xbd\x02R\bworkload\"\x86\x01\n" +
+	"\bworkload\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\xbd\x02R\bworkload\x12\"\n" +
+	"\acluster\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\xfd\x01R\acluster\"\x86\x01\n" +
 	"\x1bListRecentEstimatesResponse\x12?\n" +
 	"\testimates\x18\x01 \x03(\v2!.headroom.v1alpha1.RecentEstimateR\testimates\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xd3\x03\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xa6\x04\n" +
 	"\x0eRecentEstimate\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x16\n" +
 	"\x06method\x18\x02 \x01(\tR\x06method\x12@\n" +
@@ -1083,7 +1195,13 @@ const file_headroom_v1alpha1_estimate_proto_rawDesc = "" +
 	"\tfreshness\x18\t \x01(\v2\x1c.headroom.v1alpha1.FreshnessR\tfreshness\x12\x1a\n" +
 	"\bdegraded\x18\n" +
 	" \x01(\tR\bdegraded\x123\n" +
-	"\acaveats\x18\v \x03(\v2\x19.headroom.v1alpha1.CaveatR\acaveatsBCZAgithub.com/headroom-k8s/headroom/api/headroom/v1alpha1;headroompbb\x06proto3"
+	"\acaveats\x18\v \x03(\v2\x19.headroom.v1alpha1.CaveatR\acaveats\x12\x18\n" +
+	"\acluster\x18\f \x01(\tR\acluster\x127\n" +
+	"\bdecision\x18\r \x01(\v2\x1b.headroom.v1alpha1.DecisionR\bdecision\"\x85\x01\n" +
+	"\bDecision\x12+\n" +
+	"\x11assigned_replicas\x18\x01 \x01(\x05R\x10assignedReplicas\x12%\n" +
+	"\x0eadded_replicas\x18\x02 \x01(\x05R\raddedReplicas\x12%\n" +
+	"\x0eignored_answer\x18\x03 \x01(\bR\rignoredAnswerBCZAgithub.com/headroom-k8s/headroom/api/headroom/v1alpha1;headroompbb\x06proto3"
 
 var (
 	file_headroom_v1alpha1_estimate_proto_rawDescOnce sync.Once
@@ -1097,7 +1215,7 @@ func file_headroom_v1alpha1_estimate_proto_rawDescGZIP() []byte {
 	return file_headroom_v1alpha1_estimate_proto_rawDescData
 }
 
-var file_headroom_v1alpha1_estimate_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_headroom_v1alpha1_estimate_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_headroom_v1alpha1_estimate_proto_goTypes = []any{
 	(*EstimateRequest)(nil),             // 0: headroom.v1alpha1.EstimateRequest
 	(*EstimateResponse)(nil),            // 1: headroom.v1alpha1.EstimateResponse
@@ -1111,43 +1229,45 @@ var file_headroom_v1alpha1_estimate_proto_goTypes = []any{
 	(*ListRecentEstimatesRequest)(nil),  // 9: headroom.v1alpha1.ListRecentEstimatesRequest
 	(*ListRecentEstimatesResponse)(nil), // 10: headroom.v1alpha1.ListRecentEstimatesResponse
 	(*RecentEstimate)(nil),              // 11: headroom.v1alpha1.RecentEstimate
-	nil,                                 // 12: headroom.v1alpha1.EstimateResponse.RequestsEntry
-	nil,                                 // 13: headroom.v1alpha1.PodSet.RequestsEntry
-	(*Workload)(nil),                    // 14: headroom.v1alpha1.Workload
-	(*WorkloadReference)(nil),           // 15: headroom.v1alpha1.WorkloadReference
-	(*Hold)(nil),                        // 16: headroom.v1alpha1.Hold
-	(*Freshness)(nil),                   // 17: headroom.v1alpha1.Freshness
-	(*Taint)(nil),                       // 18: headroom.v1alpha1.Taint
-	(*timestamppb.Timestamp)(nil),       // 19: google.protobuf.Timestamp
+	(*Decision)(nil),                    // 12: headroom.v1alpha1.Decision
+	nil,                                 // 13: headroom.v1alpha1.EstimateResponse.RequestsEntry
+	nil,                                 // 14: headroom.v1alpha1.PodSet.RequestsEntry
+	(*Workload)(nil),                    // 15: headroom.v1alpha1.Workload
+	(*WorkloadReference)(nil),           // 16: headroom.v1alpha1.WorkloadReference
+	(*Hold)(nil),                        // 17: headroom.v1alpha1.Hold
+	(*Freshness)(nil),                   // 18: headroom.v1alpha1.Freshness
+	(*Taint)(nil),                       // 19: headroom.v1alpha1.Taint
+	(*timestamppb.Timestamp)(nil),       // 20: google.protobuf.Timestamp
 }
 var file_headroom_v1alpha1_estimate_proto_depIdxs = []int32{
-	14, // 0: headroom.v1alpha1.EstimateRequest.workload:type_name -> headroom.v1alpha1.Workload
-	15, // 1: headroom.v1alpha1.EstimateResponse.workload:type_name -> headroom.v1alpha1.WorkloadReference
-	12, // 2: headroom.v1alpha1.EstimateResponse.requests:type_name -> headroom.v1alpha1.EstimateResponse.RequestsEntry
+	15, // 0: headroom.v1alpha1.EstimateRequest.workload:type_name -> headroom.v1alpha1.Workload
+	16, // 1: headroom.v1alpha1.EstimateResponse.workload:type_name -> headroom.v1alpha1.WorkloadReference
+	13, // 2: headroom.v1alpha1.EstimateResponse.requests:type_name -> headroom.v1alpha1.EstimateResponse.RequestsEntry
 	4,  // 3: headroom.v1alpha1.EstimateResponse.limit:type_name -> headroom.v1alpha1.Limit
 	5,  // 4: headroom.v1alpha1.EstimateResponse.ceilings:type_name -> headroom.v1alpha1.Ceiling
 	6,  // 5: headroom.v1alpha1.EstimateResponse.exclusions:type_name -> headroom.v1alpha1.Exclusion
 	7,  // 6: headroom.v1alpha1.EstimateResponse.partitions:type_name -> headroom.v1alpha1.PartitionReplicas
-	16, // 7: headroom.v1alpha1.EstimateResponse.holds:type_name -> headroom.v1alpha1.Hold
+	17, // 7: headroom.v1alpha1.EstimateResponse.holds:type_name -> headroom.v1alpha1.Hold
 	8,  // 8: headroom.v1alpha1.EstimateResponse.notes:type_name -> headroom.v1alpha1.Note
-	17, // 9: headroom.v1alpha1.EstimateResponse.freshness:type_name -> headroom.v1alpha1.Freshness
+	18, // 9: headroom.v1alpha1.EstimateResponse.freshness:type_name -> headroom.v1alpha1.Freshness
 	3,  // 10: headroom.v1alpha1.EstimateResponse.pod_sets:type_name -> headroom.v1alpha1.PodSet
 	2,  // 11: headroom.v1alpha1.EstimateResponse.caveats:type_name -> headroom.v1alpha1.Caveat
-	13, // 12: headroom.v1alpha1.PodSet.requests:type_name -> headroom.v1alpha1.PodSet.RequestsEntry
+	14, // 12: headroom.v1alpha1.PodSet.requests:type_name -> headroom.v1alpha1.PodSet.RequestsEntry
 	4,  // 13: headroom.v1alpha1.Ceiling.limit:type_name -> headroom.v1alpha1.Limit
 	4,  // 14: headroom.v1alpha1.Exclusion.limit:type_name -> headroom.v1alpha1.Limit
-	18, // 15: headroom.v1alpha1.PartitionReplicas.taints:type_name -> headroom.v1alpha1.Taint
+	19, // 15: headroom.v1alpha1.PartitionReplicas.taints:type_name -> headroom.v1alpha1.Taint
 	11, // 16: headroom.v1alpha1.ListRecentEstimatesResponse.estimates:type_name -> headroom.v1alpha1.RecentEstimate
-	19, // 17: headroom.v1alpha1.RecentEstimate.time:type_name -> google.protobuf.Timestamp
-	15, // 18: headroom.v1alpha1.RecentEstimate.workload:type_name -> headroom.v1alpha1.WorkloadReference
+	20, // 17: headroom.v1alpha1.RecentEstimate.time:type_name -> google.protobuf.Timestamp
+	16, // 18: headroom.v1alpha1.RecentEstimate.workload:type_name -> headroom.v1alpha1.WorkloadReference
 	4,  // 19: headroom.v1alpha1.RecentEstimate.limit:type_name -> headroom.v1alpha1.Limit
-	17, // 20: headroom.v1alpha1.RecentEstimate.freshness:type_name -> headroom.v1alpha1.Freshness
+	18, // 20: headroom.v1alpha1.RecentEstimate.freshness:type_name -> headroom.v1alpha1.Freshness
 	2,  // 21: headroom.v1alpha1.RecentEstimate.caveats:type_name -> headroom.v1alpha1.Caveat
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	12, // 22: headroom.v1alpha1.RecentEstimate.decision:type_name -> headroom.v1alpha1.Decision
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1alpha1_estimate_proto_init() }
@@ -1165,7 +1285,7 @@ func file_headroom_v1alpha1_estimate_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1alpha1_estimate_proto_rawDesc), len(file_headroom_v1alpha1_estimate_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -27,7 +27,7 @@ type Freshness struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Time since the API server last confirmed the snapshot. Zero for a dump.
 	Age *durationpb.Duration `protobuf:"bytes,1,opt,name=age,proto3" json:"age,omitempty"`
-	// The age is past --max-staleness: Karmada is told -1 and new reservations are refused.
+	// The age is past --max-staleness: Karmada is told -1, or 0 for a lost cluster, and new reservations are refused.
 	Stale         bool `protobuf:"varint,2,opt,name=stale,proto3" json:"stale,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

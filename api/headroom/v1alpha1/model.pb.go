@@ -34,7 +34,9 @@ type GetResourceModelRequest struct {
 	// The tolerations of the workload that the merged model is for.
 	Tolerations []*Toleration `protobuf:"bytes,4,rep,name=tolerations,proto3" json:"tolerations,omitempty"`
 	// That workload's node selector, in kubectl's syntax.
-	NodeSelector  string `protobuf:"bytes,5,opt,name=node_selector,json=nodeSelector,proto3" json:"node_selector,omitempty"`
+	NodeSelector string `protobuf:"bytes,5,opt,name=node_selector,json=nodeSelector,proto3" json:"node_selector,omitempty"`
+	// The cluster. It is needed only if the server has several.
+	Cluster       string `protobuf:"bytes,6,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -104,6 +106,13 @@ func (x *GetResourceModelRequest) GetNodeSelector() string {
 	return ""
 }
 
+func (x *GetResourceModelRequest) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
 // One page of partitions, the untainted one first.
 type GetResourceModelResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -118,7 +127,9 @@ type GetResourceModelResponse struct {
 	// The grades that nodes were counted in.
 	Grades []*Grade `protobuf:"bytes,5,rep,name=grades,proto3" json:"grades,omitempty"`
 	// How current the model is.
-	Freshness     *Freshness `protobuf:"bytes,6,opt,name=freshness,proto3" json:"freshness,omitempty"`
+	Freshness *Freshness `protobuf:"bytes,6,opt,name=freshness,proto3" json:"freshness,omitempty"`
+	// The cluster, if the server knows its name.
+	Cluster       string `protobuf:"bytes,7,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -193,6 +204,13 @@ func (x *GetResourceModelResponse) GetFreshness() *Freshness {
 		return x.Freshness
 	}
 	return nil
+}
+
+func (x *GetResourceModelResponse) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
 }
 
 // The nodes that share one set of hard taints.
@@ -447,14 +465,15 @@ var File_headroom_v1alpha1_model_proto protoreflect.FileDescriptor
 
 const file_headroom_v1alpha1_model_proto_rawDesc = "" +
 	"\n" +
-	"\x1dheadroom/v1alpha1/model.proto\x12\x11headroom.v1alpha1\x1a\x1bbuf/validate/validate.proto\x1a!headroom/v1alpha1/freshness.proto\x1a headroom/v1alpha1/workload.proto\"\xa0\x02\n" +
+	"\x1dheadroom/v1alpha1/model.proto\x12\x11headroom.v1alpha1\x1a\x1bbuf/validate/validate.proto\x1a!headroom/v1alpha1/freshness.proto\x1a headroom/v1alpha1/workload.proto\"\xc4\x02\n" +
 	"\x17GetResourceModelRequest\x12$\n" +
 	"\tpage_size\x18\x01 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\bpageSize\x12'\n" +
 	"\n" +
 	"page_token\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80 R\tpageToken\x12:\n" +
 	"\x06grades\x18\x03 \x03(\v2\x18.headroom.v1alpha1.GradeB\b\xbaH\x05\x92\x01\x02\x10@R\x06grades\x12J\n" +
 	"\vtolerations\x18\x04 \x03(\v2\x1d.headroom.v1alpha1.TolerationB\t\xbaH\x06\x92\x01\x03\x10\x80\x02R\vtolerations\x12.\n" +
-	"\rnode_selector\x18\x05 \x01(\tB\t\xbaH\x06r\x04\x18\x80\x80\x01R\fnodeSelector\"\xd3\x02\n" +
+	"\rnode_selector\x18\x05 \x01(\tB\t\xbaH\x06r\x04\x18\x80\x80\x01R\fnodeSelector\x12\"\n" +
+	"\acluster\x18\x06 \x01(\tB\b\xbaH\x05r\x03\x18\xfd\x01R\acluster\"\xed\x02\n" +
 	"\x18GetResourceModelResponse\x12<\n" +
 	"\n" +
 	"partitions\x18\x01 \x03(\v2\x1c.headroom.v1alpha1.PartitionR\n" +
@@ -463,7 +482,8 @@ const file_headroom_v1alpha1_model_proto_rawDesc = "" +
 	"\x10total_partitions\x18\x03 \x01(\x05R\x0ftotalPartitions\x128\n" +
 	"\x06merged\x18\x04 \x01(\v2 .headroom.v1alpha1.ResourceModelR\x06merged\x120\n" +
 	"\x06grades\x18\x05 \x03(\v2\x18.headroom.v1alpha1.GradeR\x06grades\x12:\n" +
-	"\tfreshness\x18\x06 \x01(\v2\x1c.headroom.v1alpha1.FreshnessR\tfreshness\"u\n" +
+	"\tfreshness\x18\x06 \x01(\v2\x1c.headroom.v1alpha1.FreshnessR\tfreshness\x12\x18\n" +
+	"\acluster\x18\a \x01(\tR\acluster\"u\n" +
 	"\tPartition\x120\n" +
 	"\x06taints\x18\x01 \x03(\v2\x18.headroom.v1alpha1.TaintR\x06taints\x126\n" +
 	"\x05model\x18\x02 \x01(\v2 .headroom.v1alpha1.ResourceModelR\x05model\"\x8d\x01\n" +

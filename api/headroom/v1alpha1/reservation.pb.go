@@ -145,7 +145,9 @@ type ReserveRequest struct {
 	// How long the room is kept: from one second to seven days. The server's --hold-ttl if unset.
 	Ttl *durationpb.Duration `protobuf:"bytes,4,opt,name=ttl,proto3" json:"ttl,omitempty"`
 	// The workload whose new pods consume the reservation, if not the one that is named above.
-	Consumer      *WorkloadReference `protobuf:"bytes,5,opt,name=consumer,proto3" json:"consumer,omitempty"`
+	Consumer *WorkloadReference `protobuf:"bytes,5,opt,name=consumer,proto3" json:"consumer,omitempty"`
+	// The cluster. It is needed only if the server has several.
+	Cluster       string `protobuf:"bytes,6,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -215,11 +217,20 @@ func (x *ReserveRequest) GetConsumer() *WorkloadReference {
 	return nil
 }
 
+func (x *ReserveRequest) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
 // The grant.
 type ReserveResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The reservation as stored.
-	Reservation   *Reservation `protobuf:"bytes,1,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	Reservation *Reservation `protobuf:"bytes,1,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	// The cluster, if the server knows its name.
+	Cluster       string `protobuf:"bytes,2,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -259,6 +270,13 @@ func (x *ReserveResponse) GetReservation() *Reservation {
 		return x.Reservation
 	}
 	return nil
+}
+
+func (x *ReserveResponse) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
 }
 
 // The detail of a refused Reserve call.
@@ -320,7 +338,9 @@ func (x *ReservationRefusal) GetLimit() *Limit {
 type ReleaseRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The reservation.
-	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The cluster. It is needed only if the server has several.
+	Cluster       string `protobuf:"bytes,2,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -362,11 +382,20 @@ func (x *ReleaseRequest) GetName() string {
 	return ""
 }
 
+func (x *ReleaseRequest) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
 // The outcome of a release.
 type ReleaseResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// False if there was no such reservation.
-	Released      bool `protobuf:"varint,1,opt,name=released,proto3" json:"released,omitempty"`
+	Released bool `protobuf:"varint,1,opt,name=released,proto3" json:"released,omitempty"`
+	// The cluster, if the server knows its name.
+	Cluster       string `protobuf:"bytes,2,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -408,13 +437,22 @@ func (x *ReleaseResponse) GetReleased() bool {
 	return false
 }
 
+func (x *ReleaseResponse) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
 // Asks for the granted reservations.
 type ListReservationsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The most entries to return: 100 if unset, and never more than 1,000.
 	PageSize int32 `protobuf:"varint,1,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The next_page_token of the previous page.
-	PageToken     string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageToken string `protobuf:"bytes,2,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// The cluster. It is needed only if the server has several.
+	Cluster       string `protobuf:"bytes,3,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -463,6 +501,13 @@ func (x *ListReservationsRequest) GetPageToken() string {
 	return ""
 }
 
+func (x *ListReservationsRequest) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
 // One page of reservations.
 type ListReservationsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -470,6 +515,8 @@ type ListReservationsResponse struct {
 	Reservations []*Reservation `protobuf:"bytes,1,rep,name=reservations,proto3" json:"reservations,omitempty"`
 	// Pass this as page_token for the next page. Empty on the last.
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	// The cluster, if the server knows its name.
+	Cluster       string `protobuf:"bytes,3,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -518,6 +565,13 @@ func (x *ListReservationsResponse) GetNextPageToken() string {
 	return ""
 }
 
+func (x *ListReservationsResponse) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
 var File_headroom_v1alpha1_reservation_proto protoreflect.FileDescriptor
 
 const file_headroom_v1alpha1_reservation_proto_rawDesc = "" +
@@ -536,30 +590,36 @@ const file_headroom_v1alpha1_reservation_proto_rawDesc = "" +
 	"expireTime\x1a;\n" +
 	"\rRequestsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xdd\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x81\x03\n" +
 	"\x0eReserveRequest\x12`\n" +
 	"\x04name\x18\x01 \x01(\tBL\xbaHIrG\x18\xfd\x012B^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$R\x04name\x12?\n" +
 	"\bworkload\x18\x02 \x01(\v2\x1b.headroom.v1alpha1.WorkloadB\x06\xbaH\x03\xc8\x01\x01R\bworkload\x12'\n" +
 	"\breplicas\x18\x03 \x01(\x05B\v\xbaH\b\x1a\x06\x18\xc0\x84=(\x01R\breplicas\x12=\n" +
 	"\x03ttl\x18\x04 \x01(\v2\x19.google.protobuf.DurationB\x10\xbaH\r\xaa\x01\n" +
 	"\"\x04\b\x80\xf5$2\x02\b\x01R\x03ttl\x12@\n" +
-	"\bconsumer\x18\x05 \x01(\v2$.headroom.v1alpha1.WorkloadReferenceR\bconsumer\"S\n" +
+	"\bconsumer\x18\x05 \x01(\v2$.headroom.v1alpha1.WorkloadReferenceR\bconsumer\x12\"\n" +
+	"\acluster\x18\x06 \x01(\tB\b\xbaH\x05r\x03\x18\xfd\x01R\acluster\"m\n" +
 	"\x0fReserveResponse\x12@\n" +
-	"\vreservation\x18\x01 \x01(\v2\x1e.headroom.v1alpha1.ReservationR\vreservation\"g\n" +
+	"\vreservation\x18\x01 \x01(\v2\x1e.headroom.v1alpha1.ReservationR\vreservation\x12\x18\n" +
+	"\acluster\x18\x02 \x01(\tR\acluster\"g\n" +
 	"\x12ReservationRefusal\x12!\n" +
 	"\fmax_replicas\x18\x01 \x01(\x05R\vmaxReplicas\x12.\n" +
-	"\x05limit\x18\x02 \x01(\v2\x18.headroom.v1alpha1.LimitR\x05limit\"r\n" +
+	"\x05limit\x18\x02 \x01(\v2\x18.headroom.v1alpha1.LimitR\x05limit\"\x96\x01\n" +
 	"\x0eReleaseRequest\x12`\n" +
-	"\x04name\x18\x01 \x01(\tBL\xbaHIrG\x18\xfd\x012B^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$R\x04name\"-\n" +
+	"\x04name\x18\x01 \x01(\tBL\xbaHIrG\x18\xfd\x012B^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$R\x04name\x12\"\n" +
+	"\acluster\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\xfd\x01R\acluster\"G\n" +
 	"\x0fReleaseResponse\x12\x1a\n" +
-	"\breleased\x18\x01 \x01(\bR\breleased\"h\n" +
+	"\breleased\x18\x01 \x01(\bR\breleased\x12\x18\n" +
+	"\acluster\x18\x02 \x01(\tR\acluster\"\x8c\x01\n" +
 	"\x17ListReservationsRequest\x12$\n" +
 	"\tpage_size\x18\x01 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\bpageSize\x12'\n" +
 	"\n" +
-	"page_token\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80 R\tpageToken\"\x86\x01\n" +
+	"page_token\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80 R\tpageToken\x12\"\n" +
+	"\acluster\x18\x03 \x01(\tB\b\xbaH\x05r\x03\x18\xfd\x01R\acluster\"\xa0\x01\n" +
 	"\x18ListReservationsResponse\x12B\n" +
 	"\freservations\x18\x01 \x03(\v2\x1e.headroom.v1alpha1.ReservationR\freservations\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageTokenBCZAgithub.com/headroom-k8s/headroom/api/headroom/v1alpha1;headroompbb\x06proto3"
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x18\n" +
+	"\acluster\x18\x03 \x01(\tR\aclusterBCZAgithub.com/headroom-k8s/headroom/api/headroom/v1alpha1;headroompbb\x06proto3"
 
 var (
 	file_headroom_v1alpha1_reservation_proto_rawDescOnce sync.Once

@@ -40,7 +40,7 @@ func (c *creation) missing(kind, resource, name string) error {
 	switch {
 	case !c.reads(resource):
 		c.noteUnread(kind, name)
-	case !c.awaits(kind + " " + name):
+	case !c.Grace.ClaimMayCome(resource, c.Namespace, name) || !c.awaits(kind+" "+name):
 		return fmt.Errorf("%s %s does not exist", kind, name)
 	}
 	return nil

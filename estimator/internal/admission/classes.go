@@ -41,6 +41,8 @@ func (c *creation) lacks(kind, resource, name string, arriving, absent bool) err
 		return nil
 	case arriving:
 		c.note("arriving", "The cluster has no %s %s. The control plane has one, which is taken to arrive.", kind, name)
+	case absent && c.Grace.ClassMayCome(resource, name):
+		c.onGrace = true
 	case absent:
 		return fmt.Errorf("%s %s does not exist", kind, name)
 	default:

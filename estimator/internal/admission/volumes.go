@@ -156,14 +156,16 @@ func (c *creation) classMayBeThere(claim *corev1.PersistentVolumeClaim) bool {
 		return false // it asks for none
 	case !c.reads("storageclasses"):
 		return true
-	case c.Classes.StorageMayCome == nil || !c.Classes.StorageMayCome(name):
-		return false
-	case name == "":
-		c.caveats.Add(caveat.Arriving, "default StorageClass")
-	default:
-		c.caveats.Add(caveat.Arriving, "StorageClass "+name)
 	}
-	return true
+	what := "StorageClass " + name
+	if name == "" {
+		what = "default StorageClass"
+	}
+	if c.Classes.StorageMayCome != nil && c.Classes.StorageMayCome(name) {
+		c.caveats.Add(caveat.Arriving, what)
+		return true
+	}
+	return c.Grace.ClassMayCome("storageclasses", name) && c.awaits(what)
 }
 
 // reads gives a caveat if it reports false.

@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/headroom-k8s/headroom/internal/contain"
+
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/lru"
@@ -186,7 +188,7 @@ func (r *Runner) Run(ctx context.Context) {
 	defer workers.Wait()
 	for _, l := range []lane{r.questions, r.holds} {
 		for range l.workers {
-			workers.Go(func() { r.work(ctx, l) })
+			workers.Go(contain.Guarded(ctx, func() { r.work(ctx, l) }))
 		}
 	}
 }

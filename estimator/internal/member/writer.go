@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/headroom-k8s/headroom/internal/contain"
+
 	"github.com/headroom-k8s/headroom/estimator/internal/holds"
 	"github.com/headroom-k8s/headroom/estimator/internal/placement"
 	"github.com/headroom-k8s/headroom/snapshot"
@@ -96,6 +98,7 @@ func (w *writer) state(view snapshot.View) *State {
 func (w *writer) run(ctx context.Context) {
 	var watching sync.WaitGroup
 	defer watching.Wait()
+	defer contain.Panic(ctx) // which ends the watches
 	watching.Go(func() { w.turn.Watch(ctx) })
 
 	for !w.synced() && ctx.Err() == nil {

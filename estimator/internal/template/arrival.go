@@ -1,7 +1,14 @@
 package template
 
 import (
+	"iter"
+	"slices"
 	"time"
+
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/informers"
+	volumeutil "k8s.io/kubernetes/pkg/volume/util"
 
 	fwk "k8s.io/kube-scheduler/framework"
 
@@ -14,13 +21,62 @@ type Grace struct {
 	// PartnerElsewhere reports that all the workloads whose pods match are assigned to other clusters only.
 	// Given nil for the labels, matches judges the namespace alone.
 	PartnerElsewhere func(matches func(namespace string, labels map[string]string) bool) bool
+
+	peers iter.Seq[*snapshot.Snapshot] // may be nil
+}
+
+// ClaimMayCome is for a claim that neither the member nor the control plane has. One that another member
+// has was made there, and Karmada will not bring it. A nil Grace awaits nothing.
+func (g *Grace) ClaimMayCome(resource, namespace, name string) bool {
+	return g != nil && !g.inSomeMember(resource, namespace, name)
+}
+
+// ClassMayCome is like ClaimMayCome, for a class, or with no name for the default StorageClass. It takes a
+// fleet to tell a class that is late from one that this member will never have.
+func (g *Grace) ClassMayCome(resource, name string) bool {
+	return g != nil && g.peers != nil && !g.inSomeMember(resource, "", name)
+}
+
+func (g *Grace) inSomeMember(resource, namespace, name string) bool {
+	if g.peers == nil {
+		return false
+	}
+	for member := range g.peers {
+		if has(member.Objects(), resource, namespace, name) {
+			return true
+		}
+	}
+	return false
+}
+
+func has(objects informers.SharedInformerFactory, resource, namespace, name string) bool {
+	var missing error
+	switch resource {
+	case "persistentvolumeclaims":
+		_, missing = objects.Core().V1().PersistentVolumeClaims().Lister().PersistentVolumeClaims(namespace).Get(name)
+	case "resourceclaims":
+		_, missing = objects.Resource().V1().ResourceClaims().Lister().ResourceClaims(namespace).Get(name)
+	case "resourceclaimtemplates":
+		_, missing = objects.Resource().V1().ResourceClaimTemplates().Lister().ResourceClaimTemplates(namespace).Get(name)
+	case "priorityclasses":
+		_, missing = objects.Scheduling().V1().PriorityClasses().Lister().Get(name)
+	case "runtimeclasses":
+		_, missing = objects.Node().V1().RuntimeClasses().Lister().Get(name)
+	case "storageclasses":
+		classes, _ := objects.Storage().V1().StorageClasses().Lister().List(labels.Everything()) // a lister never fails
+		return slices.ContainsFunc(classes, func(c *storagev1.StorageClass) bool {
+			return c.Name == name || name == "" && volumeutil.IsDefaultAnnotation(c.ObjectMeta)
+		})
+	}
+	return missing == nil
 }
 
 // AllowGrace gives a workload's template a Grace, if the pod needs something that may come late.
 func (r Resolver) AllowGrace(view snapshot.View, ref snapshot.Ref, t *Template) {
 	spec := &t.Pod.Spec
 	needs := len(spec.Volumes) + len(spec.ResourceClaims) + len(fwk.GetPodAffinityTerms(spec.Affinity))
-	if r.ArrivalGrace > 0 && needs > 0 {
+	namesClass := spec.PriorityClassName != "" || spec.RuntimeClassName != nil
+	if r.ArrivalGrace > 0 && (needs > 0 || namesClass && r.Peers != nil) {
 		t.Grace = r.graceFor(view, ref)
 	}
 }
@@ -28,7 +84,7 @@ func (r Resolver) AllowGrace(view snapshot.View, ref snapshot.Ref, t *Template) 
 // graceFor is nil unless a workload is young, and does not run yet.
 func (r Resolver) graceFor(view snapshot.View, ref snapshot.Ref) *Grace {
 	w := view.Workload(ref)
-	grace := &Grace{PartnerElsewhere: func(func(string, map[string]string) bool) bool { return false }}
+	grace := &Grace{PartnerElsewhere: func(func(string, map[string]string) bool) bool { return false }, peers: r.Peers}
 	if r.ControlPlane != nil {
 		if original := r.ControlPlane.Workload(ref); original != nil {
 			w = original

@@ -1,6 +1,7 @@
 package template
 
 import (
+	"iter"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -19,6 +20,8 @@ type Resolver struct {
 	RequestsOnly bool
 	// ArrivalGrace is how long a new workload has a Grace.
 	ArrivalGrace time.Duration
+	// Peers yields the fleet's members. It is nil for a member on its own.
+	Peers iter.Seq[*snapshot.Snapshot]
 	// Storage has the member's claims. It may be nil.
 	Storage *storage.Catalog
 }

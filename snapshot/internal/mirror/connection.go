@@ -1,6 +1,6 @@
 // Package mirror keeps a compact copy of an API resource current. It is client-go's reflector with
-// two additions: objects are trimmed as they come off the wire, and every watch is short, so that
-// its orderly end proves that a quiet cluster is not a silent connection.
+// two additions: objects are trimmed as they come off the wire, and the watches that matter most
+// are short, so that their orderly end proves that a quiet cluster is not a silent connection.
 package mirror
 
 import (
@@ -33,11 +33,10 @@ type Connection struct {
 	listing   atomic.Int64 // the same for an object of some mirror's first list
 	resets    atomic.Int64
 
-	failure    atomic.Pointer[error]
 	complaints rate.Sometimes
 }
 
-// Connect prepares a connection, and dials nothing yet. Watches are renewed often enough to tell
+// Connect prepares a connection, and dials nothing yet. Vital watches are renewed often enough to tell
 // within maxStaleness that it has gone silent.
 func Connect(name string, config *rest.Config, maxStaleness time.Duration) (*Connection, error) {
 	c := &Connection{
@@ -112,14 +111,6 @@ func (c *Connection) clientOf(gv schema.GroupVersion, config *rest.Config) (rest
 func (c *Connection) Listing(within time.Duration) bool {
 	last := time.Duration(c.listing.Load())
 	return last > 0 && time.Since(epoch)-last < within
-}
-
-// Failure is the latest error from the API server, if there has been one.
-func (c *Connection) Failure() error {
-	if err := c.failure.Load(); err != nil {
-		return *err
-	}
-	return nil
 }
 
 // resetIfSilent follows a watch that is overdue. Requests would otherwise queue on a dead HTTP/2

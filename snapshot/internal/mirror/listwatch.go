@@ -2,7 +2,12 @@ package mirror
 
 import (
 	"context"
+	"errors"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/headroom-k8s/headroom/internal/contain"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
@@ -21,7 +26,11 @@ const (
 	listTimeout = time.Minute
 	// watchGrace is how long past its end a watch may stay open before it counts as dead.
 	watchGrace = 5 * time.Second
+	// quietBeats is the least number of heartbeats that a watch lasts if it is not vital.
+	quietBeats = 20
 )
+
+var errSilent = errors.New("the API server does not answer")
 
 // list serves API servers that cannot stream a list. It trims page by page, where the reflector
 // would hold every whole object at once.
@@ -65,11 +74,20 @@ func (m *Mirror) listRequest(ctx context.Context, options metav1.ListOptions) (*
 	return request.SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion), nil
 }
 
-// watch opens a watch that ends after one heartbeat, or a streamed list.
+// watchLength differs from watch to watch, so that a fleet's are not all renewed at once.
+func (m *Mirror) watchLength() time.Duration {
+	if m.Vital {
+		return m.connection.heartbeat
+	}
+	return wait.Jitter(quietBeats*m.connection.heartbeat, 1).Truncate(time.Second)
+}
+
+// watch opens a watch that ends at a set time, or a streamed list.
 func (m *Mirror) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	r := &relay{mirror: m, listing: ptr.Deref(options.SendInitialEvents, false), events: make(chan watch.Event, 64)}
 	if !r.listing {
-		options.TimeoutSeconds = new(int64(m.connection.heartbeat.Seconds()))
+		r.length = m.watchLength()
+		options.TimeoutSeconds = new(int64(r.length.Seconds()))
 	}
 	options.Watch = true
 	request, err := m.listRequest(ctx, options)
@@ -78,7 +96,10 @@ func (m *Mirror) watch(ctx context.Context, options metav1.ListOptions) (watch.I
 	}
 	ctx, r.stop = context.WithCancel(ctx)
 	r.watchdog = time.AfterFunc(r.timeout(), func() {
-		m.connection.resetIfSilent()
+		if m.Vital {
+			m.failure.Store(&errSilent)
+			m.connection.resetIfSilent()
+		}
 		r.stop()
 	})
 	source, err := request.Watch(ctx)
@@ -97,7 +118,8 @@ func (m *Mirror) watch(ctx context.Context, options metav1.ListOptions) (watch.I
 // relay passes a watch's events on, trimmed.
 type relay struct {
 	mirror   *Mirror
-	listing  bool // a streamed list, not a watch
+	listing  bool          // a streamed list, not a watch
+	length   time.Duration // of a watch
 	events   chan watch.Event
 	watchdog *time.Timer
 	stop     context.CancelFunc
@@ -111,13 +133,14 @@ func (r *relay) timeout() time.Duration {
 	if r.listing {
 		return listTimeout
 	}
-	return r.mirror.connection.heartbeat + watchGrace
+	return r.length + watchGrace
 }
 
 func (r *relay) run(ctx context.Context, source watch.Interface) {
 	defer close(r.events)
 	defer source.Stop()
 	defer r.watchdog.Stop()
+	defer contain.Panic(ctx)
 	connection := r.mirror.connection
 	opened := time.Now()
 	resets := connection.resets.Load()
@@ -133,7 +156,7 @@ func (r *relay) run(ctx context.Context, source watch.Interface) {
 		switch {
 		case !open:
 			// A broken stream also just closes, but not at the time that we asked for.
-			if timed && time.Since(opened) > connection.heartbeat/2 && connection.resets.Load() == resets {
+			if timed && time.Since(opened) > r.length/2 && connection.resets.Load() == resets {
 				r.mirror.confirm()
 			}
 			return

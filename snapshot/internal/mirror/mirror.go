@@ -28,8 +28,11 @@ const (
 )
 
 const (
-	retryFailed  = time.Second
-	retryMissing = 10 * time.Second
+	retryFailed = time.Second
+	// retryMissing is the longest pause before a missing resource is tried again.
+	retryMissing = time.Minute
+	// refusalGrace is how long a resource that was in use may be refused before it counts as missing.
+	refusalGrace = 10 * time.Second
 )
 
 // epoch lets a monotonic time fit in one word.
@@ -44,6 +47,9 @@ type Mirror struct {
 	// Loss completes the log line for a missing resource, by saying what is turned off.
 	// If it is empty the resource is required, and its store is kept when access is lost.
 	Loss string
+	// Vital has the watch renewed at every heartbeat, which keeps Age low and finds a silent connection for
+	// all mirrors. It is set for a required resource.
+	Vital bool
 
 	connection *Connection
 	endpoint   atomic.Pointer[endpoint] // nil until the kind has been looked up
@@ -56,6 +62,9 @@ type Mirror struct {
 	state      atomic.Int32
 	confirmed  atomic.Int64 // nanoseconds after epoch
 	received   atomic.Int64
+	failure    atomic.Pointer[error] // nil once the API server has been heard again
+	// refusedSince belongs to Run. It is when the present run of refusals began.
+	refusedSince time.Time
 }
 
 // New returns a mirror that does nothing until it is run.
@@ -66,7 +75,8 @@ func New[T any](c *Connection, client rest.Interface, resource, loss string, sto
 }
 
 func newMirror[T any](c *Connection, resource, loss string, store Store[T]) *Mirror {
-	m := &Mirror{Resource: resource, Loss: loss, connection: c, wake: make(chan struct{})}
+	m := &Mirror{Resource: resource, Loss: loss, Vital: loss == "", connection: c, wake: make(chan struct{})}
+	m.confirm() // its age counts from here
 	m.store = reflected[T]{m, store}
 	m.clear = func() { store.Replace(nil, "") }
 	m.trim = func(object runtime.Object) runtime.Object {
@@ -112,7 +122,18 @@ func (m *Mirror) Wake() {
 // Received counts the objects read so far.
 func (m *Mirror) Received() int { return int(m.received.Load()) }
 
-func (m *Mirror) confirm() { m.confirmed.Store(int64(time.Since(epoch))) }
+// Failure is why the store is not being confirmed, or nil.
+func (m *Mirror) Failure() error {
+	if err := m.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+func (m *Mirror) confirm() {
+	m.confirmed.Store(int64(time.Since(epoch)))
+	m.failure.Store(nil)
+}
 
 func (m *Mirror) listed() {
 	m.confirm()
@@ -139,9 +160,7 @@ func (m *Mirror) Run(ctx context.Context) {
 		switch err := reflector.ListAndWatchWithContext(klog.NewContext(ctx, quiet)); {
 		case err == nil || ctx.Err() != nil:
 		case m.Loss != "" && (apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || apierrors.IsMethodNotSupported(err)):
-			if !m.lose(err) {
-				pause = retryMissing
-			}
+			pause = m.lose(err)
 		default:
 			m.fail(err)
 		}
@@ -155,22 +174,26 @@ func (m *Mirror) Run(ctx context.Context) {
 
 func (m *Mirror) fail(cause error) {
 	c := m.connection
-	c.failure.Store(&cause)
+	m.failure.Store(&cause)
 	m.state.CompareAndSwap(int32(Waiting), int32(Failing))
 	c.complaints.Do(func() { klog.InfoS("Cannot read from the API server; retrying", "cluster", c.name, "cause", cause) })
 }
 
-// lose records that the resource cannot be read, and reports whether that is worth checking again
-// soon. An API server that has just restarted forbids everything for a moment, so a store that
-// was in use is given up only when the refusal lasts.
-func (m *Mirror) lose(cause error) (retry bool) {
-	if m.State() == Synced && m.Age() < m.connection.heartbeat+retryMissing {
-		return true
+// lose records that the resource cannot be read, and returns how long to wait before checking again. An
+// API server that has just restarted forbids everything for a moment, so a store that was in use is given
+// up only when the refusal lasts.
+func (m *Mirror) lose(cause error) (pause time.Duration) {
+	if time.Since(m.refusedSince) > m.Age() {
+		m.refusedSince = time.Now()
+	}
+	refusedFor := time.Since(m.refusedSince)
+	if m.State() == Synced && refusedFor < refusalGrace {
+		return retryFailed
 	}
 	m.unserved.Store(apierrors.IsNotFound(cause))
 	if m.setState(Missing) != Missing {
 		m.clear()
 		klog.InfoS("API is missing or forbidden: "+m.Loss, "cluster", m.connection.name, "resource", m.Resource, "cause", cause)
 	}
-	return time.Since(epoch) < retryMissing
+	return min(max(refusedFor/2, retryFailed), retryMissing)
 }

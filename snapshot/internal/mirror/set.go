@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/headroom-k8s/headroom/internal/contain"
+
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 )
@@ -33,6 +35,7 @@ func (s *Set) Run(ctx context.Context) {
 	defer running.Wait()
 	start := func(m *Mirror) {
 		running.Go(func() {
+			defer contain.Panic(ctx)
 			if !slices.Contains(s.First, m) {
 				s.awaitFirst(ctx)
 			}

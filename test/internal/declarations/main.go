@@ -148,6 +148,19 @@ func (f *file) declareType(name *types.TypeName) {
 			f.declareFunc("("+f.nameOf(method.Signature().Recv().Type())+")", method)
 		}
 	}
+	f.declarePromoted(named)
+}
+
+// declarePromoted declares the methods that come from an embedded field which is itself left out.
+func (f *file) declarePromoted(named *types.Named) {
+	fields, isStruct := named.Underlying().(*types.Struct)
+	pointer := types.NewPointer(named)
+	for method := range types.NewMethodSet(pointer).Methods() {
+		path := method.Index()
+		if isStruct && len(path) > 1 && !fields.Field(path[0]).Exported() && method.Obj().Exported() {
+			f.declareFunc("("+f.nameOf(pointer)+")", method.Obj().(*types.Func))
+		}
+	}
 }
 
 func (f *file) exportedFields(fields *types.Struct) string {

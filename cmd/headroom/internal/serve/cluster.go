@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/headroom-k8s/headroom/internal/fleet"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
@@ -17,30 +19,56 @@ import (
 	"github.com/headroom-k8s/headroom/snapshot/manifest"
 )
 
-func (o *options) newEstimator(ctx context.Context, stdin io.Reader) (*estimator.Estimator, error) {
+// newFleet returns the members to serve, which without --fleet are one.
+func (o *options) newFleet(ctx context.Context, stdin io.Reader) (*fleet.Fleet, error) {
+	if o.fleet.on {
+		return o.followClusters()
+	}
 	member, err := o.openMember(ctx, stdin)
 	if err != nil {
 		return nil, err
 	}
-	options := estimator.Options{
-		HoldTTL: o.holdTTL, ArrivalGrace: o.arrivalGrace, WorkBudget: o.workBudget, NoTemplates: !o.templates, NoQuota: !o.quota,
-		NoMemberHolds: !o.holding("member"), NoAssumedHolds: !o.holding("assumed"), NoReservations: !o.holding("reservations"),
-		DryRunPods: o.engine.DryRunPods, IgnoredResources: o.engine.IgnoredResources,
-	}
+	options := o.estimatorOptions()
 	if o.karmadaKubeconfig != "" && (o.templates || o.holding("bindings")) {
-		config, err := clientcmd.BuildConfigFromFlags("", o.karmadaKubeconfig)
+		config, err := o.karmadaConfig()
 		if err != nil {
-			return nil, fmt.Errorf("--karmada-kubeconfig: %w", err)
+			return nil, err
 		}
-		options.ControlPlane, err = controlplane.Watch(config, controlplane.Options{
-			Cluster: o.server.ClusterName, Templates: o.templates, Assignments: o.holding("bindings"), MaxStaleness: o.maxStaleness,
-			Kinds: o.engine.Kinds,
-		})
+		options.ControlPlane, err = controlplane.Watch(config, o.controlPlaneOptions())
 		if err != nil {
 			return nil, err
 		}
 	}
-	return estimator.New(member, options), nil
+	return fleet.Of(o.server.ClusterName, estimator.New(member, options)), nil
+}
+
+func (o *options) estimatorOptions() estimator.Options {
+	return estimator.Options{
+		HoldTTL: o.holdTTL, ArrivalGrace: o.arrivalGrace, WorkBudget: o.workBudget, NoTemplates: !o.templates, NoQuota: !o.quota,
+		NoMemberHolds: !o.holding("member"), NoAssumedHolds: !o.holding("assumed"), NoReservations: !o.holding("reservations"),
+		DryRunPods: o.engine.DryRunPods, IgnoredResources: o.engine.IgnoredResources,
+	}
+}
+
+func (o *options) controlPlaneOptions() controlplane.Options {
+	return controlplane.Options{
+		Cluster: o.server.ClusterName, Templates: o.templates, Assignments: o.holding("bindings"), MaxStaleness: o.maxStaleness,
+		Kinds: o.engine.Kinds,
+	}
+}
+
+func (o *options) watchOptions() snapshot.WatchOptions {
+	return snapshot.WatchOptions{
+		Name: o.server.ClusterName, MaxStaleness: o.maxStaleness, SkipQuotas: !o.quota, SkipReservations: !o.holding("reservations"),
+	}
+}
+
+func (o *options) karmadaConfig() (*rest.Config, error) {
+	config, err := clientcmd.BuildConfigFromFlags("", o.karmadaKubeconfig)
+	if err != nil {
+		return nil, fmt.Errorf("--karmada-kubeconfig: %w", err)
+	}
+	return config, nil
 }
 
 func (o *options) openMember(ctx context.Context, stdin io.Reader) (_ *snapshot.Snapshot, err error) {
@@ -53,8 +81,7 @@ func (o *options) openMember(ctx context.Context, stdin io.Reader) (_ *snapshot.
 		cluster.Config.QPS = o.qps
 		cluster.Config.Burst = o.burst
 	}
-	watching := snapshot.WatchOptions{MaxStaleness: o.maxStaleness, SkipQuotas: !o.quota, SkipReservations: !o.holding("reservations")}
-	return open(ctx, cluster, watching, func(int, int) {})
+	return open(ctx, cluster, o.watchOptions(), func(int, int) {})
 }
 
 // open reads a dump, or prepares to follow a live cluster.

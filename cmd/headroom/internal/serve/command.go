@@ -16,7 +16,6 @@ import (
 	"k8s.io/klog/v2"
 
 	karmadapb "github.com/headroom-k8s/headroom/api/karmada"
-	"github.com/headroom-k8s/headroom/estimator"
 	"github.com/headroom-k8s/headroom/server"
 )
 
@@ -25,7 +24,7 @@ func Command() *cobra.Command {
 	o := &options{}
 	cmd := &cobra.Command{
 		Use:   "serve",
-		Short: "Answer Karmada's scheduler for one member cluster",
+		Short: "Answer Karmada's scheduler for one member cluster, or for all",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := o.complete(cmd.Flags()); err != nil {
@@ -42,11 +41,11 @@ func Command() *cobra.Command {
 }
 
 func (o *options) run(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
-	e, err := o.newEstimator(ctx, stdin)
+	f, err := o.newFleet(ctx, stdin)
 	if err != nil {
 		return err
 	}
-	s, err := server.New(e, o.server)
+	s, err := server.NewForFleet(f, o.server)
 	if err != nil {
 		return err
 	}
@@ -60,20 +59,21 @@ func (o *options) run(ctx context.Context, stdin io.Reader, stdout io.Writer) er
 	}
 	defer closeHTTP()
 
-	// The cluster is followed until the last call has been answered.
-	defer follow(context.WithoutCancel(ctx), e)()
-	klog.InfoS("Serving", "cluster", o.server.ClusterName, "address", listener.Addr().String(), "tls", o.server.CertFile != "")
+	// The clusters are followed until the last call has been answered.
+	port := listener.Addr().(*net.TCPAddr).Port
+	defer follow(context.WithoutCancel(ctx), func(ctx context.Context) { f.Run(ctx, port) })()
+	klog.InfoS("Serving", "cluster", o.server.ClusterName, "fleet", o.fleet.on, "address", listener.Addr().String(), "tls", o.server.CertFile != "")
 	if o.demo {
 		printDemoCall(stdout, o.server.ClusterName, listener.Addr())
 	}
 	return s.Serve(ctx, listener)
 }
 
-// follow runs an estimator until the function that it returns is called.
-func follow(ctx context.Context, e *estimator.Estimator) (stop func()) {
+// follow calls run, and ends its context when the function that it returns is called.
+func follow(ctx context.Context, run func(context.Context)) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
-	running.Go(func() { e.Run(ctx) })
+	running.Go(func() { run(ctx) })
 	return func() {
 		cancel()
 		running.Wait()

@@ -58,7 +58,7 @@ func InProcess(
 	serving, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	running.Go(func() { _ = s.Serve(serving, listener) }) // a failure shows in the calls
-	stopFollowing := follow(ctx, e)
+	stopFollowing := follow(ctx, e.Run)
 	closeConn = func() {
 		_ = conn.Close()
 		cancel()

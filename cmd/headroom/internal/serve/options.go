@@ -38,6 +38,7 @@ type options struct {
 	burst                                          int
 	files                                          []string
 	demo                                           bool
+	fleet                                          fleetOptions
 
 	engine                                          cli.Engine
 	templates, quota                                bool
@@ -66,13 +67,14 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&o.files, "from-file", nil, "serve a dump, in a file or a folder, instead of a cluster; repeatable, and - is standard input")
 	flags.BoolVar(&o.demo, "demo", false, "serve a made-up cluster of 5,000 nodes")
 
+	o.fleet.addFlags(flags)
 	flags.BoolVar(&o.templates, "templates", true, "use the workload's whole pod template, not just Karmada's request")
 	o.engine.AddLiveFlags(flags)
 	flags.BoolVar(&o.quota, "quota", true, "cap answers by ResourceQuota")
 	flags.StringSliceVar(&o.holds, "holds", holdSources, "the sources of holds, or none")
 	flags.DurationVar(&o.holdTTL, "hold-ttl", estimator.DefaultHoldTTL, "how long a hold lasts without progress")
 	flags.DurationVar(&o.arrivalGrace, "arrival-grace", time.Minute, "how long a new workload's claims and partners may be late, or 0")
-	flags.DurationVar(&o.workBudget, "work-budget", estimator.DefaultWorkBudget, "how long one estimate may take")
+	flags.DurationVar(&o.workBudget, "work-budget", estimator.DefaultWorkBudget, "how long one estimate may take; 1s with --fleet")
 	flags.DurationVar(&o.maxStaleness, "max-staleness", defaultMaxStaleness, "how long to answer without word from the API server")
 
 	flags.StringVar(&o.grpcHost, "grpc-bind-address", "", "the address for gRPC (default: all, or loopback for --demo and --from-file)")
@@ -115,10 +117,13 @@ func (o *options) holding(source string) bool { return slices.Contains(o.holds, 
 
 // complete checks the flags, and fills in the defaults that depend on others.
 func (o *options) complete(flags *pflag.FlagSet) error {
+	if err := o.completeFleet(flags); err != nil {
+		return err
+	}
 	switch {
 	case o.demo && len(o.files) > 0, o.offline() && o.kubeconfig+o.master+o.context != "":
 		return errors.New("name one cluster: --kubeconfig, --from-file or --demo")
-	case o.server.ClusterName == "" && (!o.offline() || o.karmadaKubeconfig != "" && !o.demo):
+	case o.server.ClusterName == "" && !o.fleet.on && (!o.offline() || o.karmadaKubeconfig != "" && !o.demo):
 		return errors.New("--cluster-name is needed: the member cluster's name in Karmada")
 	case o.holdTTL <= 0 || o.workBudget <= 0 || o.maxStaleness <= 0:
 		return errors.New("--hold-ttl, --work-budget and --max-staleness must be positive")

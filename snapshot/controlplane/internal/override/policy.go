@@ -3,9 +3,11 @@ package override
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -134,11 +136,7 @@ func inOrder(object *unstructured.Unstructured, policies []*Policy, namespaced b
 }
 
 func (p *Policy) apply(object *unstructured.Unstructured, cluster Cluster) (used bool, err error) {
-	rules := p.OverrideRules
-	if len(rules) == 0 {
-		rules = []rule{p.rule}
-	}
-	for _, r := range rules {
+	for _, r := range p.rules() {
 		targeted, err := r.TargetCluster.selects(cluster)
 		if targeted {
 			used = true
@@ -149,4 +147,28 @@ func (p *Policy) apply(object *unstructured.Unstructured, cluster Cluster) (used
 		}
 	}
 	return used, nil
+}
+
+// Selection is a digest of which rules pick a cluster. Clusters with the same one get the same object.
+type Selection [sha256.Size]byte
+
+// SelectionOf takes the policies in any order.
+func SelectionOf(policies []*Policy, cluster Cluster) Selection {
+	var picked []string
+	for _, p := range policies {
+		for i, r := range p.rules() {
+			if targeted, err := r.TargetCluster.selects(cluster); targeted || err != nil {
+				picked = append(picked, fmt.Sprintf("%v %d %t", p, i, targeted))
+			}
+		}
+	}
+	slices.Sort(picked)
+	return sha256.Sum256([]byte(strings.Join(picked, "\n")))
+}
+
+func (p *Policy) rules() []rule {
+	if len(p.OverrideRules) == 0 {
+		return []rule{p.rule}
+	}
+	return p.OverrideRules
 }

@@ -1,0 +1,224 @@
+// Package fleet has the members that one server answers for. It follows Karmada's Clusters, reads each
+// member, and keeps one member's trouble from the others. A server inside a member has a fleet of one.
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+
+	"github.com/headroom-k8s/headroom/estimator"
+	"github.com/headroom-k8s/headroom/snapshot"
+	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+)
+
+// ErrUnknownCluster is a name that the fleet does not have.
+var ErrUnknownCluster = errors.New("this server does not know the cluster")
+
+// Config says which Clusters to serve, and how.
+type Config struct {
+	// Karmada reaches the control plane.
+	Karmada      *rest.Config
+	ControlPlane controlplane.Options
+	// Selector picks the Clusters by their labels.
+	Selector labels.Selector
+	// ViaProxy reaches the members through Karmada's cluster proxy.
+	ViaProxy bool
+	// QPS and Burst limit the lists of each member.
+	QPS   float32
+	Burst int
+	// Watch and Estimator are for every member.
+	Watch     snapshot.WatchOptions
+	Estimator estimator.Options
+	Services  Services
+}
+
+// Fleet is safe for concurrent use.
+type Fleet struct {
+	config Config
+	// plane and kube are nil for a fleet of one.
+	plane *controlplane.Fleet
+	kube  kubernetes.Interface
+	// readers has a place for each member that may be on its first reading.
+	readers chan struct{}
+	// listed says that the members have been brought up to the Clusters at least once.
+	listed  atomic.Bool
+	members atomic.Pointer[map[string]*Member] // the map is never modified
+	// observe is set before the Fleet runs.
+	observe func(m *Member, present bool)
+}
+
+// Of returns a fleet of one member, which may have no name.
+func Of(name string, e *estimator.Estimator) *Fleet {
+	m := &Member{Name: name, maxStaleness: e.Snapshot().MaxStaleness()}
+	if plane := e.ControlPlane(); plane != nil {
+		m.callsNotReady = plane.CallsNotReady
+	}
+	m.setReading(reading{estimator: e, heard: time.Now()})
+	f := &Fleet{}
+	f.members.Store(&map[string]*Member{name: m})
+	return f
+}
+
+// New returns a Fleet that follows Karmada's Clusters while it is Run.
+func New(config Config) (*Fleet, error) {
+	plane, err := controlplane.WatchFleet(config.Karmada, config.ControlPlane)
+	if err != nil {
+		return nil, err
+	}
+	unlimited := rest.CopyConfig(config.Karmada)
+	unlimited.QPS = -1 // each of its callers makes one request at a time
+	unlimited.UserAgent = "headroom"
+	kube, err := kubernetes.NewForConfig(unlimited)
+	if err != nil {
+		return nil, err
+	}
+	f := &Fleet{config: config, plane: plane, kube: kube, readers: make(chan struct{}, concurrentReaders), observe: func(*Member, bool) {}}
+	f.members.Store(&map[string]*Member{})
+	return f, nil
+}
+
+// FollowsClusters is false for a fleet of one.
+func (f *Fleet) FollowsClusters() bool { return f.plane != nil }
+
+// ControlPlane is what the members' views of it have in common.
+type ControlPlane interface {
+	Available() map[string]bool
+	OnDecision(func(controlplane.Decision))
+}
+
+// ControlPlane is nil if none is read.
+func (f *Fleet) ControlPlane() ControlPlane {
+	if f.FollowsClusters() {
+		return f.plane
+	}
+	if plane := f.Members()[0].reading.Load().estimator.ControlPlane(); plane != nil {
+		return plane
+	}
+	return nil
+}
+
+// Observe has a function told of the present members, and of each that joins or leaves. It comes before Run.
+func (f *Fleet) Observe(observe func(m *Member, present bool)) {
+	f.observe = observe
+	for _, m := range f.Members() {
+		observe(m, true)
+	}
+}
+
+// Members are in the order of their names.
+func (f *Fleet) Members() []*Member {
+	return slices.SortedFunc(maps.Values(*f.members.Load()), func(a, b *Member) int { return cmp.Compare(a.Name, b.Name) })
+}
+
+// Failure is why the Clusters cannot be read, or nil.
+func (f *Fleet) Failure() error {
+	if f.FollowsClusters() {
+		return f.plane.Failure()
+	}
+	return nil
+}
+
+// Tried reports that every member has been read, or has had its chance. So it does if the Clusters cannot
+// be read: an answer of -1 harms Karmada far less than a Service without endpoints.
+func (f *Fleet) Tried() bool {
+	if !f.FollowsClusters() {
+		e := f.Members()[0].reading.Load().estimator
+		_, _, failure := e.Snapshot().Progress()
+		return e.Ready() || failure != nil
+	}
+	if _, known := f.plane.Clusters(); !f.plane.Settled() || known && !f.listed.Load() {
+		return false
+	}
+	return !slices.ContainsFunc(f.Members(), func(m *Member) bool { return !m.tried.Load() })
+}
+
+// snapshots yields those of the members that are being read.
+func (f *Fleet) snapshots(yield func(*snapshot.Snapshot) bool) {
+	for _, m := range *f.members.Load() {
+		if e := m.reading.Load().estimator; e != nil && !yield(e.Snapshot()) {
+			return
+		}
+	}
+}
+
+// Run reads the members until ctx ends. port is where the server listens.
+func (f *Fleet) Run(ctx context.Context, port int) {
+	if !f.FollowsClusters() {
+		f.Members()[0].reading.Load().estimator.Run(ctx)
+		return
+	}
+	var running sync.WaitGroup
+	defer running.Wait()
+	publisher := newPublisher(f, port)
+	running.Go(func() { f.plane.Run(ctx) })
+	running.Go(func() { publisher.run(ctx) })
+
+	supervisors := map[string]*supervisor{}
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-f.plane.ClustersChanged():
+		}
+		if clusters, known := f.plane.Clusters(); known {
+			for _, s := range f.follow(clusters, supervisors) {
+				running.Go(s.prepare(ctx))
+			}
+			signal(publisher.changed)
+		}
+	}
+}
+
+// follow brings the members and their supervisors up to the Clusters. It returns the new supervisors.
+func (f *Fleet) follow(clusters []*controlplane.Cluster, supervisors map[string]*supervisor) (joined []*supervisor) {
+	selected := map[string]*controlplane.Cluster{}
+	for _, c := range clusters {
+		if f.selects(c) {
+			selected[c.Name] = c
+		}
+	}
+	for name, s := range supervisors {
+		if c := selected[name]; c == nil || c.UID != s.cluster.Load().UID {
+			klog.InfoS("A cluster has left", "cluster", name)
+			s.stop()
+			delete(supervisors, name)
+			f.observe(s.member, false)
+		}
+	}
+	members := map[string]*Member{}
+	for name, c := range selected {
+		if supervisors[name] == nil {
+			klog.InfoS("A cluster has joined", "cluster", name)
+			supervisors[name] = newSupervisor(f, name)
+			joined = append(joined, supervisors[name])
+			f.observe(supervisors[name].member, true)
+		}
+		supervisors[name].update(c)
+		members[name] = supervisors[name].member
+	}
+	f.members.Store(&members)
+	f.listed.Store(true)
+	return joined
+}
+
+func (f *Fleet) selects(c *controlplane.Cluster) bool {
+	return f.config.Selector.Matches(labels.Set(c.Labels))
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,186 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/utils/ptr"
+
+	"github.com/headroom-k8s/headroom/estimator"
+	"github.com/headroom-k8s/headroom/internal/contain"
+)
+
+const (
+	// maxCalls bounds the calls that one member may have under way, and so what a stuck one can pile up.
+	maxCalls = 256
+	// overtime is how long past its work budget a call may take before it counts as stuck.
+	overtime = 1500 * time.Millisecond
+)
+
+// ErrStuck is a member that did not answer in time.
+var ErrStuck = errors.New("the cluster's estimator does not answer")
+
+// Member is one cluster. It is safe for concurrent use.
+type Member struct {
+	Name string
+
+	maxStaleness  time.Duration
+	callsNotReady func(cluster string) bool // nil without a control plane
+	// patience is how long a call may take. It is 0 if the member has no others to harm.
+	patience time.Duration
+
+	reading        atomic.Pointer[reading]
+	tried          atomic.Bool
+	calls          atomic.Int32
+	serviceProblem atomic.Pointer[string]
+}
+
+// reading is the present attempt to read a member.
+type reading struct {
+	// estimator is nil between attempts, and failure is then why the last one ended.
+	estimator *estimator.Estimator
+	failure   error
+	// heard is when an earlier attempt last heard the API server, or else when the first began.
+	heard time.Time
+}
+
+func (m *Member) setReading(r reading) { m.reading.Store(&r) }
+
+// Estimator fails with ErrNotSynced while the member has none.
+func (m *Member) Estimator() (*estimator.Estimator, error) {
+	switch r := m.reading.Load(); {
+	case r.estimator != nil:
+		return r.estimator, nil
+	case r.failure != nil:
+		return nil, fmt.Errorf("%w: %s", estimator.ErrNotSynced, r.failure.Error())
+	}
+	return nil, estimator.ErrNotSynced
+}
+
+// Ask runs a question on a member. If that panics, or hangs, the caller gets an error in time.
+func Ask[T any](ctx context.Context, m *Member, ask func(*estimator.Estimator) (T, error)) (none T, err error) {
+	e, err := m.Estimator()
+	switch {
+	case err != nil:
+		return none, err
+	case m.patience == 0:
+		return recovering(e, ask)
+	case m.calls.Add(1) > maxCalls:
+		m.calls.Add(-1)
+		return none, ErrStuck
+	}
+
+	type outcome struct {
+		value T
+		err   error
+	}
+	done := make(chan outcome, 1)
+	go func() {
+		defer m.calls.Add(-1)
+		value, err := recovering(e, ask)
+		done <- outcome{value, err}
+	}()
+	patience := m.patience
+	if deadline, ok := ctx.Deadline(); ok {
+		patience = min(patience, time.Until(deadline)*9/10)
+	}
+	select {
+	case o := <-done:
+		return o.value, o.err
+	case <-time.After(patience):
+		return none, ErrStuck
+	case <-ctx.Done():
+		return none, ctx.Err()
+	}
+}
+
+func recovering[T any](e *estimator.Estimator, ask func(*estimator.Estimator) (T, error)) (value T, err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = contain.Logged(p)
+		}
+	}()
+	return ask(e)
+}
+
+// Freshness is that of the member's snapshot or, while there is none, of what was last heard of it.
+func (m *Member) Freshness() estimator.Freshness {
+	r := m.reading.Load()
+	if r.estimator != nil && r.estimator.Snapshot().Synced() {
+		age, stale := r.estimator.Snapshot().Age()
+		return estimator.Freshness{Age: age, Stale: stale}
+	}
+	age := time.Since(r.heard)
+	return estimator.Freshness{Age: age, Stale: age > m.maxStaleness}
+}
+
+// Lost reports that neither we nor Karmada can reach the member.
+func (m *Member) Lost() bool {
+	return m.callsNotReady != nil && m.Freshness().Stale && m.callsNotReady(m.Name)
+}
+
+// State is whether Karmada gets answers for a member.
+type State string
+
+// Karmada gets 0 for a member that is Lost, and -1 for any other that is not Ready.
+const (
+	Reading State = "reading"
+	Ready   State = "ready"
+	Failed  State = "failed"
+	Stale   State = "stale"
+	Lost    State = "lost"
+)
+
+// States lists them all.
+func States() []State { return []State{Reading, Ready, Failed, Stale, Lost} }
+
+// Status describes a member to its operator.
+type Status struct {
+	State State
+	estimator.Freshness
+	Size
+	// Failure is why the member cannot be read, or nil.
+	Failure error
+	// ServiceProblem is why its Service does not lead here, or empty.
+	ServiceProblem string
+}
+
+// Status waits no longer than Ask does.
+func (m *Member) Status(ctx context.Context) Status {
+	r := m.reading.Load()
+	status := Status{State: Reading, Freshness: m.Freshness(), Failure: r.failure, ServiceProblem: ptr.Deref(m.serviceProblem.Load(), "")}
+	var stuck error
+	read := r.estimator != nil && r.estimator.Ready()
+	if r.estimator != nil {
+		status.Size, stuck = Ask(ctx, m, sizeOf)
+		status.Failure = cmp.Or(stuck, r.estimator.Snapshot().Failure())
+	}
+	switch {
+	case m.Lost():
+		status.State = Lost
+	case read && status.Stale:
+		status.State = Stale
+	case read && stuck == nil:
+		status.State = Ready
+	case status.Failure != nil:
+		status.State = Failed
+	}
+	return status
+}
+
+// Size is a member's or, while it is first read, what has arrived.
+type Size struct{ Nodes, Pods int }
+
+func sizeOf(e *estimator.Estimator) (Size, error) {
+	if !e.Ready() {
+		nodes, pods, _ := e.Snapshot().Progress()
+		return Size{nodes, pods}, nil
+	}
+	view := e.Snapshot().View()
+	defer view.Close()
+	return Size{len(view.Nodes().List), view.PodCount()}, nil
+}

@@ -1,0 +1,53 @@
+package controlplane
+
+import (
+	"context"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
+)
+
+// Fleet is one reading of the control plane for all its members. It is safe for concurrent use.
+//
+// Deprecated: It is exported only for Headroom's own packages.
+type Fleet struct{ *hub }
+
+// WatchFleet is Watch for every cluster. The options name none.
+//
+// Deprecated: It is exported only for Headroom's own packages.
+func WatchFleet(config *rest.Config, options Options) (*Fleet, error) {
+	h, err := newHub(config, options, true)
+	return &Fleet{h}, err
+}
+
+// Run follows the control plane until ctx ends, through any outage.
+func (f *Fleet) Run(ctx context.Context) { f.run(ctx) }
+
+// Clusters lists the registered members, in no order. If known is false, they have not been read.
+func (f *Fleet) Clusters() (clusters []*Cluster, known bool) {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	for _, item := range f.clusters.items {
+		clusters = append(clusters, item.Value)
+	}
+	return clusters, f.clusters.mirror.State() == mirror.Synced
+}
+
+// ClustersChanged receives when Clusters may have something new. It serves one receiver.
+func (f *Fleet) ClustersChanged() <-chan struct{} { return f.clustersChanged }
+
+// Failure is what keeps the Clusters from being read, or nil.
+func (f *Fleet) Failure() error { return f.clusters.mirror.Failure() }
+
+// Join returns a member's view, for one Estimator. It replaces any earlier view of that member.
+func (f *Fleet) Join(cluster string) *ControlPlane { return f.join(cluster) }
+
+// Leave stops a view from collecting changes.
+func (f *Fleet) Leave(member *ControlPlane) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.members[member.cluster] == member {
+		delete(f.members, member.cluster)
+	}
+}
