@@ -38,6 +38,8 @@ type doubts struct {
 	unseen, unseenForLong bool
 
 	holds placement.Doubt
+	// moving is how many pods rollouts are still to replace, where that bears on the count.
+	moving int32
 	// afresh, if not nil, has the holds still to be placed, and around each part's surroundings without them.
 	afresh *placement.WhatIf
 	around []fit.Surroundings
@@ -83,6 +85,11 @@ func (d *doubts) noteHolds(state *member.State, c *count, whatIf *placement.What
 	for _, p := range c.parts {
 		if doubt := whatIf.Doubt(p.Replica, p.around); doubt.Unlike >= d.holds.Unlike {
 			d.holds = doubt
+		}
+	}
+	for move := range state.Ledger.Moves() {
+		if slices.ContainsFunc(c.parts, func(p part) bool { return placement.Disturbs(move, p.Replica, p.around, whatIf.Nodes) }) {
+			d.moving += move.Pods
 		}
 	}
 	if d.holds.Unlike == 0 || !d.holds.Testable || d.holds.Growth || len(c.first.runs) > 0 {
@@ -136,6 +143,8 @@ func (d *doubts) dependsOnHolds(ctx context.Context, c *count, result *fit.Resul
 	switch {
 	case result.Provisional:
 		return false // it has allowed for the worst
+	case d.moving > result.Replicas/negligibleShare && result.Limit.Rule != fit.Quota && result.Reachable > 0:
+		return true
 	case d.afresh == nil:
 		unlike := min(d.holds.Unlike, result.Held)
 		return result.Limit.Rule != fit.Quota && (unlike > result.Replicas/negligibleShare || d.holds.Growth && result.Held > 0)

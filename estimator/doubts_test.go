@@ -12,6 +12,8 @@ import (
 
 	"github.com/headroom-k8s/headroom/estimator/internal/fixture"
 	"github.com/headroom-k8s/headroom/internal/caveat"
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 // codes leaves out that a test's cluster has no pods.
@@ -154,4 +156,33 @@ func TestKarmadaIsToldZeroWhileSomethingUnseenRefusesThePods(t *testing.T) {
 		c.put(web, web.replica(0).on("a"))
 		want("once the pod has a node", web, "7 []")
 	})
+}
+
+func TestARolloutThatMayMovePodsIsACaveat(t *testing.T) {
+	for name, test := range map[string]struct {
+		asked podBuilder
+		want  int
+	}{
+		"a larger pod":                 {pod("web", 3), 1},
+		"a pod that divides their own": {pod("web", 1), 0},
+		"a pod for one of their nodes": {pod("web", 1).with("nodeSelector: {%s: a}", hostname), 1},
+		"a pod that no node matches":   {pod("web", 3).with("nodeSelector: {pool: none}"), 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t, node("a", 8), node("b", 8))
+			old := deployment(pod("api", 2), 2)
+			c.running(old)
+			next := old.revised("two").object().(*appsv1.Deployment)
+			next.Spec.Strategy.RollingUpdate.MaxSurge = new(intstr.FromInt32(0))
+			next.Spec.Strategy.RollingUpdate.MaxUnavailable = new(intstr.FromInt32(1))
+			c.snapshot.Put(next)
+			if got := codes(c.estimate(test.asked)); len(got) != test.want {
+				t.Errorf("during the rollout the caveats are %v, want %d", got, test.want)
+			}
+			c.put(old)
+			if got := codes(c.estimate(test.asked)); len(got) != 0 {
+				t.Errorf("once it is undone the caveats are %v", got)
+			}
+		})
+	}
 }

@@ -116,11 +116,14 @@ func (r *Replica) Independent() bool {
 // NodesDependOnEachOther reports that placing a replica on one node can open others to the next.
 func (r *Replica) NodesDependOnEachOther() bool { return len(r.Attracts)+len(r.spreads) > 0 }
 
+// HasNodeAffinity reports that the replica requires more of a node's labels than its selector says.
+func (r *Replica) HasNodeAffinity() bool { return requiredAffinity(r.Pod) != nil }
+
 // Quick reports that counting the replica, if nothing repels it, is one short pass over the nodes.
 func (r *Replica) Quick() bool {
 	const few = 32
 	spec := &r.Pod.Spec
-	return r.Independent() && requiredAffinity(r.Pod) == nil && len(spec.Tolerations)+len(spec.NodeSelector)+len(r.Cost) <= few
+	return r.Independent() && !r.HasNodeAffinity() && len(spec.Tolerations)+len(spec.NodeSelector)+len(r.Cost) <= few
 }
 
 // Concerns reports whether pods of a shape bear on where the replica may run, other than by the

@@ -29,6 +29,7 @@ type Ledger struct {
 	daemons  *daemonHolds
 	counts   podCounts
 	accounts map[snapshot.Ref]*account // only workloads that owe pods, or have an assignment or a grant
+	moves    map[snapshot.Ref]Move
 	// otherKinds has the assigned workloads whose kind is not modelled, by namespace. In those
 	// namespaces the snapshot follows the kinds of all owners, except where that is still untraced.
 	otherKinds index.Multimap[string, snapshot.Ref]
@@ -62,6 +63,7 @@ func NewLedger(resolver template.Resolver, memberHolds bool) *Ledger {
 		daemons:    newDaemonHolds(resolver),
 		counts:     podCounts{},
 		accounts:   map[snapshot.Ref]*account{},
+		moves:      map[snapshot.Ref]Move{},
 		otherKinds: index.Multimap[string, snapshot.Ref]{},
 		untraced:   sets.Set[string]{},
 		outdated:   sets.Set[snapshot.Ref]{},
@@ -177,6 +179,7 @@ func (l *Ledger) invalidateUpwards(view snapshot.View, ref snapshot.Ref) {
 func (l *Ledger) Reread(view snapshot.View) {
 	l.pending.reset()
 	l.counts = podCounts{}
+	clear(l.moves)
 	for namespace := range view.Namespaces() {
 		for g := range view.Groups(namespace) {
 			l.countPods(g, g.Len(), g.UnschedulableSince(endOfTime))
@@ -222,13 +225,16 @@ func (l *Ledger) updateAccount(view snapshot.View, ref snapshot.Ref, now time.Ti
 	tracked := l.accounts[ref] != nil || l.Grants.Has(ref)
 	w := view.Workload(ref)
 	mayOwe := l.member && createsOwnPods(view, w)
+	delete(l.moves, ref)
 	if !tracked && !mayOwe {
 		return nil
 	}
 	progress := l.progressOf(view, ref, 0)
 	var holds []*Hold
 	if mayOwe {
-		holds = append(l.controllerHolds(view, w, progress), l.rolloutHolds(view, w, progress)...)
+		r := l.rolloutOf(view, w, progress)
+		l.noteMove(ref, r)
+		holds = append(l.controllerHolds(view, w, progress), l.rolloutHolds(view, w, r, progress)...)
 	}
 	if !tracked && len(holds) == 0 {
 		return nil

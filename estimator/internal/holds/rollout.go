@@ -29,11 +29,12 @@ type rollout struct {
 	keepsOne bool
 }
 
+func (r *rollout) underWay() bool { return r.toCome > 0 && len(r.old) > 0 }
+
 // rolloutHolds is what a rollout needs at its peak, beyond the pods that are there or owed. It is held
 // in pieces that are each the growth of one pod.
-func (l *Ledger) rolloutHolds(view snapshot.View, w *snapshot.Workload, progress replicaProgress) (holds []*Hold) {
-	r := l.rolloutOf(view, w, progress)
-	if r.toCome <= 0 || len(r.old) == 0 {
+func (l *Ledger) rolloutHolds(view snapshot.View, w *snapshot.Workload, r rollout, progress replicaProgress) (holds []*Hold) {
+	if !r.underWay() {
 		return nil
 	}
 	for i, piece := range r.pieces(view.Nodes()) {

@@ -101,7 +101,7 @@ func (w *WhatIf) Doubt(r *fit.Replica, around fit.Surroundings) (d Doubt) {
 		return d
 	}
 	d.Growth = len(g.growth) > 0
-	plain := r.Independent() && len(around.Neighbours) == 0
+	plain := isPlain(r, around)
 	var replicas int32
 	for s, n := range g.bySize {
 		replicas += n

@@ -1,7 +1,6 @@
 package harness
 
 import (
-	"cmp"
 	"context"
 	"testing"
 	"time"
@@ -59,6 +58,10 @@ func (p *Plane) StartProvisioner(t testing.TB) {
 		if selected == "" || claim.Spec.VolumeName != "" {
 			return
 		}
+		class, err := p.Kube.StorageV1().StorageClasses().Get(ctx, volumehelpers.GetPersistentVolumeClaimClass(claim), metav1.GetOptions{})
+		if err != nil {
+			return
+		}
 		node, err := core.Nodes().Get(ctx, selected, metav1.GetOptions{})
 		if _, missing := core.PersistentVolumes().Get(ctx, string(claim.UID), metav1.GetOptions{}); err != nil || missing == nil {
 			return
@@ -68,7 +71,7 @@ func (p *Plane) StartProvisioner(t testing.TB) {
 			_, _ = core.PersistentVolumeClaims(claim.Namespace).Update(ctx, claim, metav1.UpdateOptions{})
 			return
 		}
-		_, _ = core.PersistentVolumes().Create(ctx, volumeFor(claim, node), metav1.CreateOptions{})
+		_, _ = core.PersistentVolumes().Create(ctx, volumeFor(claim, node, class.Provisioner), metav1.CreateOptions{})
 	})
 }
 
@@ -96,7 +99,7 @@ func (p *Plane) takeCapacity(ctx context.Context, claim *corev1.PersistentVolume
 	return true
 }
 
-func volumeFor(claim *corev1.PersistentVolumeClaim, node *corev1.Node) *corev1.PersistentVolume {
+func volumeFor(claim *corev1.PersistentVolumeClaim, node *corev1.Node, driver string) *corev1.PersistentVolume {
 	volume := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: string(claim.UID)}, Spec: corev1.PersistentVolumeSpec{
 		AccessModes:               claim.Spec.AccessModes,
 		Capacity:                  claim.Spec.Resources.Requests,
@@ -104,7 +107,6 @@ func volumeFor(claim *corev1.PersistentVolumeClaim, node *corev1.Node) *corev1.P
 		VolumeAttributesClassName: claim.Spec.VolumeAttributesClassName,
 		ClaimRef:                  &corev1.ObjectReference{Namespace: claim.Namespace, Name: claim.Name, UID: claim.UID},
 	}}
-	driver := cmp.Or(claim.Annotations[volumehelpers.AnnStorageProvisioner], "disk.example.com")
 	volume.Spec.CSI = &corev1.CSIPersistentVolumeSource{Driver: driver, VolumeHandle: volume.Name}
 	if zone, ok := node.Labels[corev1.LabelTopologyZone]; ok {
 		volume.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
