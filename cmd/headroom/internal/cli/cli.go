@@ -36,6 +36,7 @@ func Commands(open Opener) []*cobra.Command {
 	commands := []*cobra.Command{
 		estimateCommand(open),
 		modelCommand(open),
+		clustersCommand(),
 		holdsCommand(open),
 		recentCommand(open),
 		planCommand(open),

@@ -18,9 +18,10 @@ const (
 	maxResponseSize = 64 << 20
 )
 
-// client is a connection to HeadroomService.
+// client is a connection to Headroom's own API.
 type client struct {
 	api     headroompb.HeadroomServiceClient
+	fleet   headroompb.FleetServiceClient
 	timeout time.Duration // for each call; none if zero
 	close   func()
 	// address and transport are unset if the server is in this process.

@@ -19,8 +19,12 @@ func completeFlags(cmd *cobra.Command) {
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
 		complete := cobra.NoFileCompletions
 		switch flag.Name {
-		case "filename", "from-file", "kubeconfig", "cacert", "cert", "key", "cluster", "kinds":
+		case "filename", "from-file", "kubeconfig", "cacert", "cert", "key", "kinds":
 			return // The shell completes file names.
+		case "cluster":
+			if cmd.Name() == "plan" {
+				return // Its value ends in a file's name.
+			}
 		case "output":
 			complete = cobra.FixedCompletions(
 				[]string{string(formatTable), string(formatJSON), string(formatYAML)},

@@ -34,7 +34,8 @@ func estimateCommand(open Opener) *cobra.Command {
 		Short: "Say how many more replicas fit, and why",
 		Long: `Say how many more replicas of a workload fit in a cluster, and what stops the
 next one. Each workload of a file is counted on its own, unless KIND/NAME picks
-one. Without -f, KIND/NAME is a workload that exists already.`,
+one. Without -f, KIND/NAME is a workload that exists already. A fleet server
+shows all its clusters side by side, unless --cluster picks one.`,
 		Example: `  headroom estimate --demo --requests cpu=4,memory=8Gi --tolerate taint1
   headroom estimate -f web.yaml --from-file dump.yaml
   headroom estimate deployment/web -n shop --exclude-nodes pool=old --require 20`,
@@ -69,12 +70,26 @@ func (o *estimateOptions) run(cmd *cobra.Command, args []string) error {
 	}
 	defer c.close()
 
+	switch clusters, err := o.source.sideBySide(cmd.Context(), c); {
+	case err != nil:
+		return err
+	case len(clusters) > 0:
+		return o.runSideBySide(cmd, c, workloads, clusters)
+	}
+	return o.runForOne(cmd, c, workloads)
+}
+
+func (o *estimateOptions) request(cluster string) *headroompb.EstimateRequest {
+	return &headroompb.EstimateRequest{Cluster: cluster, ExcludeNodes: o.excludeNodes, UseReservations: o.useReservations}
+}
+
+func (o *estimateOptions) runForOne(cmd *cobra.Command, c *client, workloads []workload) error {
 	var counted []workload
 	var estimates []*headroompb.EstimateResponse
 	var results perWorkload[message]
 	var unmet []string
 	for _, w := range workloads {
-		e, err := w.estimate(cmd, c, &headroompb.EstimateRequest{ExcludeNodes: o.excludeNodes, UseReservations: o.useReservations})
+		e, err := w.estimate(cmd, c, o.request(o.source.cluster))
 		if err != nil {
 			return err
 		}
@@ -87,7 +102,7 @@ func (o *estimateOptions) run(cmd *cobra.Command, args []string) error {
 			results.add(w, message{e})
 		}
 	}
-	err = write(cmd, o.output, results, func(page *display.Page) {
+	err := write(cmd, o.output, results, func(page *display.Page) {
 		for i, e := range estimates {
 			drawEstimate(page, counted[i], e)
 		}

@@ -58,13 +58,15 @@ func (o *listOptions) listHolds(cmd *cobra.Command, _ []string) error {
 
 	all := &headroompb.ListHoldsResponse{}
 	err = allPages(func(token string) (string, error) {
-		page, err := call(cmd.Context(), c, c.api.ListHolds, &headroompb.ListHoldsRequest{PageSize: pageSize, PageToken: token})
+		request := &headroompb.ListHoldsRequest{Cluster: o.source.cluster, PageSize: pageSize, PageToken: token}
+		page, err := call(cmd.Context(), c, c.api.ListHolds, request)
 		for _, hold := range page.GetHolds() {
 			// A reservation that names no workload could be in any namespace.
 			if hold.GetWorkload() == nil || o.shows(hold.GetWorkload().GetNamespace()) {
 				all.Holds = append(all.Holds, hold)
 			}
 		}
+		all.Cluster = page.GetCluster()
 		all.Freshness = page.GetFreshness()
 		return page.GetNextPageToken(), err
 	})

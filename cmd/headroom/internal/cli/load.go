@@ -52,6 +52,7 @@ func load(cmd *cobra.Command, open Opener, cluster Cluster, timeout time.Duratio
 	}
 	return &client{
 		api:     headroompb.NewHeadroomServiceClient(conn),
+		fleet:   headroompb.NewFleetServiceClient(conn),
 		timeout: timeout,
 		close: func() {
 			closeConn()

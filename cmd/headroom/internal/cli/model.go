@@ -8,6 +8,7 @@ import (
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
+	"context"
 )
 
 type modelOptions struct {
@@ -24,7 +25,8 @@ func modelCommand(open Opener) *cobra.Command {
 		Use:   "model",
 		Short: "Show a cluster's capacity for each set of taints",
 		Long: `Show a cluster's capacity for each partition: the nodes that share one set of
-taints. With --tolerate or --selector, also show all that such a pod can reach.`,
+taints. With --tolerate or --selector, also show all that such a pod can reach.
+A fleet server shows all its clusters side by side, unless --cluster picks one.`,
 		Example: `  headroom model --demo
   headroom model --demo --tolerate taint1 --selector pool=pool1
   headroom model --context prod --grade cpu=0 --grade cpu=8 --grade cpu=32`,
@@ -59,10 +61,30 @@ func (o *modelOptions) run(cmd *cobra.Command, _ []string) error {
 	}
 	defer c.close()
 
-	var model *headroompb.GetResourceModelResponse
+	switch clusters, err := o.source.sideBySide(cmd.Context(), c); {
+	case err != nil:
+		return err
+	case len(clusters) > 0:
+		return o.runSideBySide(cmd, c, request, clusters)
+	}
+	model, err := wholeModel(cmd.Context(), c, request, o.source.cluster)
+	if err != nil {
+		return err
+	}
+	return write(cmd, o.output, message{model}, func(page *display.Page) { o.draw(page, model) })
+}
+
+// wholeModel joins the pages of one cluster's model.
+func wholeModel(
+	ctx context.Context,
+	c *client,
+	request *headroompb.GetResourceModelRequest,
+	cluster string,
+) (model *headroompb.GetResourceModelResponse, err error) {
+	request.Cluster = cluster
 	err = allPages(func(token string) (string, error) {
 		request.PageToken = token
-		page, err := call(cmd.Context(), c, c.api.GetResourceModel, request)
+		page, err := call(ctx, c, c.api.GetResourceModel, request)
 		if model == nil {
 			model = page
 		} else {
@@ -70,11 +92,10 @@ func (o *modelOptions) run(cmd *cobra.Command, _ []string) error {
 		}
 		return page.GetNextPageToken(), err
 	})
-	if err != nil {
-		return err
+	if err == nil {
+		model.NextPageToken = ""
 	}
-	model.NextPageToken = ""
-	return write(cmd, o.output, message{model}, func(page *display.Page) { o.draw(page, model) })
+	return model, err
 }
 
 func (o *modelOptions) draw(page *display.Page, model *headroompb.GetResourceModelResponse) {
@@ -87,6 +108,17 @@ func (o *modelOptions) draw(page *display.Page, model *headroompb.GetResourceMod
 	page.Text(display.Bold, display.Plural(nodes, "node")+" in "+display.Plural(len(model.GetPartitions()), "partition"))
 	page.Table(partitions)
 
+	if title := o.mergedTitle(); title != "" {
+		merged := modelTable()
+		addModel(merged, title, model.GetMerged())
+		page.Table(merged)
+	}
+	page.Table(gradeTable(model))
+	warnIfStale(page, "the cluster's", model.GetFreshness())
+}
+
+// mergedTitle is empty unless the flags describe a pod.
+func (o *modelOptions) mergedTitle() string {
 	var asked []string
 	if len(o.tolerations) > 0 {
 		asked = append(asked, "tolerates "+strings.Join(o.tolerations, ", "))
@@ -94,13 +126,14 @@ func (o *modelOptions) draw(page *display.Page, model *headroompb.GetResourceMod
 	if o.selector != "" {
 		asked = append(asked, "selects "+o.selector)
 	}
-	if len(asked) > 0 {
-		merged := modelTable()
-		addModel(merged, "reached by a pod that "+strings.Join(asked, " and "), model.GetMerged())
-		page.Table(merged)
+	if len(asked) == 0 {
+		return ""
 	}
-	page.Table(gradeTable(model))
-	warnIfStale(page, "the cluster's", model.GetFreshness())
+	return "reached by a pod that " + strings.Join(asked, " and ")
+}
+
+func usageBar(r *headroompb.ResourceAmounts) display.Cell {
+	return display.Bar(amountOf(r.GetRequested()), amountOf(r.GetHeld()), amountOf(r.GetAllocatable()))
 }
 
 func modelTable() *display.Table {
@@ -124,7 +157,7 @@ func addModel(table *display.Table, title string, model *headroompb.ResourceMode
 		for _, quantity := range []string{r.GetAllocatable(), r.GetRequested(), r.GetHeld(), r.GetFree()} {
 			cells = append(cells, display.Cell{Text: amountWords(r.GetName(), quantity)})
 		}
-		table.Cells(append(cells, display.Bar(amountOf(r.GetRequested()), amountOf(r.GetHeld()), amountOf(r.GetAllocatable())))...)
+		table.Cells(append(cells, usageBar(r))...)
 	}
 	var grades []string
 	for grade, nodes := range model.GetNodesByGrade() {

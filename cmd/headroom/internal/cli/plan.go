@@ -193,11 +193,15 @@ func (o *planOptions) ask(cmd *cobra.Command, m member, plans []*plan) error {
 			return err
 		}
 		defer c.close()
+		cluster, err := nameOnServer(cmd, c, m)
+		if err != nil {
+			return err
+		}
 		for i, p := range plans {
 			if p.uncounted {
 				continue
 			}
-			estimates[i], err = p.workload.estimate(cmd, c, &headroompb.EstimateRequest{UseReservations: true})
+			estimates[i], err = p.workload.estimate(cmd, c, &headroompb.EstimateRequest{Cluster: cluster, UseReservations: true})
 			if err != nil {
 				return err
 			}
@@ -221,6 +225,15 @@ func (o *planOptions) ask(cmd *cobra.Command, m member, plans []*plan) error {
 		})
 	}
 	return nil
+}
+
+// nameOnServer is empty unless the server has a fleet. Any other may be given a name of the user's choosing.
+func nameOnServer(cmd *cobra.Command, c *client, m member) (string, error) {
+	clusters, err := c.fleetMembers(cmd.Context())
+	if len(clusters) == 0 {
+		return "", err
+	}
+	return m.name, err
 }
 
 func (o *planOptions) connect(cmd *cobra.Command, m member) (*client, error) {

@@ -10,6 +10,7 @@ import (
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
+	"slices"
 )
 
 type recentOptions struct {
@@ -48,7 +49,7 @@ func (o *recentOptions) run(cmd *cobra.Command, _ []string) error {
 	all := &headroompb.ListRecentEstimatesResponse{}
 	err = allPages(func(token string) (string, error) {
 		page, err := call(cmd.Context(), c, c.api.ListRecentEstimates,
-			&headroompb.ListRecentEstimatesRequest{PageSize: pageSize, PageToken: token, Workload: o.workload})
+			&headroompb.ListRecentEstimatesRequest{Cluster: o.source.cluster, PageSize: pageSize, PageToken: token, Workload: o.workload})
 		for _, e := range page.GetEstimates() {
 			if !o.shows(e.GetWorkload().GetNamespace()) {
 				continue
@@ -87,7 +88,12 @@ func recentTable(estimates []*headroompb.RecentEstimate) *display.Table {
 		display.Column{Title: "TEMPLATE"},
 		display.Column{Title: "SNAPSHOT", Number: true},
 	)
+	several := slices.ContainsFunc(estimates, func(e *headroompb.RecentEstimate) bool { return e.GetCluster() != estimates[0].GetCluster() })
 	for _, e := range estimates {
+		workload := workloadWords(e.GetWorkload())
+		if several {
+			workload += " in " + e.GetCluster()
+		}
 		answer := display.Cell{Text: display.Count(e.GetAnswer())}
 		switch {
 		case e.GetAnswer() < 0:
@@ -101,7 +107,7 @@ func recentTable(estimates []*headroompb.RecentEstimate) *display.Table {
 		}
 		table.Cells(
 			display.Cell{Text: e.GetTime().AsTime().Format("01-02 15:04:05")},
-			display.Cell{Text: workloadWords(e.GetWorkload())},
+			display.Cell{Text: workload},
 			answer,
 			display.Cell{Text: display.Count(e.GetHeldReplicas())},
 			display.Cell{Text: cmp.Or(e.GetTemplateSource(), none)},
@@ -113,6 +119,9 @@ func recentTable(estimates []*headroompb.RecentEstimate) *display.Table {
 		if e.GetLimit().GetRule() != "" {
 			table.Remark("  limit: ", limitWords(e.GetLimit()))
 		}
+		if d := e.GetDecision(); d != nil {
+			table.Remark("  assigned: ", decisionWords(d))
+		}
 		for _, c := range e.GetCaveats() {
 			table.Remark("  "+strings.ToLower(caveatLabel(c)), c.GetMessage())
 		}
@@ -121,4 +130,12 @@ func recentTable(estimates []*headroompb.RecentEstimate) *display.Table {
 		}
 	}
 	return table
+}
+
+func decisionWords(d *headroompb.Decision) string {
+	words := fmt.Sprintf("%s (%+d)", display.Count(d.GetAssignedReplicas()), d.GetAddedReplicas())
+	if d.GetIgnoredAnswer() {
+		words += ", more than the answer: Karmada did not use it"
+	}
+	return words
 }

@@ -38,7 +38,7 @@ func (o *releaseOptions) run(cmd *cobra.Command, args []string) error {
 	}
 	defer c.close()
 
-	response, err := call(cmd.Context(), c, c.api.Release, &headroompb.ReleaseRequest{Name: args[0]})
+	response, err := call(cmd.Context(), c, c.api.Release, &headroompb.ReleaseRequest{Cluster: o.source.cluster, Name: args[0]})
 	if err != nil {
 		return err
 	}

@@ -31,12 +31,9 @@ func (o *listOptions) listReservations(cmd *cobra.Command, _ []string) error {
 
 	all := &headroompb.ListReservationsResponse{}
 	err = allPages(func(token string) (string, error) {
-		page, err := call(
-			cmd.Context(),
-			c,
-			c.api.ListReservations,
-			&headroompb.ListReservationsRequest{PageSize: pageSize, PageToken: token},
-		)
+		request := &headroompb.ListReservationsRequest{Cluster: o.source.cluster, PageSize: pageSize, PageToken: token}
+		page, err := call(cmd.Context(), c, c.api.ListReservations, request)
+		all.Cluster = page.GetCluster()
 		for _, r := range page.GetReservations() {
 			if o.shows(r.GetNamespace()) {
 				all.Reservations = append(all.Reservations, r)

@@ -86,7 +86,7 @@ func (o *reserveOptions) request(cmd *cobra.Command, args []string) (*headroompb
 	if fault := workloads[0].fault; fault != nil {
 		return nil, fault
 	}
-	request := &headroompb.ReserveRequest{Name: args[0], Workload: workloads[0].request, Replicas: o.replicas}
+	request := &headroompb.ReserveRequest{Cluster: o.source.cluster, Name: args[0], Workload: workloads[0].request, Replicas: o.replicas}
 	if cmd.Flags().Changed("ttl") {
 		request.Ttl = durationpb.New(o.ttl)
 	}

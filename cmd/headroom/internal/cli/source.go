@@ -17,6 +17,7 @@ const stdinName = "-"
 type source struct {
 	open       Opener
 	server     string
+	cluster    string
 	kubeconfig string
 	context    string
 	files      []string
@@ -28,6 +29,7 @@ type source struct {
 func (s *source) addFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&s.server, "server", "", "ask the Headroom server at `HOST:PORT`")
+	flags.StringVar(&s.cluster, "cluster", "", "the `NAME` of one of that server's clusters")
 	flags.StringVar(&s.kubeconfig, "kubeconfig", "", "read the cluster in this kubeconfig `FILE`")
 	flags.StringVar(&s.context, "context", "", "read the cluster of this kubeconfig `CONTEXT`")
 	flags.StringArrayVar(&s.files, "from-file", nil, "read a dump from `PATH`, or - (repeatable)")
@@ -55,8 +57,11 @@ func (s *source) check(cmd *cobra.Command, otherInputs ...string) error {
 	if len(named) > 1 {
 		return fmt.Errorf("%s each name a cluster: give only one", strings.Join(named, " and "))
 	}
-	if flag := firstChanged(cmd, transportFlags...); flag != "" && s.server == "" {
+	if flag := cmp.Or(firstChanged(cmd, "cluster"), firstChanged(cmd, transportFlags...)); flag != "" && s.server == "" {
 		return fmt.Errorf("%s is for a server: add --server HOST:PORT", flag)
+	}
+	if cmd.Flags().Changed("cluster") && s.cluster == "" {
+		return errors.New("--cluster is empty")
 	}
 	if flag := firstChanged(cmd, serverOnlyFlags...); flag != "" && s.server != "" {
 		return fmt.Errorf("%s cannot go with --server: start the server with it", flag)

@@ -67,6 +67,7 @@ func (t *transport) dial(address string) (*client, error) {
 	}
 	return &client{
 		api:       headroompb.NewHeadroomServiceClient(conn),
+		fleet:     headroompb.NewFleetServiceClient(conn),
 		timeout:   t.timeout,
 		close:     func() { _ = conn.Close() },
 		address:   address,

@@ -121,7 +121,7 @@ func warnIfStale(page *display.Page, whose string, f *headroompb.Freshness) {
 	if f.GetStale() {
 		page.Gap()
 		page.Labelled(display.Red, "Stale: ", fmt.Sprintf(
-			"%s API server was last heard from %s ago. These figures may be out of date, and Karmada is being told -1.",
+			"%s API server was last heard from %s ago. These figures may be out of date, and Karmada is not given them.",
 			whose, durationWords(f.GetAge().AsDuration())))
 	}
 }

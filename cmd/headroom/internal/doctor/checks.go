@@ -16,6 +16,8 @@ type check struct {
 // checks are in the order of the report: what is wrong now comes before what may go wrong.
 var checks = []check{
 	estimatorServiceCheck,
+	unclaimedCheck,
+	contestedCheck,
 	resourceSummaryCheck,
 	resourceModelsCheck,
 	stuckEvictionCheck,

@@ -98,3 +98,20 @@ func TestEstimatorServices(t *testing.T) {
 		"e-named":     `it has no externalName; its targetPort is the name "grpc", not a number`,
 	}, "--service-namespace=system", "--service-prefix=e", "--service-port=9000")
 }
+
+func TestShards(t *testing.T) {
+	published := func(cluster, annotations string) string {
+		return fmt.Sprintf(`{apiVersion: v1, kind: Service, metadata: {namespace: karmada-system, name: karmada-scheduler-estimator-%s,
+  labels: {app.kubernetes.io/managed-by: headroom}, annotations: {headroom-k8s.io/server: "eu:1", %s}}}`, cluster, annotations)
+	}
+	clusters := dump(clusterDoc("served", ""), clusterDoc("own", ""), clusterDoc("bare", ""), clusterDoc("moved", ""), clusterDoc("both", ""),
+		"{apiVersion: v1, kind: Service, metadata: {namespace: karmada-system, name: karmada-scheduler-estimator-own}}")
+	wantDetails(t, "no-shard", clusters, nil)
+	fleet := dump(clusters, published("served", ""), published("moved", "headroom-k8s.io/cluster-selector: region=eu"),
+		published("both", `headroom-k8s.io/also-selected-by: "us:1"`))
+	wantDetails(t, "no-shard", fleet, map[string]string{
+		"bare":  "it has no Service",
+		"moved": "its Service leads to eu:1, which no longer selects it and answers -1",
+	})
+	wantDetails(t, "two-shards", fleet, map[string]string{"both": "claimed by eu:1 and by us:1"})
+}
