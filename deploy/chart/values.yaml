@@ -1,16 +1,36 @@
-# The member cluster's name in Karmada. Required.
+# The member cluster's name in Karmada. Required, except for home "fleet".
 clusterName: ""
 
-# Where the estimator runs: inside the "member" cluster, or on Karmada's "host" cluster under the
-# stock estimator's names.
+# Where the estimator runs, and for whom.
+#   member  inside one member cluster
+#   host    on Karmada's host cluster, for one member
+#   fleet   on Karmada's host cluster, for all members
 home: member
 
 # Which objects this release holds. Install the chart once for each part, with the same values.
 #   estimator      the Deployment and what goes with it, in its home
-#   control-plane  on the Karmada API server: a read-only role and, for home "member", the
-#                  ExternalName Service
+#   control-plane  on the Karmada API server: the estimator's role, its ExternalName Service and,
+#                  for a fleet, what Karmada sends to every member
 #   member-access  in the member cluster, for home "host": the role and the Reservation resource
+#   doctor         on the Karmada API server: a read-only role for `headroom doctor`
 part: estimator
+
+# For home "host": name the objects headroom-CLUSTER, so that they can run beside the stock estimator.
+# controlPlane.externalName then leads karmada-scheduler to them.
+ownName: false
+
+fleet:
+  # "direct" reaches each member with its Cluster's Secret, and "proxy" through Karmada's cluster proxy.
+  access: direct
+  # For "direct": where the Clusters' Secrets are. The namespaces must exist.
+  secretNamespaces: [karmada-cluster]
+  # karmada-scheduler's --scheduler-estimator-service-namespace.
+  serviceNamespace: karmada-system
+  # A Deployment for each NAME: SELECTOR of Clusters, such as {eu: region=eu, rest: region!=eu}.
+  # If empty, one serves all.
+  shards: {}
+  # Replaces workBudget, since all clusters are asked at once and share the cores.
+  workBudget: 1s
 
 image:
   # Where you pushed the image that deploy/Dockerfile builds.
@@ -50,9 +70,13 @@ extraEnv: []
 tls:
   # Without TLS, anyone who reaches the port can ask, and nobody can reserve.
   enabled: true
-  # A Secret with tls.crt, tls.key and ca.crt. If empty: headroom-tls in the member, and the stock
+  # The Secret with the server's certificate. If empty: headroom-tls in the member, and
   # karmada-scheduler-estimator-cert on the host, or there NAME-tls with cert-manager.
+  # docs/install.md has the values for each way of installing Karmada.
   secretName: ""
+  # Its keys.
+  certificateKey: tls.crt
+  privateKeyKey: tls.key
   # The authority that signs clients' certificates.
   clientCA:
     # The server's Secret if empty.
@@ -81,9 +105,9 @@ controlPlane:
   kubeconfig:
     secretName: ""
     key: kubeconfig
-  # For part "control-plane": who gets the role. If empty, a new service account with a token.
+  # For parts "control-plane" and "doctor": who gets the role. If empty, a new service account with a token.
   subjects: []
-  # For home "member": the host name and port at which karmada-scheduler reaches the Service.
+  # The host name and port at which karmada-scheduler reaches the Service. A fleet on the host needs none.
   externalName: ""
   externalPort: 10352
 
@@ -97,7 +121,7 @@ service:
 replicas: 2
 disruptionBudget:
   enabled: true
-# Enough for 5,000 nodes and 150,000 pods: see docs/performance.md.
+# Enough for one member of 5,000 nodes and 150,000 pods. For a fleet, see docs/performance.md.
 resources:
   requests:
     cpu: 100m

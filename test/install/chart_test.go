@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/headroom-k8s/headroom/test/internal/harness"
+	appsv1 "k8s.io/api/apps/v1"
 )
 
 const stockName = "karmada-scheduler-estimator-" + harness.Cluster
@@ -36,6 +37,8 @@ func TestChartLints(t *testing.T) {
 	}
 	for _, form := range []string{
 		"home=member", "home=member,part=control-plane", "home=host", "home=host,part=control-plane", "home=host,part=member-access",
+		"home=host,ownName=true,part=control-plane", "part=doctor",
+		"home=fleet", "home=fleet,part=control-plane", "home=fleet,part=control-plane,fleet.access=proxy",
 	} {
 		if _, err := helm(t, slices.Concat([]string{"lint", "--strict", chart}, set(everyOption...), set(form))...); err != nil {
 			t.Error(err)
@@ -55,6 +58,8 @@ func TestChartRefusesBadValues(t *testing.T) {
 		"controlPlane.externalName=host:10352":   "/controlPlane/externalName",
 		"kinds[0].group=a.b,kinds[0].kind=A,kinds[0].resource=*": "/kinds/0/resource",
 		"part=control-plane":           "set controlPlane.externalName",
+		"home=fleet": "needs controlPlane.kubeconfig.secretName",
+		"home=fleet,fleet.shards.EU=a": "fleet",
 		"part=member-access":           "is for home host",
 		"tls.certManager.enabled=true": "set tls.certManager.issuerRef.name",
 	} {
@@ -64,16 +69,16 @@ func TestChartRefusesBadValues(t *testing.T) {
 	}
 }
 
-func TestAPIServerAcceptsBothHomes(t *testing.T) {
+func TestAPIServerAcceptsEachHome(t *testing.T) {
 	plane := etcd(t).StartPlane(t, harness.PlaneOptions{})
 	plane.Define(t, "Namespaced", "cert-manager.io/v1", "Certificate", "certificates")
 	plane.Define(t, "Namespaced", "monitoring.coreos.com/v1", "ServiceMonitor", "servicemonitors")
 	plane.Define(t, "Namespaced", "monitoring.coreos.com/v1", "PrometheusRule", "prometheusrules")
-	for home, name := range map[string]string{"member": "headroom", "host": stockName} {
+	for home, name := range map[string]string{"member": "headroom", "host": stockName, "fleet": "headroom-fleet"} {
 		t.Run(home, func(t *testing.T) {
 			r := release{plane, home}
 			plane.ApplyYAML(t, "{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {pod-security.kubernetes.io/enforce: restricted}}}", home)
-			r.install(t, "home="+home)
+			r.install(t, "home="+home, "controlPlane.kubeconfig.secretName=karmada")
 			checkPods(t, r, name)
 			r.install(t, append(slices.Clone(everyOption), "home="+home)...)
 			checkPods(t, r, name)
@@ -120,7 +125,7 @@ func checkOptionalObjects(t *testing.T, r release, name string) {
 	get := func(apiVersion, kind, name string) *harness.Object {
 		return r.plane.Get(t, harness.Parse(t, "{apiVersion: %s, kind: %s, metadata: {namespace: %s, name: %s}}", apiVersion, kind, r.namespace, name)[0])
 	}
-	const qualified = "headroom-" + harness.Cluster
+	qualified := "headroom-" + r.deployment(t, name).Labels["cluster"]
 	get("networking.k8s.io/v1", "NetworkPolicy", name)
 
 	certificate := get("cert-manager.io/v1", "Certificate", name)
@@ -160,5 +165,22 @@ func TestControlPlaneService(t *testing.T) {
 	if port := s.Spec.Ports[0]; s.Namespace != "karmada-system" || s.Name != stockName || s.Spec.Type != corev1.ServiceTypeExternalName ||
 		s.Spec.ExternalName != "estimator.example" || port.Port != 10352 || port.TargetPort != intstr.FromInt32(30352) {
 		t.Errorf("the scheduler cannot use this Service: %v", s)
+	}
+}
+
+func TestEachShardHasADeploymentAndAServiceOfItsOwn(t *testing.T) {
+	objects := render(t, "home=fleet", "controlPlane.kubeconfig.secretName=karmada", "fleet.shards.eu=region=eu", `fleet.shards.rest=region notin (eu\,cn)`,
+		"tls.certManager.enabled=true", "tls.certManager.issuerRef.name=fleet")
+	names, _, _ := unstructured.NestedStringSlice(*ofKind[map[string]any](t, objects, "Certificate"), "spec", "dnsNames")
+	for name, selector := range map[string]string{"headroom-fleet-eu": "region=eu", "headroom-fleet-rest": "region notin (eu,cn)"} {
+		own := slices.DeleteFunc(slices.Clone(objects), func(o *harness.Object) bool { return o.GetName() != name })
+		pod := ofKind[appsv1.Deployment](t, own, "Deployment").Spec.Template
+		host := name + ".default.svc"
+		if args := pod.Spec.Containers[0].Args; !slices.Contains(args, "--cluster-selector="+selector) || !slices.Contains(args, "--advertise-address="+host) {
+			t.Errorf("%s runs %q", name, args)
+		}
+		if selected := ofKind[corev1.Service](t, own, "Service").Spec.Selector["app"]; selected != name || pod.Labels["app"] != name || !slices.Contains(names, host) {
+			t.Errorf("%s selects %q among %v, and the certificate is for %v", name, selected, pod.Labels, names)
+		}
 	}
 }

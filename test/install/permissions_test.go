@@ -28,6 +28,7 @@ func TestChartPermissionsAreExact(t *testing.T) {
 		{"host", "host", nil, exerciseEverything},
 		{"bindings-only", "member", []string{"templates=false", "quota=false", "holds={bindings}"}, exerciseBindings},
 		{"templates-only", "member", []string{"quota=false", "holds=null"}, exerciseTemplates},
+		{"fleet", "fleet", nil, exerciseEverything},
 	} {
 		t.Run(form.name, func(t *testing.T) {
 			defer member.Wipe(t)
@@ -43,12 +44,23 @@ func TestChartPermissionsAreExact(t *testing.T) {
 			}
 			inMember := account{member, namespace, "headroom"}
 			inKarmada := account{karmada, namespace, "headroom-" + harness.Cluster}
+			if form.home == "fleet" {
+				inKarmada.name = "headroom-fleet"
+			}
 			defer install(karmada.Plane, "control-plane").uninstall(t)
 			certificates, clientTLS := mutualTLS(t)
 			available := secrets{"karmada": {"kubeconfig": readFile(t, inKarmada.kubeconfig(t))}}
 
 			var s *harness.Server
-			if form.home == "member" {
+			switch form.home {
+			case "fleet":
+				member.InstallReservations(t) // Karmada would
+				karmada.StoreCredentials(t, "joined", member.Plane)
+				karmada.Apply(t, harness.NewCluster(t, harness.Cluster, member.Config.Host, "joined"))
+				available["karmada-scheduler-estimator-cert"] = certificates
+				s = run(t, install(host, "estimator").deployment(t, "headroom-fleet"), available, harness.ServerOptions{TLS: clientTLS, Fleet: true})
+				harness.Await(t, "the estimator", "estimator.example:10352", func() string { return karmada.EstimatorOf(t, harness.Cluster) })
+			case "member":
 				r := install(member.Plane, "estimator")
 				defer r.uninstall(t)
 				d := r.deployment(t, "headroom")
@@ -56,7 +68,7 @@ func TestChartPermissionsAreExact(t *testing.T) {
 				available["headroom-tls"] = certificates
 				// The flag stands in for the token that the kubelet would mount.
 				s = run(t, d, available, harness.ServerOptions{TLS: clientTLS, Flags: []string{"--kubeconfig=" + inMember.kubeconfig(t)}})
-			} else {
+			default:
 				defer install(member.Plane, "member-access").uninstall(t)
 				available["karmada-scheduler-estimator-cert"] = certificates
 				available["member1-kubeconfig"] = map[string][]byte{"member1-kubeconfig": readFile(t, inMember.kubeconfig(t))}
@@ -65,7 +77,9 @@ func TestChartPermissionsAreExact(t *testing.T) {
 			defer s.Kill()
 
 			form.exercise(t, s, member.Plane, karmada.Plane)
-			inMember.wantExactRole(t)
+			if form.home != "fleet" {
+				inMember.wantExactRole(t)
+			}
 			inKarmada.wantExactRole(t)
 		})
 	}

@@ -1,4 +1,5 @@
-# Prometheus rules for targets that have the labels job="headroom" and member="CLUSTER".
+# Prometheus rules for targets that have the labels job="headroom" and member="CLUSTER". A fleet server's
+# target has member="fleet", and is scraped with honor_labels.
 groups:
   - name: headroom
     rules:
@@ -17,7 +18,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: An estimator has never read {{ $labels.member }}.
-          description: It answers -1. Check its kubeconfig, and its permission to list nodes and pods.
+          description: It answers -1. Run `headroom clusters` for the cause.
       - alert: HeadroomSnapshotOld
         expr: headroom_snapshot_age_seconds{job="headroom"} > 120 and headroom_snapshot_synced{job="headroom"} == 1
         for: 1m
@@ -25,6 +26,19 @@ groups:
         annotations:
           summary: An estimator lost the API server of {{ $labels.member }} {{ $value | humanizeDuration }} ago.
           description: Past --max-staleness it answers -1 and refuses new reservations.
+      - alert: HeadroomClusterLost
+        expr: min by (member) (headroom_cluster_state{job="headroom", state="lost"}) == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: Neither Headroom nor Karmada can reach {{ $labels.member }}.
+          description: It answers 0, so new replicas go elsewhere. By default Karmada moves none of those that are there.
+      - alert: HeadroomAnswersIgnored
+        expr: sum by (member) (increase(headroom_ignored_answers_total{job="headroom"}[15m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Karmada sent {{ $labels.member }} more replicas than it was told would fit.
+          description: It discards all estimates while any cluster's estimator is missing. Run `headroom doctor`.
       - alert: HeadroomControlPlaneUnreadable
         expr: headroom_api_available{job="headroom", cluster="control-plane", resource="resourcebindings"} == 0
         for: 10m

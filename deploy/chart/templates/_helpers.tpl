@@ -1,5 +1,10 @@
+{{/* Whom the release is for: one member, or the fleet. */}}
 {{- define "headroom.cluster" -}}
+{{- if or (eq .Values.home "fleet") (eq .Values.part "doctor") -}}
+fleet
+{{- else -}}
 {{ required "set clusterName to the member cluster's name in Karmada" .Values.clusterName }}
+{{- end -}}
 {{- end }}
 
 {{/* The name that karmada-scheduler looks for. */}}
@@ -9,7 +14,25 @@ karmada-scheduler-estimator-{{ include "headroom.cluster" . }}
 
 {{/* The estimator's own objects. */}}
 {{- define "headroom.name" -}}
-{{ eq .Values.home "host" | ternary (include "headroom.stockName" .) "headroom" }}
+{{- if eq .Values.home "member" -}}
+headroom
+{{- else if or (eq .Values.home "fleet") .Values.ownName -}}
+{{ include "headroom.qualifiedName" . }}
+{{- else -}}
+{{ include "headroom.stockName" . }}
+{{- end -}}
+{{- end }}
+
+{{/* The name of each Deployment and its Service, with the selector of its clusters. */}}
+{{- define "headroom.servers" -}}
+{{- $name := include "headroom.name" . }}
+{{- if and (eq .Values.home "fleet") .Values.fleet.shards }}
+{{- range $shard, $selector := .Values.fleet.shards }}
+{{ $name }}-{{ $shard }}: {{ quote $selector }}
+{{- end }}
+{{- else }}
+{{ $name }}: ""
+{{- end }}
 {{- end }}
 
 {{/* Objects that stand beside those of other members. */}}
@@ -17,8 +40,14 @@ karmada-scheduler-estimator-{{ include "headroom.cluster" . }}
 headroom-{{ include "headroom.cluster" . }}
 {{- end }}
 
+{{/* Selects the pods of all servers. */}}
 {{- define "headroom.selector" -}}
+{{- if eq .Values.home "fleet" -}}
+app.kubernetes.io/name: headroom
+cluster: fleet
+{{- else -}}
 app: {{ include "headroom.name" . }}
+{{- end -}}
 {{- end }}
 
 {{- define "headroom.labels" -}}
@@ -37,21 +66,37 @@ cluster: {{ include "headroom.cluster" . | quote }}
 {{- define "headroom.tlsSecret" -}}
 {{- if .Values.tls.secretName -}}
 {{ .Values.tls.secretName }}
-{{- else if and (eq .Values.home "host") (not .Values.tls.certManager.enabled) -}}
+{{- else if and (ne .Values.home "member") (not .Values.tls.certManager.enabled) -}}
 karmada-scheduler-estimator-cert
 {{- else -}}
 {{ include "headroom.name" . }}-tls
 {{- end -}}
 {{- end }}
 
-{{/* "true" if this release holds the member's role and resource definition. */}}
-{{- define "headroom.inMember" -}}
-{{- if and (eq .Values.part "member-access") (ne .Values.home "host") -}}
-{{ fail "part member-access is for home host: inside the member, part estimator has the role" }}
-{{- end -}}
-{{- if or (eq .Values.part "member-access") (and (eq .Values.part "estimator") (eq .Values.home "member")) -}}
+{{/* "true" if this release holds objects that Karmada sends to every member. */}}
+{{- define "headroom.propagates" -}}
+{{- if and (eq .Values.home "fleet") (eq .Values.part "control-plane") -}}
 true
 {{- end -}}
+{{- end }}
+
+{{/* The name of the member's role, if this release holds it. */}}
+{{- define "headroom.memberRole" -}}
+{{- if and (eq .Values.part "member-access") (ne .Values.home "host") -}}
+{{ fail "part member-access is for home host: for the others, part estimator or control-plane has the role" }}
+{{- end -}}
+{{- if or (eq .Values.part "member-access") (and (eq .Values.part "estimator") (eq .Values.home "member")) -}}
+headroom
+{{- else if and (include "headroom.propagates" .) (eq .Values.fleet.access "proxy") -}}
+headroom-fleet-member
+{{- end -}}
+{{- end }}
+
+{{/* Who the estimator is to the API server that this part is for. */}}
+{{- define "headroom.subjects" -}}
+{{- $given := get (dict "control-plane" .Values.controlPlane.subjects "member-access" .Values.member.subjects) .Values.part }}
+{{- $account := eq .Values.part "control-plane" | ternary (include "headroom.qualifiedName" .) "headroom" }}
+{{- $given | default (list (dict "kind" "ServiceAccount" "name" $account "namespace" .Release.Namespace)) | toYaml }}
 {{- end }}
 
 {{/* Rules with .verbs for every row of the table of kinds. .root is the chart's context. */}}

@@ -1,6 +1,9 @@
 {{- if and (eq .Values.part "estimator") .Values.tls.enabled .Values.tls.certManager.enabled }}
-{{- $service := printf "%s.%s.svc" (include "headroom.name" .) .Release.Namespace }}
-{{- $names := list $service (print $service ".cluster.local") }}
+{{- $names := list }}
+{{- range $name, $_ := include "headroom.servers" . | fromYaml }}
+{{- $service := printf "%s.%s.svc" $name $.Release.Namespace }}
+{{- $names = concat $names (list $service (print $service ".cluster.local")) }}
+{{- end }}
 {{- $addresses := .Values.tls.certManager.ipAddresses }}
 {{- if regexMatch "^[0-9.]+$" .Values.controlPlane.externalName }}
 {{- $addresses = append $addresses .Values.controlPlane.externalName }}

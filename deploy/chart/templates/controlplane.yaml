@@ -1,5 +1,6 @@
 {{- if eq .Values.part "control-plane" }}
-{{- if or .Values.templates (has "bindings" .Values.holds) }}
+{{- $fleet := eq .Values.home "fleet" }}
+{{- if or $fleet .Values.templates (has "bindings" .Values.holds) }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -9,6 +10,21 @@ rules:
   - apiGroups: [work.karmada.io]
     resources: [resourcebindings, clusterresourcebindings]
     verbs: [get, list, watch]
+  - apiGroups: [cluster.karmada.io]
+    resources: [clusters]
+    {{- if not $fleet }}
+    resourceNames: [{{ include "headroom.cluster" . | quote }}]
+    {{- end }}
+    verbs: [list, watch]
+  {{- if and $fleet (eq .Values.fleet.access "proxy") }}
+  - apiGroups: [cluster.karmada.io]
+    resources: [clusters/proxy]
+    {{- if has "reservations" .Values.holds }}
+    verbs: [get, create, update, delete]
+    {{- else }}
+    verbs: [get{{ if .Values.dryRunPods }}, create{{ end }}]
+    {{- end }}
+  {{- end }}
   {{- if .Values.templates }}
   - apiGroups: [apps]
     resources: [deployments, replicasets, statefulsets]
@@ -37,16 +53,12 @@ rules:
   - apiGroups: [policy.karmada.io]
     resources: [overridepolicies, clusteroverridepolicies]
     verbs: [list, watch]
-  - apiGroups: [cluster.karmada.io]
-    resources: [clusters]
-    resourceNames: [{{ include "headroom.cluster" . | quote }}]
-    verbs: [list, watch]
   {{- include "headroom.kindRules" (dict "root" . "verbs" (list "get" "list" "watch")) | trim | nindent 2 }}
   {{- end }}
 ---
 {{ include "headroom.grant" (dict "root" . "name" (include "headroom.qualifiedName" .) "token" true "subjects" .Values.controlPlane.subjects) }}
 {{- end }}
-{{- if eq .Values.home "member" }}
+{{- if or (eq .Values.home "member") (and (eq .Values.home "host") .Values.ownName .Values.controlPlane.externalName) }}
 ---
 apiVersion: v1
 kind: Service

@@ -1,16 +1,26 @@
 {{- if eq .Values.part "estimator" }}
 {{- $host := eq .Values.home "host" }}
+{{- $fleet := eq .Values.home "fleet" }}
+{{- if $fleet }}
+{{- $_ := required "home fleet needs controlPlane.kubeconfig.secretName" .Values.controlPlane.kubeconfig.secretName }}
+{{- if and .Values.fleet.shards (or .Values.controlPlane.externalName .Values.service.nodePort) }}
+{{- fail "each shard has its own Service, so controlPlane.externalName and service.nodePort cannot go with fleet.shards" }}
+{{- end }}
+{{- end }}
 {{- $stockKubeconfig := printf "%s-kubeconfig" (include "headroom.cluster" .) }}
+{{- range $name, $clusters := include "headroom.servers" . | fromYaml }}
+{{- with $ }}
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  name: {{ include "headroom.name" . }}
+  name: {{ $name }}
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "headroom.labels" . | nindent 4 }}
 spec:
   replicas: {{ .Values.replicas }}
   selector:
-    matchLabels: {{- include "headroom.selector" . | nindent 6 }}
+    matchLabels: {app: {{ $name }}}
   strategy:
     rollingUpdate:
       maxSurge: 1
@@ -18,7 +28,7 @@ spec:
   template:
     metadata:
       labels:
-        {{- include "headroom.selector" . | nindent 8 }}
+        app: {{ $name }}
         {{- include "headroom.labelsWith" (list . (omit .Values.podLabels "app")) | nindent 8 }}
       {{- /* The file of kinds is read only at the start, so a change to it must replace the pods. */}}
       {{- $annotations := deepCopy (.Values.podAnnotations | default dict) }}
@@ -29,7 +39,7 @@ spec:
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
-      {{- if $host }}
+      {{- if or $host $fleet }}
       automountServiceAccountToken: false
       {{- else }}
       serviceAccountName: headroom
@@ -58,7 +68,7 @@ spec:
           maxSkew: 1
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
-            matchLabels: {{- include "headroom.selector" $ | nindent 14 }}
+            matchLabels: {app: {{ $name }}}
         {{- end }}
       containers:
         - name: headroom
@@ -69,7 +79,21 @@ spec:
           {{- end }}
           args:
             - serve
+            {{- if $fleet }}
+            - --fleet
+            {{- if .Values.controlPlane.externalName }}
+            - --advertise-address={{ .Values.controlPlane.externalName }}:{{ .Values.controlPlane.externalPort }}
+            {{- else }}
+            - --advertise-address={{ $name }}.{{ .Release.Namespace }}.svc
+            {{- end }}
+            - --member-access={{ .Values.fleet.access }}
+            - {{ print "--service-namespace=" .Values.fleet.serviceNamespace | quote }}
+            {{- with $clusters }}
+            - {{ print "--cluster-selector=" . | quote }}
+            {{- end }}
+            {{- else }}
             - --cluster-name={{ include "headroom.cluster" . }}
+            {{- end }}
             {{- if $host }}
             - --kubeconfig=/etc/headroom/member/kubeconfig
             {{- end }}
@@ -98,7 +122,7 @@ spec:
             - --arrival-grace={{ . }}
             {{- end }}
             - --max-staleness={{ .Values.maxStaleness }}
-            - --work-budget={{ .Values.workBudget }}
+            - --work-budget={{ if $fleet }}{{ .Values.fleet.workBudget }}{{ else }}{{ .Values.workBudget }}{{ end }}
             - --shutdown-delay={{ .Values.shutdownDelaySeconds }}s
             - --logging-format={{ .Values.logging.format }}
             - --v={{ .Values.logging.verbosity }}
@@ -167,12 +191,14 @@ spec:
           secret:
             secretName: {{ include "headroom.tlsSecret" . | quote }}
             items:
-              - {key: tls.crt, path: tls.crt}
-              - {key: tls.key, path: tls.key}
+              - {key: {{ default "tls.crt" .Values.tls.certificateKey | quote }}, path: tls.crt}
+              - {key: {{ default "tls.key" .Values.tls.privateKeyKey | quote }}, path: tls.key}
         - name: client-ca
           secret:
             secretName: {{ default (include "headroom.tlsSecret" .) .Values.tls.clientCA.secretName | quote }}
             items:
               - {key: {{ quote .Values.tls.clientCA.key }}, path: ca.crt}
         {{- end }}
+{{- end }}
+{{- end }}
 {{- end }}

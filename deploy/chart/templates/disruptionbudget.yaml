@@ -1,12 +1,17 @@
 {{- if and (eq .Values.part "estimator") .Values.disruptionBudget.enabled }}
+{{- range $name, $clusters := include "headroom.servers" . | fromYaml }}
+{{- with $ }}
+---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
-  name: {{ include "headroom.name" . }}
+  name: {{ $name }}
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "headroom.labels" . | nindent 4 }}
 spec:
   maxUnavailable: 1
   selector:
-    matchLabels: {{- include "headroom.selector" . | nindent 6 }}
+    matchLabels: {app: {{ $name }}}
+{{- end }}
+{{- end }}
 {{- end }}

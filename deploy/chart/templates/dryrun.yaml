@@ -1,16 +1,13 @@
-{{- if and .Values.dryRunPods (include "headroom.inMember" .) }}
+{{- if and .Values.dryRunPods (include "headroom.memberRole" .) }}
 {{- /* `helm template` knows only a version, and an API server that was built from source has none. */}}
 {{- $served := .Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy" }}
 {{- if not (or $served (ge (regexFind "^[0-9]+" .Capabilities.KubeVersion.Minor | atoi) 30)) }}
 {{- fail "dryRunPods needs Kubernetes 1.30 or later in the member: without a ValidatingAdmissionPolicy, the estimator could create real pods" }}
 {{- end }}
-{{- $subjects := list (dict "kind" "ServiceAccount" "name" "headroom" "namespace" .Release.Namespace) }}
-{{- if and (eq .Values.part "member-access") .Values.member.subjects }}
-{{- $subjects = .Values.member.subjects }}
-{{- end }}
+{{- $name := printf "%s-dry-run-only" (include "headroom.memberRole" .) }}
 {{- $users := list }}
 {{- $groups := list }}
-{{- range $subjects }}
+{{- range include "headroom.subjects" . | fromYamlArray }}
 {{- if eq .kind "Group" }}
 {{- $groups = append $groups .name }}
 {{- else if eq .kind "ServiceAccount" }}
@@ -23,7 +20,7 @@
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
-  name: headroom-dry-run-only
+  name: {{ $name }}
   labels: {{- include "headroom.labels" . | nindent 4 }}
 spec:
   failurePolicy: Fail
@@ -44,9 +41,9 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
-  name: headroom-dry-run-only
+  name: {{ $name }}
   labels: {{- include "headroom.labels" . | nindent 4 }}
 spec:
-  policyName: headroom-dry-run-only
+  policyName: {{ $name }}
   validationActions: [Deny]
 {{- end }}

@@ -1,9 +1,9 @@
-{{- if include "headroom.inMember" . }}
-{{- $remote := eq .Values.part "member-access" }}
+{{- $role := include "headroom.memberRole" . }}
+{{- if $role }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: headroom
+  name: {{ $role }}
   labels: {{- include "headroom.labels" . | nindent 4 }}
 rules:
   - apiGroups: [""]
@@ -65,10 +65,16 @@ rules:
     verbs: [update]
   {{- end }}
 ---
-{{ include "headroom.grant" (dict "root" . "name" "headroom" "token" $remote "subjects" (ternary .Values.member.subjects list $remote)) }}
-{{- if has "reservations" .Values.holds }}
+{{- $subjects := list }}
+{{- if eq .Values.part "member-access" }}
+{{- $subjects = .Values.member.subjects }}
+{{- else if eq .Values.part "control-plane" }}
+{{- $subjects = include "headroom.subjects" . | fromYamlArray }}
+{{- end }}
+{{ include "headroom.grant" (dict "root" . "name" $role "token" (eq .Values.part "member-access") "subjects" $subjects) }}
+{{- end }}
+{{- if and (or $role (include "headroom.propagates" .)) (has "reservations" .Values.holds) }}
 ---
 {{- /* A template, unlike a file in crds/, is upgraded with the release and stays off the other clusters. */}}
 {{ .Files.Get "files/reservations.yaml" }}
-{{- end }}
 {{- end }}

@@ -31,6 +31,10 @@ spec:
   endpoints:
     - port: metrics
       interval: {{ .Values.monitoring.serviceMonitor.interval }}
+      {{- if eq .Values.home "fleet" }}
+      # A series about one cluster has a label "member" of its own.
+      honorLabels: true
+      {{- end }}
       # The rules and the dashboard rely on these two labels.
       relabelings:
         - {action: replace, targetLabel: job, replacement: headroom}

@@ -1,8 +1,11 @@
 {{- if eq .Values.part "estimator" }}
+{{- range $name, $clusters := include "headroom.servers" . | fromYaml }}
+{{- with $ }}
+---
 apiVersion: v1
 kind: Service
 metadata:
-  name: {{ include "headroom.name" . }}
+  name: {{ $name }}
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "headroom.labels" . | nindent 4 }}
   {{- with .Values.service.annotations }}
@@ -13,7 +16,7 @@ spec:
   {{- with .Values.service.loadBalancerSourceRanges }}
   loadBalancerSourceRanges: {{- toYaml . | nindent 4 }}
   {{- end }}
-  selector: {{- include "headroom.selector" . | nindent 4 }}
+  selector: {app: {{ $name }}}
   ports:
     - name: grpc
       port: 10352
@@ -21,4 +24,6 @@ spec:
       {{- with .Values.service.nodePort }}
       nodePort: {{ . }}
       {{- end }}
+{{- end }}
+{{- end }}
 {{- end }}

@@ -1,0 +1,22 @@
+{{- if eq .Values.part "doctor" }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: headroom-doctor
+  labels: {{- include "headroom.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [cluster.karmada.io]
+    resources: [clusters]
+    verbs: [list]
+  - apiGroups: [policy.karmada.io]
+    resources: [propagationpolicies, clusterpropagationpolicies]
+    verbs: [list]
+  - apiGroups: [work.karmada.io]
+    resources: [resourcebindings, clusterresourcebindings]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list]
+---
+{{ include "headroom.grant" (dict "root" . "name" "headroom-doctor" "token" true "subjects" .Values.controlPlane.subjects) }}
+{{- end }}
