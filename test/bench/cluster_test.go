@@ -43,7 +43,9 @@ func fivePools(node int) string {
 	return fmt.Sprint("taint", node%5)
 }
 
-func (c cluster) objects() iter.Seq[runtime.Object] {
+func (c cluster) objects() iter.Seq[runtime.Object] { return c.withApps(c.nodes) }
+
+func (c cluster) withApps(apps int) iter.Seq[runtime.Object] {
 	return func(yield func(runtime.Object) bool) {
 		for i := range namespaces {
 			if !yield(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespaceOf(i)}}) || !yield(quota(i)) {
@@ -55,7 +57,7 @@ func (c cluster) objects() iter.Seq[runtime.Object] {
 				return
 			}
 		}
-		for app := range c.nodes {
+		for app := range apps {
 			d := deployment(appName(app), app, replicas)
 			if !yield(d) || !yield(replicaSet(d)) {
 				return

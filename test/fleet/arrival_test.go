@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"testing"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/headroom-k8s/headroom/test/internal/burst"
 	"github.com/headroom-k8s/headroom/test/internal/harness"
 )
@@ -58,10 +56,7 @@ func TestARolloutFinishesBesideABurst(t *testing.T) {
 		other := harness.Deployment(t, s.namespace, fmt.Sprint("burst-", i), 3, "2")
 		binding := w.propagate(t, other.Object, onM1)
 		defer w.Delete(t, other.Object)
-		harness.Await(t, "whether the binding has a verdict", true, func() bool {
-			return len(harness.FromObject[bindingStatus](t, w.Get(t, binding)).Status.Conditions) > 0
-		})
-		assigned += burst.Assigned(t, w.Get(t, binding))
+		assigned += burst.Assigned(t, w.awaitVerdict(t, binding))
 	}
 	if assigned == 0 || assigned > 9 {
 		t.Errorf("the burst got %d replicas, and there is room for up to 9", assigned)
@@ -70,10 +65,4 @@ func TestARolloutFinishesBesideABurst(t *testing.T) {
 	w.m1.slowOnesStart.Store(true)
 	defer w.m1.slowOnesStart.Store(false)
 	s.settles(10+assigned, 20-2*assigned)
-}
-
-type bindingStatus struct {
-	Status struct {
-		Conditions []metav1.Condition `json:"conditions"`
-	} `json:"status"`
 }

@@ -3,7 +3,6 @@ package fleet
 import (
 	"crypto/tls"
 	"encoding/base64"
-	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -12,7 +11,6 @@ import (
 	"strings"
 	"testing"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -42,7 +40,7 @@ func startKarmada(t testing.TB, etcd *harness.Etcd) karmada {
 		"--requestheader-extra-headers-prefix=X-Remote-Extra-",
 	}})}
 	k.serving = k.CA.Issue(t, harness.Subject{Name: "karmada", DNSNames: []string{aggregatedName + ".karmada-system.svc"}})
-	k.ApplyYAML(t, "{apiVersion: v1, kind: Namespace, metadata: {name: karmada-system}}")
+	k.ApplyYAML(t, harness.KarmadaNamespaces)
 	definitions, err := filepath.Glob(source("charts", "karmada", "_crds", "bases", "*", "*.yaml"))
 	harness.Check(t, err)
 	for _, path := range definitions {
@@ -72,7 +70,7 @@ func (k karmada) manifest(t testing.TB, name string) string {
 func (k karmada) startAggregatedServer(t testing.TB, etcd *harness.Etcd) {
 	port := harness.Port(harness.FreeAddress(t))
 	server := k.run(t, "aggregated-apiserver", "--authentication-kubeconfig="+k.Kubeconfig, "--authorization-kubeconfig="+k.Kubeconfig,
-		"--etcd-servers="+etcd.Endpoint, "--etcd-prefix=/aggregated", "--bind-address=127.0.0.1", "--secure-port="+port,
+		"--etcd-servers="+etcd.Endpoint, "--etcd-prefix="+k.EtcdPrefix+"-aggregated", "--bind-address=127.0.0.1", "--secure-port="+port,
 		"--tls-cert-file="+k.serving.CertFile, "--tls-private-key-file="+k.serving.KeyFile, "--enable-priority-and-fairness=false")
 	objects := harness.Parse(t, "%s", k.manifest(t, aggregatedName+"-apiservice.yaml"))
 	number, err := strconv.ParseInt(port, 10, 64)
@@ -102,46 +100,45 @@ func (k karmada) startWebhook(t testing.TB) {
 	k.ApplyYAML(t, "%s", regexp.MustCompile(`timeoutSeconds: \d+`).ReplaceAllString(text, "timeoutSeconds: 20"))
 }
 
-// join registers a member in push mode. Its estimator's Service must exist already, or the scheduler
-// would look for it in the cluster's DNS.
+// join registers a member in push mode. A scheduler that runs would look for its estimator in the
+// cluster's DNS, unless the Service exists already.
 func (k karmada) join(t testing.TB, m member, labels, place string) {
-	m.ApplyYAML(t, `
-{apiVersion: v1, kind: ServiceAccount, metadata: {namespace: kube-system, name: karmada}}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata: {name: karmada}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}
-subjects: [{kind: ServiceAccount, namespace: kube-system, name: karmada}]`)
-	token, err := m.Kube.CoreV1().ServiceAccounts("kube-system").CreateToken(t.Context(), "karmada", &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
-	harness.Check(t, err)
+	k.StoreCredentials(t, m.name, m.Plane)
+	m.ApplyYAML(t, "{apiVersion: v1, kind: Namespace, metadata: {name: karmada-cluster}}")
 	k.ApplyYAML(t, `
-{apiVersion: v1, kind: Secret, metadata: {namespace: karmada-system, name: %[1]s}, stringData: {token: %[2]q, caBundle: %[3]q}}
+{apiVersion: v1, kind: Secret, metadata: {namespace: karmada-cluster, name: %[1]s-impersonator}, stringData: {token: %[2]q}}
 ---
 apiVersion: cluster.karmada.io/v1alpha1
 kind: Cluster
-metadata: {name: %[1]s, labels: {%[5]s}}
-spec: {id: %[1]s, syncMode: Push, apiEndpoint: %[4]q, secretRef: {namespace: karmada-system, name: %[1]s}, %[6]s}`,
-		m.name, token.Status.Token, m.CA.CertPEM, m.Config.Host, labels, place)
+metadata: {name: %[1]s, labels: {%[4]s}}
+spec: {
+  id: %[1]s, syncMode: Push, apiEndpoint: %[3]q,
+  secretRef: {namespace: karmada-cluster, name: %[1]s}, impersonatorSecretRef: {namespace: karmada-cluster, name: %[1]s-impersonator},
+  %[5]s}`, m.name, m.Token(t, "karmada-cluster", "karmada-impersonator"), m.Config.Host, labels, place)
 }
 
-// startControllers returns when Karmada has seen the members.
-func (k karmada) startControllers(t testing.TB, members ...member) {
+// startControllers returns the scheduler, when Karmada has seen the members.
+func (k karmada) startControllers(t testing.TB, members ...member) *harness.Process {
 	flags := append(noListeners, "--leader-elect=false", "--kube-api-qps=500", "--kube-api-burst=500")
-	k.run(t, "controller-manager", slices.Concat(flags, []string{"--cluster-status-update-frequency=1s", "--feature-gates=" + componentsGate})...)
+	k.run(t, "controller-manager", slices.Concat(flags, []string{
+		"--cluster-status-update-frequency=1s", "--cluster-failure-threshold=5s", "--feature-gates=" + componentsGate,
+	})...)
 	// The scheduler takes the lower of our answer and its own, which resource models would round down.
-	k.run(t, "scheduler", slices.Concat(flags, []string{
+	scheduler := k.run(t, "scheduler", slices.Concat(flags, []string{
 		"--enable-scheduler-estimator", "--feature-gates=CustomizedClusterResourceModeling=false," + componentsGate,
 	})...)
 	for _, m := range members {
-		cluster := harness.Parse(t, "{apiVersion: cluster.karmada.io/v1alpha1, kind: Cluster, metadata: {name: %s}}", m.name)[0]
-		harness.Eventually(t, func() error {
-			if _, seen, _ := unstructured.NestedMap(k.Get(t, cluster).Object, "status", "resourceSummary"); !seen {
-				return fmt.Errorf("%s has not been read yet", m.name)
-			}
-			return nil
-		})
+		k.awaitSummary(t, m)
 	}
+	return scheduler
+}
+
+func (k karmada) awaitSummary(t testing.TB, m member) {
+	cluster := harness.Parse(t, "{apiVersion: cluster.karmada.io/v1alpha1, kind: Cluster, metadata: {name: %s}}", m.name)[0]
+	harness.Await(t, "whether Karmada has read "+m.name, true, func() bool {
+		_, seen, _ := unstructured.NestedMap(k.Get(t, cluster).Object, "status", "resourceSummary")
+		return seen
+	})
 }
 
 // byRoom is the placement that obeys an estimator.
@@ -157,8 +154,35 @@ spec:
   resourceSelectors: [{apiVersion: %q, kind: %q, name: %[2]q}]
   placement: {%[5]s}`, workload.GetNamespace(), workload.GetName(), workload.GetAPIVersion(), workload.GetKind(), placement)
 	k.Apply(t, workload)
+	return k.bindingOf(t, workload)
+}
+
+// bindingOf waits until there is one.
+func (k karmada) bindingOf(t testing.TB, workload *harness.Object) *harness.Object {
 	return await(t, k.Plane, harness.Parse(t, "{apiVersion: work.karmada.io/v1alpha2, kind: ResourceBinding, metadata: {namespace: %s, name: %s}}",
 		workload.GetNamespace(), harness.BindingName(workload))[0])
+}
+
+// decided is what the scheduler has written to a binding.
+type decided struct {
+	Spec struct {
+		Clusters []struct {
+			Name     string `json:"name"`
+			Replicas int    `json:"replicas"`
+		} `json:"clusters"`
+	} `json:"spec"`
+	Status struct {
+		Conditions []metav1.Condition `json:"conditions"`
+	} `json:"status"`
+}
+
+// awaitVerdict returns a binding once the scheduler has assigned or refused it.
+func (k karmada) awaitVerdict(t testing.TB, binding *harness.Object) *harness.Object {
+	harness.Await(t, "whether the binding has a verdict", true, func() bool {
+		binding = k.Get(t, binding)
+		return len(harness.FromObject[decided](t, binding).Status.Conditions) > 0
+	})
+	return binding
 }
 
 // await returns an object once a plane has it.

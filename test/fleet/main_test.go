@@ -47,11 +47,17 @@ type member struct {
 
 const slowLabel = "slow"
 
-func startMember(t testing.TB, controlPlane *harness.Plane, name string, nodes int) member {
+// newMember has nodes, and nothing that would run pods on them.
+func newMember(t testing.TB, name string, nodes int) member {
 	m := member{Plane: sharedEtcd(t).StartPlane(t, harness.PlaneOptions{}), name: name, slowOnesStart: &atomic.Bool{}}
 	for i := range nodes {
 		m.Apply(t, harness.Node(t, fmt.Sprint("n", i), "10"))
 	}
+	return m
+}
+
+func startMember(t testing.TB, controlPlane *harness.Plane, name string, nodes int) member {
+	m := newMember(t, name, nodes)
 	defineCustomKinds(t, m.Plane)
 	m.StartControllers(t, "deployment", "replicaset", "garbagecollector")
 	m.StartScheduler(t)
@@ -76,9 +82,9 @@ func grant(t testing.TB, plane *harness.Plane, account, values string) string {
 }
 
 // free is how many CPUs Headroom would give a stranger.
-func (m member) free(t testing.TB) int {
-	return m.server.Ask(t, harness.Deployment(t, "elsewhere", "stranger", 0, "1"))
-}
+func (m member) free(t testing.TB) int { return m.server.Ask(t, stranger(t)) }
+
+func stranger(t testing.TB) harness.Workload { return harness.Deployment(t, "elsewhere", "stranger", 0, "1") }
 
 // pods counts a namespace's pods that have a node, and those that have none.
 func (m member) pods(t testing.TB, namespace string) string {
@@ -110,10 +116,14 @@ var sharedWhole = harness.Shared(func(t testing.TB) whole {
 	return w
 })
 
-func wholeKarmada(t *testing.T) whole {
+func needKarmada(t *testing.T) {
 	if os.Getenv("KARMADA_BIN") == "" || os.Getenv("KARMADA_SRC") == "" {
 		t.Skip("set KARMADA_BIN to a folder with Karmada's programs, and KARMADA_SRC to their source")
 	}
+}
+
+func wholeKarmada(t *testing.T) whole {
+	needKarmada(t)
 	return sharedWhole(t)
 }
 

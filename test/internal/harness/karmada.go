@@ -22,6 +22,8 @@ func (p *Plane) InstallKarmada(t testing.TB) {
 	p.Define(t, "Cluster", "cluster.karmada.io/v1alpha1", "Cluster", "clusters")
 	p.Define(t, "Namespaced", "policy.karmada.io/v1alpha1", "OverridePolicy", "overridepolicies")
 	p.Define(t, "Cluster", "policy.karmada.io/v1alpha1", "ClusterOverridePolicy", "clusteroverridepolicies")
+	p.Define(t, "Cluster", "policy.karmada.io/v1alpha1", "ClusterPropagationPolicy", "clusterpropagationpolicies")
+	p.ApplyYAML(t, KarmadaNamespaces)
 }
 
 // DefineKindOf makes the plane serve an object's kind, if that is a custom one. It returns the resource's name.

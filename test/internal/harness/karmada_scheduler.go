@@ -20,8 +20,6 @@ func KarmadaBinary(name string) string {
 func (p *Plane) StartKarmadaScheduler(t testing.TB, estimator string, flags ...string) *Process {
 	t.Helper()
 	p.ApplyYAML(t, `
-{apiVersion: v1, kind: Namespace, metadata: {name: karmada-system}}
----
 apiVersion: v1
 kind: Service
 metadata: {namespace: karmada-system, name: karmada-scheduler-estimator-%[1]s}

@@ -3,7 +3,6 @@ package harness
 import (
 	"testing"
 
-	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
@@ -21,14 +20,11 @@ func (p *Plane) UserKubeconfig(t testing.TB, name string, groups ...string) stri
 	return WriteKubeconfig(t, config)
 }
 
-// ServiceAccountKubeconfig returns the path of a kubeconfig for a service account that exists.
+// ServiceAccountKubeconfig returns the path of a kubeconfig for a service account.
 func (p *Plane) ServiceAccountKubeconfig(t testing.TB, namespace, name string) string {
 	t.Helper()
-	issued, err := p.Kube.CoreV1().ServiceAccounts(namespace).CreateToken(t.Context(), name,
-		&authenticationv1.TokenRequest{}, metav1.CreateOptions{})
-	Check(t, err)
 	config := rest.AnonymousClientConfig(p.Config)
-	config.BearerToken = issued.Status.Token
+	config.BearerToken = p.Token(t, namespace, name)
 	return WriteKubeconfig(t, config)
 }
 

@@ -17,6 +17,7 @@ import (
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	karmadapb "github.com/headroom-k8s/headroom/api/karmada"
+	"slices"
 )
 
 // Cluster is the member's name, unless ServerOptions give another.
@@ -28,6 +29,8 @@ type ServerOptions struct {
 	Flags []string
 	// Cluster replaces [Cluster] as the name to serve.
 	Cluster string
+	// Fleet serves every Cluster of the --karmada-kubeconfig among the Flags.
+	Fleet bool
 	// TLS is what the Server's clients dial with. They use plaintext if it is nil.
 	TLS *tls.Config
 	// Env adds NAME=value pairs to the environment.
@@ -44,6 +47,7 @@ type Server struct {
 	Conn    *grpc.ClientConn
 	Karmada karmadapb.EstimatorClient
 	API     headroompb.HeadroomServiceClient
+	Fleet   headroompb.FleetServiceClient
 
 	owner   testing.TB // decides how long the process lives, across restarts
 	options ServerOptions
@@ -65,16 +69,20 @@ func Launch(t testing.TB, options ServerOptions) *Server {
 	s.start(t)
 	s.Conn = Dial(t, s.Address, options.TLS)
 	s.Karmada, s.API = karmadapb.NewEstimatorClient(s.Conn), headroompb.NewHeadroomServiceClient(s.Conn)
+	s.Fleet = headroompb.NewFleetServiceClient(s.Conn)
 	return s
 }
 
 func (s *Server) start(t testing.TB) {
 	t.Helper()
-	cmd := exec.Command(HeadroomBinary(t), append([]string{
-		"serve", "--cluster-name=" + s.options.Cluster,
-		"--grpc-bind-address=127.0.0.1", "--server-port=" + Port(s.Address),
+	whom := []string{"--cluster-name=" + s.options.Cluster}
+	if s.options.Fleet {
+		whom = []string{"--fleet", "--advertise-address=127.0.0.1"}
+	}
+	cmd := exec.Command(HeadroomBinary(t), slices.Concat([]string{
+		"serve", "--grpc-bind-address=127.0.0.1", "--server-port=" + Port(s.Address),
 		"--health-probe-bind-address=" + s.ProbeAddress, "--metrics-bind-address=" + s.MetricsAddress,
-	}, s.options.Flags...)...)
+	}, whom, s.options.Flags)...)
 	cmd.Env = append(os.Environ(), s.options.Env...)
 	s.Process = StartCommand(s.owner, cmd)
 }
