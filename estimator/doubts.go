@@ -108,6 +108,7 @@ func (d *doubts) noteHolds(state *member.State, c *count, whatIf *placement.What
 
 // settle returns the caveats of a count's result, or nil for none. It may lower the result. No View may be open.
 func (d *doubts) settle(ctx context.Context, c *count, result *fit.Result) *caveat.List {
+	d.noteStale(c)
 	list := d.caveats
 	list.Merge(result.Caveats)
 	if d.holds.Scheduler != "" && result.Held > 0 {

@@ -172,6 +172,16 @@ func (s *Snapshot) Available() map[string]bool {
 	return s.watches.Available()
 }
 
+// Stale lists the resources that have not been readable for longer than MaxStaleness, and are still in use.
+//
+// Deprecated: It is exported only for Headroom's own packages.
+func (s *Snapshot) Stale() []string {
+	if !s.Live() {
+		return nil
+	}
+	return s.watches.Stale()
+}
+
 // ReadsReservations is Reads, but looks again first if they were missing: their definition may
 // have been installed a moment ago.
 //

@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// retainReplicasLabel tells Karmada to leave the replica count to the member.
+	// retainReplicasLabel tells Karmada to leave a Deployment's replica count to the member. It ignores it on other kinds.
 	retainReplicasLabel = "resourcetemplate.karmada.io/retain-replicas"
 	// generationAnnotation is the generation that an object had on the control plane.
 	generationAnnotation = "resourcetemplate.karmada.io/generation"
@@ -122,7 +122,7 @@ func workloadWithoutPods(ref Ref, object metav1.Object) *Workload {
 		Version:     object.GetResourceVersion(),
 		Owner:       ownerOf(object),
 		Deleting:    object.GetDeletionTimestamp() != nil,
-		OwnReplicas: object.GetLabels()[retainReplicasLabel] == "true",
+		OwnReplicas: ref.FullKind() == KindDeployment && object.GetLabels()[retainReplicasLabel] == "true",
 		Created:     object.GetCreationTimestamp().Time,
 	}
 	w.Idle = w.Deleting

@@ -84,6 +84,8 @@ var (
 var (
 	Unread = Cause{"unread", TooHigh,
 		"No %s could be read, so they limit nothing: check that the cluster serves them, and allow list and watch."}
+	Stale = Cause{"stale", Either,
+		"The %s have not been readable for longer than --max-staleness, and may have changed: see the server's log for why."}
 	NotInDump = Cause{"unread", TooHigh,
 		"The dump has no %s, so they limit nothing: add them to it."}
 	NoPods = Cause{"no-pods", TooHigh,
@@ -94,7 +96,7 @@ var (
 func Codes() []string {
 	return []string{
 		RequestOnly.Code, Overrides.Code, GuessedKind.Code, Arriving.Code, Webhook.Code, ResourceTaint.Code, OtherScheduler.Code,
-		Gate.Code, OwnOrder.Code, Unschedulable.Code, Preemption.Code, Unread.Code, NoPods.Code,
+		Gate.Code, OwnOrder.Code, Unschedulable.Code, Preemption.Code, Unread.Code, Stale.Code, NoPods.Code,
 	}
 }
 

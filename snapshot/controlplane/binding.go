@@ -177,18 +177,14 @@ func finishedIn(cluster string, wire *wireBinding, row *kinds.Kind) bool {
 }
 
 // assignedTo reads spec.clusters alone. A cluster that replicas are being evicted from is not in
-// it, and the counts in spec.requiredBy are another workload's.
+// it, and the counts in spec.requiredBy are another workload's. A cluster's own counts of
+// components are not what it is sent, and stay as they were when the workload is scaled.
 func assignedTo(t *target, wire *wireBinding) []Component {
 	replicas := t.Replicas
-	components := slices.Clone(wire.Spec.Components)
+	components := wire.Spec.Components
 	requirements := wire.Spec.Requirements
 	switch {
 	case len(components) > 1, len(components) == 1 && replicas == 0:
-		for _, assigned := range t.Components {
-			if j := slices.IndexFunc(components, func(c Component) bool { return c.Name == assigned.Name }); j >= 0 {
-				components[j].Replicas = assigned.Replicas
-			}
-		}
 		return components
 	case replicas <= 0:
 		return nil

@@ -3,19 +3,18 @@ package controlplane
 import (
 	"context"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
 )
 
 const (
-	// maxUndecided bounds the workloads that wait for their decision to show, and so the reads of
-	// one call. The oldest is left to the watch.
+	// maxUndecided bounds the workloads that wait for their decision to show. The oldest is left to the watch.
 	maxUndecided = 32
 	// maxReads is how often a binding is read that the scheduler seems never to have tried to place.
 	maxReads = 3
@@ -128,26 +127,36 @@ func (c *hub) catchUp(ctx context.Context, workload snapshot.Ref, isOutdated fun
 	if !readAnyway && c.mayHaveTemplate(workload) && isOutdated(c.Workload(c.Identify(workload))) {
 		open = append(open, &asked{workload: workload})
 	}
-	var failed atomic.Bool
-	var reads sync.WaitGroup
-	for _, a := range open {
-		reads.Go(func() {
-			if c.readBack(ctx, a) != nil {
-				failed.Store(true)
-			}
-		})
-	}
-	reads.Wait()
-
+	failure := c.readBackAll(ctx, open)
 	if workload.Name != "" {
 		c.expect(workload)
-		if c.ReadWhole(ctx, c.Identify(workload)) != nil {
-			failed.Store(true)
+		if failure == nil {
+			failure = c.ReadWhole(ctx, c.Identify(workload))
 		}
 	}
+	c.breaker.record(failure)
 	watch := c.bindings.mirror
 	watchIsCurrent := watch.State() == mirror.Synced && watch.Age() <= c.options.MaxStaleness
-	return !failed.Load() && (watchIsCurrent || watch.State() == mirror.Missing)
+	return failure == nil && (watchIsCurrent || watch.State() == mirror.Missing)
+}
+
+// readBackAll reads the latest decisions first, a few at a time, and stops at the first failure.
+func (c *hub) readBackAll(ctx context.Context, open []*asked) error {
+	atOnce := c.breaker.allowance()
+	if atOnce == 0 || c.breaker.failing() && c.mirrors.RetryAfter() > 0 {
+		return errBackingOff
+	}
+	slices.Reverse(open)
+	for batch := range slices.Chunk(open, atOnce) {
+		var reads errgroup.Group
+		for _, a := range batch {
+			reads.Go(func() error { return c.readBack(ctx, a) })
+		}
+		if err := reads.Wait(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // mayHaveTemplate is also true for a workload whose binding, and so whose kind, is not known yet.

@@ -62,6 +62,7 @@ type hub struct {
 	mirrors mirror.Set
 	started time.Time
 	settled atomic.Bool
+	breaker breaker
 
 	bindings, clusterBindings *table[*binding]
 	clusters                  *table[*Cluster]
@@ -192,3 +193,8 @@ func (c *hub) Settled() bool {
 
 // Available says for each watched resource whether it can be read.
 func (c *hub) Available() map[string]bool { return c.mirrors.Available() }
+
+// Stale lists the resources that have not been readable for longer than MaxStaleness, and are still in use.
+//
+// Deprecated: It is exported only for Headroom's own packages.
+func (c *hub) Stale() []string { return c.mirrors.Stale() }

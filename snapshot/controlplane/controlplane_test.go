@@ -105,7 +105,7 @@ func TestWhatABindingAssigns(t *testing.T) {
 		"this cluster's share":       {assigned(3), []int32{3}},
 		"no share":                   {assigned(0), nil},
 		"the whole set":              {two + "clusters: [{name: member1}]", []int32{1, 4}},
-		"the set as it was assigned": {two + "clusters: [{name: member1, components: [{name: b, replicas: 2}]}]", []int32{1, 2}},
+		"a set that has been scaled": {two + "clusters: [{name: member1, components: [{name: b, replicas: 2}]}]", []int32{1, 4}},
 		"an eviction":                {"gracefulEvictionTasks: [{fromCluster: member1, replicas: 3}]", nil},
 		"a parent's counts":          {"requiredBy: [{name: parent, clusters: [{name: member1, replicas: 3}]}]", nil},
 	} {

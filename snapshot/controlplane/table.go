@@ -136,6 +136,9 @@ func (t *table[T]) Replace(items []*mirror.Item[T], version string) {
 	defer t.mu.Unlock()
 	first := t.version == ""
 	gone := sets.KeySet(t.items)
+	if restored := !mirror.Reached(version, t.version); restored && !first {
+		clear(t.ahead)
+	}
 	t.version = version
 	for _, item := range items {
 		gone.Delete(item.NamespacedName)

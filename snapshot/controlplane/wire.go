@@ -66,8 +66,6 @@ type wireBinding struct {
 type target struct {
 	Name     string `json:"name"`
 	Replicas int32  `json:"replicas"`
-	// Components has the assigned counts, in releases that record them for each cluster.
-	Components []Component `json:"components"`
 
 	// assignment is nil if the cluster gets no replicas, or is not one of ours. The hub's lock guards it.
 	assignment *Assignment

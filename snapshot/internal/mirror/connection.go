@@ -24,14 +24,18 @@ type Connection struct {
 	// OnStateChange is called when a mirror has become Synced or Missing. It is set before any runs.
 	OnStateChange func()
 
-	name      string // the cluster, in logs
-	heartbeat time.Duration
-	config    *rest.Config
-	http      *http.Client
-	dialer    *connrotation.Dialer
-	heard     atomic.Int64 // when any watch last had an event, in nanoseconds after epoch
-	listing   atomic.Int64 // the same for an object of some mirror's first list
-	resets    atomic.Int64
+	name         string // the cluster, in logs
+	heartbeat    time.Duration
+	maxStaleness time.Duration
+	config       *rest.Config
+	http         *http.Client
+	dialer       *connrotation.Dialer
+	heard        atomic.Int64 // when any watch last had an event, in nanoseconds after epoch
+	listing      atomic.Int64 // the same for an object of some mirror's first list
+	retryAt      atomic.Int64 // the same for the end of the last Retry-After
+	resets       atomic.Int64
+	restores     atomic.Int64
+	vital        []*Mirror // set before any mirror runs
 
 	complaints rate.Sometimes
 }
@@ -42,16 +46,18 @@ func Connect(name string, config *rest.Config, maxStaleness time.Duration) (*Con
 	c := &Connection{
 		OnStateChange: func() {},
 
-		name:       name,
-		heartbeat:  min(max(maxStaleness/4, time.Second), 15*time.Second).Truncate(time.Second),
-		complaints: rate.Sometimes{Interval: 30 * time.Second},
-		config:     rest.CopyConfig(config),
-		dialer:     connrotation.NewDialer((&net.Dialer{Timeout: 10 * time.Second}).DialContext),
+		name:         name,
+		maxStaleness: maxStaleness,
+		heartbeat:    min(max(maxStaleness/4, time.Second), 15*time.Second).Truncate(time.Second),
+		complaints:   rate.Sometimes{Interval: 30 * time.Second},
+		config:       rest.CopyConfig(config),
+		dialer:       connrotation.NewDialer((&net.Dialer{Timeout: 10 * time.Second}).DialContext),
 	}
 	c.config.Dial = c.dialer.DialContext
 	c.config.UserAgent = "headroom"
 	c.config.WarningHandler = rest.NoWarnings{}
 	c.config.DisableCompression = true
+	c.config.Wrap(func(next http.RoundTripper) http.RoundTripper { return retryAfterReader{c, next} })
 	var err error
 	c.http, err = rest.HTTPClientFor(c.config)
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/headroom-k8s/headroom/internal/contain"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -37,11 +38,7 @@ var errSilent = errors.New("the API server does not answer")
 func (m *Mirror) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 	all := &metainternal.List{}
 	for options := (metav1.ListOptions{Limit: pageSize}); ; {
-		request, err := m.listRequest(ctx, options)
-		if err != nil {
-			return nil, err
-		}
-		page, err := request.Timeout(listTimeout).Do(ctx).Get()
+		page, err := m.page(ctx, options)
 		if err != nil {
 			return nil, err
 		}
@@ -63,6 +60,15 @@ func (m *Mirror) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object
 	}
 }
 
+func (m *Mirror) page(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	request, err := m.listRequest(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	return request.Timeout(listTimeout).Do(ctx).Get()
+}
+
+// listRequest leaves retries to the mirror, unless that would lose the pages before.
 func (m *Mirror) listRequest(ctx context.Context, options metav1.ListOptions) (*rest.Request, error) {
 	if m.OnlyName != "" {
 		options.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, m.OnlyName).String()
@@ -70,6 +76,9 @@ func (m *Mirror) listRequest(ctx context.Context, options metav1.ListOptions) (*
 	request, err := m.request(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if options.Continue == "" {
+		request.MaxRetries(0)
 	}
 	return request.SpecificallyVersionedParams(&options, metav1.ParameterCodec, metav1.SchemeGroupVersion), nil
 }
@@ -82,10 +91,28 @@ func (m *Mirror) watchLength() time.Duration {
 	return wait.Jitter(quietBeats*m.connection.heartbeat, 1).Truncate(time.Second)
 }
 
-// watch opens a watch that ends at a set time, or a streamed list.
+// watch is open, but for the two errors after which the reflector tries again by itself and tells nobody.
 func (m *Mirror) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	opened, err := m.open(ctx, options)
+	switch {
+	case apierrors.IsTooManyRequests(err):
+		m.fail(err)
+		m.backOff(ctx)
+	case utilnet.IsConnectionRefused(err):
+		return nil, errors.New(err.Error()) // anything may have happened to the cluster meanwhile, so it is listed again
+	case err == nil && apierrors.IsTooManyRequests(m.Failure()):
+		m.failure.Store(nil)
+	}
+	return opened, err
+}
+
+// open starts a watch that ends at a set time, or a streamed list.
+func (m *Mirror) open(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 	r := &relay{mirror: m, listing: ptr.Deref(options.SendInitialEvents, false), events: make(chan watch.Event, 64)}
 	if !r.listing {
+		if err := m.checkResumable(ctx, options.ResourceVersion); err != nil {
+			return nil, err
+		}
 		r.length = m.watchLength()
 		options.TimeoutSeconds = new(int64(r.length.Seconds()))
 	}
@@ -96,19 +123,17 @@ func (m *Mirror) watch(ctx context.Context, options metav1.ListOptions) (watch.I
 	}
 	ctx, r.stop = context.WithCancel(ctx)
 	r.watchdog = time.AfterFunc(r.timeout(), func() {
+		m.fail(errSilent)
 		if m.Vital {
-			m.failure.Store(&errSilent)
 			m.connection.resetIfSilent()
 		}
 		r.stop()
 	})
+	r.requested = time.Now()
 	source, err := request.Watch(ctx)
 	if err != nil {
 		r.watchdog.Stop()
 		r.stop()
-		if utilnet.IsConnectionRefused(err) {
-			m.fail(err) // the reflector tries again by itself, and tells nobody
-		}
 		return nil, err
 	}
 	go r.run(ctx, source)
@@ -117,12 +142,13 @@ func (m *Mirror) watch(ctx context.Context, options metav1.ListOptions) (watch.I
 
 // relay passes a watch's events on, trimmed.
 type relay struct {
-	mirror   *Mirror
-	listing  bool          // a streamed list, not a watch
-	length   time.Duration // of a watch
-	events   chan watch.Event
-	watchdog *time.Timer
-	stop     context.CancelFunc
+	mirror    *Mirror
+	listing   bool          // a streamed list, not a watch
+	length    time.Duration // of a watch
+	requested time.Time
+	events    chan watch.Event
+	watchdog  *time.Timer
+	stop      context.CancelFunc
 }
 
 func (r *relay) ResultChan() <-chan watch.Event { return r.events }
@@ -142,9 +168,10 @@ func (r *relay) run(ctx context.Context, source watch.Interface) {
 	defer r.watchdog.Stop()
 	defer contain.Panic(ctx)
 	connection := r.mirror.connection
-	opened := time.Now()
 	resets := connection.resets.Load()
 	timed := !r.listing
+	hadEvents := false
+	r.mirror.unproven.Store(timed)
 	for {
 		var event watch.Event
 		var open bool
@@ -156,8 +183,9 @@ func (r *relay) run(ctx context.Context, source watch.Interface) {
 		switch {
 		case !open:
 			// A broken stream also just closes, but not at the time that we asked for.
-			if timed && time.Since(opened) > r.length/2 && connection.resets.Load() == resets {
+			if timed && time.Since(r.requested) > r.length*9/10 && connection.resets.Load() == resets {
 				r.mirror.confirm()
+				r.mirror.unproven.Store(!hadEvents)
 			}
 			return
 		case event.Type == watch.Error:
@@ -175,6 +203,7 @@ func (r *relay) run(ctx context.Context, source watch.Interface) {
 		if !r.send(ctx, event) {
 			return
 		}
+		hadEvents = true
 	}
 }
 

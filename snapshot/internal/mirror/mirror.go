@@ -62,9 +62,15 @@ type Mirror struct {
 	state      atomic.Int32
 	confirmed  atomic.Int64 // nanoseconds after epoch
 	received   atomic.Int64
-	failure    atomic.Pointer[error] // nil once the API server has been heard again
-	// refusedSince belongs to Run. It is when the present run of refusals began.
-	refusedSince time.Time
+	failure    atomic.Pointer[failure] // nil once the API server has been heard again
+	// unproven says that the last watch broke, or had no event.
+	unproven atomic.Bool
+
+	// The rest belong to Run.
+	refusedSince time.Time // when the present run of refusals began
+	backoff      wait.Backoff
+	resumed      time.Time // when the last pause ended
+	restores     int64     // the connection's, at the last list
 }
 
 // New returns a mirror that does nothing until it is run.
@@ -122,14 +128,6 @@ func (m *Mirror) Wake() {
 // Received counts the objects read so far.
 func (m *Mirror) Received() int { return int(m.received.Load()) }
 
-// Failure is why the store is not being confirmed, or nil.
-func (m *Mirror) Failure() error {
-	if err := m.failure.Load(); err != nil {
-		return *err
-	}
-	return nil
-}
-
 func (m *Mirror) confirm() {
 	m.confirmed.Store(int64(time.Since(epoch)))
 	m.failure.Store(nil)
@@ -152,31 +150,28 @@ func (m *Mirror) setState(state State) (before State) {
 
 // Run lists and watches until ctx ends, and starts over after any failure.
 func (m *Mirror) Run(ctx context.Context) {
-	quiet := logr.Discard()
-	reflector := cache.NewReflectorWithOptions(&cache.ListWatch{ListWithContextFunc: m.list, WatchFuncWithContext: m.watch},
-		nil, m.store, cache.ReflectorOptions{Name: m.Resource, Logger: &quiet, Backoff: &wait.Backoff{Duration: retryFailed, Jitter: 0.5}})
 	for ctx.Err() == nil {
-		pause := retryFailed
-		switch err := reflector.ListAndWatchWithContext(klog.NewContext(ctx, quiet)); {
-		case err == nil || ctx.Err() != nil:
+		switch err := m.listAndWatch(ctx); {
+		case ctx.Err() != nil:
+		case err == nil:
+			m.backOff(ctx)
 		case m.Loss != "" && (apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || apierrors.IsMethodNotSupported(err)):
-			pause = m.lose(err)
+			m.pause(ctx, wait.Jitter(m.lose(err), 0.2))
 		default:
 			m.fail(err)
-		}
-		select {
-		case <-ctx.Done():
-		case <-m.wake:
-		case <-time.After(wait.Jitter(pause, 0.2)):
+			m.backOff(ctx)
 		}
 	}
 }
 
-func (m *Mirror) fail(cause error) {
-	c := m.connection
-	m.failure.Store(&cause)
-	m.state.CompareAndSwap(int32(Waiting), int32(Failing))
-	c.complaints.Do(func() { klog.InfoS("Cannot read from the API server; retrying", "cluster", c.name, "cause", cause) })
+// listAndWatch has a reflector of its own, which asks for no version that it saw before an outage.
+func (m *Mirror) listAndWatch(ctx context.Context) error {
+	m.restores = m.connection.restores.Load()
+	m.unproven.Store(false)
+	quiet := logr.Discard()
+	reflector := cache.NewReflectorWithOptions(&cache.ListWatch{ListWithContextFunc: m.list, WatchFuncWithContext: m.watch},
+		nil, m.store, cache.ReflectorOptions{Name: m.Resource, Logger: &quiet, Backoff: &wait.Backoff{Duration: retryFailed, Jitter: 0.5}})
+	return reflector.ListAndWatchWithContext(klog.NewContext(ctx, quiet))
 }
 
 // lose records that the resource cannot be read, and returns how long to wait before checking again. An
@@ -186,6 +181,7 @@ func (m *Mirror) lose(cause error) (pause time.Duration) {
 	if time.Since(m.refusedSince) > m.Age() {
 		m.refusedSince = time.Now()
 	}
+	m.failure.Store(nil)
 	refusedFor := time.Since(m.refusedSince)
 	if m.State() == Synced && refusedFor < refusalGrace {
 		return retryFailed

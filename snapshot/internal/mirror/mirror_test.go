@@ -36,6 +36,10 @@ func TestAQuietClusterIsListedOnceAndThenWatched(t *testing.T) {
 			<-r.Context().Done()
 			return
 		}
+		if query.Has("limit") {
+			fmt.Fprintln(w, `{"apiVersion": "v1", "kind": "NodeList", "metadata": {"resourceVersion": "7"}}`)
+			return
+		}
 		requests <- "watch from " + query.Get("resourceVersion") + " for " + query.Get("timeoutSeconds")
 		w.(http.Flusher).Flush()
 		time.Sleep(time.Second)

@@ -42,6 +42,7 @@ func (s *Set) Run(ctx context.Context) {
 			m.Run(ctx)
 		})
 	}
+	s.vital = slices.DeleteFunc(slices.Clone(s.Mirrors), func(m *Mirror) bool { return !m.Vital })
 	for _, m := range s.Mirrors {
 		start(m)
 	}
@@ -96,18 +97,38 @@ func (s *Set) Any(states ...State) bool {
 	return slices.ContainsFunc(s.Mirrors, func(m *Mirror) bool { return slices.Contains(states, m.State()) })
 }
 
-// Available says for each resource whether it is being read.
-func (s *Set) Available() map[string]bool {
-	available := make(map[string]bool, len(s.Mirrors))
+// all yields the mirrors, with those of Follow that have an outcome.
+func (s *Set) all(yield func(*Mirror) bool) {
 	for _, m := range s.Mirrors {
-		available[m.Resource] = m.State() == Synced
+		if !yield(m) {
+			return
+		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, m := range s.followed {
-		if state := m.State(); state != Waiting {
-			available[m.Resource] = state == Synced
+		if m.State() != Waiting && !yield(m) {
+			return
 		}
 	}
+}
+
+// Available says for each resource whether it is being read.
+func (s *Set) Available() map[string]bool {
+	available := make(map[string]bool, len(s.Mirrors))
+	for m := range s.all {
+		available[m.Resource] = m.State() == Synced && !m.Stale()
+	}
 	return available
+}
+
+// Stale lists the resources that are so, in order.
+func (s *Set) Stale() (resources []string) {
+	for m := range s.all {
+		if m.Stale() {
+			resources = append(resources, m.Resource)
+		}
+	}
+	slices.Sort(resources)
+	return resources
 }

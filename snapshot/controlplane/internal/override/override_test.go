@@ -10,6 +10,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
+
+	"github.com/headroom-k8s/headroom/snapshot"
+	"github.com/headroom-k8s/headroom/snapshot/manifest"
 )
 
 type cases struct {
@@ -27,7 +30,7 @@ type cases struct {
 	}
 }
 
-func readCases(t *testing.T) (all cases) {
+func readCases(t testing.TB) (all cases) {
 	data, err := os.ReadFile("testdata/cases.yaml")
 	if err == nil {
 		err = yaml.Unmarshal(data, &all)
@@ -99,4 +102,43 @@ func TestAClusterThatWasNotReadIsKnownOnlyByName(t *testing.T) {
 			t.Errorf("%s: got %v, want %v", target, err, want)
 		}
 	}
+}
+
+// FuzzOverriders checks that any policy fails in words, or leaves an object that can be read again.
+func FuzzOverriders(f *testing.F) {
+	all := readCases(f)
+	data, err := os.ReadFile("testdata/cases.yaml")
+	var raw struct {
+		Cases []struct {
+			Policies []struct{ Spec json.RawMessage }
+		}
+	}
+	if err := errors.Join(err, yaml.Unmarshal(data, &raw)); err != nil {
+		f.Fatal(err)
+	}
+	for _, c := range raw.Cases {
+		for _, p := range c.Policies {
+			f.Add([]byte(p.Spec))
+		}
+	}
+	f.Fuzz(func(t *testing.T, spec []byte) {
+		policy := &Policy{Namespace: "shop", Name: "fuzzed"}
+		if json.Unmarshal(spec, &policy.Spec) != nil {
+			return
+		}
+		object := all.Workload.DeepCopy()
+		if _, err := Apply(object, []*Policy{policy}, all.Cluster); err != nil {
+			if !strings.Contains(err.Error(), "shop/fuzzed") {
+				t.Errorf("the error does not name the policy: %v", err)
+			}
+			return
+		}
+		patched, err := object.DeepCopy().MarshalJSON()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if decoded, err := manifest.Decode(patched); err == nil {
+			_, _ = snapshot.ReadWorkload(decoded, nil) // it may be refused, but must not panic or hang
+		}
+	})
 }

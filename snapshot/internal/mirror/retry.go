@@ -1,0 +1,117 @@
+package mirror
+
+import (
+	"context"
+	"math"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/klog/v2"
+)
+
+// This file has what a mirror does after a failure. While all of an API server is down, only the vital
+// mirrors keep trying, and the others follow when those get through.
+
+const (
+	// calmTime is how long an attempt must last for the next failure to count as a first.
+	calmTime = 30 * time.Second
+	// A mirror that is not vital looks every downPoll whether the API server is back, for downPause or more.
+	downPoll, downPause = time.Second, time.Minute
+	maxRetryAfter       = 5 * time.Minute
+)
+
+// newBackoff's longest pause leaves time to read the cluster again within half a minute of its return.
+func newBackoff() wait.Backoff {
+	return wait.Backoff{Duration: time.Second / 2, Factor: 2, Jitter: 0.25, Steps: math.MaxInt, Cap: 12 * time.Second}
+}
+
+// failure is the latest cause in a run of failures.
+type failure struct {
+	cause error
+	since time.Time
+}
+
+// Failure is why the store is not being confirmed, or nil.
+func (m *Mirror) Failure() error {
+	if f := m.failure.Load(); f != nil {
+		return f.cause
+	}
+	return nil
+}
+
+// Stale reports that the store is in use, and that reading has failed for longer than is allowed.
+func (m *Mirror) Stale() bool {
+	f := m.failure.Load()
+	return f != nil && m.State() == Synced && time.Since(f.since) > m.connection.maxStaleness
+}
+
+func (m *Mirror) fail(cause error) {
+	next := &failure{cause, time.Now()}
+	if before := m.failure.Load(); before != nil {
+		next.since = before.since
+	}
+	m.failure.Store(next)
+	if !apierrors.IsTooManyRequests(cause) { // that is an invitation to wait
+		m.state.CompareAndSwap(int32(Waiting), int32(Failing))
+	}
+	c := m.connection
+	c.complaints.Do(func() {
+		klog.InfoS("Cannot read from the API server; retrying", "cluster", c.name, "resource", m.Resource, "cause", cause)
+	})
+}
+
+// backOff pauses for longer each time, and for as long as the API server has asked.
+func (m *Mirror) backOff(ctx context.Context) {
+	if time.Since(m.resumed) > calmTime {
+		m.backoff = newBackoff()
+	}
+	m.pause(ctx, m.backoff.Step())
+	if !m.Vital {
+		_ = wait.PollUntilContextTimeout(ctx, downPoll, wait.Jitter(downPause, 1), true, func(context.Context) (bool, error) {
+			return !m.connection.down(), nil
+		})
+	}
+	select {
+	case <-ctx.Done():
+	case <-time.After(wait.Jitter(m.connection.RetryAfter(), 0.1)):
+	}
+	m.resumed = time.Now()
+}
+
+func (m *Mirror) pause(ctx context.Context, length time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-m.wake:
+	case <-time.After(length):
+	}
+}
+
+func (c *Connection) down() bool {
+	return len(c.vital) > 0 && !slices.ContainsFunc(c.vital, func(m *Mirror) bool { return m.Failure() == nil })
+}
+
+// RetryAfter is how much longer the API server has asked that failed requests not be repeated.
+func (c *Connection) RetryAfter() time.Duration {
+	return max(0, time.Duration(c.retryAt.Load())-time.Since(epoch))
+}
+
+// retryAfterReader notes the header, which client-go's errors do not always keep.
+type retryAfterReader struct {
+	connection *Connection
+	next       http.RoundTripper
+}
+
+func (r retryAfterReader) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := r.next.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	if seconds, err := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 32); err == nil {
+		r.connection.retryAt.Store(int64(time.Since(epoch) + min(time.Duration(seconds)*time.Second, maxRetryAfter)))
+	}
+	return response, nil
+}
