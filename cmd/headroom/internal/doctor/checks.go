@@ -16,13 +16,16 @@ type check struct {
 // checks are in the order of the report: what is wrong now comes before what may go wrong.
 var checks = []check{
 	estimatorServiceCheck,
+	unreachableCheck,
 	unclaimedCheck,
 	contestedCheck,
 	resourceSummaryCheck,
+	hopelessPodsCheck,
 	resourceModelsCheck,
 	stuckEvictionCheck,
 	offWeightsCheck,
 	exposedWeightsCheck,
+	unusedFallbackCheck,
 	tolerationSecondsCheck,
 }
 
@@ -31,6 +34,7 @@ type exam struct {
 	*fleet
 	lookup serviceLookup
 	now    time.Time
+	dial   dialer // nil for a dump
 }
 
 // report is the command's result. No list in it is nil, so that JSON shows an empty one.
@@ -93,10 +97,6 @@ func (e *exam) run(skip []string) report {
 	r := report{
 		Examined: examined{len(e.clusters), len(e.policies), len(e.bindings), len(e.services)},
 		Findings: []finding{},
-		Notes:    append([]string{}, e.unread...),
-	}
-	if len(e.clusters) == 0 {
-		r.Notes = append(r.Notes, "No Cluster was read, so weights and resource models were not checked.")
 	}
 	for _, c := range checks {
 		if slices.Contains(skip, c.code) {
@@ -109,6 +109,10 @@ func (e *exam) run(skip []string) report {
 		if len(subjects) > 0 {
 			r.Findings = append(r.Findings, finding{c.code, c.title, c.cause, c.remedy, len(subjects), subjects})
 		}
+	}
+	r.Notes = append([]string{}, e.unread...)
+	if len(e.clusters) == 0 {
+		r.Notes = append(r.Notes, "No Cluster was read, so weights and resource models were not checked.")
 	}
 	return r
 }

@@ -42,6 +42,7 @@ func TestStuckEvictions(t *testing.T) {
 		evictingDoc("suspended", task(time.Hour)+", suspension: {scheduling: true}", behind),
 		evictingDoc("foreign", task(time.Hour)+", schedulerName: mine", behind),
 		evictingDoc("failing", task(time.Hour), behind+`, conditions: [{type: Scheduled, status: "False", message: no room}]`),
+		evictingDoc("purged", "gracefulEvictionTasks: [{fromCluster: b, purgeMode: Directly}]", behind),
 		evictingDoc("kept", "gracefulEvictionTasks: [{fromCluster: b, suppressDeletion: true}]", ""),
 	), map[string]string{
 		"old":       stuck,
@@ -114,4 +115,34 @@ func TestShards(t *testing.T) {
 		"moved": "its Service leads to eu:1, which no longer selects it and answers -1",
 	})
 	wantDetails(t, "two-shards", fleet, map[string]string{"both": "claimed by eu:1 and by us:1"})
+}
+
+func TestHopelessPods(t *testing.T) {
+	summary := func(name, allocated, allocating string) string {
+		return clusterDoc(name, fmt.Sprintf("status: {resourceSummary: {allocatable: {cpu: 40, memory: 64Gi, pods: 110}, allocated: {%s}, allocating: {%s}}}",
+			allocated, allocating))
+	}
+	wantDetails(t, "hopeless-pods", dump(
+		summary("calm", "cpu: 10", ""),
+		summary("starting", "cpu: 10", "cpu: 30, pods: 3"),
+		summary("full", "cpu: 40", "cpu: 5"),
+		summary("giant", "cpu: 10", "cpu: 100, memory: 1Ti, pods: 1"),
+		summary("no-gpus", "cpu: 10", "cpu: 8, a.example/gpu: 2"),
+	), map[string]string{
+		"giant":   "pending pods ask for 100 cpu, and 30 is free; 1Ti memory, and 64Gi is free",
+		"no-gpus": "pending pods ask for 2 a.example/gpu, and 0 is free",
+	})
+}
+
+func TestUnusedFallbacks(t *testing.T) {
+	const groups = "clusterAffinities: [{affinityName: first}, {affinityName: spill}]"
+	const want = "every replica goes to first, however full, and none to spill"
+	wantDetails(t, "unused-fallback", dump(
+		policyDoc("default", groups),
+		policyDoc("duplicated", groups+", replicaScheduling: {replicaSchedulingType: Duplicated}"),
+		policyDoc("divided", groups+", replicaScheduling: {replicaSchedulingType: Divided, replicaDivisionPreference: Aggregated}"),
+		policyDoc("alone", "clusterAffinities: [{affinityName: first}]"),
+		`{apiVersion: policy.karmada.io/v1alpha1, kind: PropagationPolicy, metadata: {name: settings},
+  spec: {resourceSelectors: [{apiVersion: v1, kind: ConfigMap}], placement: {`+groups+`}}}`,
+	), map[string]string{"default": want, "duplicated": want})
 }

@@ -83,7 +83,11 @@ func (o *options) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	r := (&exam{fleet: f, lookup: o.lookup, now: time.Now()}).run(o.skip)
+	e := &exam{fleet: f, lookup: o.lookup, now: time.Now()}
+	if len(o.files) == 0 && !o.patches {
+		e.dial = dialWithin(cmd.Context())
+	}
+	r := e.run(o.skip)
 	switch out := cmd.OutOrStdout(); {
 	case o.patches:
 		for _, note := range r.Notes {

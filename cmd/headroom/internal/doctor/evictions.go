@@ -31,7 +31,8 @@ const schedulingAllowance = time.Minute
 func findStuckEvictions(e *exam) []subject {
 	var found []subject
 	for _, b := range sorted(e.bindings) {
-		overdue := slices.ContainsFunc(b.Spec.GracefulEvictionTasks, func(t evictionTask) bool {
+		tasks := slices.DeleteFunc(slices.Clone(b.Spec.GracefulEvictionTasks), evictionTask.purgedAtOnce)
+		overdue := slices.ContainsFunc(tasks, func(t evictionTask) bool {
 			return t.CreationTimestamp == nil || e.now.Sub(t.CreationTimestamp.Time).Abs() >= schedulingAllowance
 		})
 		if !overdue || b.deleting() || b.Status.SchedulerObservedGeneration >= b.Metadata.Generation {
@@ -39,7 +40,7 @@ func findStuckEvictions(e *exam) []subject {
 		}
 		s := subject{ref: b.ref()}
 		var details []string
-		for _, t := range b.Spec.GracefulEvictionTasks {
+		for _, t := range tasks {
 			s.Clusters = append(s.Clusters, t.FromCluster)
 			details = append(details, describeTask(t))
 		}
@@ -52,6 +53,11 @@ func findStuckEvictions(e *exam) []subject {
 		found = append(found, s)
 	}
 	return found
+}
+
+// purgedAtOnce reports that the old replicas do not wait for new ones. "Immediately" is the older name.
+func (t evictionTask) purgedAtOnce() bool {
+	return t.PurgeMode == "Directly" || t.PurgeMode == "Immediately"
 }
 
 func describeTask(t evictionTask) string {

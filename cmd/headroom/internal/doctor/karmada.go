@@ -55,8 +55,14 @@ type resourceSummary struct {
 type policy struct {
 	object `json:",inline"`
 	Spec   struct {
-		Placement placement `json:"placement"`
+		ResourceSelectors []resourceSelector `json:"resourceSelectors"`
+		Placement         placement          `json:"placement"`
 	} `json:"spec"`
+}
+
+type resourceSelector struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
 }
 
 // binding is a ResourceBinding or a ClusterResourceBinding.
@@ -95,6 +101,7 @@ func (b *binding) policy() ref {
 type evictionTask struct {
 	FromCluster       string       `json:"fromCluster"`
 	Replicas          *int32       `json:"replicas"`
+	PurgeMode         string       `json:"purgeMode"`
 	SuppressDeletion  bool         `json:"suppressDeletion"`
 	CreationTimestamp *metav1.Time `json:"creationTimestamp"`
 }

@@ -3,6 +3,8 @@ package doctor
 import (
 	"slices"
 
+	"maps"
+
 	"github.com/headroom-k8s/headroom/internal/shard"
 )
 
@@ -26,13 +28,17 @@ var contestedCheck = check{
 
 func (s *service) published() bool { return s.Metadata.Labels[shard.ManagedBy] == shard.Publisher }
 
+func (e *exam) hasFleetServer() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(e.services)), (*service).published)
+}
+
 // serviceOf is nil if the scheduler finds none.
 func (e *exam) serviceOf(c *cluster) *service {
 	return e.services[ref{"Service", e.lookup.namespace, e.lookup.prefix + "-" + c.Metadata.Name}]
 }
 
 func findUnclaimed(e *exam) (found []subject) {
-	if !slices.ContainsFunc(sorted(e.services), (*service).published) {
+	if !e.hasFleetServer() {
 		return nil
 	}
 	for _, c := range sorted(e.clusters) {

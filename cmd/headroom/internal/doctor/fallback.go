@@ -1,0 +1,49 @@
+package doctor
+
+import (
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	workloadkinds "github.com/headroom-k8s/headroom/internal/kinds"
+)
+
+var unusedFallbackCheck = check{
+	code:  "unused-fallback",
+	title: "Policies whose fallback groups are never used for lack of room",
+	cause: "Karmada moves on to the next of the clusterAffinities only when scheduling fails. Duplicated, which " +
+		"is also what no replicaScheduling means, never asks whether a cluster has room.",
+	remedy: "To spill over when the first group is full, divide the replicas by dynamicWeight or as Aggregated. " +
+		"If the later groups are only for outages, use --skip unused-fallback.",
+	find: findUnusedFallbacks,
+}
+
+func findUnusedFallbacks(e *exam) (found []subject) {
+	for _, p := range sorted(e.policies) {
+		groups := p.Spec.Placement.ClusterAffinities
+		strategy := p.Spec.Placement.ReplicaScheduling
+		duplicated := strategy == nil || strategy.Type == "Duplicated"
+		if len(groups) < 2 || !duplicated || p.deleting() || !p.maySelectPods() {
+			continue
+		}
+		finding := subject{ref: p.ref()}
+		var names []string
+		for _, group := range groups[1:] {
+			names = append(names, group.Name)
+			finding.Clusters = append(finding.Clusters, group.ClusterNames...)
+		}
+		finding.Detail = "every replica goes to " + groups[0].Name + ", however full, and none to " + strings.Join(names, " or ")
+		found = append(found, finding)
+	}
+	return found
+}
+
+// maySelectPods is false for a policy that is only about kinds such as ConfigMap.
+func (p *policy) maySelectPods() bool {
+	return len(p.Spec.ResourceSelectors) == 0 || slices.ContainsFunc(p.Spec.ResourceSelectors, func(s resourceSelector) bool {
+		kind := schema.FromAPIVersionAndKind(s.APIVersion, s.Kind).GroupKind()
+		custom := workloadkinds.IsCustom(kind.Group) && !strings.HasSuffix(kind.Group, ".k8s.io")
+		return workloadkinds.Typed(kind) || custom || !(*workloadkinds.Table)(nil).RowOrGuess(kind).Guessed()
+	})
+}
