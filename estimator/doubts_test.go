@@ -10,10 +10,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/headroom-k8s/headroom/estimator/internal/fixture"
-	"github.com/headroom-k8s/headroom/internal/caveat"
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/headroom-k8s/headroom/estimator/internal/fixture"
+	"github.com/headroom-k8s/headroom/internal/caveat"
 )
 
 // codes leaves out that a test's cluster has no pods.

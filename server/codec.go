@@ -29,6 +29,7 @@ const (
 // once, so the error travels here instead.
 type guarded struct {
 	message proto.Message
+	size    int
 	err     error
 }
 
@@ -43,8 +44,10 @@ func guard(
 			var request guarded
 			response, err := method.Handler(server, ctx, func(message any) error {
 				request.message = message.(proto.Message)
+				defer uploaded(ctx)
 				return cmp.Or(decode(&request), request.err)
 			}, interceptor)
+			answered(ctx, request.size)
 			if request.err != nil {
 				return undecodable(ctx, method.MethodName, request.err)
 			}
@@ -68,7 +71,8 @@ func (c codec) Unmarshal(data mem.BufferSlice, target any) error {
 	if !ok {
 		return c.CodecV2.Unmarshal(data, target)
 	}
-	switch size := data.Len(); {
+	request.size = data.Len()
+	switch size := request.size; {
 	case size > maxMessageBytes:
 		request.err = fmt.Errorf("%w: the message has %d bytes, and the limit is %d", estimator.ErrTooLarge, size, maxMessageBytes)
 	case size > maxFields && countFields(data.Materialize(), request.message.ProtoReflect().Descriptor()) > maxFields:

@@ -68,7 +68,21 @@ func decodeSubject(wire *headroompb.Workload, table *kinds.Table) (s estimator.S
 	return s, err
 }
 
+// maxManifestValues bounds the memory of parsing, which goes by the value and not by the byte.
+const maxManifestValues = 200_000
+
+// countValues is an upper bound, by the marks that begin a value in YAML or JSON.
+func countValues(text string) (n int) {
+	for _, mark := range []string{",", ":", "[", "{", "?", "- ", "-\t", "-\n", "-\r"} {
+		n += strings.Count(text, mark)
+	}
+	return n
+}
+
 func decodeManifest(text string, table *kinds.Table, s *estimator.Subject) error {
+	if countValues(text) > maxManifestValues {
+		return fmt.Errorf("%w: the manifest has more than %d values: send only the workload and its claims", estimator.ErrTooLarge, maxManifestValues)
+	}
 	object, claims, err := onlyWorkload(text, table)
 	if err != nil {
 		return invalidf("manifest", "%s", strings.TrimPrefix(err.Error(), "manifest: "))

@@ -6,6 +6,7 @@ import (
 	"github.com/headroom-k8s/headroom/internal/contain"
 
 	"buf.build/go/protovalidate"
+	middleware "github.com/grpc-ecosystem/go-grpc-middleware/v2"
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/logging"
 	validation "github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/protovalidate"
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/recovery"
@@ -31,6 +32,16 @@ func forOwnAPI(intercept grpc.UnaryServerInterceptor) grpc.UnaryServerIntercepto
 			return intercept(ctx, request, call, handle)
 		}
 		return handle(ctx, request)
+	}
+}
+
+// endingWith ends the context of every stream when another ends.
+func endingWith(all context.Context) grpc.StreamServerInterceptor {
+	return func(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+		ctx, cancel := context.WithCancel(stream.Context())
+		defer cancel()
+		defer context.AfterFunc(all, cancel)()
+		return handle(server, &middleware.WrappedServerStream{ServerStream: stream, WrappedContext: ctx})
 	}
 }
 

@@ -14,12 +14,10 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	karmadapb "github.com/headroom-k8s/headroom/api/karmada"
@@ -32,7 +30,14 @@ const (
 	maxHeaderBytes = 64 << 10
 	// shutdownTimeout is how long calls in flight get to finish.
 	shutdownTimeout = 15 * time.Second
+	// handshakeTimeout is as long as karmada-scheduler waits for a connection. gRPC tells no client to
+	// reconnect until all handshakes have ended.
+	handshakeTimeout = 5 * time.Second
+	// streamTimeout lets a watch of health deliver its last status.
+	streamTimeout = 200 * time.Millisecond
 )
+
+var errShuttingDown = errors.New("shutting down")
 
 // Config configures a Server.
 type Config struct {
@@ -56,7 +61,10 @@ type Server struct {
 	health   *health.Server
 	metrics  *metrics
 	headroom *headroomService
-	ready    atomic.Bool
+	// unready is nil while the server is ready.
+	unready atomic.Pointer[error]
+	// endStreams ends the watches of health, which their clients never would.
+	endStreams context.CancelFunc
 }
 
 // New registers every service. It fails if TLS is half configured or its files are bad.
@@ -73,7 +81,13 @@ func NewForFleet(f *fleet.Fleet, config Config) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{config: config, fleet: f, health: health.NewServer(), metrics: newMetrics(f, keys)}
+	s.setUnready(fleet.ErrReading)
+	streams, endStreams := context.WithCancel(context.Background())
+	s.endStreams = endStreams
 	options := []grpc.ServerOption{
+		grpc.ConnectionTimeout(handshakeTimeout),
+		grpc.InTapHandle(limitUploadTime),
+		grpc.StreamInterceptor(endingWith(streams)),
 		grpc.ForceServerCodecV2(newCodec()),
 		grpc.ChainUnaryInterceptor(s.interceptors()...),
 		grpc.MaxRecvMsgSize(maxReadBytes),
@@ -86,7 +100,7 @@ func NewForFleet(f *fleet.Fleet, config Config) (*Server, error) {
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 	}
 	if keys != nil {
-		options = append(options, grpc.Creds(credentials.NewTLS(keys.Config())))
+		options = append(options, grpc.Creds(keys.Credentials()))
 	}
 	s.grpc = grpc.NewServer(options...)
 
@@ -118,7 +132,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 		<-ctx.Done()
 		s.stop()
 	}()
-	err := s.grpc.Serve(listener)
+	err := s.grpc.Serve(newMeteredListener(listener))
 	cancel()
 	<-stopped
 	if errors.Is(err, grpc.ErrServerStopped) {
@@ -128,12 +142,13 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 }
 
 func (s *Server) awaitReadiness(ctx context.Context) {
-	tried := func(context.Context) (bool, error) { return s.fleet.Tried(), nil }
-	if wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, tried) == nil {
-		s.ready.Store(true)
+	if s.fleet.AwaitReadiness(ctx, s.setUnready) == nil {
+		s.unready.Store(nil)
 		s.setHealth(grpc_health_v1.HealthCheckResponse_SERVING)
 	}
 }
+
+func (s *Server) setUnready(why error) { s.unready.Store(&why) }
 
 func (s *Server) setHealth(status grpc_health_v1.HealthCheckResponse_ServingStatus) {
 	for _, service := range []string{"", karmadapb.Estimator_ServiceDesc.ServiceName, headroompb.HeadroomService_ServiceDesc.ServiceName, headroompb.FleetService_ServiceDesc.ServiceName} {
@@ -142,9 +157,10 @@ func (s *Server) setHealth(status grpc_health_v1.HealthCheckResponse_ServingStat
 }
 
 func (s *Server) stop() {
-	s.ready.Store(false)
+	s.setUnready(errShuttingDown)
 	s.health.Shutdown()
 	time.Sleep(s.config.ShutdownDelay)
+	time.AfterFunc(streamTimeout, s.endStreams)
 	forceStop := time.AfterFunc(shutdownTimeout, s.grpc.Stop)
 	defer forceStop.Stop()
 	s.grpc.GracefulStop()
@@ -154,8 +170,8 @@ func (s *Server) stop() {
 func (s *Server) HandleProbes(mux *http.ServeMux) {
 	mux.HandleFunc("/healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("/readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if !s.ready.Load() {
-			http.Error(w, "reading the cluster, or shutting down", http.StatusServiceUnavailable)
+		if why := s.unready.Load(); why != nil {
+			http.Error(w, encodeError(*why), http.StatusServiceUnavailable)
 			return
 		}
 		fmt.Fprintln(w, "ok")

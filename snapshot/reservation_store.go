@@ -6,6 +6,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"strconv"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/klog/v2"
+
 	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
 	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
 )
@@ -15,10 +20,20 @@ const reservationResource = "reservations"
 // reservationStore feeds Reservation objects into a snapshot.
 type reservationStore struct{ *Snapshot }
 
+// Trim leaves out a reservation that has been deleted, and stays only for somebody's finalizer. So it does one
+// whose status cannot be read, which is then left alone.
 func (reservationStore) Trim(object runtime.Object) *reservationv1.Reservation {
-	r, decoded := object.(*reservationv1.Reservation)
-	if !decoded {
-		return object.(*rawReservation).decode()
+	if object.(metav1.Object).GetDeletionTimestamp() != nil {
+		return nil
+	}
+	raw, watched := object.(*rawReservation)
+	if !watched {
+		return object.(*reservationv1.Reservation)
+	}
+	r, err := raw.decode()
+	if err != nil {
+		klog.InfoS("A reservation's status cannot be read; it holds nothing", "name", raw.Name, "cause", strconv.Quote(err.Error()))
+		return nil
 	}
 	return r
 }

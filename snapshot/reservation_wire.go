@@ -9,7 +9,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/klog/v2"
 
+	"fmt"
+
 	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
+	"github.com/headroom-k8s/headroom/snapshot/manifest"
 )
 
 // rawReservation is a Reservation as the watch brings it. The API server does not validate the pod
@@ -43,20 +46,42 @@ func addRawReservations(s *runtime.Scheme) error {
 	return nil
 }
 
-// decode makes a bad spec a wish for nothing, which is cleared like any other. For a bad status it
-// returns nil, so that the object is left alone.
-func (r *rawReservation) decode() *reservationv1.Reservation {
+// decode makes a bad spec a wish for nothing, which is cleared like any other. After a bad status it
+// returns an error, beside all else.
+func (r *rawReservation) decode() (*reservationv1.Reservation, error) {
 	decoded := &reservationv1.Reservation{ObjectMeta: r.ObjectMeta}
 	decoded.ManagedFields = nil
-	if err := json.Unmarshal(r.Spec, &decoded.Spec); err != nil {
+	wish, err := decodeReservationField("spec", r.Spec)
+	if err != nil {
 		klog.InfoS("A reservation's spec cannot be read", "name", r.Name, "cause", strconv.Quote(err.Error()))
-		decoded.Spec = reservationv1.ReservationSpec{}
 	}
-	if len(r.Status) > 0 {
-		if err := json.Unmarshal(r.Status, &decoded.Status); err != nil {
-			klog.InfoS("A reservation's status cannot be read; it holds nothing", "name", r.Name, "cause", strconv.Quote(err.Error()))
-			return nil
-		}
+	decoded.Spec = wish.Spec
+	decision, err := decodeReservationField("status", r.Status)
+	decoded.Status = decision.Status
+	return decoded, err
+}
+
+// decodeReservationField is as careful as with a file, since people edit these objects too.
+func decodeReservationField(name string, value json.RawMessage) (*reservationv1.Reservation, error) {
+	if len(value) == 0 {
+		return &reservationv1.Reservation{}, nil
 	}
-	return decoded
+	object, err := manifest.Decode(fmt.Appendf(nil, `{"apiVersion": %q, "kind": "Reservation", "metadata": {"name": "any"}, %q: %s}`,
+		reservationv1.GroupVersion, name, value))
+	if err != nil {
+		return &reservationv1.Reservation{}, err
+	}
+	return object.(*reservationv1.Reservation), nil
+}
+
+// DecodeReservation reads an API server's reply. A spec or a status that cannot be read is left empty.
+//
+// Deprecated: It is exported only for Headroom's own packages.
+func DecodeReservation(data []byte) (*reservationv1.Reservation, error) {
+	var raw rawReservation
+	if err := json.Unmarshal(data, &raw); err != nil {
+		return nil, err
+	}
+	decoded, _ := raw.decode() // the watch has logged it
+	return decoded, nil
 }

@@ -129,20 +129,6 @@ func (f *Fleet) Failure() error {
 	return nil
 }
 
-// Tried reports that every member has been read, or has had its chance. So it does if the Clusters cannot
-// be read: an answer of -1 harms Karmada far less than a Service without endpoints.
-func (f *Fleet) Tried() bool {
-	if !f.FollowsClusters() {
-		e := f.Members()[0].reading.Load().estimator
-		_, _, failure := e.Snapshot().Progress()
-		return e.Ready() || failure != nil
-	}
-	if _, known := f.plane.Clusters(); !f.plane.Settled() || known && !f.listed.Load() {
-		return false
-	}
-	return !slices.ContainsFunc(f.Members(), func(m *Member) bool { return !m.tried.Load() })
-}
-
 // snapshots yields those of the members that are being read.
 func (f *Fleet) snapshots(yield func(*snapshot.Snapshot) bool) {
 	for _, m := range *f.members.Load() {

@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/headroom-k8s/headroom/estimator"
 	"github.com/headroom-k8s/headroom/internal/contain"
 	"github.com/headroom-k8s/headroom/snapshot"
@@ -81,6 +83,9 @@ func (s *supervisor) run(ctx context.Context) {
 		case errors.Is(err, contain.ErrPanic):
 			pause = panicPause
 		}
+		if seconds, asked := apierrors.SuggestsClientDelay(err); asked {
+			pause = max(pause, time.Duration(seconds)*time.Second)
+		}
 		if logged != err.Error() {
 			logged = err.Error()
 			klog.InfoS("Cannot read a cluster; retrying", "cluster", m.Name, "cause", logged)
@@ -139,15 +144,10 @@ func (s *supervisor) read(ctx context.Context) error {
 
 // awaitFirstReading returns once a member has been read, or has had its turn.
 func awaitFirstReading(ctx context.Context, e *estimator.Estimator) {
-	var received int
-	progressed := time.Now()
+	progress := newProgress(e)
 	_ = wait.PollUntilContextTimeout(ctx, progressPoll, maxTurn, false, func(context.Context) (bool, error) {
-		nodes, pods, failure := e.Snapshot().Progress()
-		if nodes+pods > received {
-			received = nodes + pods
-			progressed = time.Now()
-		}
-		return e.Ready() || time.Since(progressed) > stallTime, failure
+		idle, failure := progress.check()
+		return e.Ready() || idle > stallTime, failure
 	})
 }
 

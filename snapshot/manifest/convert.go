@@ -10,21 +10,30 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// maxExpansion is how many times longer a document may grow by its aliases. The parser's own limit
-// counts values, and so lets a long string be repeated until memory runs out.
-const maxExpansion = 64
+const (
+	// maxExpansion is how many times longer a document may grow by its aliases. The parser's own limit
+	// counts values, and so lets a long string be repeated until memory runs out.
+	maxExpansion = 64
+	// maxAliasMemory is what aliases may add to a whole file of workloads, where a value takes valueMemory
+	// beside its text.
+	maxAliasMemory, valueMemory = 8 << 20, 100
+)
 
 var anchorName = regexp.MustCompile(`^[\w-]+`)
 
 // yamlToJSON converts one document, reading its scalars as kubectl does.
-func yamlToJSON(document []byte) ([]byte, error) {
+func (s *scanner) yamlToJSON(document []byte) ([]byte, error) {
 	if mayUseAliases(document) {
 		var root yamlv3.Node
 		if err := yamlv3.Unmarshal(document, &root); err != nil {
 			return nil, err
 		}
-		if expandedSize(&root, map[*yamlv3.Node]float64{}) > float64(maxExpansion*len(document)) {
+		if expandedSize(&root, 1, map[*yamlv3.Node]float64{}) > float64(maxExpansion*len(document)) {
 			return nil, fmt.Errorf("its aliases make it more than %d times as long", maxExpansion)
+		}
+		s.aliasMemory += expandedSize(&root, valueMemory, map[*yamlv3.Node]float64{}) - expandedSize(&root, valueMemory, nil)
+		if ofWorkloads := s.findDuplicates; ofWorkloads && s.aliasMemory > maxAliasMemory {
+			return nil, fmt.Errorf("the file's aliases stand for more than %d MiB", maxAliasMemory>>20)
 		}
 	}
 	return yaml.YAMLToJSON(document)
@@ -48,14 +57,14 @@ func mayUseAliases(document []byte) bool {
 	return false
 }
 
-// expandedSize is about the length of n with its aliases written out. anchors has that of each
-// anchor before n.
-func expandedSize(n *yamlv3.Node, anchors map[*yamlv3.Node]float64) float64 {
-	size := float64(len(n.Value)+1) + anchors[n.Alias]
+// expandedSize is the length of n's text, and so much more for each value, with its aliases written out.
+// anchors has that of each anchor before n. If it is nil, aliases stay as they are.
+func expandedSize(n *yamlv3.Node, each float64, anchors map[*yamlv3.Node]float64) float64 {
+	size := float64(len(n.Value)) + each + anchors[n.Alias]
 	for _, child := range n.Content {
-		size += expandedSize(child, anchors)
+		size += expandedSize(child, each, anchors)
 	}
-	if n.Anchor != "" {
+	if n.Anchor != "" && anchors != nil {
 		anchors[n] = size
 	}
 	return size

@@ -10,10 +10,18 @@ import (
 	"strconv"
 	"strings"
 
+	"time"
+
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
+// maxListedBytes bounds what the lists of one object take once they are decoded. An empty container is two
+// bytes of text, and some 400 of memory.
+const maxListedBytes = 8 << 20
+
 var (
+	microTimeType   = reflect.TypeFor[metav1.MicroTime]()
 	quantityType    = reflect.TypeFor[resource.Quantity]()
 	unmarshalerType = reflect.TypeFor[json.Unmarshaler]()
 )
@@ -22,9 +30,12 @@ var (
 // decoder cannot: saturate a quantity before it is parsed, and say exactly where a bad value is.
 type fieldChecker struct {
 	refuseNegative bool
+
+	listedBytes int
+	mendedTime  bool
 }
 
-// check returns data with its extreme quantities saturated.
+// check returns data with its extreme quantities saturated, and its times as precise as their types demand.
 func (c *fieldChecker) check(data []byte, t reflect.Type) ([]byte, error) {
 	dec := json.NewDecoder(bytes.NewReader(data))
 	dec.UseNumber()
@@ -36,7 +47,7 @@ func (c *fieldChecker) check(data []byte, t reflect.Type) ([]byte, error) {
 		return nil, err
 	}
 	// Writing it anew also drops the first value of a repeated key, which the walk has not seen.
-	if !mayHoldExtreme(data) {
+	if !mayHoldExtreme(data) && !c.mendedTime {
 		return data, nil
 	}
 	return json.Marshal(root)
@@ -52,6 +63,8 @@ func (c *fieldChecker) value(path string, v any, t reflect.Type) (_ any, err err
 		return nil, nil
 	case t == quantityType:
 		return c.quantity(path, v)
+	case t == microTimeType:
+		return c.microTime(v), nil
 	case reflect.PointerTo(t).Implements(unmarshalerType):
 		return v, nil
 	}
@@ -70,6 +83,12 @@ func (c *fieldChecker) value(path string, v any, t reflect.Type) (_ any, err err
 			}
 		}
 	case []any:
+		if t.Kind() == reflect.Slice {
+			c.listedBytes += len(v) * int(t.Elem().Size())
+		}
+		if c.listedBytes > maxListedBytes {
+			return nil, fmt.Errorf("%s makes the object too large: its lists would take more than %d MiB", path, maxListedBytes>>20)
+		}
 		for i := 0; i < len(v) && t.Kind() == reflect.Slice; i++ {
 			v[i], err = c.value(fmt.Sprintf("%s[%d]", path, i), v[i], t.Elem())
 			if err != nil {
@@ -123,6 +142,17 @@ func (c *fieldChecker) quantity(path string, v any) (any, error) {
 		return q.String(), nil
 	}
 	return v, nil
+}
+
+// microTime lets a time have any number of decimals, as a resource's schema does. Go's type wants six.
+func (c *fieldChecker) microTime(v any) any {
+	text, _ := v.(string)
+	parsed, err := time.Parse(time.RFC3339, strings.ToUpper(text))
+	if err != nil {
+		return v
+	}
+	c.mendedTime = true
+	return parsed.Format(metav1.RFC3339Micro)
 }
 
 // fieldType returns the type of the value under a JSON key of t, or nil if t has no such key.

@@ -87,15 +87,14 @@ func decodeDumped(e entry) (runtime.Object, error) {
 		return nil, err
 	}
 	data := e.data
-	checker := fieldChecker{}
-	if mayHoldExtreme(data) {
-		data, err = checker.check(data, reflect.TypeOf(obj))
+	if _, handEditable := obj.(*reservation.Reservation); handEditable || mayHoldExtreme(data) {
+		data, err = new(fieldChecker).check(data, reflect.TypeOf(obj))
 		if err != nil {
 			return nil, err
 		}
 	}
 	if err := kjson.UnmarshalCaseSensitivePreserveInts(data, obj); err != nil {
-		if _, placed := checker.check(data, reflect.TypeOf(obj)); placed != nil {
+		if _, placed := new(fieldChecker).check(data, reflect.TypeOf(obj)); placed != nil {
 			return nil, placed
 		}
 		return nil, err

@@ -61,6 +61,7 @@ type scanner struct {
 	// repeats. They do not survive its conversion to JSON.
 	findDuplicates bool
 	duplicates     []string
+	aliasMemory    float64
 	entries        int
 	sawList        bool
 }

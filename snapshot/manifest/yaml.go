@@ -187,14 +187,14 @@ func (d *yamlReader) batch() (header, error) {
 }
 
 func (d *yamlReader) toJSON() ([]byte, error) {
-	data, err := yamlToJSON(slices.Concat(d.prefix, d.text))
+	data, err := d.yamlToJSON(slices.Concat(d.prefix, d.text))
 	if err == nil {
 		return data, nil
 	}
 	// With blank lines for all that is left out, the parser's line numbers are the file's.
 	blank := func(lines int) []byte { return bytes.Repeat([]byte("\n"), max(lines, 0)) }
 	gap := d.textLine - d.list.line - bytes.Count(d.prefix, []byte("\n"))
-	if _, placed := yamlToJSON(slices.Concat(blank(d.list.line-1), d.prefix, blank(gap), d.text)); placed != nil {
+	if _, placed := d.yamlToJSON(slices.Concat(blank(d.list.line-1), d.prefix, blank(gap), d.text)); placed != nil {
 		err = placed
 	}
 	problem := strings.TrimPrefix(err.Error(), "yaml: ")

@@ -32,4 +32,6 @@ func Disturbs(move holds.Move, r *fit.Replica, around fit.Surroundings, nodes *s
 	return sharesNodes && (splitsRoom || !reachesAll || !isPlain(r, around))
 }
 
-func isPlain(r *fit.Replica, around fit.Surroundings) bool { return r.Independent() && len(around.Neighbours) == 0 }
+func isPlain(r *fit.Replica, around fit.Surroundings) bool {
+	return r.Independent() && len(around.Neighbours) == 0
+}

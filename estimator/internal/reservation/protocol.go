@@ -118,7 +118,7 @@ func (p *Protocol) Reserve(ctx context.Context, name string, spec reservationv1.
 func (p *Protocol) Release(ctx context.Context, name string) (bool, error) {
 	for range maxWrites {
 		current, err := p.store.Get(ctx, name)
-		if apierrors.IsNotFound(err) {
+		if apierrors.IsNotFound(err) || err == nil && current.DeletionTimestamp != nil {
 			return false, nil
 		}
 		if err != nil {

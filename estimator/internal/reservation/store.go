@@ -61,6 +61,10 @@ func (a apiServer) Get(ctx context.Context, name string) (*reservationv1.Reserva
 }
 
 func send(ctx context.Context, request *rest.Request) (*reservationv1.Reservation, error) {
-	stored := &reservationv1.Reservation{}
-	return stored, request.Do(ctx).Into(stored)
+	result := request.Do(ctx)
+	data, err := result.Raw()
+	if err != nil {
+		return nil, result.Error() // which has the API server's own words
+	}
+	return snapshot.DecodeReservation(data)
 }

@@ -8,6 +8,10 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
 	"github.com/headroom-k8s/headroom/estimator/internal/limits"
 )
@@ -24,7 +28,12 @@ func (p *Protocol) tryWish(ctx context.Context, name string, spec reservationv1.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), undecidedTimeout-time.Second)
 	defer cancel()
 	wish, err := p.store.Wish(ctx, draft)
-	if err != nil {
+	if apierrors.IsAlreadyExists(err) {
+		err = cmp.Or(p.checkNameIsFree(ctx, name), err)
+	}
+	if errors.Is(err, ErrUnavailable) {
+		return nil, err
+	} else if err != nil {
 		return nil, storageError(err)
 	}
 	if err := p.snapshot.AwaitReservation(ctx, wish, false); err != nil {
@@ -48,6 +57,14 @@ func (p *Protocol) tryWish(ctx context.Context, name string, spec reservationv1.
 		}
 		return nil, err
 	}
+}
+
+// checkNameIsFree tells a reservation that will not go away from one that another server has just made.
+func (p *Protocol) checkNameIsFree(ctx context.Context, name string) error {
+	if current, err := p.store.Get(ctx, name); err == nil && current.DeletionTimestamp != nil {
+		return fmt.Errorf("%w under this name: it has been released, but waits for the finalizers %q", ErrUnavailable, current.Finalizers)
+	}
+	return nil
 }
 
 // draftWithAChance refuses a wish that is bound to fail, since storing it would stand in the way of

@@ -9,7 +9,11 @@ import (
 	"sync"
 	"time"
 
+	"io"
+	"net"
+
 	"golang.org/x/time/rate"
+	"google.golang.org/grpc/credentials"
 	"k8s.io/client-go/util/cert"
 	"k8s.io/klog/v2"
 )
@@ -67,8 +71,27 @@ func (f *Files) current() (tls.Certificate, []*x509.Certificate) {
 	return f.pair, f.cas
 }
 
-// Config is for TLS 1.3, and is mutual if there is a client CA.
-func (f *Files) Config() *tls.Config {
+// Credentials are for TLS 1.3, and are mutual if there is a client CA.
+func (f *Files) Credentials() credentials.TransportCredentials {
+	return logged{credentials.NewTLS(f.config()), rate.NewLimiter(rate.Every(10*time.Second), 5)}
+}
+
+// logged reports the handshakes that fail, which gRPC does not.
+type logged struct {
+	credentials.TransportCredentials
+	limit *rate.Limiter
+}
+
+func (l logged) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
+	conn, info, err := l.TransportCredentials.ServerHandshake(raw)
+	// A load balancer's probe connects and hangs up.
+	if err != nil && !errors.Is(err, io.EOF) && l.limit.Allow() {
+		klog.InfoS("A TLS handshake failed", "client", raw.RemoteAddr().String(), "cause", fmt.Sprintf("%.500q", err.Error()))
+	}
+	return conn, info, err
+}
+
+func (f *Files) config() *tls.Config {
 	return &tls.Config{MinVersion: tls.VersionTLS13, GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
 		pair, cas := f.current()
 		// A resumed session would outlive its CA.

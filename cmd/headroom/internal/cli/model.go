@@ -6,9 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"context"
+
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
-	"context"
 )
 
 type modelOptions struct {

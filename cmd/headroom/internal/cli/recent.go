@@ -8,9 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"slices"
+
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
-	"slices"
 )
 
 type recentOptions struct {

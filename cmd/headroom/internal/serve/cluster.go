@@ -64,7 +64,7 @@ func (o *options) watchOptions() snapshot.WatchOptions {
 }
 
 func (o *options) karmadaConfig() (*rest.Config, error) {
-	config, err := clientcmd.BuildConfigFromFlags("", o.karmadaKubeconfig)
+	config, err := followKubeconfig(o.karmadaKubeconfig, &clientcmd.ConfigOverrides{})
 	if err != nil {
 		return nil, fmt.Errorf("--karmada-kubeconfig: %w", err)
 	}
@@ -106,13 +106,10 @@ func open(
 	return s, loadFiles(ctx, s, cluster.Files, cluster.Stdin, progress)
 }
 
-// memberConfig follows kubectl's rules, which end with the credentials of the pod.
 func (o *options) memberConfig() (*rest.Config, error) {
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	overrides := &clientcmd.ConfigOverrides{CurrentContext: o.context}
-	rules.ExplicitPath = o.kubeconfig
 	overrides.ClusterInfo.Server = o.master
-	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides).ClientConfig()
+	return followKubeconfig(o.kubeconfig, overrides)
 }
 
 func loadFiles(ctx context.Context, s *snapshot.Snapshot, files []string, stdin io.Reader, progress func(nodes, pods int)) error {
