@@ -6,6 +6,8 @@ GRPCURL       := github.com/fullstorydev/grpcurl/cmd/grpcurl@v1.9.4
 HELM          := helm.sh/helm/v4/cmd/helm@v4.3.2
 PROTOC_GO     := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
 PROTOC_GRPC   := google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
+# Prometheus cannot be built with `go install`. It comes from conda-forge, or else from Debian.
+PROMETHEUS    := prometheus=2.34.0
 
 TOOLS := $(CURDIR)/bin/tools
 export PATH := $(TOOLS):$(PATH)
@@ -22,9 +24,9 @@ $(foreach t,$(APIDIFF) $(BUF) $(GOLANGCI_LINT) $(GRPCURL) $(HELM) $(PROTOC_GO) $
 MODULE   := github.com/headroom-k8s/headroom
 PACKAGES := ./... ./test/...
 # CONCURRENT has the packages whose goroutines share memory.
-CONCURRENT := ./estimator/... ./server/... ./snapshot/...
+CONCURRENT := ./estimator/... ./internal/fleet/... ./server/... ./snapshot/...
 
-.PHONY: build demo test test-tools test-race test-race-faults soak bench vet lint generate check-generated check-compatible baseline
+.PHONY: build demo test test-tools test-race test-race-faults fuzz soak bench vet lint generate check-generated check-compatible baseline
 
 build:
 	go build -o bin/headroom ./cmd/headroom
@@ -32,7 +34,16 @@ build:
 demo: build
 	bin/headroom serve --demo
 
-test-tools: $(call installed,$(GRPCURL)) $(call installed,$(HELM))
+test-tools: $(call installed,$(GRPCURL)) $(call installed,$(HELM)) $(TOOLS)/prometheus
+
+$(TOOLS)/prometheus:
+	mkdir -p $(TOOLS)/.prometheus
+	if command -v micromamba > /dev/null; then \
+		micromamba create -y -q -p $(TOOLS)/.prometheus/usr -c conda-forge $(PROMETHEUS); \
+	elif command -v apt-get > /dev/null; then \
+		cd $(TOOLS)/.prometheus && apt-get download prometheus && dpkg -x prometheus_*.deb .; \
+	fi || echo "Prometheus could not be installed, so its test is skipped."
+	ln -sf .prometheus/usr/bin/prometheus $@
 
 test: test-tools
 	go test -timeout 20m ./...
@@ -46,6 +57,14 @@ test-race:
 test-race-faults:
 	go build -race -o bin/headroom-race ./cmd/headroom
 	HEADROOM_BIN=$(CURDIR)/bin/headroom-race go test -count 1 -timeout 30m ./test/faults
+
+# FUZZTIME is for each target.
+FUZZTIME ?= 5m
+fuzz:
+	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzObjectMetadata ./server
+	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzRequests ./server
+	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzRead ./snapshot/manifest
+	go test -run '^$$' -fuzztime $(FUZZTIME) -fuzz FuzzOverriders ./snapshot/controlplane/internal/override
 
 soak:
 	HEADROOM_SOAK=10m go test -count 1 -timeout 30m -v ./test/soak

@@ -81,6 +81,6 @@ func (m *members) serve(b *testing.B, count int, idle time.Duration) (f fleetFig
 		time.Sleep(idle)
 		f.cores = (s.cpuTime() - before).Seconds() / idle.Seconds()
 	}
-	f.peak = s.peakMegabytes()
+	f.peak = s.PeakMegabytes(b)
 	return f
 }

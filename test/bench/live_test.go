@@ -65,7 +65,7 @@ func BenchmarkLive(b *testing.B) {
 	f.measureRules(b, s)
 	f.measureChurn(b, s)
 	f.measureHolds(b, s)
-	ours.peak = s.peakMegabytes()
+	ours.peak = s.PeakMegabytes(b)
 	ours.burst = f.burst(b, s)
 	s.Kill()
 
@@ -74,7 +74,7 @@ func BenchmarkLive(b *testing.B) {
 	if *peer != "" {
 		s = start(b, append(strings.Fields(*peer), "--kubeconfig="+f.member.Kubeconfig)...)
 		theirs = f.measure(b, s)
-		theirs.peak = s.peakMegabytes()
+		theirs.peak = s.PeakMegabytes(b)
 		theirs.burst = f.burst(b, s)
 		versus = func(figure, gain string) string { return "; peer " + figure + ", " + gain }
 		if slices.Equal(ours.answers, theirs.answers) {

@@ -134,16 +134,6 @@ func (s *subject) ask(object string, request *karmadapb.MaxAvailableReplicasRequ
 	return reply.GetMaxReplicas(), err
 }
 
-// peakMegabytes is the most memory that the process has had resident. It needs Linux.
-func (s *subject) peakMegabytes() float64 {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.PID()))
-	harness.Check(s.b, err)
-	_, line, _ := strings.Cut(string(status), "VmHWM:")
-	kibibytes, err := strconv.ParseFloat(strings.Fields(line)[0], 64)
-	harness.Check(s.b, err)
-	return kibibytes / 1024
-}
-
 // cpuTime is what the process has used so far. It needs Linux, which counts in hundredths of a second.
 func (s *subject) cpuTime() time.Duration {
 	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", s.PID()))

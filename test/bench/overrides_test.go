@@ -94,7 +94,7 @@ func BenchmarkOverrides(b *testing.B) {
 	report("the same while a policy changes 10 times a second")
 	stop()
 	row("start to first answer", "%v; %v with none", micro(subjects[1].ready), micro(subjects[0].ready))
-	row("peak memory", "%.0f MB; %.0f MB with none", subjects[1].peakMegabytes(), subjects[0].peakMegabytes())
+	row("peak memory", "%.0f MB; %.0f MB with none", subjects[1].PeakMegabytes(b), subjects[0].PeakMegabytes(b))
 }
 
 // rewrite stores an object again ten times a second, until the function that it returns is called.

@@ -22,6 +22,9 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"debug/buildinfo"
+	"runtime/debug"
+
 	karmadapb "github.com/headroom-k8s/headroom/api/karmada"
 	"github.com/headroom-k8s/headroom/test/internal/harness"
 )
@@ -50,6 +53,12 @@ func useRaceBinary() error {
 		return fmt.Errorf("building with the race detector: %w\n%s", err, out)
 	}
 	return os.Setenv("HEADROOM_BIN", path)
+}
+
+func hasRaceDetector(t *testing.T) bool {
+	info, err := buildinfo.ReadFile(harness.HeadroomBinary(t))
+	harness.Check(t, err)
+	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }
 
 var etcd = harness.Shared(func(t testing.TB) *harness.Etcd { return harness.StartEtcd(t) })

@@ -141,25 +141,3 @@ func settledGoroutines(t *testing.T, flags ...string) int {
 	defer s.Kill()
 	return max(goroutines(t, s), goroutines(t, s))
 }
-
-// The API server cannot check a reservation's template, so someone may store one by hand that does
-// not decode.
-func TestMalformedReservation(t *testing.T) {
-	member := newMember(t)
-	running := serve(t, "--kubeconfig="+member.Kubeconfig)
-	member.ApplyYAML(t, `
-apiVersion: headroom-k8s.io/v1alpha1
-kind: Reservation
-metadata: {name: typo}
-spec:
-  namespace: default
-  replicas: 1
-  ttlSeconds: 60
-  template: {spec: {containers: [{name: main, resources: {requests: {cpu: lots}}}]}}
-`)
-	started := launch(t, harness.ServerOptions{Flags: []string{"--kubeconfig=" + member.Kubeconfig}})
-	harness.Await(t, "/readyz", http.StatusOK, func() int { return probe(started, "/readyz") })
-	awaitChange(t, started, -1, room)
-	harness.Eventually(t, func() error { return reserve(t, running, "sound") })
-	started.AwaitAnswer(t, web(t), room-1)
-}

@@ -12,6 +12,10 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
+	"time"
+
+	"google.golang.org/grpc/health/grpc_health_v1"
+
 	karmadapb "github.com/headroom-k8s/headroom/api/karmada"
 	"github.com/headroom-k8s/headroom/test/internal/harness"
 )
@@ -96,5 +100,24 @@ func TestTerminationWhileTheMemberIsSilent(t *testing.T) {
 	s.Signal(t, syscall.SIGTERM)
 	if status := s.Wait(t); status != 0 {
 		t.Errorf("the server exited with %d, want 0", status)
+	}
+}
+
+func TestIdleClientsDoNotDelayTermination(t *testing.T) {
+	t.Parallel()
+	s := serve(t, "--kubeconfig="+steadyMember(t).Kubeconfig)
+	silent, err := net.Dial("tcp", s.Address)
+	harness.Check(t, err)
+	defer func() { _ = silent.Close() }()
+	watch, err := grpc_health_v1.NewHealthClient(s.Conn).Watch(t.Context(), &grpc_health_v1.HealthCheckRequest{})
+	harness.Check(t, err)
+	_, err = watch.Recv()
+	harness.Check(t, err)
+
+	began := time.Now()
+	s.Signal(t, syscall.SIGTERM)
+	// At 15 s the server would be cutting off what is left.
+	if status := s.Wait(t); status != 0 || time.Since(began) > 14*time.Second {
+		t.Errorf("the server exited with %d after %v", status, time.Since(began))
 	}
 }

@@ -170,3 +170,20 @@ func TestBrokenFilesKeepTheOldCertificates(t *testing.T) {
 	harness.Check(t, s.presents(t, renewed.Cert, s.client))
 	wantNoLeak()
 }
+
+func TestFailedHandshakesAreLoggedAtABoundedRate(t *testing.T) {
+	s := serveTLS(t)
+	const attempts = 100
+	for range attempts {
+		config := harness.NewCA(t).ClientTLS()
+		config.NextProtos = []string{"h2"}
+		if conn, err := tls.Dial("tcp", s.Address, config); err == nil {
+			t.Fatal("a foreign authority was trusted", conn.Close())
+		}
+	}
+	lines := func() int { return strings.Count(s.Log(), "A TLS handshake failed") }
+	harness.Await(t, "whether a failure is logged", true, func() bool { return lines() > 0 })
+	if lines() > attempts/5 {
+		t.Errorf("%d failures took %d lines", attempts, lines())
+	}
+}

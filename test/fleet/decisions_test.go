@@ -109,7 +109,7 @@ func TestAFleetKnowsWhatIsOnItsWay(t *testing.T) {
 		"class": {"priorityClassName: gold", class},
 	} {
 		t.Run(name, func(t *testing.T) {
-			web := harness.Deployment(t, "default", name, 1, "1").With(t, "%s", test.field)
+			web := harness.Deployment(t, "default", name, 1, "1").With(t, test.field)
 			r.submit(t, web, 1)
 			harness.Await(t, "while nobody has it, the answer", "20 [arriving]", func() string { return fmt.Sprint(s.Ask(t, web), s.LastCaveats(t)) })
 			story{T: t}.apply(r.large.Plane, harness.Parse(t, "%s", test.object)[0])

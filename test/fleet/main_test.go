@@ -84,7 +84,9 @@ func grant(t testing.TB, plane *harness.Plane, account, values string) string {
 // free is how many CPUs Headroom would give a stranger.
 func (m member) free(t testing.TB) int { return m.server.Ask(t, stranger(t)) }
 
-func stranger(t testing.TB) harness.Workload { return harness.Deployment(t, "elsewhere", "stranger", 0, "1") }
+func stranger(t testing.TB) harness.Workload {
+	return harness.Deployment(t, "elsewhere", "stranger", 0, "1")
+}
 
 // pods counts a namespace's pods that have a node, and those that have none.
 func (m member) pods(t testing.TB, namespace string) string {

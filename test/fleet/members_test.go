@@ -9,8 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"k8s.io/client-go/tools/clientcmd"
-
 	"github.com/headroom-k8s/headroom/test/faults/portrait"
 	"github.com/headroom-k8s/headroom/test/internal/harness"
 )
@@ -46,13 +44,6 @@ func (r registry) keep(t *testing.T, o *harness.Object) *harness.Object {
 func (r registry) awaitEstimator(t *testing.T, cluster, want string) {
 	t.Helper()
 	harness.Await(t, "the estimator of "+cluster, want, func() string { return r.EstimatorOf(t, cluster) })
-}
-
-// endpointOf is the address of a proxy.
-func endpointOf(t *testing.T, proxy *harness.Proxy) string {
-	config, err := clientcmd.BuildConfigFromFlags("", proxy.Kubeconfig)
-	harness.Check(t, err)
-	return config.Host
 }
 
 func TestClustersJoinChangeAndLeave(t *testing.T) {
@@ -98,7 +89,7 @@ func TestBadMembersKeepNeitherTheServerUnreadyNorOthersWaiting(t *testing.T) {
 	defer garbage.Close()
 	endpoints := map[string]string{"refusing": "https://" + harness.FreeAddress(t), "garbage": garbage.URL, "nowhere": "", "sound": r.small.Config.Host}
 	for i := range 5 {
-		endpoints[fmt.Sprint("silent-", i)] = endpointOf(t, silent)
+		endpoints[fmt.Sprint("silent-", i)] = silent.URL()
 	}
 	for name, endpoint := range endpoints {
 		r.Apply(t, harness.NewCluster(t, name, endpoint, "for-bad-members"))
@@ -121,7 +112,7 @@ func TestBadMembersKeepNeitherTheServerUnreadyNorOthersWaiting(t *testing.T) {
 func TestALostMemberGetsZeroInBothModes(t *testing.T) {
 	r := sharedRegistry(t)
 	path := harness.StartProxy(t, r.small.Kubeconfig)
-	cluster := r.keep(t, harness.NewCluster(t, harness.Cluster, endpointOf(t, path), "small"))
+	cluster := r.keep(t, harness.NewCluster(t, harness.Cluster, path.URL(), "small"))
 	servers := []*harness.Server{
 		harness.ServeFleet(t, r.kubeconfig, "--max-staleness=4s"),
 		harness.Serve(t, "--kubeconfig="+path.Kubeconfig, "--karmada-kubeconfig="+r.Kubeconfig, "--max-staleness=4s"),

@@ -12,8 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
-	"github.com/headroom-k8s/headroom/test/internal/harness"
 	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/headroom-k8s/headroom/test/internal/harness"
 )
 
 const stockName = "karmada-scheduler-estimator-" + harness.Cluster
@@ -58,7 +59,7 @@ func TestChartRefusesBadValues(t *testing.T) {
 		"controlPlane.externalName=host:10352":   "/controlPlane/externalName",
 		"kinds[0].group=a.b,kinds[0].kind=A,kinds[0].resource=*": "/kinds/0/resource",
 		"part=control-plane":           "set controlPlane.externalName",
-		"home=fleet": "needs controlPlane.kubeconfig.secretName",
+		"home=fleet":                   "needs controlPlane.kubeconfig.secretName",
 		"home=fleet,fleet.shards.EU=a": "fleet",
 		"part=member-access":           "is for home host",
 		"tls.certManager.enabled=true": "set tls.certManager.issuerRef.name",

@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"regexp"
+
 	"github.com/headroom-k8s/headroom/test/internal/harness"
 )
 
@@ -60,10 +62,7 @@ func TestDoctorOnAControlPlane(t *testing.T) {
 	}
 	karmada.InstallKarmada(t)
 	karmada.Define(t, "Namespaced", "policy.karmada.io/v1alpha1", "PropagationPolicy", "propagationpolicies")
-	karmada.Define(t, "Cluster", "policy.karmada.io/v1alpha1", "ClusterPropagationPolicy", "clusterpropagationpolicies")
-	for _, name := range []string{"shop", "karmada-system"} {
-		karmada.ApplyYAML(t, "{apiVersion: v1, kind: Namespace, metadata: {name: %s}}", name)
-	}
+	karmada.ApplyYAML(t, "{apiVersion: v1, kind: Namespace, metadata: {name: shop}}")
 	example := func(name string) string { return harness.Path(t, "examples", "doctor", name+".yaml") }
 
 	t.Run("examples read as their dumps do", func(t *testing.T) {
@@ -74,10 +73,11 @@ func TestDoctorOnAControlPlane(t *testing.T) {
 			"estimator":          {"estimator-service": 1, "resource-models": 1},
 		} {
 			karmada.ApplyFile(t, example(name))
-			if diff := cmp.Diff(want, findings(t, live)); diff != "" {
+			const noDials = "--skip=unreachable-estimator" // the examples' addresses are made up
+			if diff := cmp.Diff(want, findings(t, live, noDials)); diff != "" {
 				t.Errorf("%s (-want +got):\n%s", name, diff)
 			}
-			fromServer, _ := doctor(t, live)
+			fromServer, _ := doctor(t, live, noDials)
 			fromFile, _ := doctor(t, "--from-file", example(name))
 			// The API server has a Service of its own, so the last line's counts differ.
 			if a, b := strings.SplitN(fromServer, " in 2 Clusters", 2)[0], strings.SplitN(fromFile, " in 2 Clusters", 2)[0]; a != b {
@@ -123,6 +123,27 @@ func TestDoctorOnAControlPlane(t *testing.T) {
 		}
 		if stored := harness.JSON(t, karmada.Get(t, edited)); !strings.Contains(stored, "added-since") {
 			t.Errorf("the patch lost a toleration: %s", stored)
+		}
+	})
+
+	t.Run("under the chart's role it finds the estimators that are missing", func(t *testing.T) {
+		defer karmada.Wipe(t)
+		r := release{karmada, "karmada-system"}
+		r.install(t, "part=doctor", "clusterName=")
+		defer r.uninstall(t)
+		karmada.AwaitRole(t, "headroom-doctor", "system:serviceaccount:karmada-system:headroom-doctor")
+		up := harness.Serve(t, "--demo").Address
+		for name, address := range map[string]string{"up": up, "also-up": up, "down": harness.FreeAddress(t), "bare": ""} {
+			karmada.Apply(t, harness.NewCluster(t, name, "", "none"))
+			if address != "" {
+				karmada.ApplyYAML(t, `{apiVersion: v1, kind: Service, metadata: {namespace: karmada-system, name: karmada-scheduler-estimator-%s},
+  spec: {type: ExternalName, externalName: 127.0.0.1, ports: [{port: 10352, targetPort: %s}]}}`, name, harness.Port(address))
+			}
+		}
+		out, err := doctor(t, "--kubeconfig="+karmada.ServiceAccountKubeconfig(t, "karmada-system", "headroom-doctor"))
+		want := regexp.MustCompile(`(?s)^unreachable-estimator: .*\(2\)\n  - bare.*no Service.*- down.*connection refused`)
+		if err != nil || !want.MatchString(out) || strings.Contains(out, "Not checked") {
+			t.Errorf("got %v and:\n%s", err, out)
 		}
 	})
 

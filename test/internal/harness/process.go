@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -90,6 +91,16 @@ func (p *Process) Log() string {
 		return err.Error()
 	}
 	return string(text)
+}
+
+// PeakMegabytes is the most memory that the process has had resident. It needs Linux.
+func (p *Process) PeakMegabytes(t testing.TB) float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
+	Check(t, err)
+	_, line, _ := strings.Cut(string(status), "VmHWM:")
+	kibibytes, err := strconv.ParseFloat(strings.Fields(line)[0], 64)
+	Check(t, err)
+	return kibibytes / 1024
 }
 
 // startPatience allows for a server that must first read a very large cluster.

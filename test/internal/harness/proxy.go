@@ -15,6 +15,8 @@ import (
 	"testing"
 	"time"
 
+	"sync/atomic"
+
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 )
@@ -24,7 +26,8 @@ type Proxy struct {
 	// Kubeconfig is the path of a kubeconfig that leads through the proxy.
 	Kubeconfig string
 
-	server *httptest.Server
+	server  *httptest.Server
+	forward atomic.Pointer[httputil.ReverseProxy]
 
 	mu       sync.Mutex
 	faults   Faults
@@ -41,6 +44,8 @@ type Faults struct {
 	Delay time.Duration
 	// Status, if set, answers each new request. Open watches go on until Disconnect.
 	Status int
+	// RetryAfter, if set, is the header that goes with Status.
+	RetryAfter string
 	// Only, if set, confines the faults to the requests whose path contains it.
 	Only string
 }
@@ -59,16 +64,44 @@ func (r Request) IsWatch() bool { return r.Query.Has("watch") }
 // StartProxy serves, in plain HTTP, the API server of a kubeconfig under that kubeconfig's identity.
 func StartProxy(t testing.TB, kubeconfig string) *Proxy {
 	t.Helper()
+	p := &Proxy{}
+	p.LeadTo(t, kubeconfig)
+	p.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		p.mu.Lock()
+		p.requests = append(p.requests, Request{time.Now(), r.Method, r.URL.Path, r.URL.Query(), r.Header.Clone()})
+		p.mu.Unlock()
+		faults := p.faultsFor(r)
+		switch {
+		case !sleep(r.Context(), faults.Delay):
+		case faults.Status != 0:
+			if faults.RetryAfter != "" {
+				w.Header().Set("Retry-After", faults.RetryAfter)
+			}
+			http.Error(w, http.StatusText(faults.Status), faults.Status)
+		default:
+			p.forward.Load().ServeHTTP(w, r)
+		}
+	}))
+	// The server's own Close would wait for watches, which never end.
+	t.Cleanup(func() { _ = p.server.Config.Close() })
+	p.Kubeconfig = WriteKubeconfig(t, &rest.Config{Host: p.server.URL})
+	return p
+}
+
+// LeadTo has new requests go to the API server of a kubeconfig.
+func (p *Proxy) LeadTo(t testing.TB, kubeconfig string) {
+	t.Helper()
 	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
 	Check(t, err)
 	target, err := url.Parse(config.Host)
 	Check(t, err)
 	transport, err := rest.TransportFor(config)
 	Check(t, err)
-
-	p := &Proxy{}
-	forward := &httputil.ReverseProxy{
-		Rewrite:       func(r *httputil.ProxyRequest) { r.SetURL(target) },
+	p.forward.Store(&httputil.ReverseProxy{
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.SetURL(target)
+			r.Out.Header.Del("Authorization")
+		},
 		Transport:     transport,
 		FlushInterval: -1,
 		ErrorLog:      log.New(io.Discard, "", 0),
@@ -78,24 +111,7 @@ func StartProxy(t testing.TB, kubeconfig string) *Proxy {
 			}
 			return nil
 		},
-	}
-	p.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		p.mu.Lock()
-		p.requests = append(p.requests, Request{time.Now(), r.Method, r.URL.Path, r.URL.Query(), r.Header.Clone()})
-		p.mu.Unlock()
-		faults := p.faultsFor(r)
-		switch {
-		case !sleep(r.Context(), faults.Delay):
-		case faults.Status != 0:
-			http.Error(w, http.StatusText(faults.Status), faults.Status)
-		default:
-			forward.ServeHTTP(w, r)
-		}
-	}))
-	// The server's own Close would wait for watches, which never end.
-	t.Cleanup(func() { _ = p.server.Config.Close() })
-	p.Kubeconfig = WriteKubeconfig(t, &rest.Config{Host: p.server.URL})
-	return p
+	})
 }
 
 // Set replaces the faults.
@@ -104,6 +120,9 @@ func (p *Proxy) Set(faults Faults) {
 	defer p.mu.Unlock()
 	p.faults = faults
 }
+
+// URL is where the proxy listens.
+func (p *Proxy) URL() string { return p.server.URL }
 
 // Disconnect breaks every open connection, and so every watch.
 func (p *Proxy) Disconnect() { p.server.CloseClientConnections() }
