@@ -66,7 +66,7 @@ func newPublisher(f *Fleet, port int) *publisher {
 }
 
 func (p *publisher) run(ctx context.Context) {
-	informer := coreinformers.NewServiceInformer(p.fleet.kube, p.Namespace, 0, nil)
+	informer := coreinformers.NewServiceInformer(p.fleet.kube, p.Namespace, 0, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc})
 	var unreadable atomic.Pointer[error]
 	utilruntime.Must(informer.SetWatchErrorHandler(func(_ *cache.Reflector, err error) {
 		unreadable.Store(&err)

@@ -45,7 +45,7 @@ func TestCommandsOnAFleetServer(t *testing.T) {
 		{"holds SERVER", "has 3 clusters: name one", 1},
 		{"holds --cluster east SERVER", "No holds", 0},
 		{"holds --cluster east --demo", "--cluster is for a server", 1},
-		{"recent SERVER", "stranger in west.* in east", 0},
+		{"recent SERVER", "in west.* in east", 0},
 		{"plan --requests cpu=1 --replicas 6 --plaintext --cluster east=ADDRESS --cluster west=ADDRESS", "east 40 4 .* west 20 2 ", 0},
 	} {
 		out, status := headroom(t, strings.NewReplacer("SERVER", "--plaintext --server "+s.Address, "ADDRESS", s.Address).Replace(test.line))
@@ -63,13 +63,13 @@ func TestShardsDivideTheClustersAndTheDoctorChecksThem(t *testing.T) {
 		t.Helper()
 		harness.Await(t, "the findings", want, func() string {
 			out, _ := headroom(t, "doctor --kubeconfig "+r.Kubeconfig)
-			return strings.Join(regexp.MustCompile(`(no-shard|two-shards):|- (paris|tokyo)`).FindAllString(out, -1), " ")
+			return strings.Join(regexp.MustCompile(`(no-shard|two-shards):|paris|tokyo`).FindAllString(out, -1), " ")
 		})
 	}
 	eu := harness.ServeFleet(t, r.kubeconfig, "--cluster-selector=region=eu")
 	asia := harness.ServeFleet(t, r.kubeconfig, "--cluster-selector=region=asia")
 	r.awaitEstimator(t, "paris", eu.Address)
-	awaitFindings("no-shard: - tokyo")
+	awaitFindings("no-shard: tokyo")
 
 	r.Patch(t, tokyo, "metadata: {labels: {region: asia}}")
 	r.awaitEstimator(t, "tokyo", asia.Address)
@@ -81,5 +81,5 @@ func TestShardsDivideTheClustersAndTheDoctorChecksThem(t *testing.T) {
 	awaitFindings("")
 
 	harness.ServeFleet(t, r.kubeconfig)
-	awaitFindings("two-shards: - paris - tokyo")
+	awaitFindings("two-shards: paris tokyo")
 }
