@@ -39,19 +39,21 @@ func (r *recent) decided(d controlplane.Decision) {
 	for call := r.at(r.undecided[workload]); call != nil && time.Since(call.time) < decisionWindow; call = r.at(call.earlier) {
 		if !matched.Has(call.cluster) {
 			matched.Insert(call.cluster)
-			call.follow(d)
+			r.follow(call, d)
 		}
 	}
 	delete(r.undecided, workload)
 }
 
-func (call *record) follow(d controlplane.Decision) {
+func (r *recent) follow(call *record, d controlplane.Decision) {
 	assigned, added := d.Share(call.cluster, call.method == methodSets)
 	// An answer that was behind may be followed by the news of an earlier decision.
 	binding := d.ObeysEstimates && call.Replicas != noOpinion && !call.Behind
 	call.decision = &decision{assigned: assigned, added: added, ignoredAnswer: binding && added > call.Replicas}
 	if call.decision.ignoredAnswer {
-		call.metrics.ignored.Inc()
+		if m, err := r.members.forKarmada(call.cluster); err == nil {
+			m.metrics.ignored.Inc()
+		}
 		klog.InfoS("Karmada added more replicas than it was told would fit: it is discarding estimates",
 			"cluster", call.cluster, "workload", call.workload.String(), "answer", call.Replicas, "added", added)
 	}

@@ -30,7 +30,8 @@ type record struct {
 	workload snapshot.Ref
 	// fromKarmada says that the call had Karmada's metadata.
 	fromKarmada bool
-	metrics     *callMetrics // the cluster's, or nil
+	// metrics are the cluster's, or nil. The ring does not keep them, since the cluster may leave.
+	metrics *callMetrics
 	// problem is why the answer is -1 or less than fully informed, and reason its name in a metric.
 	problem, reason string
 	serial          uint64 // from 1
@@ -47,6 +48,7 @@ func newRecord(ctx context.Context, method, cluster string) record {
 
 // recent keeps the latest answers in a ring, and logs each.
 type recent struct {
+	members  *members
 	logLimit *rate.Limiter
 
 	mu       sync.Mutex
@@ -57,12 +59,13 @@ type recent struct {
 	undecided map[snapshot.Ref]uint64
 }
 
-func newRecent(forFleet bool) *recent {
+func newRecent(all *members) *recent {
 	scale := 1
-	if forFleet {
+	if all.FollowsClusters() {
 		scale = fleetScale
 	}
 	return &recent{
+		members:   all,
 		logLimit:  rate.NewLimiter(rate.Limit(scale*logRate), scale*logBurst),
 		ring:      make([]record, scale*recentSize),
 		undecided: map[snapshot.Ref]uint64{},
@@ -87,6 +90,7 @@ func (r *recent) add(call *record) {
 	slot := r.at(call.serial)
 	r.awaitDecision(call, slot)
 	*slot = *call
+	slot.metrics = nil
 	skipped := r.unlogged
 	r.unlogged++
 	if log {

@@ -105,7 +105,7 @@ func NewForFleet(f *fleet.Fleet, config Config) (*Server, error) {
 	s.grpc = grpc.NewServer(options...)
 
 	members := newMembers(f, s.metrics)
-	recent := newRecent(f.FollowsClusters())
+	recent := newRecent(members)
 	if plane := f.ControlPlane(); plane != nil {
 		plane.OnDecision(recent.decided)
 	}

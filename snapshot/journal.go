@@ -3,6 +3,8 @@ package snapshot
 import (
 	"iter"
 
+	"sync/atomic"
+
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
@@ -65,30 +67,50 @@ func (c *change) export() Change {
 	return exported
 }
 
+// journalSize is how many changes are remembered.
+const journalSize = 4096
+
 // journal remembers the latest changes, so that holds can follow the cluster without rereading it.
 type journal struct {
 	version uint64 // changes so far
-	latest  [4096]change
+	// read says that somebody has a version to follow from. Until then nothing is remembered.
+	read atomic.Bool
+	// latest is a ring, which begins with the change after the version skipped, and grows as it is needed.
+	latest  []change
+	skipped uint64
 }
 
 func (j *journal) record(c change) {
-	j.latest[j.version%uint64(len(j.latest))] = c
+	switch {
+	case !j.read.Load():
+		j.skipped++
+	case len(j.latest) < journalSize:
+		j.latest = append(j.latest, c)
+	default:
+		*j.after(j.version) = c
+	}
 	j.version++
 }
 
+func (j *journal) after(version uint64) *change { return &j.latest[(version-j.skipped)%journalSize] }
+
 // Version counts the changes so far.
-func (v View) Version() uint64 { return v.s.journal.version }
+func (v View) Version() uint64 {
+	if j := &v.s.journal; !j.read.Load() {
+		j.read.Store(true)
+	}
+	return v.s.journal.version
+}
 
 // ChangesSince yields what happened after a version. It returns false if that is too long ago.
 func (v View) ChangesSince(version uint64) (iter.Seq[Change], bool) {
 	j := &v.s.journal
-	size := uint64(len(j.latest))
-	if j.version-version > size {
+	if j.version-version > uint64(len(j.latest)) {
 		return nil, false
 	}
 	return func(yield func(Change) bool) {
 		for i := version; i < j.version; i++ {
-			if !yield(j.latest[i%size].export()) {
+			if !yield(j.after(i).export()) {
 				return
 			}
 		}

@@ -75,6 +75,8 @@ func Watch(config *rest.Config, options WatchOptions) (*Snapshot, error) {
 		w.Mirrors = append(w.Mirrors, m)
 		w.byResource[m.Resource] = m
 	}
+	// Requests that start together would each make a connection. After one short list, all share the first.
+	w.First = []*mirror.Mirror{w.byResource["priorityclasses"]}
 	w.nodes = w.byResource["nodes"]
 	w.pods = w.byResource["pods"]
 	s.watches = w
