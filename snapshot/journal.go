@@ -73,8 +73,8 @@ const journalSize = 4096
 // journal remembers the latest changes, so that holds can follow the cluster without rereading it.
 type journal struct {
 	version uint64 // changes so far
-	// read says that somebody has a version to follow from. Until then nothing is remembered.
-	read atomic.Bool
+	// unread spares remembering a live cluster's first lists. It ends when somebody has a version to follow from.
+	unread atomic.Bool
 	// latest is a ring, which begins with the change after the version skipped, and grows as it is needed.
 	latest  []change
 	skipped uint64
@@ -82,7 +82,7 @@ type journal struct {
 
 func (j *journal) record(c change) {
 	switch {
-	case !j.read.Load():
+	case j.unread.Load():
 		j.skipped++
 	case len(j.latest) < journalSize:
 		j.latest = append(j.latest, c)
@@ -96,8 +96,8 @@ func (j *journal) after(version uint64) *change { return &j.latest[(version-j.sk
 
 // Version counts the changes so far.
 func (v View) Version() uint64 {
-	if j := &v.s.journal; !j.read.Load() {
-		j.read.Store(true)
+	if j := &v.s.journal; j.unread.Load() {
+		j.unread.Store(false)
 	}
 	return v.s.journal.version
 }

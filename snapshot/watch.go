@@ -47,6 +47,7 @@ func Watch(config *rest.Config, options WatchOptions) (*Snapshot, error) {
 		return nil, err
 	}
 	s := New()
+	s.journal.unread.Store(true)
 	connection.OnStateChange = s.writer.notify
 	w := &watches{Set: mirror.Set{Connection: connection}, byResource: map[string]*mirror.Mirror{}, maxStaleness: options.MaxStaleness}
 	w.podWriter, err = connection.Unlimited(corev1.SchemeGroupVersion)

@@ -51,6 +51,7 @@ type Fleet struct {
 	kube  kubernetes.Interface
 	// readers has a place for each member that may be on its first reading.
 	readers chan struct{}
+	workers workers
 	// listed says that the members have been brought up to the Clusters at least once.
 	listed  atomic.Bool
 	members atomic.Pointer[map[string]*Member] // the map is never modified
@@ -83,7 +84,7 @@ func New(config Config) (*Fleet, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &Fleet{config: config, plane: plane, kube: kube, readers: make(chan struct{}, concurrentReaders), observe: func(*Member, bool) {}}
+	f := &Fleet{config: config, plane: plane, kube: kube, readers: make(chan struct{}, concurrentReaders), workers: make(workers), observe: func(*Member, bool) {}}
 	f.members.Store(&map[string]*Member{})
 	return f, nil
 }

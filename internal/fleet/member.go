@@ -32,6 +32,7 @@ type Member struct {
 	callsNotReady func(cluster string) bool // nil without a control plane
 	// patience is how long a call may take. It is 0 if the member has no others to harm.
 	patience time.Duration
+	workers  workers
 
 	reading        atomic.Pointer[reading]
 	tried          atomic.Bool
@@ -79,11 +80,11 @@ func Ask[T any](ctx context.Context, m *Member, ask func(*estimator.Estimator) (
 		err   error
 	}
 	done := make(chan outcome, 1)
-	go func() {
+	m.workers.start(func() {
 		defer m.calls.Add(-1)
 		value, err := recovering(e, ask)
 		done <- outcome{value, err}
-	}()
+	})
 	patience := m.patience
 	if deadline, ok := ctx.Deadline(); ok {
 		patience = min(patience, time.Until(deadline)*9/10)

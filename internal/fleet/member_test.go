@@ -49,5 +49,6 @@ func TestAMemberThatHangsPilesUpOnlySoManyCalls(t *testing.T) {
 		if n, err := Ask(t.Context(), m, hang); n != 1 || err != nil {
 			t.Errorf("once it is free, a call got %d, %v", n, err)
 		}
+		time.Sleep(workerLinger)
 	})
 }

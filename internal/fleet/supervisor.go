@@ -50,6 +50,7 @@ func newSupervisor(f *Fleet, name string) *supervisor {
 		maxStaleness:  f.config.Watch.MaxStaleness,
 		callsNotReady: f.plane.CallsNotReady,
 		patience:      f.config.Estimator.WorkBudget + overtime,
+		workers:       f.workers,
 	}
 	m.setReading(reading{heard: time.Now()})
 	return &supervisor{fleet: f, member: m, rerouted: make(chan struct{}, 1)}

@@ -16,7 +16,6 @@ import (
 	"k8s.io/kubernetes/pkg/apis/core"
 	coreconversion "k8s.io/kubernetes/pkg/apis/core/v1"
 	"k8s.io/kubernetes/pkg/capabilities"
-	podregistry "k8s.io/kubernetes/pkg/registry/core/pod"
 	securityapi "k8s.io/pod-security-admission/api"
 	securitypolicy "k8s.io/pod-security-admission/policy"
 
@@ -167,10 +166,8 @@ func (c *creation) validate(pod *core.Pod) error {
 	if err := c.mutate(pod); err != nil {
 		return err
 	}
-	podregistry.Strategy.PrepareForCreate(ctx, pod)
-	if faults := podregistry.Strategy.Validate(ctx, pod); len(faults) > 0 {
-		const most = 3
-		return faults[:min(len(faults), most)].ToAggregate()
+	if err := validateOnce(ctx, pod); err != nil {
+		return err
 	}
 	if plugin := c.runtimeClassPlugin(pod.Spec.RuntimeClassName); plugin != nil {
 		return withoutPreamble(plugin.Validate(ctx, creationOf(pod), nil))
