@@ -160,7 +160,11 @@ func (d *doubts) dependsOnHolds(ctx context.Context, c *count, result *fit.Resul
 			p := &other.parts[i]
 			p.around = whatIf.WithAdded(whatIf.Adopt(d.around[i]), p.Replica, c.placesSets())
 		}
-		if guessed := other.on(ctx, whatIf); guessed.Replicas != result.Replicas || guessed.Caveats.Has(caveat.OwnOrder) || ctx.Err() != nil {
+		if guessed := other.on(
+			ctx,
+			whatIf,
+		); guessed.Replicas != result.Replicas || guessed.Caveats.Has(caveat.OwnOrder) ||
+			ctx.Err() != nil {
 			return true
 		}
 	}

@@ -100,15 +100,22 @@ func newEstimator(s *snapshot.Snapshot, options Options, config member.Config) *
 	options.WorkBudget = cmp.Or(options.WorkBudget, DefaultWorkBudget)
 	halfTheCores := max(1, runtime.GOMAXPROCS(0)/2)
 	e := &Estimator{
-		options:    options,
-		snapshot:   s,
-		resolver:   template.Resolver{ControlPlane: options.ControlPlane, RequestsOnly: options.NoTemplates, ArrivalGrace: options.ArrivalGrace},
+		options:  options,
+		snapshot: s,
+		resolver: template.Resolver{
+			ControlPlane: options.ControlPlane,
+			RequestsOnly: options.NoTemplates,
+			ArrivalGrace: options.ArrivalGrace,
+		},
 		longCounts: make(chan struct{}, halfTheCores+1),
 	}
 	if options.DryRunPods && s.Live() {
 		e.dryRuns = dryrun.New(s, func(workload snapshot.Ref) { e.member.Readmit(workload) })
 	}
-	e.admitter = admission.New(s, admission.Config{ApplyQuota: !options.NoQuota, IgnoredResources: options.IgnoredResources, DryRuns: e.dryRuns})
+	e.admitter = admission.New(
+		s,
+		admission.Config{ApplyQuota: !options.NoQuota, IgnoredResources: options.IgnoredResources, DryRuns: e.dryRuns},
+	)
 	e.resolver.Peers = options.Peers
 	e.resolver.Storage = e.admitter.Cluster().Storage
 	config.Snapshot = s

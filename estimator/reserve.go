@@ -101,7 +101,10 @@ func (e *Estimator) vet(s subject, wanted int32) (t template.Template, trial *dr
 	}
 	t = resolved.list[0].Template
 	if resolved.sets || t.Daemon != nil {
-		return t, nil, fmt.Errorf("%w: a reservation is for replicas of one pod that may run anywhere: give that pod's template", ErrUnsupportedKind)
+		return t, nil, fmt.Errorf(
+			"%w: a reservation is for replicas of one pod that may run anywhere: give that pod's template",
+			ErrUnsupportedKind,
+		)
 	}
 	refusal, remarks := e.admitter.Vet(view, t)
 	if refusal.Rule != "" {

@@ -29,7 +29,13 @@ func (d *doubts) noteStale(c *count) {
 // restsOn is true of any resource that is not known to matter to some pods only.
 func restsOn(r *fit.Replica, resource string) bool {
 	switch resource {
-	case "persistentvolumeclaims", "persistentvolumes", "storageclasses", "csinodes", "csidrivers", "csistoragecapacities", "volumeattachments":
+	case "persistentvolumeclaims",
+		"persistentvolumes",
+		"storageclasses",
+		"csinodes",
+		"csidrivers",
+		"csistoragecapacities",
+		"volumeattachments":
 		return len(r.Volumes)+len(r.Attachments) > 0
 	case "deviceclasses", "resourceslices", "devicetaintrules", "resourceclaims", "resourceclaimtemplates":
 		return len(r.Devices) > 0

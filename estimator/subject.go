@@ -144,7 +144,13 @@ func (e *Estimator) partsOf(view snapshot.View, s subject) (parts []template.Par
 	case !ownTemplates:
 		return []template.Part{e.resolver.Single(found, controlplane.Component{Replicas: 1, Requirements: s.Requirements})}, false, nil
 	case found.Workload == nil:
-		return nil, false, fmt.Errorf("%s %q in namespace %q: %w", s.Workload.FullKind(), s.Workload.Name, s.Workload.Namespace, ErrNotFound)
+		return nil, false, fmt.Errorf(
+			"%s %q in namespace %q: %w",
+			s.Workload.FullKind(),
+			s.Workload.Name,
+			s.Workload.Namespace,
+			ErrNotFound,
+		)
 	}
 	parts = found.OneReplica()
 	if len(found.PodSets()) == 0 || !slices.ContainsFunc(parts, func(p template.Part) bool { return p.Replicas > 0 }) {

@@ -23,7 +23,12 @@ type headroomService struct {
 }
 
 // inTurn runs a handler on a cluster when its turn comes. The handler gets the cluster's own name.
-func inTurn[R any](ctx context.Context, s *headroomService, cluster string, handle func(*estimator.Estimator, string) (*R, error)) (*R, error) {
+func inTurn[R any](
+	ctx context.Context,
+	s *headroomService,
+	cluster string,
+	handle func(*estimator.Estimator, string) (*R, error),
+) (*R, error) {
 	m, err := s.members.named(cluster)
 	if err != nil {
 		return nil, statusOf(err)

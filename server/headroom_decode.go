@@ -81,7 +81,11 @@ func countValues(text string) (n int) {
 
 func decodeManifest(text string, table *kinds.Table, s *estimator.Subject) error {
 	if countValues(text) > maxManifestValues {
-		return fmt.Errorf("%w: the manifest has more than %d values: send only the workload and its claims", estimator.ErrTooLarge, maxManifestValues)
+		return fmt.Errorf(
+			"%w: the manifest has more than %d values: send only the workload and its claims",
+			estimator.ErrTooLarge,
+			maxManifestValues,
+		)
 	}
 	object, claims, err := onlyWorkload(text, table)
 	if err != nil {

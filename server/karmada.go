@@ -101,7 +101,10 @@ func (s *karmadaService) answer(ctx context.Context, call *record, ask question)
 	// With no opinion, Karmada would go by the summary that the cluster gave before it was lost.
 	unread := errors.Is(err, estimator.ErrStale) || errors.Is(err, estimator.ErrNotSynced)
 	if unread && call.method != methodUnschedulable && m.Lost() {
-		call.Answer = estimator.Answer{Freshness: m.Freshness(), Limit: estimator.Limit{Rule: reasonLost, Detail: "Karmada calls it not ready"}}
+		call.Answer = estimator.Answer{
+			Freshness: m.Freshness(),
+			Limit:     estimator.Limit{Rule: reasonLost, Detail: "Karmada calls it not ready"},
+		}
 		call.problem = printable(err.Error())
 		call.reason = reasonLost
 		err = nil

@@ -52,7 +52,12 @@ func (all *members) forKarmada(cluster string) (*member, error) {
 	if all.FollowsClusters() {
 		return nil, fmt.Errorf("%w %.253q", fleet.ErrUnknownCluster, cluster)
 	}
-	return nil, invalidf("cluster", "%.253q is not served here: this estimator was started with --cluster-name=%s", cluster, all.Members()[0].Name)
+	return nil, invalidf(
+		"cluster",
+		"%.253q is not served here: this estimator was started with --cluster-name=%s",
+		cluster,
+		all.Members()[0].Name,
+	)
 }
 
 // named is forKarmada for our own API, whose callers need not name a server's only cluster.
@@ -73,7 +78,10 @@ type fleetService struct {
 	members *members
 }
 
-func (s *fleetService) ListClusters(ctx context.Context, request *headroompb.ListClustersRequest) (*headroompb.ListClustersResponse, error) {
+func (s *fleetService) ListClusters(
+	ctx context.Context,
+	request *headroompb.ListClustersRequest,
+) (*headroompb.ListClustersResponse, error) {
 	listed, next, err := page(s.members.Members(), request)
 	if err != nil {
 		return nil, statusOf(err)

@@ -109,7 +109,11 @@ func (m *metrics) observe(call *record) {
 }
 
 func newCallMetrics(registry prometheus.Registerer) *callMetrics {
-	m := &callMetrics{calls: map[outcome]methodMetrics{}, sources: map[string]prometheus.Counter{}, caveats: map[string]prometheus.Counter{}}
+	m := &callMetrics{
+		calls:   map[outcome]methodMetrics{},
+		sources: map[string]prometheus.Counter{},
+		caveats: map[string]prometheus.Counter{},
+	}
 	auto := promauto.With(registry)
 	total := auto.NewCounterVec(prometheus.CounterOpts{
 		Name: "karmada_scheduler_estimator_estimating_request_total",

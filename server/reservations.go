@@ -67,7 +67,11 @@ func (s *headroomService) ListReservations(
 	if err != nil {
 		return nil, statusOf(err)
 	}
-	return &headroompb.ListReservationsResponse{Cluster: cluster, Reservations: encodeEach(granted, encodeReservation), NextPageToken: next}, nil
+	return &headroompb.ListReservationsResponse{
+		Cluster:       cluster,
+		Reservations:  encodeEach(granted, encodeReservation),
+		NextPageToken: next,
+	}, nil
 }
 
 // estimatorOf is for the calls that take no turn, and so keep no other waiting.

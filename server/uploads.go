@@ -81,7 +81,13 @@ func (u *uploads) add(conn *meteredConn, bytes int) {
 		}
 	}
 	u.complaints.Do(func() {
-		klog.InfoS("Closing a connection whose requests take too much memory", "client", conn.RemoteAddr().String(), "bytes", u.byConn[conn])
+		klog.InfoS(
+			"Closing a connection whose requests take too much memory",
+			"client",
+			conn.RemoteAddr().String(),
+			"bytes",
+			u.byConn[conn],
+		)
 	})
 	u.forget(conn)
 	_ = conn.Conn.Close() // gRPC finds out by its next read

@@ -143,7 +143,9 @@ func (w *Workload) setTemplate(template *corev1.PodTemplateSpec, claims []corev1
 		return corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{VolumeClaimTemplate: generated}}
 	})
 	created := withClaims(template, claims, func(claim corev1.PersistentVolumeClaim) corev1.VolumeSource {
-		return corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name + "-" + w.Name + "-0"}}
+		return corev1.VolumeSource{
+			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name + "-" + w.Name + "-0"},
+		}
 	})
 	w.Template = newTemplate(scheduled.Labels, &scheduled.Spec)
 	w.Revision = revisionOf(scheduled)

@@ -30,8 +30,11 @@ type Cause Caveat
 
 // The causes that have to do with which pod is counted.
 var (
-	RequestOnly = Cause{"request-only", TooHigh,
-		"Only Karmada's request is known, not the pod's ports, volumes or affinity: let the server read the template, with --karmada-kubeconfig."}
+	RequestOnly = Cause{
+		"request-only",
+		TooHigh,
+		"Only Karmada's request is known, not the pod's ports, volumes or affinity: let the server read the template, with --karmada-kubeconfig.",
+	}
 	Overrides = Cause{"overrides", Either,
 		"Overrides were not applied, since %s: check the server's role on the control plane."}
 	GuessedKind = Cause{"kind", Either,

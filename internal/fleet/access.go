@@ -74,7 +74,12 @@ func (f *Fleet) linkTo(cluster string, a access) (*link, error) {
 	l := &link{rejected: make(chan struct{}, 1)}
 	if f.config.ViaProxy {
 		l.config = rest.CopyConfig(f.config.Karmada)
-		l.config.Host = strings.TrimSuffix(l.config.Host, "/") + "/apis/cluster.karmada.io/v1alpha1/clusters/" + url.PathEscape(cluster) + "/proxy"
+		l.config.Host = strings.TrimSuffix(
+			l.config.Host,
+			"/",
+		) + "/apis/cluster.karmada.io/v1alpha1/clusters/" + url.PathEscape(
+			cluster,
+		) + "/proxy"
 	} else if err := l.connectDirectly(a); err != nil {
 		return nil, err
 	}
@@ -89,7 +94,10 @@ func (f *Fleet) linkTo(cluster string, a access) (*link, error) {
 
 func (l *link) connectDirectly(a access) error {
 	l.token.Store(&a.token)
-	l.config = &rest.Config{Host: a.route.Endpoint, TLSClientConfig: rest.TLSClientConfig{Insecure: a.route.Insecure, CAData: []byte(a.caBundle)}}
+	l.config = &rest.Config{
+		Host:            a.route.Endpoint,
+		TLSClientConfig: rest.TLSClientConfig{Insecure: a.route.Insecure, CAData: []byte(a.caBundle)},
+	}
 	if a.route.ProxyURL != "" {
 		proxy, err := url.Parse(a.route.ProxyURL)
 		if err != nil {

@@ -84,7 +84,14 @@ func New(config Config) (*Fleet, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &Fleet{config: config, plane: plane, kube: kube, readers: make(chan struct{}, concurrentReaders), workers: make(workers), observe: func(*Member, bool) {}}
+	f := &Fleet{
+		config:  config,
+		plane:   plane,
+		kube:    kube,
+		readers: make(chan struct{}, concurrentReaders),
+		workers: make(workers),
+		observe: func(*Member, bool) {},
+	}
 	f.members.Store(&map[string]*Member{})
 	return f, nil
 }

@@ -71,7 +71,13 @@ func memberUnready(m *Member) func() error {
 		case failure == nil && idle < maxSilence:
 			return ErrReading
 		case failure == nil:
-			klog.InfoS("The API server has sent nothing for a while; answering -1 until it does", "cluster", m.Name, "cause", e.Snapshot().Failure())
+			klog.InfoS(
+				"The API server has sent nothing for a while; answering -1 until it does",
+				"cluster",
+				m.Name,
+				"cause",
+				e.Snapshot().Failure(),
+			)
 		}
 		return nil
 	}

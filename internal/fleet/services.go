@@ -66,7 +66,12 @@ func newPublisher(f *Fleet, port int) *publisher {
 }
 
 func (p *publisher) run(ctx context.Context) {
-	informer := coreinformers.NewServiceInformer(p.fleet.kube, p.Namespace, 0, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc})
+	informer := coreinformers.NewServiceInformer(
+		p.fleet.kube,
+		p.Namespace,
+		0,
+		cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc},
+	)
 	var unreadable atomic.Pointer[error]
 	utilruntime.Must(informer.SetWatchErrorHandler(func(_ *cache.Reflector, err error) {
 		unreadable.Store(&err)
@@ -146,7 +151,11 @@ func (p *publisher) publishAll(ctx context.Context, lister corelisters.ServiceNa
 	}
 	for _, s := range published(lister) {
 		if strings.HasPrefix(s.Name, p.Prefix+"-") && !registered.Has(s.Name) && p.owns(s) {
-			err := p.client.Delete(ctx, s.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &s.ResourceVersion}})
+			err := p.client.Delete(
+				ctx,
+				s.Name,
+				metav1.DeleteOptions{Preconditions: &metav1.Preconditions{ResourceVersion: &s.ResourceVersion}},
+			)
 			failure = cmp.Or(failure, err)
 		}
 	}
@@ -162,10 +171,15 @@ func published(lister corelisters.ServiceNamespaceLister) []*corev1.Service {
 func (p *publisher) serviceFor(name string, c *controlplane.Cluster) *corev1.Service {
 	return &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{
-			Name:            name,
-			Labels:          map[string]string{shard.ManagedBy: shard.Publisher},
-			Annotations:     map[string]string{shard.AddressAnnotation: p.address(), shard.SelectorAnnotation: p.fleet.config.Selector.String()},
-			OwnerReferences: []metav1.OwnerReference{{APIVersion: "cluster.karmada.io/v1alpha1", Kind: "Cluster", Name: c.Name, UID: c.UID}},
+			Name:   name,
+			Labels: map[string]string{shard.ManagedBy: shard.Publisher},
+			Annotations: map[string]string{
+				shard.AddressAnnotation:  p.address(),
+				shard.SelectorAnnotation: p.fleet.config.Selector.String(),
+			},
+			OwnerReferences: []metav1.OwnerReference{
+				{APIVersion: "cluster.karmada.io/v1alpha1", Kind: "Cluster", Name: c.Name, UID: c.UID},
+			},
 		},
 		Spec: corev1.ServiceSpec{
 			Type:         corev1.ServiceTypeExternalName,
@@ -216,9 +230,17 @@ func (p *publisher) publish(
 			delete(s.Annotations, shard.RivalAnnotation) // one that still runs will say so again
 		})
 	case !p.owns(existing):
-		return "the server at " + existing.Annotations[shard.AddressAnnotation] + " has taken it", p.update(ctx, existing, func(s *corev1.Service) {
-			metav1.SetMetaDataAnnotation(&s.ObjectMeta, shard.RivalAnnotation, cmp.Or(s.Annotations[shard.RivalAnnotation], p.address()))
-		})
+		return "the server at " + existing.Annotations[shard.AddressAnnotation] + " has taken it", p.update(
+			ctx,
+			existing,
+			func(s *corev1.Service) {
+				metav1.SetMetaDataAnnotation(
+					&s.ObjectMeta,
+					shard.RivalAnnotation,
+					cmp.Or(s.Annotations[shard.RivalAnnotation], p.address()),
+				)
+			},
+		)
 	}
 	if err == nil {
 		p.claimed.Insert(m)

@@ -53,6 +53,8 @@ func (c *hub) reportDecision(before, after *binding) {
 	}
 	verdict := after.observed && (!before.observed || after.generation > before.generation) || after.attempted && !before.attempted
 	if c.onDecision != nil && (verdict || after.gainedOn(before)) {
-		c.onDecision(Decision{Workload: after.workload, ObeysEstimates: after.obeysEstimates, before: before.clusters, after: after.clusters})
+		c.onDecision(
+			Decision{Workload: after.workload, ObeysEstimates: after.obeysEstimates, before: before.clusters, after: after.clusters},
+		)
 	}
 }

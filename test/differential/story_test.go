@@ -128,8 +128,9 @@ func (s *story) simple(namespace, name string, replicas int) *appsv1.Deployment 
 	pod := corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: "app"}}}
 	pod.Containers[0].Resources.Requests = corev1.ResourceList{corev1.ResourceCPU: s.quantity(6, 20, "00m")}
 	own := &metav1.LabelSelector{MatchLabels: map[string]string{"workload": name}}
+	repels := s.percent(15)
 	switch {
-	case s.percent(15):
+	case repels:
 		pod.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
 			RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{TopologyKey: host, LabelSelector: own}},
 		}}

@@ -119,7 +119,7 @@ spec: {
 
 // startControllers returns the scheduler, when Karmada has seen the members.
 func (k karmada) startControllers(t testing.TB, members ...member) *harness.Process {
-	flags := append(noListeners, "--leader-elect=false", "--kube-api-qps=500", "--kube-api-burst=500")
+	flags := slices.Concat(noListeners, []string{"--leader-elect=false", "--kube-api-qps=500", "--kube-api-burst=500"})
 	k.run(t, "controller-manager", slices.Concat(flags, []string{
 		"--cluster-status-update-frequency=1s", "--cluster-failure-threshold=5s", "--feature-gates=" + componentsGate,
 	})...)

@@ -31,7 +31,7 @@ func (c *creation) dryRun() (admitted bool, err error) {
 		return false, errors.New(outcome.Denial)
 	case outcome.Failure != nil:
 		c.note("dry-run", "The dry run gave no verdict, so this counts the pod that local admission makes: %v.", outcome.Failure)
-		return false, nil
+		return false, nil //nolint:nilerr // Local admission takes over, and the note has the cause.
 	}
 	c.dryRunAdmitted = true
 	result := outcome.Admitted.Decode()

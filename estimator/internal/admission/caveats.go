@@ -94,7 +94,10 @@ func (c *creation) doubtAdmission(r *fit.Replica) {
 // keptOffBy reports whether the toleration that ExtendedResourceToleration adds for a key would open a partition.
 func (c *creation) keptOffBy(r *fit.Replica, key string) bool {
 	own := r.Pod.Spec.Tolerations
-	added := append(slices.Clip(own), corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule})
+	added := append(
+		slices.Clip(own),
+		corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule},
+	)
 	for _, p := range c.view.Nodes().Partitions {
 		if !fit.Tolerates(own, p.Taints) && fit.Tolerates(added, p.Taints) {
 			return true

@@ -96,7 +96,13 @@ func (c *creation) sharedDeviceClaim(name string) (deviceClaim, error) {
 }
 
 func (c *creation) generatedDeviceClaim(name string) (deviceClaim, error) {
-	generator, missing := c.snapshot.Objects().Resource().V1().ResourceClaimTemplates().Lister().ResourceClaimTemplates(c.Namespace).Get(name)
+	generator, missing := c.snapshot.Objects().
+		Resource().
+		V1().
+		ResourceClaimTemplates().
+		Lister().
+		ResourceClaimTemplates(c.Namespace).
+		Get(name)
 	if missing != nil {
 		generator = named(c.Claims.DeviceTemplates, name)
 	}

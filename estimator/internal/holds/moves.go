@@ -28,7 +28,12 @@ func (l *Ledger) noteMove(ref snapshot.Ref, r rollout) {
 		return
 	}
 	spec := r.target.Template.Decode().Spec
-	move := Move{Pods: r.toCome, Costs: []snapshot.Amounts{template.Footprint(&spec)}, Tolerations: spec.Tolerations, NodeSelector: spec.NodeSelector}
+	move := Move{
+		Pods:         r.toCome,
+		Costs:        []snapshot.Amounts{template.Footprint(&spec)},
+		Tolerations:  spec.Tolerations,
+		NodeSelector: spec.NodeSelector,
+	}
 	for _, g := range r.old {
 		move.Costs = append(move.Costs, g.Cost)
 	}

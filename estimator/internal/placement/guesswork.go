@@ -47,7 +47,12 @@ func (s size) isMultipleOf(other size) bool {
 }
 
 func newGuesswork() guesswork {
-	return guesswork{bySize: map[size]int32{}, growth: sets.Set[*placement]{}, foreign: sets.Set[*placement]{}, mayBeRefused: sets.Set[*placement]{}}
+	return guesswork{
+		bySize:       map[size]int32{},
+		growth:       sets.Set[*placement]{},
+		foreign:      sets.Set[*placement]{},
+		mayBeRefused: sets.Set[*placement]{},
+	}
 }
 
 // follow takes in a change in the number of a hold's replicas.
@@ -110,7 +115,7 @@ func (w *WhatIf) Doubt(r *fit.Replica, around fit.Surroundings) (d Doubt) {
 		}
 	}
 	d.Testable = len(w.Nodes.List) <= fewNodes && len(w.base.byKey)+len(w.tasks) <= fewToMove && replicas <= fewReplicas
-	if d.Testable && !(plain && w.allAlike(r)) {
+	if d.Testable && (!plain || !w.allAlike(r)) {
 		d.Unlike = max(1, replicas)
 	}
 	return d

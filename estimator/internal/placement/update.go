@@ -29,7 +29,14 @@ type step struct {
 }
 
 func (p *Placements) begin(view snapshot.View, now time.Time) *step {
-	return &step{Placements: p, view: view, now: now, touched: sets.Set[*placement]{}, crowded: sets.Set[string]{}, changedSets: sets.Set[snapshot.Ref]{}}
+	return &step{
+		Placements:  p,
+		view:        view,
+		now:         now,
+		touched:     sets.Set[*placement]{},
+		crowded:     sets.Set[string]{},
+		changedSets: sets.Set[snapshot.Ref]{},
+	}
 }
 
 // Changes is one batch of what has happened.

@@ -236,7 +236,10 @@ func (w *WhatIf) Take(ctx context.Context, own admission.Pod, around fit.Surroun
 	before := len(w.added)
 	j := job{hold: &holds.Hold{}, pod: newPod(own, own.Pod.Namespace), wanted: n}
 	j.allowed = quotaAllows(j.pod, w.quota, false)
-	w.add(task{job: j}, j.run(ctx, w.Resources, func() fit.Surroundings { return w.WithAdded(around.Clone(), own.Replica, true) }).Placement)
+	w.add(
+		task{job: j},
+		j.run(ctx, w.Resources, func() fit.Surroundings { return w.WithAdded(around.Clone(), own.Replica, true) }).Placement,
+	)
 	w.added[before].hold = nil
 	return int32(len(w.added[before].nodes))
 }

@@ -97,8 +97,13 @@ type Site struct {
 func (c *Catalog) Stock(class string) *Stock {
 	object, _ := c.classes.Get(class)
 	s := &Stock{
-		Supply: c.SupplyOf(object), catalog: c, class: class, sites: map[int32]*site{},
-		used: sets.Set[*corev1.PersistentVolume]{}, spent: map[*storagev1.CSIStorageCapacity]int64{}, served: sets.Set[types.NamespacedName]{},
+		Supply:  c.SupplyOf(object),
+		catalog: c,
+		class:   class,
+		sites:   map[int32]*site{},
+		used:    sets.Set[*corev1.PersistentVolume]{},
+		spent:   map[*storagev1.CSIStorageCapacity]int64{},
+		served:  sets.Set[types.NamespacedName]{},
 	}
 	s.Keys, s.ByName = c.TopologyKeys(class)
 	return s

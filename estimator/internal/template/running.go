@@ -46,7 +46,8 @@ func runningPods(view snapshot.View, w *snapshot.Workload, pod *corev1.Pod) (run
 	selector := labels.SelectorFromValidatedSet(wanted)
 	running.Includes = func(s *snapshot.Shape) bool {
 		// Without a hash, a ReplicaSet that is known has shown its pods to be of another revision.
-		otherRevision := !hashKnown && s.Owner.FullKind() == snapshot.KindReplicaSet && s.Owner.Ref != w.Ref && view.Workload(s.Owner.Ref) != nil
+		otherRevision := !hashKnown && s.Owner.FullKind() == snapshot.KindReplicaSet && s.Owner.Ref != w.Ref &&
+			view.Workload(s.Owner.Ref) != nil
 		return !otherRevision && selector.Matches(labels.Set(s.Labels))
 	}
 	g := newestPods(view, w.Ref, func(g *snapshot.Group) bool { return running.Includes(g.Shape) })

@@ -80,7 +80,11 @@ func BindingName(o *Object) string {
 // replicas, divided by available room, and is not scheduled yet.
 func (p *Plane) Bind(t testing.TB, workload *Object, replicas int) *Object {
 	t.Helper()
-	return p.BindWith(t, workload, fmt.Sprintf("replicas: %d, replicaRequirements: %s", replicas, JSON(t, NewWorkload(t, workload).Requirements())))
+	return p.BindWith(
+		t,
+		workload,
+		fmt.Sprintf("replicas: %d, replicaRequirements: %s", replicas, JSON(t, NewWorkload(t, workload).Requirements())),
+	)
 }
 
 // BindWith is Bind with the fields that say what the workload needs, in YAML's flow style.

@@ -39,7 +39,11 @@ func (p *Plane) StartKubelets(t testing.TB, ready func(*corev1.Pod) bool) {
 		switch {
 		case pod.Spec.NodeName == "" || metav1.GetControllerOf(pod) == nil:
 		case pod.DeletionTimestamp != nil:
-			_ = pods.Delete(ctx, pod.Name, metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: &metav1.Preconditions{UID: &pod.UID}})
+			_ = pods.Delete(
+				ctx,
+				pod.Name,
+				metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: &metav1.Preconditions{UID: &pod.UID}},
+			)
 		case pod.Status.Phase == corev1.PodPending && (ready == nil || ready(pod)):
 			pod.Status.Phase = corev1.PodRunning
 			pod.Status.Conditions = append(pod.Status.Conditions,
@@ -53,26 +57,34 @@ func (p *Plane) StartKubelets(t testing.TB, ready func(*corev1.Pod) bool) {
 // of the capacity that is published for it, if any is.
 func (p *Plane) StartProvisioner(t testing.TB) {
 	core := p.Kube.CoreV1()
-	followAll(t, p, "persistentvolumeclaims", &corev1.PersistentVolumeClaim{}, func(ctx context.Context, claim *corev1.PersistentVolumeClaim) {
-		selected := claim.Annotations[volumehelpers.AnnSelectedNode]
-		if selected == "" || claim.Spec.VolumeName != "" {
-			return
-		}
-		class, err := p.Kube.StorageV1().StorageClasses().Get(ctx, volumehelpers.GetPersistentVolumeClaimClass(claim), metav1.GetOptions{})
-		if err != nil {
-			return
-		}
-		node, err := core.Nodes().Get(ctx, selected, metav1.GetOptions{})
-		if _, missing := core.PersistentVolumes().Get(ctx, string(claim.UID), metav1.GetOptions{}); err != nil || missing == nil {
-			return
-		}
-		if !p.takeCapacity(ctx, claim, node) {
-			delete(claim.Annotations, volumehelpers.AnnSelectedNode) // which has kube-scheduler pick again
-			_, _ = core.PersistentVolumeClaims(claim.Namespace).Update(ctx, claim, metav1.UpdateOptions{})
-			return
-		}
-		_, _ = core.PersistentVolumes().Create(ctx, volumeFor(claim, node, class.Provisioner), metav1.CreateOptions{})
-	})
+	followAll(
+		t,
+		p,
+		"persistentvolumeclaims",
+		&corev1.PersistentVolumeClaim{},
+		func(ctx context.Context, claim *corev1.PersistentVolumeClaim) {
+			selected := claim.Annotations[volumehelpers.AnnSelectedNode]
+			if selected == "" || claim.Spec.VolumeName != "" {
+				return
+			}
+			class, err := p.Kube.StorageV1().
+				StorageClasses().
+				Get(ctx, volumehelpers.GetPersistentVolumeClaimClass(claim), metav1.GetOptions{})
+			if err != nil {
+				return
+			}
+			node, err := core.Nodes().Get(ctx, selected, metav1.GetOptions{})
+			if _, missing := core.PersistentVolumes().Get(ctx, string(claim.UID), metav1.GetOptions{}); err != nil || missing == nil {
+				return
+			}
+			if !p.takeCapacity(ctx, claim, node) {
+				delete(claim.Annotations, volumehelpers.AnnSelectedNode) // which has kube-scheduler pick again
+				_, _ = core.PersistentVolumeClaims(claim.Namespace).Update(ctx, claim, metav1.UpdateOptions{})
+				return
+			}
+			_, _ = core.PersistentVolumes().Create(ctx, volumeFor(claim, node, class.Provisioner), metav1.CreateOptions{})
+		},
+	)
 }
 
 // takeCapacity reports false if too little is left.
@@ -83,7 +95,8 @@ func (p *Plane) takeCapacity(ctx context.Context, claim *corev1.PersistentVolume
 	}
 	serves := func(c *storagev1.CSIStorageCapacity) bool {
 		selector, err := metav1.LabelSelectorAsSelector(c.NodeTopology)
-		return err == nil && c.StorageClassName == volumehelpers.GetPersistentVolumeClaimClass(claim) && selector.Matches(labels.Set(node.Labels))
+		return err == nil && c.StorageClassName == volumehelpers.GetPersistentVolumeClaimClass(claim) &&
+			selector.Matches(labels.Set(node.Labels))
 	}
 	for _, c := range all.Items {
 		if !serves(&c) {
@@ -109,9 +122,13 @@ func volumeFor(claim *corev1.PersistentVolumeClaim, node *corev1.Node, driver st
 	}}
 	volume.Spec.CSI = &corev1.CSIPersistentVolumeSource{Driver: driver, VolumeHandle: volume.Name}
 	if zone, ok := node.Labels[corev1.LabelTopologyZone]; ok {
-		volume.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{
-			MatchExpressions: []corev1.NodeSelectorRequirement{{Key: corev1.LabelTopologyZone, Operator: corev1.NodeSelectorOpIn, Values: []string{zone}}},
-		}}}}
+		volume.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{
+			{
+				MatchExpressions: []corev1.NodeSelectorRequirement{
+					{Key: corev1.LabelTopologyZone, Operator: corev1.NodeSelectorOpIn, Values: []string{zone}},
+				},
+			},
+		}}}
 	}
 	return volume
 }

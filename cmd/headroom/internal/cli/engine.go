@@ -48,8 +48,10 @@ func (e *Engine) Complete(offline bool) (err error) {
 			name += "/any"
 		}
 		if !corehelper.IsExtendedResourceName(corev1.ResourceName(name)) {
-			return fmt.Errorf("--ignored-resources: %q is not an extended resource, such as nvidia.com/gpumem, or a group such as nvidia.com",
-				e.IgnoredResources[i])
+			return fmt.Errorf(
+				"--ignored-resources: %q is not an extended resource, such as nvidia.com/gpumem, or a group such as nvidia.com",
+				e.IgnoredResources[i],
+			)
 		}
 	}
 	if e.Kinds == nil { // the file may be a pipe, which can be read only once

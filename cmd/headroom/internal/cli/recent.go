@@ -89,7 +89,10 @@ func recentTable(estimates []*headroompb.RecentEstimate) *display.Table {
 		display.Column{Title: "TEMPLATE"},
 		display.Column{Title: "SNAPSHOT", Number: true},
 	)
-	several := slices.ContainsFunc(estimates, func(e *headroompb.RecentEstimate) bool { return e.GetCluster() != estimates[0].GetCluster() })
+	several := slices.ContainsFunc(
+		estimates,
+		func(e *headroompb.RecentEstimate) bool { return e.GetCluster() != estimates[0].GetCluster() },
+	)
 	for _, e := range estimates {
 		workload := workloadWords(e.GetWorkload())
 		if several {

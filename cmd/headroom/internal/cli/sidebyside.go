@@ -32,7 +32,10 @@ type skipped struct {
 }
 
 // askEach passes over the clusters that cannot answer. It fails if none can, or if the question is at fault.
-func askEach[Response proto.Message](clusters []*headroompb.Cluster, ask func(cluster string) (Response, error)) (answers[Response], error) {
+func askEach[Response proto.Message](
+	clusters []*headroompb.Cluster,
+	ask func(cluster string) (Response, error),
+) (answers[Response], error) {
 	all := answers[Response]{Clusters: []message{}, Skipped: []skipped{}}
 	for _, c := range clusters {
 		if !isReady(c) {

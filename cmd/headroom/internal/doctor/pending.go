@@ -25,7 +25,14 @@ func findHopelessPods(e *exam) (found []subject) {
 	for _, c := range sorted(e.clusters) {
 		if s := c.Status.ResourceSummary; s != nil && !c.deleting() {
 			if excess := s.beyondRoom(); len(excess) > 0 && s.wastesRoom() {
-				found = append(found, subject{ref: c.ref(), Detail: "pending pods ask for " + strings.Join(excess, "; "), Clusters: []string{c.Metadata.Name}})
+				found = append(
+					found,
+					subject{
+						ref:      c.ref(),
+						Detail:   "pending pods ask for " + strings.Join(excess, "; "),
+						Clusters: []string{c.Metadata.Name},
+					},
+				)
 			}
 		}
 	}
@@ -57,5 +64,6 @@ func (s *resourceSummary) wastesRoom() bool {
 			return false
 		}
 	}
-	return s.Allocating[corev1.ResourceCPU]+s.Allocating[corev1.ResourceMemory] > 0 || s.Allocating[corev1.ResourcePods] > s.free(corev1.ResourcePods)
+	return s.Allocating[corev1.ResourceCPU]+s.Allocating[corev1.ResourceMemory] > 0 ||
+		s.Allocating[corev1.ResourcePods] > s.free(corev1.ResourcePods)
 }

@@ -37,7 +37,12 @@ func (o *fleetOptions) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.on, "fleet", false, "serve every Cluster of --karmada-kubeconfig")
 	flags.StringVar(&o.address, "advertise-address", "", "the HOST[:PORT] at which karmada-scheduler reaches a fleet server")
 	flags.StringVar(&o.selector, "cluster-selector", "", "serve only the Clusters with these labels")
-	flags.StringVar(&o.access, "member-access", "direct", "how to reach members: direct, with each Cluster's Secret, or proxy, through Karmada")
+	flags.StringVar(
+		&o.access,
+		"member-access",
+		"direct",
+		"how to reach members: direct, with each Cluster's Secret, or proxy, through Karmada",
+	)
 	flags.StringVar(&o.services.Namespace, "service-namespace", "karmada-system", "where karmada-scheduler looks for estimators' Services")
 	flags.StringVar(&o.services.Prefix, "service-prefix", "karmada-scheduler-estimator", "what comes before the cluster in their names")
 	flags.Int32Var(&o.services.Port, "service-port", 10352, "the port that it looks for in them")

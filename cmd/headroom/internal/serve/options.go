@@ -64,7 +64,12 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.context, "context", "", "the context of --kubeconfig to use")
 	flags.StringVar(&o.master, "master", "", "the member's API server, overriding the kubeconfig")
 	flags.StringVar(&o.karmadaKubeconfig, "karmada-kubeconfig", "", "the Karmada control plane's kubeconfig, for templates and bindings")
-	flags.StringArrayVar(&o.files, "from-file", nil, "serve a dump, in a file or a folder, instead of a cluster; repeatable, and - is standard input")
+	flags.StringArrayVar(
+		&o.files,
+		"from-file",
+		nil,
+		"serve a dump, in a file or a folder, instead of a cluster; repeatable, and - is standard input",
+	)
 	flags.BoolVar(&o.demo, "demo", false, "serve a made-up cluster of 5,000 nodes")
 
 	o.fleet.addFlags(flags)
