@@ -89,6 +89,7 @@ func (s stage) play(t *testing.T, story *story) (outcome string) {
 	}
 	s.Apply(t, story.settled...)
 	s.awaitQuiet(t, quiet, func() bool { return false })
+	s.awaitKeptClaims(t)
 	answer := s.askWhilePaused(t, story)
 	if story.rolling != nil || story.inFlight != nil {
 		s.awaitQuiet(t, wait, func() bool { return false })
@@ -113,6 +114,17 @@ func (s stage) play(t *testing.T, story *story) (outcome string) {
 		t.Errorf("the answer is %s, and has no caveat: play it again with -stories=1 and its -seed", v)
 	}
 	return string(v)
+}
+
+// awaitKeptClaims waits for the binder, which looks again only after 15 s if it sees a claim before its volume.
+func (s stage) awaitKeptClaims(t *testing.T) {
+	harness.Await(t, "whether a claim waits for the volume that it names", false, func() bool {
+		claims, err := s.Kube.CoreV1().PersistentVolumeClaims("").List(t.Context(), metav1.ListOptions{})
+		harness.Check(t, err)
+		return slices.ContainsFunc(claims.Items, func(c corev1.PersistentVolumeClaim) bool {
+			return c.Spec.VolumeName != "" && c.Status.Phase != corev1.ClaimBound
+		})
+	})
 }
 
 // askWhilePaused gets the answer while the controllers have yet to see what is in flight.

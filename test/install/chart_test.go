@@ -60,7 +60,7 @@ func TestChartRefusesBadValues(t *testing.T) {
 		"kinds[0].group=a.b,kinds[0].kind=A,kinds[0].resource=*": "/kinds/0/resource",
 		"part=control-plane":           "set controlPlane.externalName",
 		"home=fleet":                   "needs controlPlane.kubeconfig.secretName",
-		"home=fleet,fleet.shards.EU=a": "fleet",
+		"home=fleet,fleet.shards.EU=a": "EU",
 		"part=member-access":           "is for home host",
 		"tls.certManager.enabled=true": "set tls.certManager.issuerRef.name",
 	} {
