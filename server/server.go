@@ -19,6 +19,8 @@ import (
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	karmadapb "github.com/headroom-k8s/headroom/api/karmada"
 	"github.com/headroom-k8s/headroom/estimator"
@@ -63,8 +65,8 @@ type Server struct {
 	headroom *headroomService
 	// unready is nil while the server is ready.
 	unready atomic.Pointer[error]
-	// endStreams ends the watches of health, which their clients never would.
-	endStreams context.CancelFunc
+	// streamsEnd is closed to end the watches of health, which their clients never would.
+	streamsEnd chan struct{}
 }
 
 // New registers every service. It fails if TLS is half configured or its files are bad.
@@ -82,12 +84,11 @@ func NewForFleet(f *fleet.Fleet, config Config) (*Server, error) {
 	}
 	s := &Server{config: config, fleet: f, health: health.NewServer(), metrics: newMetrics(f, keys)}
 	s.setUnready(fleet.ErrReading)
-	streams, endStreams := context.WithCancel(context.Background())
-	s.endStreams = endStreams
+	s.streamsEnd = make(chan struct{})
 	options := []grpc.ServerOption{
 		grpc.ConnectionTimeout(handshakeTimeout),
 		grpc.InTapHandle(limitUploadTime),
-		grpc.StreamInterceptor(endingWith(streams)),
+		grpc.StreamInterceptor(endingWith(wait.ContextForChannel(s.streamsEnd))),
 		grpc.ForceServerCodecV2(newCodec()),
 		grpc.ChainUnaryInterceptor(s.interceptors()...),
 		grpc.MaxRecvMsgSize(maxReadBytes),
@@ -160,7 +161,7 @@ func (s *Server) stop() {
 	s.setUnready(errShuttingDown)
 	s.health.Shutdown()
 	time.Sleep(s.config.ShutdownDelay)
-	time.AfterFunc(streamTimeout, s.endStreams)
+	time.AfterFunc(streamTimeout, func() { close(s.streamsEnd) })
 	forceStop := time.AfterFunc(shutdownTimeout, s.grpc.Stop)
 	defer forceStop.Stop()
 	s.grpc.GracefulStop()

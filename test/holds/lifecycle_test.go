@@ -113,14 +113,14 @@ func TestRollingUpdate(t *testing.T) {
 	awaitRollout()
 	stopKubelet()
 
-	// No new pod turns ready, so the rollout stops at its surge: one pod of two CPUs.
+	// No new pod turns ready, so the rollout stops at its surge. It holds its peak: four pods of two CPUs, and one of one.
 	update := fmt.Sprintf("spec: {strategy: {rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}, template: %s}",
 		harness.JSON(t, harness.Deployment(t, "default", "web", 4, "2").Template))
 	wantCourse := w.sample()
 	w.karmada.Assign(t, w.karmada.Rebind(t, binding, w.karmada.Patch(t, web.Object, update), 4), 4)
 	w.member.Patch(t, web.Object, update)
 	w.awaitBound(5)
-	wantCourse(16, 14)
+	wantCourse(16, 11)
 
 	w.startKubelet()
 	awaitRollout()

@@ -139,7 +139,11 @@ func (r *rollout) pieces(nodes *snapshot.Nodes) (pieces []replicas) {
 	for len(total) > 0 {
 		piece := replicas{count: r.toCome}
 		for _, left := range total {
-			each := min(step.Of(left.Name), left.Value)
+			each := step.Of(left.Name)
+			if len(pieces) > 0 { // what is left may be many times one pod's growth
+				each = max(each, (left.Value+int64(r.toCome)-1)/int64(r.toCome))
+			}
+			each = min(each, left.Value)
 			piece.cost = append(piece.cost, snapshot.Amount{Name: left.Name, Value: each})
 			piece.count = int32(min(int64(piece.count), left.Value/each))
 		}
@@ -185,8 +189,7 @@ func (r *rollout) growthOf(next snapshot.Amount, freed []replicas) (all, each in
 	if r.keepsOne {
 		returned -= largest
 	}
-	all = fit.Sum(0, next.Value, r.toCome) - returned
-	return all, max(each, (all+int64(r.toCome)-1)/int64(r.toCome))
+	return fit.Sum(0, next.Value, r.toCome) - returned, each
 }
 
 // requirementsOf is the inverse of a Footprint.
