@@ -48,6 +48,7 @@ type binding struct {
 	attempted       bool // it has dealt with some generation, if only to refuse it
 	running         bool // some cluster has a ready pod
 	obeysEstimates  bool
+	scheduled       *Binding // only for a fleet, and a workload that may have pods
 }
 
 func findTarget(targets []target, cluster string) *target {
@@ -122,7 +123,10 @@ func (c *hub) trimBinding(object runtime.Object) *binding {
 		clusters:        wire.Spec.Clusters,
 		observed:        wire.Status.SchedulerObservedGeneration == wire.Generation,
 		running:         hasReadyPods(wire),
-		obeysEstimates:  wire.Spec.Placement.ReplicaScheduling.obeysEstimates(),
+		obeysEstimates:  wire.Spec.Placement.Strategy().ObeysEstimates(),
+	}
+	if c.fleet && wire.DeletionTimestamp == nil {
+		b.scheduled = c.scheduledOf(wire, b)
 	}
 	decided := wire.Status.LastScheduledTime.Time
 	for _, condition := range wire.Status.Conditions {

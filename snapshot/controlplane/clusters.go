@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/headroom-k8s/headroom/snapshot/controlplane/internal/override"
+	"github.com/headroom-k8s/headroom/internal/karmada"
 )
 
 // Cluster is a member as Karmada has registered it. It is never modified.
@@ -21,8 +21,8 @@ type Cluster struct {
 	Labels map[string]string
 	Route  Route
 
-	place    override.Cluster
-	notReady bool
+	scheduled *karmada.Cluster
+	notReady  bool
 }
 
 // Route is how Karmada reaches a member's API server.
@@ -55,30 +55,32 @@ func (c *hub) watchClusters() error {
 func trimCluster(object runtime.Object) *Cluster {
 	wire := object.(*wireCluster)
 	spec := wire.Spec
-	place := override.Cluster{Name: wire.Name, Known: true, Labels: wire.Labels, Provider: spec.Provider, Region: spec.Region}
-	place.Zones = spec.Zones
-	if len(place.Zones) == 0 {
-		place.Zones = []string{spec.Zone}
+	traits := karmada.Traits{Name: wire.Name, Labels: wire.Labels, Provider: spec.Provider, Region: spec.Region, Zones: spec.Zones}
+	if len(traits.Zones) == 0 {
+		traits.Zones = []string{spec.Zone}
 	}
 	ready := meta.FindStatusCondition(wire.Status.Conditions, "Ready")
 	return &Cluster{
 		Name: wire.Name, UID: wire.UID, Labels: wire.Labels, Route: spec.Route,
-		place:    place,
+		scheduled: &karmada.Cluster{
+			Traits: traits, Taints: spec.Taints, Deleting: wire.DeletionTimestamp != nil, Models: spec.Models, Status: wire.Status.Status,
+		},
 		notReady: ready != nil && ready.Status != metav1.ConditionTrue,
 	}
 }
 
 // clusterChanged passes over the updates of status, which come every few seconds.
 func (c *hub) clusterChanged(before, after *Cluster, _ bool) {
-	if reflect.DeepEqual(before, after) {
-		return
+	sameTraits := before != nil && after != nil && reflect.DeepEqual(before.scheduled.Traits, after.scheduled.Traits)
+	if !sameTraits || before.UID != after.UID || !reflect.DeepEqual(before.Route, after.Route) {
+		c.signalClusters()
 	}
-	c.signalClusters()
-	if before != nil && after != nil && reflect.DeepEqual(before.place, after.place) {
+	changed := cmp.Or(before, after)
+	if sameTraits || changed == nil {
 		return
 	}
 	c.overrides.version++
-	if member := c.members[cmp.Or(before, after).Name]; member != nil {
+	if member := c.members[changed.Name]; member != nil {
 		member.noteAll()
 	}
 }

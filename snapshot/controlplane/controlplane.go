@@ -68,6 +68,7 @@ type hub struct {
 	clusters                  *table[*Cluster]
 	workloads                 map[string]*table[*entry] // the built-in kinds
 	dependencies
+	tables map[schema.GroupVersionResource]loadable // all of those
 
 	incomplete      workqueue.TypedInterface[snapshot.Ref] // for completeAssigned
 	clustersChanged chan struct{}
@@ -106,6 +107,7 @@ func newHub(config *rest.Config, options Options, fleet bool) (*hub, error) {
 		started:         time.Now(),
 		incomplete:      workqueue.NewTyped[snapshot.Ref](),
 		clustersChanged: make(chan struct{}, 1),
+		tables:          map[schema.GroupVersionResource]loadable{},
 		members:         map[string]*ControlPlane{},
 		customWorkloads: map[schema.GroupVersionKind]*table[*entry]{},
 	}

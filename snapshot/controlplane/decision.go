@@ -32,10 +32,6 @@ func (d Decision) Share(cluster string, whole bool) (assigned, added int32) {
 	return assigned, assigned - count(d.before)
 }
 
-func (s wireStrategy) obeysEstimates() bool {
-	return s.Type == "Divided" && (s.Preference == "Aggregated" || s.Weights.Dynamic != "")
-}
-
 // OnDecision has a function called for each decision that is made from now on. The function must not
 // block, nor call the control plane.
 //

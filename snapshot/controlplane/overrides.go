@@ -80,9 +80,9 @@ func (c *ControlPlane) overriderFor(kind, namespace, name string) overrider {
 		o.unknown = errNoPolicies
 		return o
 	}
-	o.cluster = override.Cluster{Name: c.cluster}
+	o.cluster.Name = c.cluster
 	if cluster := c.clusters.get(types.NamespacedName{Name: c.cluster}); cluster != nil {
-		o.cluster = cluster.place
+		o.cluster = override.Cluster{Traits: cluster.scheduled.Traits, Known: true}
 	}
 	for _, scope := range []string{"", namespace} {
 		for p := range all.byNamespace[scope] {

@@ -52,6 +52,7 @@ func makeTable[T any](c *hub, trim func(runtime.Object) T, changed func(T, T, bo
 func (t *table[T]) watch(c *hub, client rest.Interface, resource, loss string) *table[T] {
 	t.mirror = mirror.New(c.mirrors.Connection, client, resource, loss, t)
 	c.mirrors.Mirrors = append(c.mirrors.Mirrors, t.mirror)
+	c.tables[client.APIVersion().WithResource(resource)] = t
 	return t
 }
 

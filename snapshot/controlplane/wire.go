@@ -8,6 +8,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/headroom-k8s/headroom/internal/karmada"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane/internal/override"
 )
 
@@ -27,21 +31,27 @@ type wireBinding struct {
 
 	Spec struct {
 		Resource struct {
-			APIVersion      string `json:"apiVersion"`
-			Kind            string `json:"kind"`
-			Namespace       string `json:"namespace"`
-			Name            string `json:"name"`
-			ResourceVersion string `json:"resourceVersion"`
+			APIVersion      string    `json:"apiVersion"`
+			Kind            string    `json:"kind"`
+			Namespace       string    `json:"namespace"`
+			Name            string    `json:"name"`
+			ResourceVersion string    `json:"resourceVersion"`
+			UID             types.UID `json:"uid"`
 		} `json:"resource"`
-		Replicas     int32         `json:"replicas"`
-		Evictions    []struct{}    `json:"gracefulEvictionTasks"`
-		Requirements *Requirements `json:"replicaRequirements"`
-		Components   []Component   `json:"components"`
-		Clusters     []target      `json:"clusters"`
-		Placement    struct {
-			ReplicaScheduling wireStrategy `json:"replicaScheduling"`
-		} `json:"placement"`
+		Replicas  int32 `json:"replicas"`
+		Evictions []struct {
+			FromCluster string `json:"fromCluster"`
+		} `json:"gracefulEvictionTasks"`
+		Requirements  *Requirements     `json:"replicaRequirements"`
+		Components    []Component       `json:"components"`
+		Clusters      []target          `json:"clusters"`
+		Placement     karmada.Placement `json:"placement"`
+		SchedulerName string            `json:"schedulerName"`
+		Priority      struct {
+			Value int32 `json:"priority"`
+		} `json:"schedulePriority"`
 		Suspension struct {
+			Scheduling            bool `json:"scheduling"`
 			Dispatching           bool `json:"dispatching"`
 			DispatchingOnClusters struct {
 				ClusterNames []string `json:"clusterNames"`
@@ -52,9 +62,13 @@ type wireBinding struct {
 	Status struct {
 		SchedulerObservedGeneration int64       `json:"schedulerObservedGeneration"`
 		LastScheduledTime           metav1.Time `json:"lastScheduledTime"`
-		Conditions                  []struct {
-			Type               string      `json:"type"`
-			LastTransitionTime metav1.Time `json:"lastTransitionTime"`
+		// The stray "ing" is in Karmada's API.
+		Group      string `json:"schedulerObservingAffinityName"`
+		Conditions []struct {
+			Type               string                 `json:"type"`
+			Status             metav1.ConditionStatus `json:"status"`
+			Message            string                 `json:"message"`
+			LastTransitionTime metav1.Time            `json:"lastTransitionTime"`
 		} `json:"conditions"`
 		AggregatedStatus []struct {
 			ClusterName string          `json:"clusterName"`
@@ -71,14 +85,6 @@ type target struct {
 	assignment *Assignment
 }
 
-type wireStrategy struct {
-	Type       string `json:"replicaSchedulingType"`
-	Preference string `json:"replicaDivisionPreference"`
-	Weights    struct {
-		Dynamic string `json:"dynamicWeight"`
-	} `json:"weightPreference"`
-}
-
 // wirePolicy is an OverridePolicy or a ClusterOverridePolicy.
 type wirePolicy struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -92,13 +98,16 @@ type wireCluster struct {
 	metav1.ObjectMeta `json:"metadata"`
 
 	Spec struct {
-		Provider string   `json:"provider"`
-		Region   string   `json:"region"`
-		Zone     string   `json:"zone"`
-		Zones    []string `json:"zones"`
+		Provider string          `json:"provider"`
+		Region   string          `json:"region"`
+		Zone     string          `json:"zone"`
+		Zones    []string        `json:"zones"`
+		Taints   []corev1.Taint  `json:"taints"`
+		Models   []karmada.Model `json:"resourceModels"`
 		Route
 	} `json:"spec"`
 	Status struct {
+		karmada.Status
 		Conditions []metav1.Condition `json:"conditions"`
 	} `json:"status"`
 }

@@ -65,6 +65,8 @@ type Mirror struct {
 	failure    atomic.Pointer[failure] // nil once the API server has been heard again
 	// unproven says that the last watch broke, or had no event.
 	unproven atomic.Bool
+	// fixed says that the store was filled from a dump.
+	fixed bool
 
 	// The rest belong to Run.
 	refusedSince time.Time // when the present run of refusals began
@@ -105,8 +107,21 @@ func (m *Mirror) Complete() bool {
 	return state == Synced || state == Missing && m.unserved.Load()
 }
 
+// Fix is for a mirror that is never run, and whose store has been filled from a dump. If that is not complete,
+// the resource counts as forbidden.
+func (m *Mirror) Fix(complete bool) {
+	m.fixed = true
+	m.state.Store(int32(Missing))
+	if complete {
+		m.state.Store(int32(Synced))
+	}
+}
+
 // Get reads one object from the API server, past the store.
 func (m *Mirror) Get(ctx context.Context, name types.NamespacedName) (runtime.Object, error) {
+	if m.fixed {
+		return nil, apierrors.NewNotFound(schema.GroupResource{Resource: m.Resource}, name.Name)
+	}
 	request, err := m.request(ctx)
 	if err != nil {
 		return nil, err

@@ -13,6 +13,7 @@ import (
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
+	"github.com/headroom-k8s/headroom/internal/karmada"
 )
 
 type planOptions struct {
@@ -243,15 +244,16 @@ func (o *planOptions) connect(cmd *cobra.Command, m member) (*client, error) {
 	return load(cmd, o.open, Cluster{Files: []string{m.file}, Engine: o.engine}, o.transport.timeout)
 }
 
+// divide goes by Karmada's dynamic weights. If there is not enough room, it fills every cluster.
 func (p *plan) divide() {
-	var room []int32
+	var room []int64
 	for _, c := range p.Clusters {
-		room = append(room, c.MaxReplicas)
+		room = append(room, int64(c.MaxReplicas))
 		p.MaxReplicas += int64(c.MaxReplicas)
-	}
-	for i, share := range divide(p.Replicas, room) {
-		p.Clusters[i].Replicas = share
 	}
 	p.Shortfall = max(int64(p.Replicas)-p.MaxReplicas, 0)
 	p.Fits = p.Shortfall == 0
+	for i, share := range karmada.Webster(p.Replicas-int32(p.Shortfall), room) {
+		p.Clusters[i].Replicas = share
+	}
 }

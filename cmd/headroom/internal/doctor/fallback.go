@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/headroom-k8s/headroom/internal/karmada"
 	workloadkinds "github.com/headroom-k8s/headroom/internal/kinds"
 )
 
@@ -22,8 +23,7 @@ var unusedFallbackCheck = check{
 func findUnusedFallbacks(e *exam) (found []subject) {
 	for _, p := range sorted(e.policies) {
 		groups := p.Spec.Placement.ClusterAffinities
-		strategy := p.Spec.Placement.ReplicaScheduling
-		duplicated := strategy == nil || strategy.Type == "Duplicated"
+		duplicated := p.Spec.Placement.Strategy() == karmada.Duplicated
 		if len(groups) < 2 || !duplicated || p.deleting() || !p.maySelectPods() {
 			continue
 		}

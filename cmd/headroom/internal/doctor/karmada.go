@@ -3,6 +3,8 @@ package doctor
 import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/headroom-k8s/headroom/internal/karmada"
 )
 
 // These types hold the few fields of Karmada's objects that the checks read.
@@ -56,7 +58,7 @@ type policy struct {
 	object `json:",inline"`
 	Spec   struct {
 		ResourceSelectors []resourceSelector `json:"resourceSelectors"`
-		Placement         placement          `json:"placement"`
+		Placement         karmada.Placement  `json:"placement"`
 	} `json:"spec"`
 }
 
@@ -74,9 +76,9 @@ type binding struct {
 			Name     string `json:"name"`
 			Replicas int64  `json:"replicas"`
 		} `json:"clusters"`
-		Placement             *placement     `json:"placement"`
-		GracefulEvictionTasks []evictionTask `json:"gracefulEvictionTasks"`
-		SchedulerName         string         `json:"schedulerName"`
+		Placement             *karmada.Placement `json:"placement"`
+		GracefulEvictionTasks []evictionTask     `json:"gracefulEvictionTasks"`
+		SchedulerName         string             `json:"schedulerName"`
 		Suspension            struct {
 			Scheduling bool `json:"scheduling"`
 		} `json:"suspension"`

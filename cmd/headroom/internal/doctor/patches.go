@@ -9,6 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/headroom-k8s/headroom/internal/karmada"
 )
 
 // patchOperation is one step of a JSON patch.
@@ -20,7 +22,7 @@ type patchOperation struct {
 
 // tolerate returns a patch that adds tolerations for taints. It never replaces the list, which may
 // have grown since it was read: if there was none, the patch fails unless there still is none.
-func tolerate(p *placement, taints []corev1.Taint) []patchOperation {
+func tolerate(p *karmada.Placement, taints []corev1.Taint) []patchOperation {
 	const list = "/spec/placement/clusterTolerations"
 	var patch []patchOperation
 	if p.ClusterTolerations == nil {

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/headroom-k8s/headroom/internal/karmada"
 )
 
 var tolerationSecondsCheck = check{
@@ -22,7 +24,7 @@ func findTolerationSeconds(e *exam) []subject {
 	var found []subject
 	clusters := sorted(e.clusters)
 	for _, p := range sorted(e.policies) {
-		var misleading placement
+		var misleading karmada.Placement
 		var details []string
 		for _, t := range p.Spec.Placement.ClusterTolerations {
 			if seemsToRefuse(t) {
@@ -37,7 +39,7 @@ func findTolerationSeconds(e *exam) []subject {
 		s := subject{ref: p.ref()}
 		for _, c := range clusters {
 			for _, taint := range c.Spec.Taints {
-				if _, repelled := misleading.repelledBy(taint); taint.Effect == corev1.TaintEffectNoSchedule && !repelled {
+				if _, repelled := misleading.RepelledBy(taint); taint.Effect == corev1.TaintEffectNoSchedule && !repelled {
 					s.Clusters = append(s.Clusters, c.Metadata.Name)
 					break
 				}

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/headroom-k8s/headroom/internal/karmada"
 )
 
 var offWeightsCheck = check{
@@ -46,7 +48,7 @@ func findOffWeights(e *exam) []subject {
 	for _, b := range sorted(e.bindings) {
 		p := e.placementOf(b)
 		// Workload affinity narrows the clusters by where other workloads are.
-		if p == nil || !p.static() || p.WorkloadAffinity != nil || b.deleting() {
+		if p == nil || !isStatic(p) || p.WorkloadAffinity != nil || b.deleting() {
 			continue
 		}
 		assigned := map[string]int64{}
@@ -55,7 +57,7 @@ func findOffWeights(e *exam) []subject {
 			assigned[c.Name] += c.Replicas
 			total += c.Replicas
 		}
-		shares := p.shares(p.group(b.Status.SchedulerObservedAffinityName), clusters)
+		shares := sharesOf(p, p.GroupsFrom(b.Status.SchedulerObservedAffinityName)[0], clusters)
 		// Unequal totals mean that the scheduler has yet to divide the latest count.
 		if total == 0 || total != b.Spec.Replicas || len(shares) == 0 {
 			continue
@@ -69,14 +71,14 @@ func findOffWeights(e *exam) []subject {
 }
 
 // placementOf returns the binding's copy of its placement, or else its policy's.
-func (e *exam) placementOf(b *binding) *placement {
+func (e *exam) placementOf(b *binding) *karmada.Placement {
 	if p := e.policies[b.policy()]; b.Spec.Placement == nil && p != nil {
 		return &p.Spec.Placement
 	}
 	return b.Spec.Placement
 }
 
-func describeOffWeights(b *binding, p *placement, shares []share, s split) subject {
+func describeOffWeights(b *binding, p *karmada.Placement, shares []share, s split) subject {
 	found := subject{ref: b.ref()}
 	details := []string{s.describeWeights()}
 	for i, sh := range shares {
@@ -85,7 +87,7 @@ func describeOffWeights(b *binding, p *placement, shares []share, s split) subje
 		}
 		name := sh.cluster.Metadata.Name
 		found.Clusters = append(found.Clusters, name)
-		if taint, repelled := p.repelledBy(sh.cluster.Spec.Taints...); repelled {
+		if taint, repelled := p.RepelledBy(sh.cluster.Spec.Taints...); repelled {
 			details = append(details, fmt.Sprintf("%s has the taint %s", name, taint.ToString()))
 		} else {
 			details = append(details, "no taint keeps it off "+name+" now")
@@ -170,18 +172,18 @@ func findExposedWeights(e *exam) []subject {
 	clusters := sorted(e.clusters)
 	for _, p := range sorted(e.policies) {
 		place := &p.Spec.Placement
-		if !place.static() || p.deleting() {
+		if !isStatic(place) || p.deleting() {
 			continue
 		}
 		missing := slices.DeleteFunc(slices.Clone(outageTaints), func(t corev1.Taint) bool {
-			_, repelled := place.repelledBy(t)
+			_, repelled := place.RepelledBy(t)
 			return !repelled
 		})
 		if len(missing) == 0 {
 			continue
 		}
-		for _, group := range place.groups() {
-			shares := place.shares(group, clusters)
+		for _, group := range place.Groups() {
+			shares := sharesOf(place, group, clusters)
 			if len(shares) < 2 {
 				continue
 			}
@@ -192,7 +194,7 @@ func findExposedWeights(e *exam) []subject {
 				Detail:   s.describeWeights(),
 			}
 			switch {
-			case len(place.groups()) > 1:
+			case len(place.Groups()) > 1:
 				exposed.Detail += "; no patch, since it would also stop the fallback to the next of its clusterAffinities"
 			case !patchable(p.ref()):
 				exposed.Detail += "; no patch, since its name is not valid"

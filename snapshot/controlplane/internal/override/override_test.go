@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
+	"github.com/headroom-k8s/headroom/internal/karmada"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/manifest"
 )
@@ -97,7 +98,7 @@ func TestAClusterThatWasNotReadIsKnownOnlyByName(t *testing.T) {
 		"{labelSelector: {matchLabels: {tier: edge}}}":                                          ErrClusterUnknown,
 		"{fieldSelector: {matchExpressions: [{key: region, operator: NotIn, values: [east]}]}}": ErrClusterUnknown,
 	} {
-		_, err := Apply(readCases(t).Workload, []*Policy{policyOf(t, "p", "targetCluster: "+target)}, Cluster{Name: "m1"})
+		_, err := Apply(readCases(t).Workload, []*Policy{policyOf(t, "p", "targetCluster: "+target)}, Cluster{Traits: karmada.Traits{Name: "m1"}})
 		if !errors.Is(err, want) {
 			t.Errorf("%s: got %v, want %v", target, err, want)
 		}

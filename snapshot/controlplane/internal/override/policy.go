@@ -12,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/headroom-k8s/headroom/internal/karmada"
 )
 
 // Policy is an OverridePolicy or, without a namespace, a ClusterOverridePolicy. It is never modified.
@@ -37,8 +39,8 @@ type resourceSelector struct {
 }
 
 type rule struct {
-	TargetCluster clusterSelector `json:"targetCluster"`
-	Overriders    overriders      `json:"overriders"`
+	TargetCluster karmada.Affinity `json:"targetCluster"`
+	Overriders    overriders       `json:"overriders"`
 }
 
 // String has the policy's kind and name.
@@ -137,7 +139,7 @@ func inOrder(object *unstructured.Unstructured, policies []*Policy, namespaced b
 
 func (p *Policy) apply(object *unstructured.Unstructured, cluster Cluster) (used bool, err error) {
 	for _, r := range p.rules() {
-		targeted, err := r.TargetCluster.selects(cluster)
+		targeted, err := cluster.isTarget(&r.TargetCluster)
 		if targeted {
 			used = true
 			err = r.Overriders.apply(object)
@@ -157,7 +159,7 @@ func SelectionOf(policies []*Policy, cluster Cluster) Selection {
 	var picked []string
 	for _, p := range policies {
 		for i, r := range p.rules() {
-			if targeted, err := r.TargetCluster.selects(cluster); targeted || err != nil {
+			if targeted, err := cluster.isTarget(&r.TargetCluster); targeted || err != nil {
 				picked = append(picked, fmt.Sprintf("%v %d %t", p, i, targeted))
 			}
 		}

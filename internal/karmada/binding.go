@@ -1,0 +1,164 @@
+package karmada
+
+import (
+	"cmp"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Binding is what the scheduler reads of one.
+type Binding struct {
+	// Kind and UID are the workload's.
+	Kind schema.GroupVersionKind
+	UID  types.UID
+	// Replicas is 1 for a workload that is Whole.
+	Replicas int32
+	// Whole says that each cluster gets all of the workload, since Karmada knows no one count of its pods.
+	Whole bool
+	// Estimated is false for a workload that Karmada takes to need no room.
+	Estimated bool
+	Placement Placement
+	// Group is the one in use.
+	Group  string
+	Shares Shares
+	// Evicting names the clusters that it is being moved from.
+	Evicting []string
+	// Scheduler is empty for Karmada's own.
+	Scheduler string
+	// Suspended says that it is not scheduled for now, and Undelivered that some cluster is not sent it.
+	Suspended, Undelivered bool
+}
+
+// Share is one cluster's replicas.
+type Share struct {
+	Cluster  string
+	Replicas int32
+}
+
+// Shares has no cluster twice.
+type Shares []Share
+
+// Of is 0 for a cluster that is not listed.
+func (s Shares) Of(cluster string) int32 {
+	if i := s.index(cluster); i >= 0 {
+		return s[i].Replicas
+	}
+	return 0
+}
+
+func (s Shares) index(cluster string) int {
+	return slices.IndexFunc(s, func(share Share) bool { return share.Cluster == cluster })
+}
+
+// Total sums the replicas.
+func (s Shares) Total() (total int64) {
+	for _, share := range s {
+		total += int64(share.Replicas)
+	}
+	return total
+}
+
+// Strategy is that of the placement, unless there is no count to divide.
+func (b *Binding) Strategy() Strategy {
+	if b.Whole {
+		return Duplicated
+	}
+	return b.Placement.Strategy()
+}
+
+// Evicted is the binding once it has been taken off some clusters.
+func (b Binding) Evicted(clusters []string) *Binding {
+	b.Shares = slices.DeleteFunc(slices.Clone(b.Shares), func(s Share) bool { return slices.Contains(clusters, s.Cluster) })
+	b.Evicting = slices.Concat(b.Evicting, clusters)
+	return &b
+}
+
+// Unmodelled names something that bears on the binding and that Schedule leaves out or approximates, or is empty.
+func (b *Binding) Unmodelled() string {
+	switch {
+	case b.Scheduler != "":
+		return "the scheduler " + b.Scheduler
+	case b.Placement.WorkloadAffinity != nil:
+		return "workloadAffinity"
+	case b.Placement.spreadBy("region") != nil:
+		return "the choice among regions"
+	case b.Undelivered:
+		return "suspended dispatching"
+	}
+	return ""
+}
+
+// Exclusion is a filter that keeps a binding off a cluster. The rules' names are part of the API.
+type Exclusion struct {
+	Rule, Detail string
+}
+
+// filter applies the scheduler's filters for one group.
+type filter struct {
+	*Binding
+	group Group
+	tiers []func(*Traits) bool
+}
+
+func (b *Binding) filterFor(group Group) filter {
+	f := filter{Binding: b, group: group, tiers: []func(*Traits) bool{group.matcher()}}
+	for i := 0; i < len(group.Overflow) && b.Estimated; i++ {
+		f.tiers = append(f.tiers, group.Overflow[i].matcher())
+	}
+	return f
+}
+
+// Exclusion is the zero value if a cluster is a candidate in the group that is in use.
+func (b *Binding) Exclusion(c *Cluster) Exclusion {
+	_, exclusion := b.filterFor(b.Placement.GroupsFrom(b.Group)[0]).apply(c)
+	return exclusion
+}
+
+// apply returns a candidate's overflow tier.
+func (f filter) apply(c *Cluster) (tier int, exclusion Exclusion) {
+	tier = slices.IndexFunc(f.tiers, func(matches func(*Traits) bool) bool { return matches(&c.Traits) })
+	switch {
+	case tier < 0:
+		return 0, Exclusion{"affinity", f.group.Name}
+	case c.Deleting:
+		return 0, Exclusion{Rule: "deleting"}
+	case slices.Contains(f.Evicting, c.Name):
+		return 0, Exclusion{Rule: "eviction"}
+	}
+	for _, s := range f.Placement.SpreadConstraints {
+		if field := cmp.Or(s.Field, "cluster"); field != "cluster" && len(c.field(field)) == 0 {
+			return 0, Exclusion{"spread", "it has no " + field}
+		}
+	}
+	if f.Shares.index(c.Name) >= 0 {
+		return tier, Exclusion{}
+	}
+	if taint, repelled := f.Placement.RepelledBy(c.Taints...); repelled {
+		return 0, Exclusion{"taint", taint.ToString()}
+	}
+	if !c.serves(f.Kind) {
+		return 0, Exclusion{"api", f.Kind.GroupVersion().String() + " " + f.Kind.Kind}
+	}
+	return tier, Exclusion{}
+}
+
+// Candidates lists the clusters that pass the filters of any group that is left to try, in their order.
+func (b *Binding) Candidates(clusters []*Cluster) []*Cluster {
+	var filters []filter
+	for _, group := range b.Placement.GroupsFrom(b.Group) {
+		filters = append(filters, b.filterFor(group))
+	}
+	var candidates []*Cluster
+	for _, c := range clusters {
+		passes := func(f filter) bool {
+			_, exclusion := f.apply(c)
+			return exclusion == Exclusion{}
+		}
+		if slices.ContainsFunc(filters, passes) {
+			candidates = append(candidates, c)
+		}
+	}
+	return candidates
+}

@@ -1,0 +1,71 @@
+// Package karmada has the rules by which karmada-scheduler picks clusters and divides replicas among them,
+// as of Karmada 1.16 and later. It reads nothing, and its types have the JSON names of Karmada's own.
+package karmada
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// Traits is what an Affinity can pick a cluster by.
+type Traits struct {
+	Name             string
+	Labels           map[string]string
+	Provider, Region string
+	Zones            []string
+}
+
+// Cluster is a member as the scheduler sees it. It is never modified.
+type Cluster struct {
+	Traits
+	Taints   []corev1.Taint
+	Deleting bool
+	// Models has the grades of nodes that the Summary counts.
+	Models []Model
+	Status
+}
+
+// Status is what Karmada has collected from a member. A hand-written Cluster may have none.
+type Status struct {
+	KubernetesVersion string   `json:"kubernetesVersion"`
+	APIs              []API    `json:"apiEnablements"`
+	Summary           *Summary `json:"resourceSummary"`
+}
+
+// API is the kinds that a member serves in one group and version.
+type API struct {
+	GroupVersion string `json:"groupVersion"`
+	Resources    []struct {
+		Kind string `json:"kind"`
+	} `json:"resources"`
+}
+
+// serves is true of every kind if the member's APIs are not known.
+func (s *Status) serves(kind schema.GroupVersionKind) bool {
+	version := kind.GroupVersion().String()
+	i := slices.IndexFunc(s.APIs, func(api API) bool { return api.GroupVersion == version })
+	if i < 0 {
+		return len(s.APIs) == 0
+	}
+	for _, resource := range s.APIs[i].Resources {
+		if resource.Kind == kind.Kind {
+			return true
+		}
+	}
+	return false
+}
+
+// field has the values of "provider", "region" or "zone" that are set.
+func (t *Traits) field(name string) (values []string) {
+	switch name {
+	case "provider":
+		values = []string{t.Provider}
+	case "region":
+		values = []string{t.Region}
+	case "zone":
+		values = slices.Clone(t.Zones)
+	}
+	return slices.DeleteFunc(values, func(value string) bool { return value == "" })
+}

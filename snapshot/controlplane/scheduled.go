@@ -1,0 +1,153 @@
+package controlplane
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+	quota "k8s.io/apiserver/pkg/quota/v1"
+
+	"github.com/headroom-k8s/headroom/internal/karmada"
+	"github.com/headroom-k8s/headroom/internal/kinds"
+	"github.com/headroom-k8s/headroom/snapshot"
+	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
+)
+
+// Binding is one of a workload that has pods, as Karmada's scheduler sees it. It is never modified.
+//
+// Deprecated: It is exported only for Headroom's own packages.
+type Binding struct {
+	karmada.Binding
+	Workload snapshot.Ref
+	// Components is what one replica is. It is empty for a workload that is not Estimated.
+	Components []Component
+	// Priority is in the scheduler's queue.
+	Priority int32
+	// Refusal is the scheduler's message if it could not place the binding, or empty.
+	Refusal string
+}
+
+// Request is what the scheduler takes one replica to need, with its pod slots.
+func (b *Binding) Request() snapshot.Amounts {
+	sum := corev1.ResourceList{}
+	for _, c := range b.Components {
+		each := corev1.ResourceList{corev1.ResourcePods: *resource.NewQuantity(1, resource.DecimalSI)}
+		if c.Requirements != nil {
+			each = quota.Add(each, c.Requirements.Requests)
+		}
+		for name, q := range each {
+			q.Mul(int64(c.Replicas))
+			each[name] = q
+		}
+		sum = quota.Add(sum, each)
+	}
+	return snapshot.AmountsOf(sum)
+}
+
+// scheduledOf is nil for an object that has no pods.
+func (c *hub) scheduledOf(wire *wireBinding, b *binding) *Binding {
+	kind := b.kind.GroupKind()
+	if !b.hasReplicas && (kinds.Typed(kind) || c.options.Kinds.RowOrGuess(kind).Guessed()) {
+		return nil
+	}
+	spec := &wire.Spec
+	s := &Binding{Workload: b.workload, Priority: spec.Priority.Value, Binding: karmada.Binding{
+		Kind: b.kind, UID: spec.Resource.UID, Replicas: spec.Replicas, Estimated: b.hasReplicas,
+		Whole:     !b.hasReplicas || len(spec.Components) > 1 || len(spec.Components) == 1 && spec.Replicas == 0,
+		Placement: spec.Placement, Group: wire.Status.Group,
+		Suspended:   spec.Suspension.Scheduling,
+		Undelivered: spec.Suspension.Dispatching || len(spec.Suspension.DispatchingOnClusters.ClusterNames) > 0,
+	}}
+	s.Components = spec.Components
+	if s.Whole {
+		s.Replicas = 1
+	} else {
+		s.Components = assignedTo(&target{Replicas: 1}, wire)
+	}
+	if spec.SchedulerName != corev1.DefaultSchedulerName {
+		s.Scheduler = spec.SchedulerName
+	}
+	for _, t := range spec.Clusters {
+		share := karmada.Share{Cluster: t.Name, Replicas: max(0, t.Replicas)}
+		if s.Whole {
+			share.Replicas = 1
+		}
+		s.Shares = append(s.Shares, share)
+	}
+	for _, task := range spec.Evictions {
+		s.Evicting = append(s.Evicting, task.FromCluster)
+	}
+	for _, condition := range wire.Status.Conditions {
+		if condition.Type == "Scheduled" && condition.Status == metav1.ConditionFalse {
+			s.Refusal = cmp.Or(condition.Message, "no reason given")
+		}
+	}
+	return s
+}
+
+// ErrUnread is a control plane that says too little to go by.
+//
+// Deprecated: It is exported only for Headroom's own packages.
+var ErrUnread = errors.New("the control plane's Clusters and bindings have not been read, or are out of date")
+
+// Scheduling is what the scheduler decides by, each in the order of their names.
+func (f *Fleet) Scheduling() (clusters []*karmada.Cluster, bindings []*Binding, err error) {
+	f.mu.RLock()
+	clusters, err = f.scheduledClusters()
+	for _, t := range []*table[*binding]{f.bindings, f.clusterBindings} {
+		for _, item := range t.items {
+			if b := item.Value.scheduled; b != nil {
+				bindings = append(bindings, b)
+			}
+		}
+	}
+	f.mu.RUnlock()
+	slices.SortFunc(bindings, func(a, b *Binding) int { return a.Workload.Compare(b.Workload) })
+	return clusters, bindings, err
+}
+
+// BindingOf is Scheduling for one workload. The Binding is nil if it has none.
+func (f *Fleet) BindingOf(workload snapshot.Ref) (clusters []*karmada.Cluster, found *Binding, err error) {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	t, name := f.bindingOf(workload)
+	if b := t.get(name); b != nil {
+		found = b.scheduled
+	}
+	clusters, err = f.scheduledClusters()
+	return clusters, found, err
+}
+
+// scheduledClusters is called under mu.
+func (f *Fleet) scheduledClusters() (clusters []*karmada.Cluster, err error) {
+	for _, m := range []*mirror.Mirror{f.clusters.mirror, f.bindings.mirror} {
+		if m.State() != mirror.Synced || m.Stale() {
+			return nil, ErrUnread
+		}
+	}
+	for _, item := range f.clusters.items {
+		clusters = append(clusters, item.Value.scheduled)
+	}
+	slices.SortFunc(clusters, func(a, b *karmada.Cluster) int { return cmp.Compare(a.Name, b.Name) })
+	return clusters, nil
+}
+
+// PodsOfReplica is how many pods one of a binding's replicas has.
+func (f *Fleet) PodsOfReplica(b *Binding) int32 {
+	pods := float64(b.Request().Of(corev1.ResourcePods))
+	switch w := f.Workload(b.Workload); {
+	case w == nil || w.Custom == nil:
+	case b.Whole && w.Custom.Kind.PerNode:
+		pods = 0
+	case b.Whole:
+		pods = size(w)
+	case w.Custom.Kind.Replicas != "" && w.Replicas > 0:
+		pods = size(w) / float64(w.Replicas)
+	}
+	return int32(min(pods, math.MaxInt32))
+}
