@@ -58,12 +58,16 @@ func (e *Estimator) Capacity(ctx context.Context) (*Capacity, error) {
 		return nil, err
 	}
 	defer state.Close()
-	c := &Capacity{Freshness: e.freshness(), columns: state.Placements.CopyResources()}
+	return e.capacityOf(state.Placements.CopyResources()), nil
+}
+
+func (e *Estimator) capacityOf(columns fit.Resources) *Capacity {
+	c := &Capacity{Freshness: e.freshness(), columns: columns}
 	first := []corev1.ResourceName{corev1.ResourcePods, corev1.ResourceMemory, corev1.ResourceCPU}
 	c.resources = slices.SortedFunc(maps.Keys(c.columns.Nodes.Allocatable), func(a, b corev1.ResourceName) int {
 		return cmp.Or(cmp.Compare(slices.Index(first, b), slices.Index(first, a)), cmp.Compare(a, b))
 	})
-	return c, nil
+	return c
 }
 
 // Partitions has the untainted one first.
@@ -87,7 +91,8 @@ func (c *Capacity) model(grades []Grade, partitions []snapshot.Partition, select
 	var nodes []int32
 	for _, p := range partitions {
 		for node := p.From; node < p.To; node++ {
-			if selector.Matches(labels.Set(c.columns.Nodes.List[node].Labels)) {
+			lost := c.columns.Excluded != nil && c.columns.Excluded[node]
+			if !lost && selector.Matches(labels.Set(c.columns.Nodes.List[node].Labels)) {
 				nodes = append(nodes, node)
 			}
 		}

@@ -24,11 +24,13 @@ type count struct {
 	e            *Estimator
 	deadline     time.Time
 	forScheduler bool
-	sets         bool
-	parts        []part
-	trials       []*dryrun.Trial // dry runs that will tell more of the parts
-	explainer    *explainer      // nil unless the count is to be explained
-	doubts       doubts
+	// forWhatIf says that the parts are only admitted here, and local that no dry run is made for them.
+	forWhatIf, local bool
+	sets             bool
+	parts            []part
+	trials           []*dryrun.Trial // dry runs that will tell more of the parts
+	explainer        *explainer      // nil unless the count is to be explained
+	doubts           doubts
 	// first has the replicas of a StatefulSet that are placed before the rest is counted.
 	first firstReplicas
 }
@@ -52,7 +54,7 @@ func (c *count) admit(state *member.State, s subject) (source string, err error)
 	c.sets = resolved.sets
 	c.parts = nil
 	c.trials = nil
-	if !s.FromScheduler && s.Components == nil {
+	if !s.FromScheduler && s.Components == nil && !c.forWhatIf {
 		c.explainer = c.e.newExplainer(state, s.Question)
 	}
 	c.doubts = doubts{wanted: true}
@@ -74,7 +76,7 @@ func (c *count) add(view snapshot.View, p askedPod) {
 }
 
 func (c *count) admitPart(view snapshot.View, p askedPod) part {
-	admitted, remarks := c.e.admitter.AdmitAsked(view, p.Template)
+	admitted, remarks := c.e.admitter.AdmitAsked(view, p.Template, c.local)
 	c.doubts.caveats.Merge(remarks.Caveats)
 	if remarks.Trial != nil {
 		c.trials = append(c.trials, remarks.Trial)

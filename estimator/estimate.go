@@ -11,6 +11,7 @@ import (
 	"github.com/headroom-k8s/headroom/estimator/internal/holds"
 	"github.com/headroom-k8s/headroom/estimator/internal/member"
 	"github.com/headroom-k8s/headroom/estimator/internal/placement"
+	"github.com/headroom-k8s/headroom/snapshot"
 )
 
 // Estimate answers a question. Beside an error, the Answer has what was known by then.
@@ -34,13 +35,7 @@ func (e *Estimator) Estimate(ctx context.Context, q Question) (Answer, error) {
 		return answer, err
 	}
 	defer func() { state.Close() }()
-	answer.TemplateSource, err = c.admit(state, s)
-	if err == nil && len(c.trials) > 0 {
-		state.Close()
-		await(ctx, c.trials, mostOfTheWayTo(c.deadline), e.options.WorkBudget)
-		state = e.member.Read(ctx, c.deadline)
-		answer.TemplateSource, err = c.admit(state, s)
-	}
+	answer.TemplateSource, err = c.admitAfterDryRuns(ctx, &state, s)
 	if err != nil {
 		return answer, err
 	}
@@ -61,6 +56,18 @@ func (e *Estimator) Estimate(ctx context.Context, q Question) (Answer, error) {
 		answer.Explanation = c.explainer.Explanation
 	}
 	return answer, err
+}
+
+// admitAfterDryRuns is admit. If it has to wait, it closes the state meanwhile, and replaces it.
+func (c *count) admitAfterDryRuns(ctx context.Context, state **member.State, s subject) (source string, err error) {
+	source, err = c.admit(*state, s)
+	if err != nil || len(c.trials) == 0 {
+		return source, err
+	}
+	(*state).Close()
+	await(ctx, c.trials, mostOfTheWayTo(c.deadline), c.e.options.WorkBudget)
+	*state = c.e.member.Read(ctx, c.deadline)
+	return c.admit(*state, s)
 }
 
 // await waits for dry runs until a deadline, and for each no longer than patience, however many ask.
@@ -98,12 +105,18 @@ func (e *Estimator) variation(state *member.State, q *Question) (v placement.Var
 	}
 	// A DaemonSet's missing pods are the very ones that are asked about.
 	v.Without = append(v.Without, state.Ledger.OwedByDaemon(q.Workload)...)
-	if q.ExcludeNodes != nil {
-		nodes := state.View.Nodes().List
-		v.Excluded = make([]bool, len(nodes))
-		for i, node := range nodes {
-			v.Excluded[i] = q.ExcludeNodes.Matches(labels.Set(node.Labels))
-		}
-	}
+	v.Excluded = matching(state.View.Nodes(), q.ExcludeNodes)
 	return v
+}
+
+// matching marks the nodes that a selector picks. It is nil if the selector is.
+func matching(nodes *snapshot.Nodes, selector labels.Selector) []bool {
+	if selector == nil {
+		return nil
+	}
+	marks := make([]bool, len(nodes.List))
+	for i, node := range nodes.List {
+		marks[i] = selector.Matches(labels.Set(node.Labels))
+	}
+	return marks
 }

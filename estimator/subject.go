@@ -27,6 +27,8 @@ type subject struct {
 	submitted template.Found
 	// behind says that the control plane could not be read in time.
 	behind bool
+	// whole asks about all that a member gets of a workload, as one set.
+	whole bool
 }
 
 // lookUp does the reading and patching that must not happen under a lock. It completes the question's Workload.
@@ -135,6 +137,8 @@ func (e *Estimator) partsOf(view snapshot.View, s subject) (parts []template.Par
 	}
 	ownTemplates := s.Manifest != nil || !s.FromScheduler && s.Requirements == nil
 	switch {
+	case s.whole:
+		return e.resolver.Parts(found, s.Components), true, nil
 	case s.Components != nil && len(s.Components) == 0:
 		return nil, true, nil
 	case s.Components != nil:

@@ -14,6 +14,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"buf.build/go/protovalidate"
+
 	"github.com/headroom-k8s/headroom/estimator"
 )
 
@@ -54,7 +56,31 @@ func guard(
 			return response, err
 		}
 	}
+	service.Streams = slices.Clone(service.Streams)
+	for i, method := range service.Streams {
+		service.Streams[i].Handler = func(server any, stream grpc.ServerStream) error { return method.Handler(server, guardedStream{stream}) }
+	}
 	return &service
+}
+
+// guardedStream is a call of our own API that has one request, and many responses.
+type guardedStream struct{ grpc.ServerStream }
+
+func (s guardedStream) RecvMsg(message any) error {
+	request := guarded{message: message.(proto.Message)}
+	err := s.ServerStream.RecvMsg(&request)
+	uploaded(s.Context())
+	answered(s.Context(), request.size)
+	if err != nil {
+		return err
+	}
+	if request.err != nil {
+		return statusOf(request.err)
+	}
+	if err := protovalidate.Validate(request.message); err != nil {
+		return statusOf(invalidf("request", "%v", err))
+	}
+	return nil
 }
 
 func refuseUndecodable(_ context.Context, _ string, err error) (proto.Message, error) {

@@ -14,6 +14,8 @@ import (
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	"github.com/headroom-k8s/headroom/estimator"
+	"github.com/headroom-k8s/headroom/internal/drill"
+	"github.com/headroom-k8s/headroom/snapshot/controlplane"
 )
 
 // invalid is a request that is wrong. Its text starts with the field.
@@ -66,6 +68,9 @@ var failures = []struct {
 	{estimator.ErrContention, failure{codes.Aborted, reasonInternal}},
 	{estimator.ErrStorage, failure{codes.Unavailable, reasonInternal}},
 	{fleet.ErrUnknownCluster, failure{codes.NotFound, "unknown-cluster"}},
+	{fleet.ErrNoFleet, failure{codes.FailedPrecondition, reasonInvalid}},
+	{drill.ErrNoSuchNodes, failure{codes.NotFound, reasonInvalid}},
+	{controlplane.ErrUnread, failure{codes.Unavailable, reasonControlPlane}},
 	{fleet.ErrStuck, failure{codes.Unavailable, "stuck"}},
 	{errNeedsCertificate, failure{codes.PermissionDenied, reasonInvalid}},
 	{context.Canceled, failure{codes.Canceled, reasonWorkBudget}},

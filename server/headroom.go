@@ -22,6 +22,16 @@ type headroomService struct {
 	open bool
 }
 
+// takeTurn reports false if ctx ends first.
+func takeTurn(ctx context.Context, turns chan<- struct{}) bool {
+	select {
+	case turns <- struct{}{}:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
 // inTurn runs a handler on a cluster when its turn comes. The handler gets the cluster's own name.
 func inTurn[R any](
 	ctx context.Context,
@@ -33,12 +43,10 @@ func inTurn[R any](
 	if err != nil {
 		return nil, statusOf(err)
 	}
-	select {
-	case s.turns <- struct{}{}:
-		defer func() { <-s.turns }()
-	case <-ctx.Done():
+	if !takeTurn(ctx, s.turns) {
 		return nil, statusOf(ctx.Err())
 	}
+	defer func() { <-s.turns }()
 	response, err := fleet.Ask(ctx, m.Member, func(e *estimator.Estimator) (*R, error) { return handle(e, m.Name) })
 	if err != nil {
 		return nil, statusOf(err)

@@ -28,7 +28,7 @@ func (s *Server) interceptors() []grpc.UnaryServerInterceptor {
 func forOwnAPI(intercept grpc.UnaryServerInterceptor) grpc.UnaryServerInterceptor {
 	return func(ctx context.Context, request any, call *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
 		switch call.Server.(type) {
-		case *headroomService, *fleetService:
+		case *headroomService, *fleetService, *drillService:
 			return intercept(ctx, request, call, handle)
 		}
 		return handle(ctx, request)

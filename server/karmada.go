@@ -9,6 +9,10 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"sync/atomic"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	karmadapb "github.com/headroom-k8s/headroom/api/karmada"
 	"github.com/headroom-k8s/headroom/estimator"
 	"github.com/headroom-k8s/headroom/snapshot"
@@ -29,6 +33,8 @@ type karmadaService struct {
 	members *members
 	metrics *metrics
 	recent  *recent
+	// underWay counts the calls that are being answered.
+	underWay atomic.Int32
 }
 
 // question is one call, still to be decoded and put to a cluster.
@@ -90,6 +96,8 @@ func (s *karmadaService) undecodable(ctx context.Context, method string, cause e
 
 // answer puts a question to the call's cluster.
 func (s *karmadaService) answer(ctx context.Context, call *record, ask question) (int32, error) {
+	s.underWay.Add(1)
+	defer s.underWay.Add(-1)
 	m, err := s.members.forKarmada(call.cluster)
 	if err != nil {
 		return s.conclude(call, err)
@@ -101,10 +109,7 @@ func (s *karmadaService) answer(ctx context.Context, call *record, ask question)
 	// With no opinion, Karmada would go by the summary that the cluster gave before it was lost.
 	unread := errors.Is(err, estimator.ErrStale) || errors.Is(err, estimator.ErrNotSynced)
 	if unread && call.method != methodUnschedulable && m.Lost() {
-		call.Answer = estimator.Answer{
-			Freshness: m.Freshness(),
-			Limit:     estimator.Limit{Rule: reasonLost, Detail: "Karmada calls it not ready"},
-		}
+		call.Answer = estimator.Answer{Freshness: m.Freshness(), Limit: fleet.LostLimit}
 		call.problem = printable(err.Error())
 		call.reason = reasonLost
 		err = nil
@@ -133,4 +138,14 @@ func (s *karmadaService) conclude(call *record, err error) (int32, error) {
 	}
 	s.recent.add(call)
 	return call.Replicas, nil
+}
+
+// giveWay holds other work up while Karmada is waiting for an answer, but not so long that it never ends.
+func (s *karmadaService) giveWay(ctx context.Context) {
+	const longest = 20 * time.Millisecond
+	if s.underWay.Load() > 0 {
+		_ = wait.PollUntilContextTimeout(ctx, time.Millisecond, longest, false, func(context.Context) (bool, error) {
+			return s.underWay.Load() == 0, nil
+		})
+	}
 }

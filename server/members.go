@@ -2,11 +2,9 @@ package server
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"sync"
 
-	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	"github.com/headroom-k8s/headroom/internal/fleet"
 )
 
@@ -70,32 +68,4 @@ func (all *members) named(cluster string) (*member, error) {
 		cluster = present[0].Name
 	}
 	return all.forKarmada(cluster)
-}
-
-// fleetService is the part of our API that concerns all clusters.
-type fleetService struct {
-	headroompb.UnimplementedFleetServiceServer
-	members *members
-}
-
-func (s *fleetService) ListClusters(
-	ctx context.Context,
-	request *headroompb.ListClustersRequest,
-) (*headroompb.ListClustersResponse, error) {
-	listed, next, err := page(s.members.Members(), request)
-	if err != nil {
-		return nil, statusOf(err)
-	}
-	response := &headroompb.ListClustersResponse{
-		Clusters:      make([]*headroompb.Cluster, len(listed)),
-		NextPageToken: next,
-		Fleet:         s.members.FollowsClusters(),
-		Failure:       encodeError(s.members.Failure()),
-	}
-	var asking sync.WaitGroup // so that the waits for stuck members do not add up
-	for i, m := range listed {
-		asking.Go(func() { response.Clusters[i] = encodeCluster(m.Name, m.Status(ctx)) })
-	}
-	asking.Wait()
-	return response, nil
 }

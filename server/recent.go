@@ -135,3 +135,16 @@ func (r *recent) before(serial uint64, n int, match func(*record) bool) (found [
 	}
 	return found
 }
+
+// lastAbout has each cluster's last estimate for a workload.
+func (r *recent) lastAbout(workload snapshot.Ref) map[string]record {
+	workload.Group = "" // Karmada's calls have none
+	last := map[string]record{}
+	r.before(0, len(r.ring), func(call *record) bool {
+		if _, later := last[call.cluster]; !later && call.workload == workload && call.method != methodUnschedulable {
+			last[call.cluster] = *call
+		}
+		return false
+	})
+	return last
+}

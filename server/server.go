@@ -53,6 +53,8 @@ type Config struct {
 	OpenReservations bool
 	// ShutdownDelay is how long the server goes on serving, unready, once it is told to stop.
 	ShutdownDelay time.Duration
+	// DrillInterval is how often the server of a fleet drills the loss of each member. With 0, it never does.
+	DrillInterval time.Duration
 }
 
 // Server serves one estimator, or a fleet of them.
@@ -63,6 +65,7 @@ type Server struct {
 	health   *health.Server
 	metrics  *metrics
 	headroom *headroomService
+	drills   *drillService
 	// unready is nil while the server is ready.
 	unready atomic.Pointer[error]
 	// streamsEnd is closed to end the watches of health, which their clients never would.
@@ -114,7 +117,9 @@ func NewForFleet(f *fleet.Fleet, config Config) (*Server, error) {
 	s.headroom = &headroomService{members: members, recent: recent, turns: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))}
 	s.grpc.RegisterService(guard(karmadapb.Estimator_ServiceDesc, karmada.undecodable), karmada)
 	s.grpc.RegisterService(guard(headroompb.HeadroomService_ServiceDesc, refuseUndecodable), s.headroom)
-	s.grpc.RegisterService(guard(headroompb.FleetService_ServiceDesc, refuseUndecodable), &fleetService{members: members})
+	s.grpc.RegisterService(guard(headroompb.FleetService_ServiceDesc, refuseUndecodable), &fleetService{members: members, headroom: s.headroom})
+	s.drills = &drillService{headroom: s.headroom, giveWay: karmada.giveWay, turn: make(chan struct{}, 1)}
+	s.grpc.RegisterService(guard(headroompb.DrillService_ServiceDesc, refuseUndecodable), s.drills)
 	grpc_health_v1.RegisterHealthServer(s.grpc, s.health)
 	reflection.Register(s.grpc)
 	s.setHealth(grpc_health_v1.HealthCheckResponse_NOT_SERVING)
@@ -130,6 +135,9 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	go func() {
 		defer close(stopped)
 		s.awaitReadiness(ctx)
+		if s.config.DrillInterval > 0 && s.fleet.FollowsClusters() {
+			newStandingDrill(s.drills, s.metrics).run(ctx, s.config.DrillInterval)
+		}
 		<-ctx.Done()
 		s.stop()
 	}()
@@ -152,7 +160,10 @@ func (s *Server) awaitReadiness(ctx context.Context) {
 func (s *Server) setUnready(why error) { s.unready.Store(&why) }
 
 func (s *Server) setHealth(status grpc_health_v1.HealthCheckResponse_ServingStatus) {
-	for _, service := range []string{"", karmadapb.Estimator_ServiceDesc.ServiceName, headroompb.HeadroomService_ServiceDesc.ServiceName, headroompb.FleetService_ServiceDesc.ServiceName} {
+	for _, service := range []string{
+		"", karmadapb.Estimator_ServiceDesc.ServiceName, headroompb.HeadroomService_ServiceDesc.ServiceName,
+		headroompb.FleetService_ServiceDesc.ServiceName, headroompb.DrillService_ServiceDesc.ServiceName,
+	} {
 		s.health.SetServingStatus(service, status)
 	}
 }

@@ -95,7 +95,25 @@ var (
 		"The dump has nodes and no pods, so every node counts as empty: add the pods of all namespaces."}
 )
 
-// Codes lists every code.
+// The causes that only a drill has. Their direction is that of the room, and so the opposite of the shortfall's.
+var (
+	DrillOrder = Cause{"order", Either,
+		"In another order of placement the shortfall is %s: leave a margin."}
+	DrillVictims = Cause{"order", Either,
+		"In another order of placement this workload falls short by another number, and others make up for it."}
+	Unmodelled = Cause{"placement", Either,
+		"The drill does not model %s, which bears on %s: check by hand where that would go."}
+	KeptClaims = Cause{"placement", Either,
+		"Some claims of %s exist already, and its pods are placed as if they did not: check it with `headroom estimate`."}
+	ResourceModels = Cause{"resource-models", TooHigh,
+		"If karmada-scheduler goes by resource models, as by default, the shortfall is %s: turn them off, as `headroom doctor` says."}
+	LostDomain = Cause{"lost-domain", TooLow,
+		"The lost nodes still count in a hard topology spread, until they are deleted: set nodeTaintsPolicy to Honor."}
+	NoController = Cause{"no-controller", TooHigh,
+		"Pods in namespace %s have no controller, so nothing would create them again: room is counted for them all the same."}
+)
+
+// Codes lists every code that an answer to Karmada can have.
 func Codes() []string {
 	return []string{
 		RequestOnly.Code, Overrides.Code, GuessedKind.Code, Arriving.Code, Webhook.Code, ResourceTaint.Code, OtherScheduler.Code,

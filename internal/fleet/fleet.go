@@ -22,8 +22,14 @@ import (
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
 )
 
-// ErrUnknownCluster is a name that the fleet does not have.
-var ErrUnknownCluster = errors.New("this server does not know the cluster")
+var (
+	// ErrUnknownCluster is a name that the fleet does not have.
+	ErrUnknownCluster = errors.New("this server does not know the cluster")
+	// ErrNotServed is a Cluster of Karmada's that is no member here.
+	ErrNotServed = errors.New("it is not among the clusters that were read")
+	// ErrNoFleet is a question about all clusters, put to a fleet of one.
+	ErrNoFleet = errors.New("this takes a server that runs with --fleet, and this one has a single member")
+)
 
 // Config says which Clusters to serve, and how.
 type Config struct {
@@ -40,13 +46,14 @@ type Config struct {
 	// Watch and Estimator are for every member.
 	Watch     snapshot.WatchOptions
 	Estimator estimator.Options
-	Services  Services
+	// Services are not published if they have no Host.
+	Services Services
 }
 
 // Fleet is safe for concurrent use.
 type Fleet struct {
 	config Config
-	// plane and kube are nil for a fleet of one.
+	// plane is nil for a fleet of one, and kube for any whose members are fixed.
 	plane *controlplane.Fleet
 	kube  kubernetes.Interface
 	// readers has a place for each member that may be on its first reading.
@@ -61,13 +68,23 @@ type Fleet struct {
 
 // Of returns a fleet of one member, which may have no name.
 func Of(name string, e *estimator.Estimator) *Fleet {
-	m := &Member{Name: name, maxStaleness: e.Snapshot().MaxStaleness()}
-	if plane := e.ControlPlane(); plane != nil {
-		m.callsNotReady = plane.CallsNotReady
+	return Fixed(nil, map[string]*estimator.Estimator{name: e})
+}
+
+// Fixed returns a fleet of some members, whatever Clusters the control plane has. That is not run.
+func Fixed(plane *controlplane.Fleet, estimators map[string]*estimator.Estimator) *Fleet {
+	members := map[string]*Member{}
+	for name, e := range estimators {
+		m := &Member{Name: name, maxStaleness: e.Snapshot().MaxStaleness()}
+		if own := e.ControlPlane(); own != nil {
+			m.callsNotReady = own.CallsNotReady
+		}
+		m.setReading(reading{estimator: e, heard: time.Now()})
+		members[name] = m
 	}
-	m.setReading(reading{estimator: e, heard: time.Now()})
-	f := &Fleet{}
-	f.members.Store(&map[string]*Member{name: m})
+	f := &Fleet{plane: plane}
+	f.members.Store(&members)
+	f.listed.Store(true)
 	return f
 }
 
@@ -99,6 +116,9 @@ func New(config Config) (*Fleet, error) {
 // FollowsClusters is false for a fleet of one.
 func (f *Fleet) FollowsClusters() bool { return f.plane != nil }
 
+// Karmada is the control plane, or nil for a fleet of one.
+func (f *Fleet) Karmada() *controlplane.Fleet { return f.plane }
+
 // ControlPlane is what the members' views of it have in common.
 type ControlPlane interface {
 	Available() map[string]bool
@@ -129,6 +149,23 @@ func (f *Fleet) Members() []*Member {
 	return slices.SortedFunc(maps.Values(*f.members.Load()), func(a, b *Member) int { return cmp.Compare(a.Name, b.Name) })
 }
 
+// Listed reports that the Clusters have been read, and that each has its Member.
+func (f *Fleet) Listed() bool { return f.listed.Load() }
+
+// Member is nil if the fleet has none of that name.
+func (f *Fleet) Member(name string) *Member { return (*f.members.Load())[name] }
+
+// Statuses asks members at the same time, so that the waits for stuck ones do not add up.
+func Statuses(ctx context.Context, members []*Member) []Status {
+	statuses := make([]Status, len(members))
+	var asking sync.WaitGroup
+	for i, m := range members {
+		asking.Go(func() { statuses[i] = m.Status(ctx) })
+	}
+	asking.Wait()
+	return statuses
+}
+
 // Failure is why the Clusters cannot be read, or nil.
 func (f *Fleet) Failure() error {
 	if f.FollowsClusters() {
@@ -148,15 +185,20 @@ func (f *Fleet) snapshots(yield func(*snapshot.Snapshot) bool) {
 
 // Run reads the members until ctx ends. port is where the server listens.
 func (f *Fleet) Run(ctx context.Context, port int) {
-	if !f.FollowsClusters() {
-		f.Members()[0].reading.Load().estimator.Run(ctx)
-		return
-	}
 	var running sync.WaitGroup
 	defer running.Wait()
+	if f.kube == nil {
+		for _, m := range f.Members() {
+			m.tried.Store(true)
+			running.Go(func() { m.reading.Load().estimator.Run(ctx) })
+		}
+		return
+	}
 	publisher := newPublisher(f, port)
 	running.Go(func() { f.plane.Run(ctx) })
-	running.Go(func() { publisher.run(ctx) })
+	if f.config.Services.Host != "" {
+		running.Go(func() { publisher.run(ctx) })
+	}
 
 	supervisors := map[string]*supervisor{}
 	for {

@@ -119,6 +119,9 @@ func (m *Member) Freshness() estimator.Freshness {
 	return estimator.Freshness{Age: age, Stale: age > m.maxStaleness}
 }
 
+// LostLimit goes with the 0 that Karmada gets for a member that is Lost.
+var LostLimit = estimator.Limit{Rule: string(Lost), Detail: "Karmada calls it not ready"}
+
 // Lost reports that neither we nor Karmada can reach the member.
 func (m *Member) Lost() bool {
 	return m.callsNotReady != nil && m.Freshness().Stale && m.callsNotReady(m.Name)

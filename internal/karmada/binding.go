@@ -68,6 +68,12 @@ func (b *Binding) Strategy() Strategy {
 	return b.Placement.Strategy()
 }
 
+// GoesByRoom reports that estimates bear on the clusters that are picked, or on their shares.
+func (b *Binding) GoesByRoom() bool {
+	spreads := b.Placement.spreadBy("cluster") != nil || b.Placement.spreadBy("region") != nil
+	return b.Estimated && (spreads || b.Strategy().ObeysEstimates())
+}
+
 // Evicted is the binding once it has been taken off some clusters.
 func (b Binding) Evicted(clusters []string) *Binding {
 	b.Shares = slices.DeleteFunc(slices.Clone(b.Shares), func(s Share) bool { return slices.Contains(clusters, s.Cluster) })

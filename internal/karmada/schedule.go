@@ -93,8 +93,6 @@ func (b *Binding) scheduleIn(group Group, clusters []*Cluster, room Room) (Share
 
 // rank lists a group's candidates, the most preferred first.
 func (b *Binding) rank(group Group, clusters []*Cluster, room Room) (candidates []candidate) {
-	spreads := b.Placement.spreadBy("cluster") != nil || b.Placement.spreadBy("region") != nil
-	needsRoom := b.Estimated && (spreads || b.Strategy().ObeysEstimates())
 	f := b.filterFor(group)
 	for _, c := range clusters {
 		tier, exclusion := f.apply(c)
@@ -102,7 +100,7 @@ func (b *Binding) rank(group Group, clusters []*Cluster, room Room) (candidates 
 			continue
 		}
 		found := candidate{Cluster: c, tier: tier, inUse: b.Shares.index(c.Name) >= 0, assigned: b.Shares.Of(c.Name)}
-		if needsRoom {
+		if b.GoesByRoom() {
 			found.room = room(c)
 		}
 		candidates = append(candidates, found)

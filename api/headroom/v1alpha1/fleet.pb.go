@@ -254,7 +254,7 @@ var File_headroom_v1alpha1_fleet_proto protoreflect.FileDescriptor
 
 const file_headroom_v1alpha1_fleet_proto_rawDesc = "" +
 	"\n" +
-	"\x1dheadroom/v1alpha1/fleet.proto\x12\x11headroom.v1alpha1\x1a\x1bbuf/validate/validate.proto\x1a!headroom/v1alpha1/freshness.proto\"d\n" +
+	"\x1dheadroom/v1alpha1/fleet.proto\x12\x11headroom.v1alpha1\x1a\x1bbuf/validate/validate.proto\x1a\x1fheadroom/v1alpha1/binding.proto\x1a!headroom/v1alpha1/freshness.proto\"d\n" +
 	"\x13ListClustersRequest\x12$\n" +
 	"\tpage_size\x18\x01 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\bpageSize\x12'\n" +
 	"\n" +
@@ -271,9 +271,10 @@ const file_headroom_v1alpha1_fleet_proto_rawDesc = "" +
 	"\x05nodes\x18\x04 \x01(\x05R\x05nodes\x12\x12\n" +
 	"\x04pods\x18\x05 \x01(\x05R\x04pods\x12\x18\n" +
 	"\afailure\x18\x06 \x01(\tR\afailure\x12'\n" +
-	"\x0fservice_problem\x18\a \x01(\tR\x0eserviceProblem2o\n" +
+	"\x0fservice_problem\x18\a \x01(\tR\x0eserviceProblem2\xd6\x01\n" +
 	"\fFleetService\x12_\n" +
-	"\fListClusters\x12&.headroom.v1alpha1.ListClustersRequest\x1a'.headroom.v1alpha1.ListClustersResponseBCZAgithub.com/headroom-k8s/headroom/api/headroom/v1alpha1;headroompbb\x06proto3"
+	"\fListClusters\x12&.headroom.v1alpha1.ListClustersRequest\x1a'.headroom.v1alpha1.ListClustersResponse\x12e\n" +
+	"\x0eExplainBinding\x12(.headroom.v1alpha1.ExplainBindingRequest\x1a).headroom.v1alpha1.ExplainBindingResponseBCZAgithub.com/headroom-k8s/headroom/api/headroom/v1alpha1;headroompbb\x06proto3"
 
 var (
 	file_headroom_v1alpha1_fleet_proto_rawDescOnce sync.Once
@@ -289,18 +290,22 @@ func file_headroom_v1alpha1_fleet_proto_rawDescGZIP() []byte {
 
 var file_headroom_v1alpha1_fleet_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
 var file_headroom_v1alpha1_fleet_proto_goTypes = []any{
-	(*ListClustersRequest)(nil),  // 0: headroom.v1alpha1.ListClustersRequest
-	(*ListClustersResponse)(nil), // 1: headroom.v1alpha1.ListClustersResponse
-	(*Cluster)(nil),              // 2: headroom.v1alpha1.Cluster
-	(*Freshness)(nil),            // 3: headroom.v1alpha1.Freshness
+	(*ListClustersRequest)(nil),    // 0: headroom.v1alpha1.ListClustersRequest
+	(*ListClustersResponse)(nil),   // 1: headroom.v1alpha1.ListClustersResponse
+	(*Cluster)(nil),                // 2: headroom.v1alpha1.Cluster
+	(*Freshness)(nil),              // 3: headroom.v1alpha1.Freshness
+	(*ExplainBindingRequest)(nil),  // 4: headroom.v1alpha1.ExplainBindingRequest
+	(*ExplainBindingResponse)(nil), // 5: headroom.v1alpha1.ExplainBindingResponse
 }
 var file_headroom_v1alpha1_fleet_proto_depIdxs = []int32{
 	2, // 0: headroom.v1alpha1.ListClustersResponse.clusters:type_name -> headroom.v1alpha1.Cluster
 	3, // 1: headroom.v1alpha1.Cluster.freshness:type_name -> headroom.v1alpha1.Freshness
 	0, // 2: headroom.v1alpha1.FleetService.ListClusters:input_type -> headroom.v1alpha1.ListClustersRequest
-	1, // 3: headroom.v1alpha1.FleetService.ListClusters:output_type -> headroom.v1alpha1.ListClustersResponse
-	3, // [3:4] is the sub-list for method output_type
-	2, // [2:3] is the sub-list for method input_type
+	4, // 3: headroom.v1alpha1.FleetService.ExplainBinding:input_type -> headroom.v1alpha1.ExplainBindingRequest
+	1, // 4: headroom.v1alpha1.FleetService.ListClusters:output_type -> headroom.v1alpha1.ListClustersResponse
+	5, // 5: headroom.v1alpha1.FleetService.ExplainBinding:output_type -> headroom.v1alpha1.ExplainBindingResponse
+	4, // [4:6] is the sub-list for method output_type
+	2, // [2:4] is the sub-list for method input_type
 	2, // [2:2] is the sub-list for extension type_name
 	2, // [2:2] is the sub-list for extension extendee
 	0, // [0:2] is the sub-list for field type_name
@@ -311,6 +316,7 @@ func file_headroom_v1alpha1_fleet_proto_init() {
 	if File_headroom_v1alpha1_fleet_proto != nil {
 		return
 	}
+	file_headroom_v1alpha1_binding_proto_init()
 	file_headroom_v1alpha1_freshness_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

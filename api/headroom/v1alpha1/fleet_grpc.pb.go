@@ -19,7 +19,8 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	FleetService_ListClusters_FullMethodName = "/headroom.v1alpha1.FleetService/ListClusters"
+	FleetService_ListClusters_FullMethodName   = "/headroom.v1alpha1.FleetService/ListClusters"
+	FleetService_ExplainBinding_FullMethodName = "/headroom.v1alpha1.FleetService/ExplainBinding"
 )
 
 // FleetServiceClient is the client API for FleetService service.
@@ -30,6 +31,8 @@ const (
 type FleetServiceClient interface {
 	// Lists the clusters that the server answers for, by name.
 	ListClusters(ctx context.Context, in *ListClustersRequest, opts ...grpc.CallOption) (*ListClustersResponse, error)
+	// Shows how each cluster looks to Karmada's scheduler, for one workload. It takes a fleet server.
+	ExplainBinding(ctx context.Context, in *ExplainBindingRequest, opts ...grpc.CallOption) (*ExplainBindingResponse, error)
 }
 
 type fleetServiceClient struct {
@@ -50,6 +53,16 @@ func (c *fleetServiceClient) ListClusters(ctx context.Context, in *ListClustersR
 	return out, nil
 }
 
+func (c *fleetServiceClient) ExplainBinding(ctx context.Context, in *ExplainBindingRequest, opts ...grpc.CallOption) (*ExplainBindingResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ExplainBindingResponse)
+	err := c.cc.Invoke(ctx, FleetService_ExplainBinding_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // FleetServiceServer is the server API for FleetService service.
 // All implementations must embed UnimplementedFleetServiceServer
 // for forward compatibility.
@@ -58,6 +71,8 @@ func (c *fleetServiceClient) ListClusters(ctx context.Context, in *ListClustersR
 type FleetServiceServer interface {
 	// Lists the clusters that the server answers for, by name.
 	ListClusters(context.Context, *ListClustersRequest) (*ListClustersResponse, error)
+	// Shows how each cluster looks to Karmada's scheduler, for one workload. It takes a fleet server.
+	ExplainBinding(context.Context, *ExplainBindingRequest) (*ExplainBindingResponse, error)
 	mustEmbedUnimplementedFleetServiceServer()
 }
 
@@ -70,6 +85,9 @@ type UnimplementedFleetServiceServer struct{}
 
 func (UnimplementedFleetServiceServer) ListClusters(context.Context, *ListClustersRequest) (*ListClustersResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListClusters not implemented")
+}
+func (UnimplementedFleetServiceServer) ExplainBinding(context.Context, *ExplainBindingRequest) (*ExplainBindingResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ExplainBinding not implemented")
 }
 func (UnimplementedFleetServiceServer) mustEmbedUnimplementedFleetServiceServer() {}
 func (UnimplementedFleetServiceServer) testEmbeddedByValue()                      {}
@@ -110,6 +128,24 @@ func _FleetService_ListClusters_Handler(srv interface{}, ctx context.Context, de
 	return interceptor(ctx, in, info, handler)
 }
 
+func _FleetService_ExplainBinding_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ExplainBindingRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(FleetServiceServer).ExplainBinding(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: FleetService_ExplainBinding_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(FleetServiceServer).ExplainBinding(ctx, req.(*ExplainBindingRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // FleetService_ServiceDesc is the grpc.ServiceDesc for FleetService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -120,6 +156,10 @@ var FleetService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListClusters",
 			Handler:    _FleetService_ListClusters_Handler,
+		},
+		{
+			MethodName: "ExplainBinding",
+			Handler:    _FleetService_ExplainBinding_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -21,7 +21,7 @@ import (
 
 // dryRun reports whether the API server has admitted the pod, which is then the one that came back.
 func (c *creation) dryRun() (admitted bool, err error) {
-	if c.dryRuns == nil || c.Workload == nil {
+	if c.dryRuns == nil || c.Workload == nil || c.local {
 		return false, nil
 	}
 	var outcome dryrun.Outcome

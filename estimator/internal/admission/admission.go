@@ -107,6 +107,8 @@ type creation struct {
 	view        snapshot.View
 	policy      snapshot.Policy
 	forQuestion bool
+	// local rules out a dry run.
+	local bool
 
 	dryRunAdmitted, onGrace bool
 
@@ -126,9 +128,9 @@ func (a *Admitter) Admit(view snapshot.View, t template.Template) Pod {
 	return c.admit()
 }
 
-// AdmitAsked is Admit for the pod of a question.
-func (a *Admitter) AdmitAsked(view snapshot.View, t template.Template) (Pod, Remarks) {
-	c := creation{Admitter: a, Template: t, view: view, policy: view.Policy(t.Namespace), forQuestion: true}
+// AdmitAsked is Admit for the pod of a question. If local, no dry run is made or used.
+func (a *Admitter) AdmitAsked(view snapshot.View, t template.Template, local bool) (Pod, Remarks) {
+	c := creation{Admitter: a, Template: t, view: view, policy: view.Policy(t.Namespace), forQuestion: true, local: local}
 	pod := c.admit()
 	if pod.Replica != nil {
 		c.addCaveats(pod.Replica)

@@ -76,7 +76,7 @@ func (c *creation) doubtForbidden(r *fit.Replica) {
 func (c *creation) doubtAdmission(r *fit.Replica) {
 	switch h := c.firstHook(); {
 	case h == nil:
-	case c.dryRuns != nil && c.Workload != nil:
+	case c.dryRuns != nil && c.Workload != nil && !c.local:
 		c.caveats.Add(caveat.NoVerdict)
 	default:
 		c.caveats.Add(caveat.Webhook, h.name)

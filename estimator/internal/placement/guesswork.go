@@ -166,9 +166,16 @@ func (w *WhatIf) Guess(number int) *WhatIf {
 	return other
 }
 
-// Adopt copies surroundings for use with a Guess.
+// Adopt copies surroundings for use with a Guess or a Fork.
 func (w *WhatIf) Adopt(around fit.Surroundings) fit.Surroundings {
 	around = around.Clone()
+	around.Guess = w.guess
+	for i := range around.Attached {
+		around.Attached[i].Extend(len(w.Nodes.List))
+	}
+	if around.Devices != nil && w.pools == nil {
+		w.pools = around.Devices.Overlay()
+	}
 	if around.Devices != nil {
 		around.Devices = w.pools
 	}

@@ -19,6 +19,8 @@ import (
 // After Detach it shares nothing that can change, and the View may be closed.
 type WhatIf struct {
 	fit.Resources
+	// Lost says that the pods of the Excluded nodes are gone.
+	Lost bool
 
 	base    *Placements // nil after Detach
 	ownHeld bool        // Held and quota are copies
@@ -31,6 +33,9 @@ type WhatIf struct {
 	added []addedHold
 	// unplaced has the replicas that have no nodes, although they may fit.
 	unplaced []unplacedHold
+
+	// guess is set for a Fork that varies how the question's own replicas are placed.
+	guess *fit.Guess
 }
 
 type addedHold struct {

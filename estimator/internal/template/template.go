@@ -8,6 +8,11 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"maps"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+
 	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
@@ -75,6 +80,36 @@ func OfPods(shape *snapshot.Shape) Template {
 	t := Template{Namespace: shape.Namespace, Pod: podOf(shape.Template.Decode()), Fidelity: Admitted, Source: Member}
 	if spreadsByDefault(shape.Owner.FullKind()) {
 		t.Siblings = shape.Labels
+	}
+	return t
+}
+
+// OfReplacement is the template of the pods that would replace some that have nodes. Their controller may be nil.
+func OfReplacement(shape *snapshot.Shape, controller *snapshot.Workload) Template {
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Labels: maps.Clone(shape.Labels)}, Spec: *shape.Outline.Decode()}
+	pod.Spec.Volumes = slices.Clone(shape.Volumes)
+	t := Template{Namespace: shape.Namespace, Pod: pod, Fidelity: Admitted, Source: Member}
+	if spreadsByDefault(shape.Owner.FullKind()) {
+		t.Siblings = labels.Merge(shape.Labels, nil)
+		delete(t.Siblings, appsv1.PodIndexLabel)
+		delete(t.Siblings, appsv1.StatefulSetPodNameLabel)
+	}
+	made := shape.Template
+	if controller != nil && controller.Template != "" {
+		made = controller.Template
+	}
+	if made == "" {
+		return t
+	}
+	// Claims that are made for each pod go with it, but for a StatefulSet's.
+	spec := &made.Decode().Spec
+	pod.Spec.ResourceClaims = spec.ResourceClaims
+	for _, fresh := range spec.Volumes {
+		kept := controller != nil && controller.Ordinals != nil && slices.Contains(controller.Ordinals.Claims, fresh.Name)
+		i := slices.IndexFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == fresh.Name })
+		if i >= 0 && fresh.Ephemeral != nil && !kept {
+			pod.Spec.Volumes[i] = fresh
+		}
 	}
 	return t
 }

@@ -14,6 +14,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
+	"time"
+
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
 )
 
@@ -24,7 +26,18 @@ type Cluster struct {
 	Files []string
 	Demo  bool
 	Stdin io.Reader
+	// Fleet, if not nil, says that those are of Karmada's control plane.
+	Fleet *Fleet
 	Engine
+}
+
+// Fleet says how to read the members of a control plane.
+type Fleet struct {
+	// Access is for a control plane that has a Config, and Members for one that has Files.
+	Access  Access
+	Members map[string]Cluster
+	// Patience is how long to wait for members while none of them sends anything. With 0, there is no limit.
+	Patience time.Duration
 }
 
 // Opener serves a cluster in this process, and returns once the cluster has been read. Meanwhile
@@ -40,6 +53,8 @@ func Commands(open Opener) []*cobra.Command {
 		holdsCommand(open),
 		recentCommand(open),
 		planCommand(open),
+		drillCommand(open),
+		whyCommand(open),
 		reserveCommand(open),
 		releaseCommand(open),
 		reservationsCommand(open),
@@ -102,7 +117,7 @@ func ExitCode(err error) int {
 	return 0
 }
 
-// noRoomError is a refused reservation or an unmet --require.
+// noRoomError is a refused reservation, an unmet --require, or a shortfall.
 type noRoomError string
 
 func (e noRoomError) Error() string { return string(e) }

@@ -20,13 +20,23 @@ const (
 
 // client is a connection to Headroom's own API.
 type client struct {
-	api     headroompb.HeadroomServiceClient
-	fleet   headroompb.FleetServiceClient
+	api    headroompb.HeadroomServiceClient
+	fleet  headroompb.FleetServiceClient
+	drills headroompb.DrillServiceClient
+	// isFleet says that a server in this process has a fleet.
+	isFleet bool
 	timeout time.Duration // for each call; none if zero
 	close   func()
 	// address and transport are unset if the server is in this process.
 	address   string
 	transport *transport
+}
+
+func newClient(conn *grpc.ClientConn, timeout time.Duration, closeConn func()) *client {
+	return &client{
+		api: headroompb.NewHeadroomServiceClient(conn), fleet: headroompb.NewFleetServiceClient(conn), drills: headroompb.NewDrillServiceClient(conn),
+		timeout: timeout, close: closeConn,
+	}
 }
 
 // call makes one call. Its error is worded for people, and wraps the call's status.
@@ -42,10 +52,15 @@ func call[Request, Response any](
 		defer cancel()
 	}
 	response, err := method(ctx, request, grpc.MaxCallRecvMsgSize(maxResponseSize))
-	if err != nil {
-		err = callError{message: c.explain(status.Convert(err)), status: status.Convert(err)}
+	return response, c.worded(err)
+}
+
+// worded takes the error of a call, which may be nil.
+func (c *client) worded(err error) error {
+	if err == nil {
+		return nil
 	}
-	return response, err
+	return callError{message: c.explain(status.Convert(err)), status: status.Convert(err)}
 }
 
 type callError struct {
@@ -68,7 +83,7 @@ func (c *client) explain(s *status.Status) string {
 	case codes.DeadlineExceeded:
 		message = fmt.Sprintf("no answer in %v: raise --timeout to wait longer", c.timeout)
 	case codes.Unimplemented:
-		message = "it does not serve Headroom's API, so it may be Karmada's stock estimator (" + message + ")"
+		message = "it does not serve this part of Headroom's API, so it may be an older Headroom, or Karmada's stock estimator (" + message + ")"
 	case codes.PermissionDenied:
 		if c.transport != nil && c.transport.cert == "" {
 			message += " (give a client certificate with --cert and --key)"

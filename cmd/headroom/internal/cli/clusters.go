@@ -76,7 +76,7 @@ func (c *client) listClusters(ctx context.Context) (*headroompb.ListClustersResp
 
 // fleetMembers is empty unless the client has a fleet server.
 func (c *client) fleetMembers(ctx context.Context) ([]*headroompb.Cluster, error) {
-	if c.address == "" {
+	if c.address == "" && !c.isFleet {
 		return nil, nil
 	}
 	all, err := c.listClusters(ctx)

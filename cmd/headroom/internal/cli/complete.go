@@ -19,10 +19,10 @@ func completeFlags(cmd *cobra.Command) {
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
 		complete := cobra.NoFileCompletions
 		switch flag.Name {
-		case "filename", "from-file", "kubeconfig", "cacert", "cert", "key", "kinds":
+		case "filename", "from-file", "kubeconfig", "karmada-kubeconfig", "cacert", "cert", "key", "kinds":
 			return // The shell completes file names.
 		case "cluster":
-			if cmd.Name() == "plan" {
+			if flag.Value.Type() == "stringArray" {
 				return // Its value ends in a file's name.
 			}
 		case "output":
@@ -36,7 +36,9 @@ func completeFlags(cmd *cobra.Command) {
 			complete = completeContexts
 		case "for":
 			complete = completeKinds
-		case "without":
+		case "member-access":
+			complete = cobra.FixedCompletions([]string{string(Direct), string(Proxy)}, cobra.ShellCompDirectiveNoFileComp)
+		case "without", "lose":
 			complete = completeClusters
 		}
 		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag.Name, complete))

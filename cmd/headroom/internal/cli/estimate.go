@@ -9,6 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"cmp"
+
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
 )
@@ -25,6 +27,7 @@ type estimateOptions struct {
 	require         int32
 	excludeNodes    string
 	useReservations bool
+	together        bool
 }
 
 func estimateCommand(open Opener) *cobra.Command {
@@ -35,9 +38,12 @@ func estimateCommand(open Opener) *cobra.Command {
 		Long: `Say how many more replicas of a workload fit in a cluster, and what stops the
 next one. Each workload of a file is counted on its own, unless KIND/NAME picks
 one. Without -f, KIND/NAME is a workload that exists already. A fleet server
-shows all its clusters side by side, unless --cluster picks one.`,
+shows all its clusters side by side, unless --cluster picks one.
+
+With --together, all the workloads are placed at their own replica counts.`,
 		Example: `  headroom estimate --demo --requests cpu=4,memory=8Gi --tolerate taint1
   headroom estimate -f web.yaml --from-file dump.yaml
+  headroom estimate -f app/ --together
   headroom estimate deployment/web -n shop --exclude-nodes pool=old --require 20`,
 		Args:              atMost(1),
 		ValidArgsFunction: completeKinds,
@@ -47,6 +53,7 @@ shows all its clusters side by side, unless --cluster picks one.`,
 	cmd.Flags().Int32Var(&o.require, "require", 0, "exit with status 3 if fewer than `N` fit")
 	cmd.Flags().StringVar(&o.excludeNodes, "exclude-nodes", "", "leave out the nodes that match these `LABELS`")
 	cmd.Flags().BoolVar(&o.useReservations, "use-reservations", false, "count the workload's reserved room as free")
+	cmd.Flags().BoolVar(&o.together, "together", false, "place all workloads; exit with 3 if short")
 	o.output.addFlag(cmd)
 	o.source.addFlags(cmd)
 	o.source.engine.AddLiveFlags(cmd.Flags())
@@ -57,7 +64,7 @@ func (o *estimateOptions) run(cmd *cobra.Command, args []string) error {
 	if o.require < 0 {
 		return errNegativeRequire
 	}
-	if err := o.source.check(cmd, o.workloads.files...); err != nil {
+	if err := cmp.Or(o.checkTogether(cmd), o.source.check(cmd, o.workloads.files...)); err != nil {
 		return err
 	}
 	workloads, err := o.workloads.workloads(cmd, args, o.source.defaultNamespace(), o.source.engine.Kinds)
@@ -70,6 +77,9 @@ func (o *estimateOptions) run(cmd *cobra.Command, args []string) error {
 	}
 	defer c.close()
 
+	if o.together {
+		return o.runTogether(cmd, c, workloads)
+	}
 	switch clusters, err := o.source.sideBySide(cmd.Context(), c); {
 	case err != nil:
 		return err

@@ -76,6 +76,15 @@ func write[Result any](cmd *cobra.Command, f format, result Result, draw func(*d
 // message makes a protobuf message a result, with its zeros included.
 type message struct{ proto.Message }
 
+// messages is never nil, so that its JSON is a list.
+func messages[M proto.Message](all []M) []message {
+	list := make([]message, len(all))
+	for i, m := range all {
+		list[i] = message{m}
+	}
+	return list
+}
+
 func (m message) MarshalJSON() ([]byte, error) {
 	if !m.ProtoReflect().IsValid() {
 		return []byte("null"), nil

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -17,21 +16,14 @@ import (
 )
 
 type planOptions struct {
-	open      Opener
-	transport transport
-	engine    Engine
+	fleet     fleetSource
 	workloads workloadFlags
 	output    format
-	clusters  []string
 	without   []string
 	replicas  int32
 	require   int32
-}
-
-// member is one --cluster. It has a file or an address.
-type member struct {
-	name, file, address string
-	leftOut             bool
+	// whole is the connection to a fleet, or nil if each cluster has a source of its own.
+	whole *client
 }
 
 // plan is the division of one workload's replicas.
@@ -62,28 +54,27 @@ type clusterPlan struct {
 }
 
 func planCommand(open Opener) *cobra.Command {
-	o := &planOptions{open: open}
+	o := &planOptions{fleet: fleetSource{open: open}}
 	cmd := &cobra.Command{
-		Use:   "plan [KIND/NAME] --cluster NAME=SOURCE...",
+		Use:   "plan [KIND/NAME]",
 		Short: "Divide a workload's replicas among clusters by their room",
 		Long: `Divide a workload's replicas among clusters in proportion to the room in each,
-as Karmada's dynamic weights would. A SOURCE is a dump or a server's HOST:PORT.
-The replicas are counted as new, on top of any that run already.`,
+as Karmada's dynamic weights would. The replicas are counted as new, on top of
+any that run already. The clusters are those of a fleet server or of Karmada, or
+each has a SOURCE: a dump, a kubeconfig as FILE[#CONTEXT], or HOST:PORT.`,
 		Example: `  headroom plan -f web.yaml --cluster east=east.yaml --cluster west=west.yaml
-  headroom plan -f web.yaml --cacert ca.crt --without east \
-      --cluster east=east.example:10352 --cluster west=west.example:10352`,
+  headroom plan -f web.yaml --karmada-kubeconfig karmada.config --without east`,
 		Args:              atMost(1),
 		ValidArgsFunction: completeKinds,
 		RunE:              o.run,
 	}
 	o.workloads.addFlags(cmd)
-	cmd.Flags().StringArrayVar(&o.clusters, "cluster", nil, "a cluster, as `NAME=SOURCE` (repeatable)")
+	cmd.Flags().StringArrayVar(&o.fleet.clusters, "cluster", nil, "a cluster, as `NAME=SOURCE`")
 	cmd.Flags().StringSliceVar(&o.without, "without", nil, "plan as if the cluster `NAME` were lost")
 	cmd.Flags().Int32Var(&o.replicas, "replicas", 0, "divide `N` replicas, not the workload's own")
 	cmd.Flags().Int32Var(&o.require, "require", 0, "exit with status 3 if fewer than `N` fit in all")
 	o.output.addFlag(cmd)
-	o.transport.addFlags(cmd)
-	o.engine.AddFlags(cmd.Flags())
+	o.fleet.addLiveFlags(cmd)
 	return cmd
 }
 
@@ -91,12 +82,23 @@ func (o *planOptions) run(cmd *cobra.Command, args []string) error {
 	if o.require < 0 {
 		return errNegativeRequire
 	}
-	members, err := o.members()
-	if err := cmp.Or(err, o.engine.Complete(true)); err != nil {
+	members, err := o.namedMembers(cmd)
+	if err != nil {
 		return err
 	}
 	plans, err := o.emptyPlans(cmd, args)
 	if err != nil {
+		return err
+	}
+	if members == nil {
+		o.whole, err = o.fleet.connect(cmd)
+		if err != nil {
+			return err
+		}
+		defer o.whole.close()
+		members, err = o.fleetMembers(cmd)
+	}
+	if err := cmp.Or(err, o.checkWithout(members)); err != nil {
 		return err
 	}
 	// One cluster at a time, so that only one dump is in memory.
@@ -128,44 +130,52 @@ func (o *planOptions) run(cmd *cobra.Command, args []string) error {
 	return err
 }
 
-func (o *planOptions) members() ([]member, error) {
-	if len(o.clusters) == 0 {
-		return nil, errors.New("name the clusters: --cluster NAME=SOURCE for each, where SOURCE is a dump or a server's HOST:PORT")
+// namedMembers is nil if the command is about a whole fleet.
+func (o *planOptions) namedMembers(cmd *cobra.Command) ([]member, error) {
+	switch named, err := o.fleet.named(cmd); {
+	case err != nil || len(named) > 0:
+		return nil, o.fleet.check(cmd)
+	case len(o.fleet.clusters) == 0:
+		return nil, errors.New("name the clusters: --server, --karmada-kubeconfig, or --cluster NAME=SOURCE for each")
 	}
-	var members []member
-	var names []string
+	if err := o.fleet.engine.Complete(true); err != nil {
+		return nil, err
+	}
+	members, err := parseMembers(o.fleet.clusters, o.fleet.engine)
 	inputs := slices.Clone(o.workloads.files)
-	for _, value := range o.clusters {
-		name, source, _ := strings.Cut(value, "=")
-		m := member{name: name, leftOut: slices.Contains(o.without, name)}
-		_, statErr := os.Stat(source)
-		switch {
-		case name == "" || source == "":
-			return nil, fmt.Errorf("--cluster %q is not NAME=SOURCE, such as east=east.yaml or east=127.0.0.1:10352", value)
-		case slices.Contains(names, name):
-			return nil, fmt.Errorf("--cluster %s is given twice", name)
-		case source == stdinName || statErr == nil:
-			m.file = source
-		case isAddress(source):
-			m.address = source
-		default:
-			return nil, fmt.Errorf("--cluster %s: %q is neither HOST:PORT nor a file: %w", name, source, errors.Unwrap(statErr))
-		}
-		members = append(members, m)
-		names = append(names, name)
-		inputs = append(inputs, m.file)
+	for _, m := range members {
+		inputs = append(inputs, m.cluster.Files...)
+	}
+	return members, cmp.Or(err, o.checkWithout(members), checkStdin(inputs))
+}
+
+func (o *planOptions) fleetMembers(cmd *cobra.Command) (members []member, _ error) {
+	clusters, err := o.whole.fleetMembers(cmd.Context())
+	if err == nil && len(clusters) == 0 {
+		err = errors.New("found no fleet with clusters: name a server for one member with --cluster NAME=HOST:PORT")
+	}
+	for _, c := range clusters {
+		members = append(members, member{name: c.GetName()})
+	}
+	return members, err
+}
+
+func (o *planOptions) checkWithout(members []member) error {
+	var names []string
+	for _, m := range members {
+		names = append(names, m.name)
 	}
 	for _, name := range o.without {
 		if !slices.Contains(names, name) {
-			return nil, fmt.Errorf("--without %s names no --cluster: they are %s", name, strings.Join(names, ", "))
+			return fmt.Errorf("--without %s names no cluster: they are %s", name, strings.Join(names, ", "))
 		}
 	}
-	return members, checkStdin(inputs)
+	return nil
 }
 
 // emptyPlans returns a plan with no clusters for each workload.
 func (o *planOptions) emptyPlans(cmd *cobra.Command, args []string) ([]*plan, error) {
-	workloads, err := o.workloads.workloads(cmd, args, "default", o.engine.Kinds)
+	workloads, err := o.workloads.workloads(cmd, args, "default", o.fleet.engine.Kinds)
 	if err != nil {
 		return nil, err
 	}
@@ -188,13 +198,12 @@ func (o *planOptions) emptyPlans(cmd *cobra.Command, args []string) ([]*plan, er
 // ask adds a cluster to each plan. One that is left out is not read, since it may well be down.
 func (o *planOptions) ask(cmd *cobra.Command, m member, plans []*plan) error {
 	estimates := make([]*headroompb.EstimateResponse, len(plans))
-	if !m.leftOut {
-		c, err := o.connect(cmd, m)
-		if err != nil {
-			return err
+	leftOut := slices.Contains(o.without, m.name)
+	if !leftOut {
+		c, cluster, err := o.connect(cmd, m)
+		if c != nil && c != o.whole {
+			defer c.close()
 		}
-		defer c.close()
-		cluster, err := nameOnServer(cmd, c, m)
 		if err != nil {
 			return err
 		}
@@ -210,38 +219,39 @@ func (o *planOptions) ask(cmd *cobra.Command, m member, plans []*plan) error {
 		}
 	}
 	for i, e := range estimates {
-		caveats := []message{}
-		for _, c := range e.GetCaveats() {
-			caveats = append(caveats, message{c})
-		}
 		plans[i].Clusters = append(plans[i].Clusters, &clusterPlan{
 			Name:        m.name,
 			MaxReplicas: max(e.GetMaxReplicas(), 0),
-			Exact:       e.GetExact() || m.leftOut,
-			LeftOut:     m.leftOut,
+			Exact:       e.GetExact() || leftOut,
+			LeftOut:     leftOut,
 			Limit:       message{e.GetLimit()},
 			Freshness:   message{e.GetFreshness()},
-			Caveats:     caveats,
+			Caveats:     messages(e.GetCaveats()),
 			estimate:    e,
 		})
 	}
 	return nil
 }
 
-// nameOnServer is empty unless the server has a fleet. Any other may be given a name of the user's choosing.
-func nameOnServer(cmd *cobra.Command, c *client, m member) (string, error) {
+// connect also returns the cluster's name on the server. That is empty unless the server has a fleet: any other may
+// be given a name of the user's choosing.
+func (o *planOptions) connect(cmd *cobra.Command, m member) (c *client, cluster string, err error) {
+	switch {
+	case o.whole != nil:
+		return o.whole, m.name, nil
+	case m.address == "":
+		c, err = load(cmd, o.fleet.open, m.cluster, o.fleet.timeout)
+		return c, "", err
+	}
+	c, err = o.fleet.dial(m.address)
+	if err != nil {
+		return nil, "", err
+	}
 	clusters, err := c.fleetMembers(cmd.Context())
-	if len(clusters) == 0 {
-		return "", err
+	if len(clusters) > 0 {
+		cluster = m.name
 	}
-	return m.name, err
-}
-
-func (o *planOptions) connect(cmd *cobra.Command, m member) (*client, error) {
-	if m.address != "" {
-		return o.transport.dial(m.address)
-	}
-	return load(cmd, o.open, Cluster{Files: []string{m.file}, Engine: o.engine}, o.transport.timeout)
+	return c, cluster, err
 }
 
 // divide goes by Karmada's dynamic weights. If there is not enough room, it fills every cluster.

@@ -15,8 +15,6 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"k8s.io/client-go/util/cert"
-
-	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 )
 
 // transportFlags mean something only to a running server.
@@ -65,14 +63,10 @@ func (t *transport) dial(address string) (*client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("server %s: %w", address, err)
 	}
-	return &client{
-		api:       headroompb.NewHeadroomServiceClient(conn),
-		fleet:     headroompb.NewFleetServiceClient(conn),
-		timeout:   t.timeout,
-		close:     func() { _ = conn.Close() },
-		address:   address,
-		transport: t,
-	}, nil
+	c := newClient(conn, t.timeout, func() { _ = conn.Close() })
+	c.address = address
+	c.transport = t
+	return c, nil
 }
 
 func (t *transport) credentials() (credentials.TransportCredentials, error) {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	netutils "k8s.io/utils/net"
 
+	"github.com/headroom-k8s/headroom/cmd/headroom/internal/cli"
 	"github.com/headroom-k8s/headroom/internal/fleet"
 )
 
@@ -21,15 +22,17 @@ const fleetWorkBudget = time.Second
 
 // fleetOptions is the flags of `headroom serve --fleet`.
 type fleetOptions struct {
-	on                        bool
-	address, selector, access string
-	services                  fleet.Services
+	on                bool
+	address, selector string
+	access            cli.Access
+	services          fleet.Services
+	drillInterval     time.Duration
 
 	parsedSelector labels.Selector
 }
 
 var (
-	fleetFlags  = []string{"advertise-address", "cluster-selector", "member-access", "service-namespace", "service-prefix", "service-port"}
+	fleetFlags  = []string{"advertise-address", "cluster-selector", "member-access", "service-namespace", "service-prefix", "service-port", "drill-interval"}
 	memberFlags = []string{"cluster-name", "kubeconfig", "context", "master", "from-file", "demo"}
 )
 
@@ -37,15 +40,11 @@ func (o *fleetOptions) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.on, "fleet", false, "serve every Cluster of --karmada-kubeconfig")
 	flags.StringVar(&o.address, "advertise-address", "", "the HOST[:PORT] at which karmada-scheduler reaches a fleet server")
 	flags.StringVar(&o.selector, "cluster-selector", "", "serve only the Clusters with these labels")
-	flags.StringVar(
-		&o.access,
-		"member-access",
-		"direct",
-		"how to reach members: direct, with each Cluster's Secret, or proxy, through Karmada",
-	)
+	o.access.AddFlag(flags)
 	flags.StringVar(&o.services.Namespace, "service-namespace", "karmada-system", "where karmada-scheduler looks for estimators' Services")
 	flags.StringVar(&o.services.Prefix, "service-prefix", "karmada-scheduler-estimator", "what comes before the cluster in their names")
 	flags.Int32Var(&o.services.Port, "service-port", 10352, "the port that it looks for in them")
+	flags.DurationVar(&o.drillInterval, "drill-interval", 10*time.Minute, "how often to drill the loss of each cluster, or 0")
 }
 
 // completeFleet checks the flags that say what a server is for.
@@ -64,9 +63,10 @@ func (o *options) completeFleet(flags *pflag.FlagSet) (err error) {
 		return errors.New("--fleet needs --karmada-kubeconfig")
 	case f.address == "":
 		return errors.New("--fleet needs --advertise-address: the HOST[:PORT] at which karmada-scheduler reaches this server")
-	case f.access != "direct" && f.access != "proxy":
-		return fmt.Errorf("--member-access: %q is neither direct nor proxy", f.access)
+	case f.drillInterval < 0:
+		return errors.New("--drill-interval cannot be negative: 0 turns it off")
 	}
+	o.server.DrillInterval = f.drillInterval
 	if !flags.Changed("work-budget") {
 		o.workBudget = fleetWorkBudget
 	}
@@ -97,7 +97,7 @@ func (o *options) followClusters() (*fleet.Fleet, error) {
 	utilruntime.ReallyCrash = false
 	return fleet.New(fleet.Config{
 		Karmada: config, ControlPlane: o.controlPlaneOptions(),
-		Selector: o.fleet.parsedSelector, ViaProxy: o.fleet.access == "proxy", Services: o.fleet.services,
+		Selector: o.fleet.parsedSelector, ViaProxy: o.fleet.access == cli.Proxy, Services: o.fleet.services,
 		QPS: o.qps, Burst: o.burst, Watch: o.watchOptions(), Estimator: o.estimatorOptions(),
 	})
 }

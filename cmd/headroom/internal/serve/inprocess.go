@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"sync"
 	"time"
 
 	"k8s.io/client-go/discovery"
@@ -19,6 +18,7 @@ import (
 
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/cli"
 	"github.com/headroom-k8s/headroom/estimator"
+	"github.com/headroom-k8s/headroom/internal/fleet"
 	"github.com/headroom-k8s/headroom/server"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
@@ -34,36 +34,17 @@ func InProcess(
 	progress func(nodes, pods int),
 ) (conn *grpc.ClientConn, closeConn func(), err error) {
 	klog.SetLogger(logr.Discard())
+	if cluster.Fleet != nil {
+		return fleetInProcess(ctx, cluster, progress)
+	}
 	member, err := open(ctx, cluster, snapshot.WatchOptions{MaxStaleness: defaultMaxStaleness}, progress)
 	if err != nil {
 		return nil, nil, err
 	}
-	e := estimator.New(member, estimator.Options{
-		WorkBudget:       personalBudget,
-		NoUpkeep:         true,
-		DryRunPods:       cluster.DryRunPods,
-		IgnoredResources: cluster.IgnoredResources,
-	})
-	s, err := server.New(e, server.Config{})
+	e := estimator.New(member, personalOptions(cluster.Engine))
+	conn, closeConn, err = serveInProcess(ctx, fleet.Of("", e))
 	if err != nil {
 		return nil, nil, err
-	}
-	listener := bufconn.Listen(1 << 20)
-	conn, err = grpc.NewClient("passthrough:///in-process", grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) }))
-	if err != nil {
-		return nil, nil, err
-	}
-
-	serving, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	running.Go(func() { _ = s.Serve(serving, listener) }) // a failure shows in the calls
-	stopFollowing := follow(ctx, e.Run)
-	closeConn = func() {
-		_ = conn.Close()
-		cancel()
-		running.Wait()
-		stopFollowing()
 	}
 	if err := wait.PollUntilContextCancel(ctx, 10*time.Millisecond, true, func(context.Context) (bool, error) {
 		nodes, pods, failure := member.Progress()
@@ -75,7 +56,7 @@ func InProcess(
 		closeConn()
 		return nil, nil, fmt.Errorf("reading the cluster: %w", err)
 	}
-	if nodes, _, _ := member.Progress(); member.Live() && nodes == 0 && isKarmada(ctx, cluster.Config) {
+	if nodes, _, _ := member.Progress(); member.Live() && nodes == 0 && probeKarmada(ctx, cluster.Config) == nil {
 		closeConn()
 		return nil, nil, fmt.Errorf("%s is Karmada's own API server, which has no nodes: name a member with --kubeconfig or --context",
 			cluster.Config.Host)
@@ -83,8 +64,36 @@ func InProcess(
 	return conn, closeConn, nil
 }
 
-// isKarmada reports whether an API server is known to serve Karmada's bindings.
-func isKarmada(ctx context.Context, config *rest.Config) bool {
+func personalOptions(engine cli.Engine) estimator.Options {
+	return estimator.Options{WorkBudget: personalBudget, NoUpkeep: true, DryRunPods: engine.DryRunPods, IgnoredResources: engine.IgnoredResources}
+}
+
+// serveInProcess runs a fleet and its server, until the connection is closed.
+func serveInProcess(ctx context.Context, f *fleet.Fleet) (conn *grpc.ClientConn, closeConn func(), err error) {
+	s, err := server.NewForFleet(f, server.Config{})
+	if err != nil {
+		return nil, nil, err
+	}
+	listener := bufconn.Listen(1 << 20)
+	conn, err = grpc.NewClient("passthrough:///in-process", grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return listener.DialContext(ctx) }))
+	if err != nil {
+		return nil, nil, err
+	}
+	stopServing := follow(ctx, func(ctx context.Context) { _ = s.Serve(ctx, listener) }) // a failure shows in the calls
+	stopFollowing := follow(ctx, func(ctx context.Context) { f.Run(ctx, 0) })
+	return conn, func() {
+		_ = conn.Close()
+		stopServing()
+		stopFollowing()
+	}, nil
+}
+
+// probeKarmada succeeds if an API server serves Karmada's bindings.
+func probeKarmada(ctx context.Context, config *rest.Config) error {
 	client, err := discovery.NewDiscoveryClientForConfig(config)
-	return err == nil && client.RESTClient().Get().AbsPath("/apis/work.karmada.io/v1alpha2").Do(ctx).Error() == nil
+	if err != nil {
+		return err
+	}
+	return client.RESTClient().Get().AbsPath("/apis/work.karmada.io/v1alpha2").Do(ctx).Error()
 }

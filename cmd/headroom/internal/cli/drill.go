@@ -1,0 +1,155 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc"
+
+	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
+	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
+	"github.com/headroom-k8s/headroom/internal/drill"
+)
+
+type drillOptions struct {
+	fleet     fleetSource
+	lose      []string
+	loseNodes string
+	output    format
+}
+
+// drillResult is all the scenarios of a drill.
+type drillResult struct {
+	// Verdict is the worst of them.
+	Verdict   drill.Verdict `json:"verdict"`
+	Unread    []message     `json:"unread"`
+	Scenarios []message     `json:"scenarios"`
+
+	unread     []*headroompb.UnreadCluster
+	scenarios  []*headroompb.Scenario
+	losesNodes bool
+}
+
+func drillCommand(open Opener) *cobra.Command {
+	o := &drillOptions{fleet: fleetSource{open: open}}
+	cmd := &cobra.Command{
+		Use:   "drill",
+		Short: "Say what would not run if a cluster or a zone were lost",
+		Long: `Take a part of the fleet away, place all that it ran on what is left, and report
+what would not run. Without --lose or --lose-nodes, each cluster is lost in
+turn. Nothing is changed. The exit status is 3 if anything falls short, and 1
+if that depends on a cluster which cannot be read.
+
+With --from-file, each member's SOURCE is a dump, or a kubeconfig as
+FILE[#CONTEXT].`,
+		Example: `  headroom drill --demo
+  headroom drill --karmada-kubeconfig karmada.config --lose east
+  headroom drill --server headroom.example:10352 --cacert ca.crt \
+      --lose-nodes topology.kubernetes.io/zone=a
+  headroom drill --from-file karmada.yaml --cluster a=a.yaml --cluster b=b.yaml`,
+		Args: atMost(0),
+		RunE: o.run,
+	}
+	cmd.Flags().StringSliceVar(&o.lose, "lose", nil, "lose the cluster `NAME` (repeatable)")
+	cmd.Flags().StringVar(&o.loseNodes, "lose-nodes", "", "lose the nodes with these `LABELS`")
+	o.output.addFlag(cmd)
+	o.fleet.addFlags(cmd)
+	return cmd
+}
+
+func (o *drillOptions) run(cmd *cobra.Command, _ []string) error {
+	// An unset shell variable must not turn the drill into another.
+	for i, name := range o.lose {
+		o.lose[i] = strings.TrimSpace(name)
+	}
+	if cmd.Flags().Changed("lose") && (len(o.lose) == 0 || slices.Contains(o.lose, "")) {
+		return errors.New("--lose is empty")
+	}
+	if cmd.Flags().Changed("lose-nodes") && strings.TrimSpace(o.loseNodes) == "" {
+		return errors.New("--lose-nodes is empty")
+	}
+	c, err := o.fleet.connect(cmd)
+	if err != nil {
+		return err
+	}
+	defer c.close()
+	result, err := o.follow(cmd, c)
+	if err != nil {
+		return err
+	}
+	if err := write(cmd, o.output, result, result.draw); err != nil {
+		return err
+	}
+	switch result.Verdict {
+	case drill.FallsShort:
+		return noRoomError(result.verdictWords())
+	case drill.Unknown:
+		return errors.New(result.verdictWords())
+	}
+	return nil
+}
+
+// follow shows the drill's progress. It takes as long as it needs, whatever --timeout says.
+func (o *drillOptions) follow(cmd *cobra.Command, c *client) (*drillResult, error) {
+	var done, total atomic.Int32
+	var showing sync.WaitGroup
+	ended := make(chan struct{})
+	defer showing.Wait()
+	defer close(ended)
+	showing.Go(func() {
+		display.Progress(cmd.ErrOrStderr(), ended, func() (string, bool) {
+			return fmt.Sprintf("Drilling: %d of %s done", done.Load(), display.Plural(total.Load(), "scenario")), total.Load() > 0
+		})
+	})
+
+	result := &drillResult{losesNodes: o.loseNodes != ""}
+	request := &headroompb.DrillRequest{Lose: o.lose, LoseNodes: o.loseNodes}
+	stream, err := c.drills.Drill(cmd.Context(), request, grpc.MaxCallRecvMsgSize(maxResponseSize))
+	for err == nil {
+		var step *headroompb.DrillResponse
+		step, err = stream.Recv()
+		if err == nil {
+			result.add(step)
+			total.Store(step.GetTotalScenarios())
+			done.Store(int32(len(result.scenarios)))
+		}
+	}
+	if !errors.Is(err, io.EOF) {
+		return nil, c.worded(err)
+	}
+	if len(result.scenarios) == 0 {
+		return nil, errors.New("the fleet has no clusters")
+	}
+	result.complete()
+	return result, nil
+}
+
+func (r *drillResult) add(step *headroompb.DrillResponse) {
+	r.unread = step.GetUnread()
+	if s := step.GetScenario(); s != nil {
+		r.scenarios = append(r.scenarios, s)
+	}
+}
+
+func (r *drillResult) complete() {
+	r.Unread = messages(r.unread)
+	r.Scenarios = messages(r.scenarios)
+	switch {
+	case len(r.having(drill.FallsShort)) > 0:
+		r.Verdict = drill.FallsShort
+	case len(r.having(drill.Survives)) < len(r.scenarios):
+		r.Verdict = drill.Unknown
+	default:
+		r.Verdict = drill.Survives
+	}
+}
+
+func (r *drillResult) having(verdict drill.Verdict) []*headroompb.Scenario {
+	return slices.DeleteFunc(slices.Clone(r.scenarios), func(s *headroompb.Scenario) bool { return s.GetVerdict() != string(verdict) })
+}

@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/grpc/codes"
+
+	"time"
+
+	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
+	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
+)
+
+type whyOptions struct {
+	fleet     fleetSource
+	namespace string
+	output    format
+}
+
+func whyCommand(open Opener) *cobra.Command {
+	o := &whyOptions{fleet: fleetSource{open: open}}
+	cmd := &cobra.Command{
+		Use:   "why KIND/NAME",
+		Short: "Show how each cluster looks to Karmada, for one workload",
+		Long: `Show, for a workload that Karmada has refused or placed oddly, how each cluster
+looks to its scheduler now: what filters it out, Karmada's own estimate of more
+replicas and Headroom's, which of the two decides, and what is assigned.`,
+		Example: `  headroom why deployment/ranker -n shop --demo
+  headroom why deployment/web --karmada-kubeconfig karmada.config`,
+		Args:              atMost(1),
+		ValidArgsFunction: completeKinds,
+		RunE:              o.run,
+	}
+	cmd.Flags().StringVarP(&o.namespace, "namespace", "n", "", "the workload's namespace `NAME`")
+	o.output.addFlag(cmd)
+	o.fleet.addFlags(cmd)
+	return cmd
+}
+
+func (o *whyOptions) run(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return errors.New("name a workload as KIND/NAME, such as deployment/web")
+	}
+	if err := o.fleet.check(cmd); err != nil {
+		return err
+	}
+	name, err := parseReference(args[0], cmp.Or(o.namespace, "default"), o.fleet.engine.Kinds)
+	if err != nil {
+		return err
+	}
+	c, err := o.fleet.connect(cmd)
+	if err != nil {
+		return err
+	}
+	defer c.close()
+	b, err := call(cmd.Context(), c, c.fleet.ExplainBinding, &headroompb.ExplainBindingRequest{Workload: name})
+	if statusOf(err).Code() == codes.NotFound {
+		return fmt.Errorf("%w: give its namespace with -n, and check that a propagation policy selects it", err)
+	} else if err != nil {
+		return err
+	}
+	return write(cmd, o.output, message{b}, func(page *display.Page) { drawBinding(page, b) })
+}
+
+func drawBinding(page *display.Page, b *headroompb.ExplainBindingResponse) {
+	fact := func(label, text string) {
+		if text != "" {
+			page.Labelled(display.Faint, fmt.Sprintf("  %-10s", label), text)
+		}
+	}
+	page.Text(display.Bold, workloadWords(b.GetWorkload())+": "+display.Plural(b.GetReplicas(), "replica"))
+	fact("Strategy", strings.ReplaceAll(b.GetStrategy(), "-", " "))
+	fact("Group", b.GetGroup())
+	fact("Refused", b.GetRefusal())
+	fact("Not shown", b.GetNotShown())
+
+	table := display.NewTable(
+		display.Column{Title: "CLUSTER"},
+		display.Column{Title: "KARMADA", Number: true},
+		display.Column{Title: "HEADROOM", Number: true},
+		display.Column{Title: "DECIDED BY"},
+		display.Column{Title: "ASSIGNED", Number: true},
+		display.Column{Title: "LIMIT OR FILTER"},
+	)
+	hasModels := false
+	for _, c := range b.GetClusters() {
+		addVerdict(table, c)
+		hasModels = hasModels || c.KarmadaReplicasByModels != nil
+	}
+	page.Table(table)
+	page.Gap()
+	page.Text(display.Plain, "The estimates are of more replicas, as of now. Where the placement goes by room, the lower decides.")
+	if hasModels {
+		page.Text(display.Plain, "Karmada goes by the figure in brackets instead, unless its scheduler's resource models are turned off.")
+	}
+	for _, c := range b.GetClusters() {
+		drawCaveats(page, "["+c.GetName()+"] ", c.GetCaveats())
+	}
+}
+
+func addVerdict(table *display.Table, c *headroompb.ClusterVerdict) {
+	count := func(n *int32) string {
+		if n == nil {
+			return none
+		}
+		return display.Count(*n)
+	}
+	coarse := count(c.KarmadaReplicas)
+	if c.KarmadaReplicasByModels != nil {
+		coarse += " (" + count(c.KarmadaReplicasByModels) + ")"
+	}
+	reason := display.Cell{Text: limitWords(c.GetLimit())}
+	if c.GetFilteredBy() != nil {
+		reason = display.Cell{Text: "filtered out by " + limitWords(c.GetFilteredBy()), Style: display.Yellow}
+	}
+	cells := display.PlainCells(c.GetName(), coarse, count(c.HeadroomReplicas), cmp.Or(c.GetDecidedBy(), none), display.Count(c.GetAssignedReplicas()))
+	table.Cells(append(cells, reason)...)
+	if c.GetFailure() != "" {
+		table.Remark("  no count: ", c.GetFailure())
+	}
+	if last := c.GetLastAnswer(); last != nil {
+		ago := durationWords(time.Since(last.GetTime().AsTime()))
+		table.Remark("  last told: ", fmt.Sprintf("%s, %s ago (%s)", display.Count(last.GetAnswer()), ago, cmp.Or(last.GetDegraded(), limitWords(last.GetLimit()))))
+	}
+}

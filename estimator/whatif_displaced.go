@@ -1,0 +1,134 @@
+package estimator
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
+
+	"github.com/headroom-k8s/headroom/estimator/internal/admission"
+	"github.com/headroom-k8s/headroom/estimator/internal/placement"
+	"github.com/headroom-k8s/headroom/estimator/internal/template"
+	"github.com/headroom-k8s/headroom/internal/caveat"
+	"github.com/headroom-k8s/headroom/snapshot"
+)
+
+// Displaced is some like pods that were on lost nodes, or were held room there.
+//
+// Deprecated: It is exported only for Headroom's own packages.
+type Displaced struct {
+	// Workload is the topmost controller. It has no name for pods that have none.
+	Workload snapshot.Ref
+	Replicas int32
+	// After, if not nil, must run before these are created.
+	After *Displaced
+
+	// Either shape is set, or held.
+	shape   *snapshot.Shape
+	held    admission.Pod
+	inOrder bool
+	ordinal int32
+}
+
+// displacedFrom lists them by workload.
+func displacedFrom(view snapshot.View, lost []bool, holds []placement.Held) (all []*Displaced) {
+	for namespace := range view.Namespaces() {
+		for g := range view.Groups(namespace) {
+			if d := displacedOf(view, g, lost); d != nil {
+				all = append(all, d)
+			}
+		}
+	}
+	for _, h := range holds {
+		if !isForOneNode(h.Workload, h.Pod.Replica.Pod) {
+			all = append(all, &Displaced{Workload: topOf(view, h.Root()), Replicas: h.Placed, held: h.Pod, inOrder: h.InOrder, ordinal: h.Ordinal})
+		}
+	}
+	slices.SortStableFunc(all, func(a, b *Displaced) int {
+		return cmp.Or(a.Workload.Compare(b.Workload), cmp.Compare(a.ordinal, b.ordinal), cmp.Compare(b.Replicas, a.Replicas),
+			slices.CompareFunc(a.cost(), b.cost(), snapshot.Amount.Compare))
+	})
+	for i := 1; i < len(all); i++ {
+		if all[i].inOrder && all[i-1].inOrder && all[i].Workload == all[i-1].Workload {
+			all[i].After = all[i-1]
+		}
+	}
+	return all
+}
+
+func (d *Displaced) cost() snapshot.Amounts {
+	if d.shape == nil {
+		return d.held.Cost
+	}
+	return d.shape.Cost
+}
+
+// displacedOf is nil if nothing would replace any of a group's pods.
+func displacedOf(view snapshot.View, g *snapshot.Group, lost []bool) *Displaced {
+	var replicas int32
+	for node := range g.Nodes() {
+		if lost[node] {
+			replicas++
+		}
+	}
+	if replicas == 0 || g.Stage != snapshot.Bound || belongsToNode(view, g.Shape) {
+		return nil
+	}
+	d := &Displaced{Workload: topOf(view, cmp.Or(g.Deployment(), g.Owner.Ref)), Replicas: replicas, shape: g.Shape}
+	if w := view.Workload(g.Owner.Ref); w != nil && w.Ordinals != nil {
+		_, ordinal, numbered := snapshot.CutOrdinal(g.Labels[appsv1.StatefulSetPodNameLabel])
+		d.inOrder = w.Ordinals.InOrder && numbered
+		d.ordinal = ordinal
+	}
+	return d
+}
+
+// belongsToNode recognises the pods of a DaemonSet or its like, and static pods.
+func belongsToNode(view snapshot.View, shape *snapshot.Shape) bool {
+	if w := view.Workload(shape.Owner.Ref); w != nil {
+		return w.Custom != nil && w.Custom.Kind.PerNode
+	}
+	return isForOneNode(shape.Owner.Ref, &corev1.Pod{Spec: *shape.Outline.Decode()})
+}
+
+func isForOneNode(owner snapshot.Ref, pod *corev1.Pod) bool {
+	_, unpinned := daemonutil.GetTargetNodeName(pod)
+	return unpinned == nil || owner.Kind == "DaemonSet" || owner.Kind == "Node"
+}
+
+// maxDepth ends a climb through owners that name each other.
+const maxDepth = 8
+
+func topOf(view snapshot.View, ref snapshot.Ref) snapshot.Ref {
+	for range maxDepth {
+		above := view.Controller(ref)
+		if above.Name == "" {
+			break
+		}
+		ref = above
+	}
+	return ref
+}
+
+// Replacement admits the pods that would take the place of some displaced ones. Those are charged to no quota,
+// since the old ones give theirs back.
+func (w *WhatIf) Replacement(ctx context.Context, d *Displaced) (*Replica, error) {
+	state, err := w.e.read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer state.Close()
+	p := part{Pod: d.held, replicas: 1}
+	c := count{e: w.e, local: true}
+	if d.shape != nil {
+		p = c.admitPart(state.View, askedPod{Template: template.OfReplacement(d.shape, state.View.Workload(d.shape.Owner.Ref)), replicas: 1})
+	}
+	r := &Replica{Pods: []*Pod{newPod(state.View, w.start.Later(state.Placements), p)}, Count: -1, Caveats: c.doubts.caveats}
+	if d.Workload.Name == "" {
+		r.Caveats.Add(caveat.NoController, d.Workload.Namespace)
+	}
+	return r, nil
+}

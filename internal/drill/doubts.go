@@ -1,0 +1,147 @@
+package drill
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/headroom-k8s/headroom/estimator"
+	"github.com/headroom-k8s/headroom/internal/caveat"
+	"github.com/headroom-k8s/headroom/internal/karmada"
+	"github.com/headroom-k8s/headroom/snapshot"
+)
+
+// maxOrders is how many other orders are tried where the work budget allows.
+const maxOrders = 36
+
+// allowance is how many more attempts like this one the scenario can afford.
+func (a *attempt) allowance() int { return workBudget / len(a.Losses) / max(a.work, 1) }
+
+// hasSpare reports that all of a demand could be placed once more after everything else. Then no order, and no
+// guess at a pod's node, can make it fall short.
+func (a *attempt) hasSpare(ctx context.Context, d *demand) bool {
+	o := a.outcomes[d]
+	if o.Refusal != nil || o.missing() > 0 {
+		return false
+	}
+	if d.move == nil || !d.binding.Strategy().ObeysEstimates() {
+		return !slices.ContainsFunc(o.batches, func(b *batch) bool { return a.member(b.at).CountPod(ctx, b.pod).Replicas < b.wanted })
+	}
+	wanted := int64(d.binding.Replicas) - d.evicted.Shares.Total()
+	for _, c := range d.candidates {
+		if wanted > 0 && o.Shares.Of(c.Name) > 0 {
+			wanted -= int64(a.room(ctx, d, c).Replicas)
+		}
+	}
+	return wanted <= 0
+}
+
+// doubt takes the first attempt. It adds to the demands' caveats, and returns the scenario's own.
+func (a *attempt) doubt(ctx context.Context) (caveats caveat.List) {
+	orders := min(max(a.allowance(), 1), maxOrders)
+	tight := false
+	for _, d := range a.demands {
+		if a.proceed(ctx) && !a.hasSpare(ctx, d) {
+			tight = true
+			a.doubtCounts(ctx, d)
+		}
+	}
+	if tight {
+		a.tryOtherOrders(ctx, orders, &caveats)
+	}
+	if a.modelsMayBind(ctx) {
+		if other := a.try(ctx, variant{byModels: true}).totalShortfall(); other != a.totalShortfall() {
+			caveats.Add(caveat.ResourceModels, fmt.Sprint(other))
+		}
+	}
+	return caveats
+}
+
+// doubtCounts adds what the members doubt of the room for a demand that has none to spare.
+func (a *attempt) doubtCounts(ctx context.Context, d *demand) {
+	for _, w := range a.wantsOf(ctx, d) {
+		answer := a.member(w.at).CountPod(ctx, w.pod)
+		if w.missing > 0 {
+			d.caveats.Merge(answer.Caveats.All())
+		}
+		if w.pod.OnGuesses {
+			d.caveats.Add(caveat.HeldOrder)
+		}
+		if w.missing == 0 || a.outcomes[d].Refusal != nil {
+			continue // Karmada sends nothing that would have to preempt
+		}
+		if preempts, _ := ask(ctx, a.scenario, w.at.member, func() (bool, error) { return w.at.MayPreempt(ctx, w.pod, answer.Limit) }); preempts {
+			d.caveats.Add(caveat.Preemption)
+		}
+	}
+}
+
+// want is a pod that a member has been sent or, if Karmada found too little room, could have been.
+type want struct {
+	at      *site
+	pod     *estimator.Pod
+	missing int32
+}
+
+func (a *attempt) wantsOf(ctx context.Context, d *demand) (wants []want) {
+	o := a.outcomes[d]
+	for _, b := range o.batches {
+		wants = append(wants, want{b.at, b.pod, b.missing})
+	}
+	if o.Refusal == nil || o.Refusal.Rule != karmada.NoRoom {
+		return wants
+	}
+	for _, c := range d.candidates {
+		if replica := a.replicaIn(ctx, d, c.Name); replica != nil {
+			for _, pod := range replica.Pods {
+				unassigned := int64(d.binding.Replicas - d.evicted.Shares.Of(c.Name))
+				wants = append(wants, want{a.sites[c.Name], pod, saturated(unassigned * int64(pod.Each))})
+			}
+		}
+	}
+	return wants
+}
+
+func (a *attempt) tryOtherOrders(ctx context.Context, orders int, caveats *caveat.List) {
+	total := a.totalShortfall()
+	least := total
+	most := total
+	var varying []*demand
+	for number := 1; number <= orders && ctx.Err() == nil; number++ {
+		other := a.try(ctx, variant{number: number})
+		least = min(least, other.totalShortfall())
+		most = max(most, other.totalShortfall())
+		ours := a.byWorkload()
+		theirs := other.byWorkload()
+		for _, d := range a.demands {
+			if ours[d.workload] != theirs[d.workload] && !slices.Contains(varying, d) {
+				varying = append(varying, d)
+			}
+		}
+	}
+	if least < most {
+		caveats.Add(caveat.DrillOrder, fmt.Sprintf("from %d to %d", least, most))
+		return
+	}
+	for _, d := range varying {
+		d.ownCaveats.Add(caveat.DrillVictims)
+	}
+}
+
+func (a *attempt) byWorkload() map[snapshot.Ref]int64 {
+	shortfalls := map[snapshot.Ref]int64{}
+	for _, d := range a.demands {
+		shortfalls[d.workload] += a.shortfall(d)
+	}
+	return shortfalls
+}
+
+// modelsMayBind reports that some move could find too little room by its clusters' resource models.
+func (a *attempt) modelsMayBind(ctx context.Context) bool {
+	byModels := *a
+	byModels.byModels = true
+	return slices.ContainsFunc(a.demands, func(d *demand) bool {
+		return d.move != nil && d.binding.Strategy().ObeysEstimates() &&
+			slices.ContainsFunc(d.candidates, (*karmada.Cluster).HasModels) && !byModels.hasSpare(ctx, d)
+	})
+}

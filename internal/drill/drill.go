@@ -1,0 +1,166 @@
+// Package drill takes a part of a fleet away, places all that it ran on what is left, and finds what would
+// not run. docs/drill.md says what it assumes.
+//
+// A scenario (scenario.go) is one loss, with a private copy of each member that it touches. An attempt
+// (attempt.go) plays it through once. The first attempt gives the result, and others show how far that can be
+// trusted (doubts.go) and which nodes would mend it (remedy.go).
+package drill
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/headroom-k8s/headroom/estimator"
+	"github.com/headroom-k8s/headroom/internal/contain"
+	"github.com/headroom-k8s/headroom/internal/fleet"
+	"github.com/headroom-k8s/headroom/internal/karmada"
+	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+)
+
+// workBudget bounds the attempts that a drill makes beyond the first of each scenario. Its unit is a look at
+// one node for one pod, and all of it takes some seconds.
+const workBudget = 100_000_000
+
+// ErrNoSuchNodes is a loss of nothing, which would pass any drill.
+var ErrNoSuchNodes = errors.New("no node of any cluster matches")
+
+// Loss is what one scenario takes away.
+type Loss struct {
+	Clusters []string
+	// Nodes, if not nil, picks nodes in every member.
+	Nodes labels.Selector
+}
+
+// Options vary a drill.
+type Options struct {
+	// Brief finds only the shortfall: no usage, no remedy, and no other order of placement.
+	Brief bool
+	// Pause, if not nil, is called between steps, and may hold the drill up.
+	Pause func(context.Context)
+}
+
+// Drill has Karmada's bindings as they were when it began. It serves one goroutine.
+type Drill struct {
+	// Losses has one for each scenario.
+	Losses []Loss
+
+	Options
+	fleet    *fleet.Fleet
+	clusters []*karmada.Cluster
+	bindings map[string][]*controlplane.Binding // by the clusters that they are assigned to
+	// names has all members, whether or not they can be read, and unread says why some cannot.
+	names  []string
+	unread map[string]error
+}
+
+// New prepares to drill a loss or, if that is empty, the loss of each of the fleet's members in turn.
+func New(ctx context.Context, f *fleet.Fleet, loss Loss, options Options) (*Drill, error) {
+	d := &Drill{Options: options, fleet: f, bindings: map[string][]*controlplane.Binding{}, unread: map[string]error{}}
+	var err error
+	switch {
+	case f.Karmada() != nil:
+		err = d.readKarmada()
+	case len(loss.Clusters) == 0 && loss.Nodes != nil:
+		d.names = []string{f.Members()[0].Name}
+	default:
+		err = fleet.ErrNoFleet
+	}
+	if err != nil {
+		return nil, err
+	}
+	members := f.Members()
+	for i, status := range fleet.Statuses(ctx, members) {
+		if status.State != fleet.Ready {
+			d.unread[members[i].Name] = cmp.Or(status.Failure, fmt.Errorf("its state is %s", status.State))
+		}
+	}
+	return d, d.plan(loss)
+}
+
+func (d *Drill) readKarmada() error {
+	clusters, bindings, err := d.fleet.Karmada().Scheduling()
+	d.clusters = clusters
+	for _, c := range clusters {
+		d.names = append(d.names, c.Name)
+		if d.fleet.Member(c.Name) == nil {
+			d.unread[c.Name] = fleet.ErrNotServed
+		}
+	}
+	for _, b := range bindings {
+		for _, share := range b.Shares {
+			d.bindings[share.Cluster] = append(d.bindings[share.Cluster], b)
+		}
+	}
+	return err
+}
+
+func (d *Drill) plan(loss Loss) error {
+	for _, name := range loss.Clusters {
+		if !slices.Contains(d.names, name) {
+			return fmt.Errorf("%w %q: it has %s", fleet.ErrUnknownCluster, name, strings.Join(d.names, ", "))
+		}
+	}
+	if len(loss.Clusters) > 0 || loss.Nodes != nil {
+		loss.Clusters = slices.Compact(slices.Sorted(slices.Values(loss.Clusters)))
+		d.Losses = []Loss{loss}
+		return nil
+	}
+	for _, name := range d.names {
+		d.Losses = append(d.Losses, Loss{Clusters: []string{name}})
+	}
+	return nil
+}
+
+// Unread is a member that cannot be read.
+type Unread struct {
+	Cluster string
+	Cause   error
+}
+
+// Unread lists those so far, by name.
+func (d *Drill) Unread() (all []Unread) {
+	for _, name := range slices.Sorted(maps.Keys(d.unread)) {
+		all = append(all, Unread{name, d.unread[name]})
+	}
+	return all
+}
+
+// Run drills one of the Losses.
+func (d *Drill) Run(ctx context.Context, loss Loss) (*Report, error) {
+	return d.run(ctx, loss, (*scenario).takeAway)
+}
+
+// run starts over whenever a member stops answering, since half of what was learnt of it may be missing.
+func (d *Drill) run(ctx context.Context, loss Loss, begin func(*scenario, context.Context) error) (report *Report, err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = contain.Logged(p)
+		}
+	}()
+	for {
+		unread := len(d.unread)
+		s := &scenario{Drill: d, loss: loss, change: estimator.Change{Nodes: loss.Nodes, Lost: true}, sites: map[string]*site{}}
+		err := begin(s, ctx)
+		if err == nil {
+			report = s.report(ctx)
+		}
+		if ctx.Err() != nil || len(d.unread) == unread {
+			return report, cmp.Or(ctx.Err(), err)
+		}
+	}
+}
+
+// proceed reports false once the caller has gone.
+func (d *Drill) proceed(ctx context.Context) bool {
+	if d.Pause != nil {
+		d.Pause(ctx)
+	}
+	return ctx.Err() == nil
+}

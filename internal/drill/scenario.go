@@ -1,0 +1,237 @@
+package drill
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/headroom-k8s/headroom/estimator"
+	"github.com/headroom-k8s/headroom/internal/caveat"
+	"github.com/headroom-k8s/headroom/internal/fleet"
+	"github.com/headroom-k8s/headroom/internal/karmada"
+	"github.com/headroom-k8s/headroom/snapshot"
+	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+)
+
+// scenario is one loss, and what all attempts at it share.
+type scenario struct {
+	*Drill
+	loss Loss
+	// change is made to every member.
+	change estimator.Change
+	// sites has the members that have been needed so far.
+	sites map[string]*site
+	// demands are in the order of the first attempt.
+	demands []*demand
+	// listsAll has the report list workloads that do not fall short as well.
+	listsAll bool
+}
+
+// site is a private copy of one member.
+type site struct {
+	*estimator.WhatIf
+	member *fleet.Member
+	// replicas has nil for a workload that the member cannot count.
+	replicas map[*demand]*estimator.Replica
+}
+
+// demand is some replicas of one workload that need room. Either it has a move, or they stay in one site.
+type demand struct {
+	workload snapshot.Ref
+	replicas int32
+	*move
+
+	site    *site
+	replica *estimator.Replica
+	// after, if not nil, must run whole before these are created.
+	after *demand
+
+	priority int32
+	// cost is what Karmada takes a replica to request or, without a move, that of its largest pod.
+	cost snapshot.Amounts
+	// caveats bear on the total shortfall, and ownCaveats only on whose it is.
+	caveats, ownCaveats caveat.List
+}
+
+// move is a binding that has lost a cluster.
+type move struct {
+	binding *controlplane.Binding
+	evicted *karmada.Binding
+	// candidates are the clusters that it could go to.
+	candidates []*karmada.Cluster
+	podsEach   int32
+}
+
+// takeAway finds the demands that the loss makes.
+func (s *scenario) takeAway(ctx context.Context) error {
+	if s.loss.Nodes != nil {
+		if err := s.displace(ctx); err != nil {
+			return err
+		}
+	}
+	moved := sets.Set[*controlplane.Binding]{}
+	for _, lost := range s.loss.Clusters {
+		for _, b := range s.bindings[lost] {
+			if !moved.Has(b) && s.proceed(ctx) {
+				moved.Insert(b)
+				s.evict(ctx, b)
+			}
+		}
+	}
+	s.sortDemands()
+	return nil
+}
+
+func (s *scenario) survives(cluster string) bool { return !slices.Contains(s.loss.Clusters, cluster) }
+
+// displace adds the pods of the lost nodes.
+func (s *scenario) displace(ctx context.Context) error {
+	matched := len(s.unread) > 0
+	for _, name := range s.names {
+		at := s.site(ctx, name)
+		if at == nil {
+			continue
+		}
+		matched = matched || at.LostNodes() > 0
+		byPods := map[*estimator.Displaced]*demand{}
+		for i := 0; i < len(at.Displaced) && s.survives(name) && s.proceed(ctx); i++ {
+			pods := at.Displaced[i]
+			replica, _ := ask(ctx, s, at.member, func() (*estimator.Replica, error) { return at.Replacement(ctx, pods) })
+			if replica == nil {
+				break
+			}
+			byPods[pods] = s.addInPlace(pods.Workload, at, replica, pods.Replicas)
+			byPods[pods].after = byPods[pods.After]
+		}
+	}
+	if !matched {
+		return fmt.Errorf("%w %s", ErrNoSuchNodes, s.loss.Nodes)
+	}
+	return nil
+}
+
+func (s *scenario) addInPlace(workload snapshot.Ref, at *site, replica *estimator.Replica, replicas int32) *demand {
+	d := &demand{workload: workload, replicas: replicas, site: at, replica: replica, caveats: replica.Caveats}
+	for _, pod := range replica.Pods {
+		if compareCosts(pod.Cost, d.cost) >= 0 {
+			d.cost = pod.Cost
+			d.priority = pod.Priority
+		}
+	}
+	s.demands = append(s.demands, d)
+	return d
+}
+
+// evict adds a binding that a lost cluster has.
+func (s *scenario) evict(ctx context.Context, b *controlplane.Binding) {
+	m := &move{binding: b, evicted: b.Evicted(s.loss.Clusters), podsEach: s.fleet.Karmada().PodsOfReplica(b)}
+	if m.podsEach == 0 && (b.Estimated || s.fleet.Karmada().Workload(b.Workload) != nil) {
+		return
+	}
+	m.candidates = m.evicted.Candidates(s.clusters)
+	d := &demand{workload: b.Workload, replicas: saturated(b.Shares.Total() - m.evicted.Shares.Total()), move: m, cost: b.Request()}
+	if rule := b.Unmodelled(); rule != "" {
+		d.caveats.Add(caveat.Unmodelled, rule, b.Workload.String())
+	}
+	if m.podsEach == 0 {
+		d.caveats.Add(caveat.Unmodelled, "pods that neither Karmada nor the control plane describes", b.Workload.String())
+	}
+	// Only a member can tell the priority of a pod.
+	for _, c := range m.candidates {
+		if r := s.replicaIn(ctx, d, c.Name); r != nil && len(r.Pods) > 0 {
+			d.priority = r.Pods[0].Priority
+			break
+		}
+	}
+	s.demands = append(s.demands, d)
+}
+
+// sortDemands goes by priority and then puts the largest first. Pods that stay in their member do not wait for Karmada.
+func (s *scenario) sortDemands() {
+	queued := func(d *demand) int64 {
+		if d.move == nil {
+			return math.MaxInt64
+		}
+		return int64(d.binding.Priority)
+	}
+	slices.SortStableFunc(s.demands, func(a, b *demand) int {
+		return cmp.Or(
+			cmp.Compare(queued(b), queued(a)),
+			cmp.Compare(b.priority, a.priority),
+			compareCosts(b.cost, a.cost),
+			cmp.Compare(b.replicas, a.replicas),
+		)
+	})
+}
+
+func compareCosts(a, b snapshot.Amounts) int {
+	return cmp.Or(
+		cmp.Compare(a.Of(corev1.ResourceCPU), b.Of(corev1.ResourceCPU)),
+		cmp.Compare(a.Of(corev1.ResourceMemory), b.Of(corev1.ResourceMemory)),
+	)
+}
+
+// site is nil for a member that cannot be read.
+func (s *scenario) site(ctx context.Context, name string) *site {
+	if s.unread[name] != nil {
+		return nil
+	}
+	if s.sites[name] != nil {
+		return s.sites[name]
+	}
+	m := s.fleet.Member(name)
+	if m == nil {
+		s.unread[name] = fleet.ErrNotServed
+		return nil
+	}
+	whatIf, err := fleet.Ask(ctx, m, func(e *estimator.Estimator) (*estimator.WhatIf, error) {
+		if _, stale := e.Snapshot().Age(); stale {
+			return nil, estimator.ErrStale
+		}
+		return e.WhatIf(ctx, s.change)
+	})
+	if err != nil {
+		s.unread[name] = err
+		return nil
+	}
+	s.sites[name] = &site{WhatIf: whatIf, member: m, replicas: map[*demand]*estimator.Replica{}}
+	return s.sites[name]
+}
+
+// replicaIn is a move's pod as one member would get it, or nil if that member cannot say.
+func (s *scenario) replicaIn(ctx context.Context, d *demand, cluster string) *estimator.Replica {
+	at := s.site(ctx, cluster)
+	if at == nil {
+		return nil
+	}
+	replica, known := at.replicas[d]
+	if known {
+		return replica
+	}
+	replica, err := ask(ctx, s, at.member, func() (*estimator.Replica, error) { return at.Assigned(ctx, d.binding) })
+	if err == nil {
+		d.caveats.Merge(replica.Caveats)
+	} else if s.unread[cluster] == nil {
+		d.caveats.Add(caveat.Unmodelled, "a pod past Headroom's limits", d.workload.String())
+	}
+	at.replicas[d] = replica
+	return replica
+}
+
+// ask takes a look at a member. If that fails through no fault of the question's, the member counts as unread.
+func ask[T any](ctx context.Context, s *scenario, m *fleet.Member, look func() (T, error)) (T, error) {
+	value, err := fleet.Ask(ctx, m, func(*estimator.Estimator) (T, error) { return look() })
+	if err != nil && !errors.Is(err, estimator.ErrTooLarge) && !errors.Is(err, estimator.ErrUnsupportedKind) &&
+		!errors.Is(err, estimator.ErrNotFound) {
+		s.unread[m.Name] = err
+	}
+	return value, err
+}
+
+func saturated(n int64) int32 { return int32(min(n, math.MaxInt32)) }

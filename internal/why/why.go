@@ -1,0 +1,104 @@
+// Package why shows a binding as Karmada's scheduler sees it, cluster by cluster.
+package why
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/headroom-k8s/headroom/estimator"
+	"github.com/headroom-k8s/headroom/internal/fleet"
+	"github.com/headroom-k8s/headroom/internal/karmada"
+	"github.com/headroom-k8s/headroom/snapshot"
+	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+)
+
+// Decider is whose estimate Karmada goes by. The names are part of the API.
+type Decider string
+
+// Karmada takes the lower of the two.
+const (
+	Neither  Decider = ""
+	Headroom Decider = "headroom"
+	Karmada  Decider = "karmada"
+)
+
+// Verdict is one cluster's.
+type Verdict struct {
+	Cluster  string
+	Assigned int32
+	// Exclusion is the zero value for a candidate. Only that has the rest.
+	Exclusion karmada.Exclusion
+	// BySummary and ByModels are Karmada's own estimates. Either may be nil.
+	BySummary, ByModels *int32
+	// Ours is nil if Karmada gets no opinion. Failure is why there is no count.
+	Ours      *estimator.Answer
+	Failure   error
+	DecidedBy Decider
+}
+
+// Explain goes by the clusters as they are now.
+func Explain(ctx context.Context, f *fleet.Fleet, workload snapshot.Ref) (*controlplane.Binding, []Verdict, error) {
+	if f.Karmada() == nil {
+		return nil, nil, fleet.ErrNoFleet
+	}
+	clusters, b, err := f.Karmada().BindingOf(workload)
+	if err != nil {
+		return nil, nil, err
+	}
+	if b == nil {
+		return nil, nil, fmt.Errorf("a binding with pods for %s %q in namespace %q: %w",
+			workload.FullKind(), workload.Name, workload.Namespace, estimator.ErrNotFound)
+	}
+	verdicts := make([]Verdict, len(clusters))
+	for i, c := range clusters {
+		v := &verdicts[i]
+		*v = Verdict{Cluster: c.Name, Assigned: b.Shares.Of(c.Name), Exclusion: b.Exclusion(c)}
+		if v.Exclusion == (karmada.Exclusion{}) && b.Estimated {
+			v.estimate(ctx, f.Member(c.Name), c, b)
+		}
+	}
+	return b, verdicts, ctx.Err()
+}
+
+// estimate takes nil for a member that is not served here.
+func (v *Verdict) estimate(ctx context.Context, m *fleet.Member, c *karmada.Cluster, b *controlplane.Binding) {
+	coarse := c.BySummary(b.Request(), nil)
+	if coarse != karmada.Unlimited {
+		v.BySummary = &coarse
+	}
+	if c.HasModels() {
+		v.ByModels = new(c.ByModels(b.Request(), nil))
+	}
+	v.Ours, v.Failure = ours(ctx, m, b)
+	switch {
+	case !b.GoesByRoom():
+	case v.Ours != nil && v.Ours.Replicas <= coarse:
+		v.DecidedBy = Headroom
+	default:
+		v.DecidedBy = Karmada
+	}
+}
+
+func ours(ctx context.Context, m *fleet.Member, b *controlplane.Binding) (*estimator.Answer, error) {
+	if m == nil {
+		return nil, fleet.ErrNotServed
+	}
+	q := estimator.Question{Subject: estimator.Subject{Workload: b.Workload}, UseReservations: true}
+	if b.Whole {
+		q.Components = b.Components
+	} else {
+		q.Requirements = cmp.Or(b.Components[0].Requirements, &controlplane.Requirements{})
+	}
+	answer, err := fleet.Ask(ctx, m, func(e *estimator.Estimator) (estimator.Answer, error) { return e.Estimate(ctx, q) })
+	if err == nil && answer.Stale {
+		err = estimator.ErrStale
+	}
+	switch {
+	case err == nil:
+		return &answer, nil
+	case m.Lost():
+		return &estimator.Answer{Limit: fleet.LostLimit}, err
+	}
+	return nil, err
+}

@@ -1,0 +1,103 @@
+package server
+
+import (
+	"context"
+	"fmt"
+
+	"google.golang.org/grpc"
+
+	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
+	"github.com/headroom-k8s/headroom/estimator"
+	"github.com/headroom-k8s/headroom/internal/drill"
+	"github.com/headroom-k8s/headroom/internal/kinds"
+)
+
+// drillService is the part of our API that places many workloads.
+type drillService struct {
+	headroompb.UnimplementedDrillServiceServer
+	headroom *headroomService
+	giveWay  func(context.Context)
+	// turn is had by the one scenario that is at work, so that drills take one core at most.
+	turn chan struct{}
+}
+
+func (s *drillService) Drill(request *headroompb.DrillRequest, stream grpc.ServerStreamingServer[headroompb.DrillResponse]) (err error) {
+	ctx := stream.Context()
+	loss := drill.Loss{Clusters: request.GetLose()}
+	if request.GetLoseNodes() != "" {
+		loss.Nodes, err = decodeSelector("lose_nodes", request.GetLoseNodes())
+		if err != nil {
+			return statusOf(err)
+		}
+	}
+	d, err := drill.New(ctx, s.headroom.members.Fleet, loss, drill.Options{Pause: s.giveWay})
+	if err != nil {
+		return statusOf(err)
+	}
+	send := func(scenario *headroompb.Scenario) error {
+		unread := encodeEach(d.Unread(), encodeUnread)
+		return stream.Send(&headroompb.DrillResponse{TotalScenarios: int32(len(d.Losses)), Unread: unread, Scenario: scenario})
+	}
+	err = send(nil)
+	for i := 0; i < len(d.Losses) && err == nil; i++ {
+		report, failure := s.inTurn(ctx, func() (*drill.Report, error) { return d.Run(ctx, d.Losses[i]) })
+		if failure != nil {
+			return statusOf(failure)
+		}
+		err = send(encodeReport(report))
+	}
+	return err
+}
+
+func (s *drillService) inTurn(ctx context.Context, run func() (*drill.Report, error)) (*drill.Report, error) {
+	if !takeTurn(ctx, s.turn) {
+		return nil, ctx.Err()
+	}
+	defer func() { <-s.turn }()
+	return run()
+}
+
+func (s *drillService) PlaceTogether(ctx context.Context, request *headroompb.PlaceTogetherRequest) (*headroompb.PlaceTogetherResponse, error) {
+	members := s.headroom.members
+	m, err := members.named(request.GetCluster())
+	if err != nil {
+		return nil, statusOf(err)
+	}
+	e, err := m.Estimator()
+	if err != nil {
+		return nil, statusOf(err)
+	}
+	report, err := s.inTurn(ctx, func() (*drill.Report, error) {
+		all, change, err := decodeTogether(request, e.Snapshot().Kinds())
+		if err != nil {
+			return nil, err
+		}
+		return drill.Together(ctx, members.Fleet, m.Member, all, change, drill.Options{Pause: s.giveWay})
+	})
+	if err != nil {
+		return nil, statusOf(err)
+	}
+	return &headroompb.PlaceTogetherResponse{Result: encodeReport(report)}, nil
+}
+
+func decodeTogether(request *headroompb.PlaceTogetherRequest, table *kinds.Table) (all []drill.Submission, change estimator.Change, err error) {
+	values := 0
+	for i, wire := range request.GetWorkloads() {
+		values += countValues(wire.GetWorkload().GetManifest())
+		if values > maxManifestValues {
+			return nil, change, fmt.Errorf("%w: the manifests have more than %d values together", estimator.ErrTooLarge, maxManifestValues)
+		}
+		subject, err := decodeSubject(wire.GetWorkload(), table)
+		if err != nil {
+			return nil, change, within(fmt.Sprintf("workloads[%d].workload", i), err)
+		}
+		all = append(all, drill.Submission{Subject: subject, Replicas: wire.GetReplicas()})
+		if request.GetUseReservations() {
+			change.Consumers = append(change.Consumers, subject.Workload)
+		}
+	}
+	if request.GetExcludeNodes() != "" {
+		change.Nodes, err = decodeSelector("exclude_nodes", request.GetExcludeNodes())
+	}
+	return all, change, err
+}

@@ -1,0 +1,70 @@
+package server
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
+	"github.com/headroom-k8s/headroom/internal/drill"
+)
+
+func encodeReport(r *drill.Report) *headroompb.Scenario {
+	scenario := &headroompb.Scenario{
+		Lost: slices.Clone(r.Clusters), Verdict: string(r.Verdict),
+		Shortfall: r.Shortfall, Unknown: r.Unknown, Displaced: r.Displaced, Dropped: r.Dropped,
+		Workloads:        encodeEach(r.Workloads, encodeShortfall),
+		TolerantBindings: encodeEach(r.Tolerant, encodeTolerant),
+		Clusters:         encodeEach(r.Usage, encodeUsage),
+		Caveats:          encodeEach(r.Caveats, encodeCaveat),
+	}
+	if r.Nodes != nil {
+		scenario.Lost = append(scenario.Lost, r.Nodes.String())
+	}
+	if r.Remedy != nil {
+		scenario.Remedy = &headroompb.Remedy{Nodes: encodeEach(r.Remedy.Growth, encodeGrowth), Shortfall: r.Remedy.Left}
+	}
+	return scenario
+}
+
+func encodeUnread(u drill.Unread) *headroompb.UnreadCluster {
+	return &headroompb.UnreadCluster{Name: u.Cluster, Cause: encodeError(u.Cause)}
+}
+
+func encodeShortfall(w drill.Workload) *headroompb.WorkloadShortfall {
+	message := &headroompb.WorkloadShortfall{
+		Workload: encodeRef(w.Ref), Strategy: string(w.Strategy), Replicas: w.Displaced, Shortfall: w.Shortfall, Unknown: w.Unknown,
+		Refusal: w.Refusal, Cluster: w.Cluster, Caveats: encodeEach(w.Caveats, encodeCaveat),
+	}
+	if w.Limit.Rule != "" {
+		message.Limit = encodeLimit(w.Limit)
+	}
+	return message
+}
+
+func encodeTolerant(t drill.Tolerant) *headroompb.TolerantBinding {
+	return &headroompb.TolerantBinding{Workload: encodeRef(t.Ref), Tolerations: encodeEach(t.Tolerations, encodeToleration)}
+}
+
+func encodeToleration(t corev1.Toleration) *headroompb.Toleration {
+	return &headroompb.Toleration{
+		Key: t.Key, Operator: string(t.Operator), Value: t.Value, Effect: string(t.Effect), TolerationSeconds: t.TolerationSeconds,
+	}
+}
+
+func encodeUsage(u drill.Usage) *headroompb.ClusterUsage {
+	return &headroompb.ClusterUsage{Name: u.Cluster, Lost: u.Lost, Partitions: encodeEach(u.Partitions, encodePartitionUsage)}
+}
+
+func encodePartitionUsage(p drill.PartitionUsage) *headroompb.PartitionUsage {
+	return &headroompb.PartitionUsage{
+		Taints: encodeEach(p.Taints, encodeTaint), Others: p.Others, Before: encodeModel(p.Before), After: encodeModel(p.After),
+	}
+}
+
+func encodeGrowth(g drill.Growth) *headroompb.MoreNodes {
+	return &headroompb.MoreNodes{
+		Cluster: g.Cluster, Count: g.Nodes, Like: g.Node, Labels: g.Labels, Taints: encodeEach(g.Taints, encodeTaint),
+		Allocatable: encodeAmounts(g.Allocatable),
+	}
+}

@@ -1,0 +1,103 @@
+package server
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/klog/v2"
+
+	"github.com/headroom-k8s/headroom/internal/drill"
+	"github.com/headroom-k8s/headroom/internal/fleet"
+)
+
+// drillRetry is the longest wait after a drill that failed, or that could not read every member.
+const drillRetry = time.Minute
+
+var (
+	shortfallDesc = describe("drill_shortfall_replicas", "Replicas that would not run if the member were lost.", "member")
+	unknownDesc   = describe("drill_unknown_replicas", "Replicas that would then depend on a cluster which cannot be read.", "member")
+	drilledDesc   = describe("drill_last_success_timestamp_seconds", "When the standing drill last ended or, until then, began.")
+)
+
+// standingDrill drills the loss of each member again and again, and is the collector of its results.
+type standingDrill struct {
+	service *drillService
+	fleet   *fleet.Fleet
+
+	mu      sync.Mutex
+	results map[string]drillResult
+	ended   time.Time
+}
+
+type drillResult struct{ shortfall, unknown int32 }
+
+func newStandingDrill(service *drillService, m *metrics) *standingDrill {
+	s := &standingDrill{service: service, fleet: service.headroom.members.Fleet, ended: time.Now()}
+	m.registry.MustRegister(s)
+	return s
+}
+
+// run returns when ctx ends.
+func (s *standingDrill) run(ctx context.Context, interval time.Duration) {
+	for wasRead := true; ctx.Err() == nil; {
+		pause := interval
+		allRead, err := s.drillAll(ctx)
+		if err != nil && ctx.Err() == nil {
+			klog.InfoS("The standing drill failed", "cause", printable(err.Error()))
+		}
+		if err != nil || wasRead && !allRead {
+			pause = min(pause, drillRetry)
+		}
+		wasRead = allRead
+		select {
+		case <-ctx.Done():
+		case <-time.After(pause):
+		}
+	}
+}
+
+func (s *standingDrill) drillAll(ctx context.Context) (allRead bool, err error) {
+	d, err := drill.New(ctx, s.fleet, drill.Loss{}, drill.Options{Brief: true, Pause: s.service.giveWay})
+	if err != nil {
+		return false, err
+	}
+	results := map[string]drillResult{}
+	for _, loss := range d.Losses {
+		name := loss.Clusters[0]
+		if s.fleet.Member(name) == nil {
+			continue // it is another server's
+		}
+		report, err := s.service.inTurn(ctx, func() (*drill.Report, error) { return d.Run(ctx, loss) })
+		if err != nil {
+			return false, err
+		}
+		results[name] = drillResult{report.Shortfall, report.Unknown}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.results = results
+	s.ended = time.Now()
+	return len(d.Unread()) == 0, nil
+}
+
+func (*standingDrill) Describe(descs chan<- *prometheus.Desc) {
+	descs <- shortfallDesc
+	descs <- unknownDesc
+	descs <- drilledDesc
+}
+
+func (s *standingDrill) Collect(samples chan<- prometheus.Metric) {
+	var all scrape
+	defer all.send(samples)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	all.gauge(drilledDesc, float64(s.ended.Unix()))
+	for name, result := range s.results {
+		if s.fleet.Member(name) != nil {
+			all.gauge(shortfallDesc, float64(result.shortfall), name)
+			all.gauge(unknownDesc, float64(result.unknown), name)
+		}
+	}
+}
