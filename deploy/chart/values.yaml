@@ -31,6 +31,8 @@ fleet:
   shards: {}
   # Replaces workBudget, since all clusters are asked at once and share the cores.
   workBudget: 1s
+  # How often to drill the loss of each cluster. 0s turns that off.
+  drillInterval: 10m
 
 image:
   # Where you pushed the image that deploy/Dockerfile builds.

@@ -59,11 +59,8 @@ func LoadFleet(objects []runtime.Object, table *kinds.Table) (*Fleet, error) {
 	for _, t := range f.customWorkloads {
 		t.fix(false)
 	}
-	switch {
-	case len(f.clusters.items) == 0:
+	if len(f.clusters.items) == 0 {
 		return nil, errors.New("found no Cluster: dump Clusters, bindings and workloads from the Karmada API server, not from a member")
-	case len(f.bindings.items)+len(f.clusterBindings.items) == 0:
-		return nil, errors.New("found no ResourceBinding, so nothing is known to run anywhere: add those of all namespaces to the dump")
 	}
 	f.settled.Store(true)
 	return f, nil

@@ -45,13 +45,14 @@ func BenchmarkFleetAtKarmadasScale(b *testing.B) {
 
 // members are Clusters that all lead to one API server.
 type members struct {
+	etcd            *harness.Etcd
 	member, karmada *harness.Plane
 	joined          int
 }
 
 func newMembers(b *testing.B, nodes, pods int) *members {
 	etcd := harness.StartEtcd(b)
-	m := &members{member: etcd.StartPlane(b, harness.PlaneOptions{}), karmada: etcd.StartPlane(b, harness.PlaneOptions{})}
+	m := &members{etcd: etcd, member: etcd.StartPlane(b, harness.PlaneOptions{}), karmada: etcd.StartPlane(b, harness.PlaneOptions{})}
 	m.member.InstallReservations(b)
 	m.member.StopAPIServer()
 	etcd.Store(b, m.member).PutAll(b, cluster{nodes, fivePools}.withApps(pods/replicas))
@@ -62,18 +63,24 @@ func newMembers(b *testing.B, nodes, pods int) *members {
 	return m
 }
 
-// serve brings the Clusters up to a number, and measures a new server until it has been idle for a time.
-func (m *members) serve(b *testing.B, count int, idle time.Duration) (f fleetFigures) {
+// start brings the Clusters up to a number, and returns a new server once it has read them all.
+func (m *members) start(b *testing.B, count int, flags ...string) (server *harness.Server, reading time.Duration) {
 	for ; m.joined < count; m.joined++ {
 		m.karmada.Apply(b, harness.NewCluster(b, fmt.Sprint("member", m.joined), m.member.Config.Host, "member"))
 	}
 	began := time.Now()
-	server := harness.Launch(b, harness.ServerOptions{Fleet: true, Flags: []string{"--karmada-kubeconfig=" + m.karmada.Kubeconfig}})
-	defer server.Kill()
+	server = harness.Launch(b, harness.ServerOptions{Fleet: true, Flags: append(flags, "--karmada-kubeconfig="+m.karmada.Kubeconfig)})
 	for i := range count {
 		server.For(fmt.Sprint("member", i)).AwaitAnswers(b)
 	}
-	f.ready = time.Since(began)
+	return server, time.Since(began)
+}
+
+// serve measures a new server until it has been idle for a time.
+func (m *members) serve(b *testing.B, count int, idle time.Duration) (f fleetFigures) {
+	server, reading := m.start(b, count)
+	defer server.Kill()
+	f.ready = reading
 	s := subject{Process: server.Process, b: b}
 	if idle > 0 {
 		time.Sleep(idle / 2)

@@ -121,7 +121,8 @@ spec: {
 func (k karmada) startControllers(t testing.TB, members ...member) *harness.Process {
 	flags := slices.Concat(noListeners, []string{"--leader-elect=false", "--kube-api-qps=500", "--kube-api-burst=500"})
 	k.run(t, "controller-manager", slices.Concat(flags, []string{
-		"--cluster-status-update-frequency=1s", "--cluster-failure-threshold=5s", "--feature-gates=" + componentsGate,
+		"--cluster-status-update-frequency=1s", "--cluster-failure-threshold=5s", "--feature-gates=Failover=true," + componentsGate,
+		"--enable-no-execute-taint-eviction", "--resource-eviction-rate=10",
 	})...)
 	// The scheduler takes the lower of our answer and its own, which resource models would round down.
 	scheduler := k.run(t, "scheduler", slices.Concat(flags, []string{

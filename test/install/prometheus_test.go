@@ -100,12 +100,15 @@ func TestRulesAndDashboardWorkInPrometheus(t *testing.T) {
 			p := startPrometheus(t, map[string]string{target: s.MetricsAddress, "dead": harness.FreeAddress(t)})
 
 			variables := strings.NewReplacer("$member", target+"|"+harness.Cluster, "$resource", "cpu", "$__rate_interval", "1m")
+			applies := func(query string) bool { return options.Fleet || !strings.Contains(query, "headroom_drill_") }
 			for _, query := range dashboardQueries(t) {
-				p.awaitData(t, variables.Replace(labelValues.ReplaceAllString(query, "$1")))
+				if applies(query) {
+					p.awaitData(t, variables.Replace(labelValues.ReplaceAllString(query, "$1")))
+				}
 			}
 			p.awaitData(t, `ALERTS{alertname="HeadroomDown", member="dead"}`)
 			for _, a := range readAlerts(t) {
-				if a.Alert != "HeadroomDown" {
+				if a.Alert != "HeadroomDown" && applies(a.Expr) {
 					p.awaitData(t, threshold.ReplaceAllString(a.Expr, ""))
 				}
 			}

@@ -39,6 +39,20 @@ groups:
         annotations:
           summary: Karmada sent {{ $labels.member }} more replicas than it was told would fit.
           description: It discards all estimates while any cluster's estimator is missing. Run `headroom doctor`.
+      - alert: HeadroomDrillFallsShort
+        expr: max by (member) (headroom_drill_shortfall_replicas{job="headroom"}) > 0
+        for: 25m
+        labels: {severity: warning}
+        annotations:
+          summary: If {{ $labels.member }} were lost, {{ $value }} replicas would not run.
+          description: Run `headroom drill --lose {{ $labels.member }}` to see which, and what nodes would close the gap.
+      - alert: HeadroomDrillUndecided
+        expr: max by (member) (headroom_drill_unknown_replicas{job="headroom"}) > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: Whether the fleet survives the loss of {{ $labels.member }} depends on a cluster that cannot be read.
+          description: Run `headroom clusters`. A shard reads only its own, so drill with --karmada-kubeconfig there.
       - alert: HeadroomControlPlaneUnreadable
         expr: headroom_api_available{job="headroom", cluster="control-plane", resource="resourcebindings"} == 0
         for: 10m

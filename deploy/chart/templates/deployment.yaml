@@ -87,6 +87,7 @@ spec:
             - --advertise-address={{ $name }}.{{ .Release.Namespace }}.svc
             {{- end }}
             - --member-access={{ .Values.fleet.access }}
+            - --drill-interval={{ .Values.fleet.drillInterval }}
             - {{ print "--service-namespace=" .Values.fleet.serviceNamespace | quote }}
             {{- with $clusters }}
             - {{ print "--cluster-selector=" . | quote }}

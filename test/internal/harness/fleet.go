@@ -12,6 +12,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"io"
+
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 )
 
@@ -124,4 +126,21 @@ func (s *Server) AwaitState(t testing.TB, cluster, want string) {
 		}
 		return nil
 	})
+}
+
+// Drill returns every scenario.
+func (s *Server) Drill(t testing.TB, request *headroompb.DrillRequest) (scenarios []*headroompb.Scenario) {
+	t.Helper()
+	stream, err := s.Drills.Drill(t.Context(), request)
+	Check(t, err)
+	for {
+		step, err := stream.Recv()
+		if errors.Is(err, io.EOF) {
+			return scenarios
+		}
+		Check(t, err)
+		if step.GetScenario() != nil {
+			scenarios = append(scenarios, step.GetScenario())
+		}
+	}
 }

@@ -49,6 +49,7 @@ type Server struct {
 	Karmada karmadapb.EstimatorClient
 	API     headroompb.HeadroomServiceClient
 	Fleet   headroompb.FleetServiceClient
+	Drills  headroompb.DrillServiceClient
 
 	owner   testing.TB // decides how long the process lives, across restarts
 	options ServerOptions
@@ -71,6 +72,7 @@ func Launch(t testing.TB, options ServerOptions) *Server {
 	s.Conn = Dial(t, s.Address, options.TLS)
 	s.Karmada, s.API = karmadapb.NewEstimatorClient(s.Conn), headroompb.NewHeadroomServiceClient(s.Conn)
 	s.Fleet = headroompb.NewFleetServiceClient(s.Conn)
+	s.Drills = headroompb.NewDrillServiceClient(s.Conn)
 	return s
 }
 

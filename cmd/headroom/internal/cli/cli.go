@@ -36,6 +36,8 @@ type Fleet struct {
 	// Access is for a control plane that has a Config, and Members for one that has Files.
 	Access  Access
 	Members map[string]Cluster
+	// MembersSuffice says that no binding is needed, nor any control plane.
+	MembersSuffice bool
 	// Patience is how long to wait for members while none of them sends anything. With 0, there is no limit.
 	Patience time.Duration
 }

@@ -47,7 +47,7 @@ turn. Nothing is changed. The exit status is 3 if anything falls short, and 1
 if that depends on a cluster which cannot be read.
 
 With --from-file, each member's SOURCE is a dump, or a kubeconfig as
-FILE[#CONTEXT].`,
+FILE[#CONTEXT]. For --lose-nodes alone, the members suffice.`,
 		Example: `  headroom drill --demo
   headroom drill --karmada-kubeconfig karmada.config --lose east
   headroom drill --server headroom.example:10352 --cacert ca.crt \
@@ -74,6 +74,7 @@ func (o *drillOptions) run(cmd *cobra.Command, _ []string) error {
 	if cmd.Flags().Changed("lose-nodes") && strings.TrimSpace(o.loseNodes) == "" {
 		return errors.New("--lose-nodes is empty")
 	}
+	o.fleet.membersSuffice = o.loseNodes != "" && len(o.lose) == 0
 	c, err := o.fleet.connect(cmd)
 	if err != nil {
 		return err

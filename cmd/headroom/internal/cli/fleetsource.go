@@ -47,6 +47,8 @@ type fleetSource struct {
 	files, clusters    []string
 	demo               bool
 	engine             Engine
+	// membersSuffice is for a question that no binding bears on.
+	membersSuffice bool
 	transport
 }
 
@@ -92,9 +94,9 @@ func (s *fleetSource) check(cmd *cobra.Command) error {
 		return fmt.Errorf("%s each name a fleet: give only one", strings.Join(named, " and "))
 	case len(s.clusters) > 0 && len(named) > 0 && len(s.files) == 0:
 		return fmt.Errorf("%s finds the clusters itself: leave out --cluster", named[0])
-	case len(s.clusters) > 0 && len(s.files) == 0:
+	case len(s.clusters) > 0 && len(s.files) == 0 && !s.membersSuffice:
 		return errors.New("the members' dumps do not say where workloads may go: add a dump of Karmada's control plane, with --from-file")
-	case len(named) == 0:
+	case len(named)+len(s.clusters) == 0:
 		return errors.New("no fleet to read: give --server, --karmada-kubeconfig or --from-file, or try --demo")
 	case forServer != "" && s.server == "":
 		return fmt.Errorf("%s is for a server: add --server HOST:PORT", forServer)
@@ -115,7 +117,7 @@ func (s *fleetSource) connect(cmd *cobra.Command) (*client, error) {
 		return s.dial(s.server)
 	}
 	plane := Cluster{Files: s.files, Demo: s.demo, Engine: s.engine}
-	plane.Fleet = &Fleet{Access: s.access, Members: map[string]Cluster{}, Patience: s.timeout}
+	plane.Fleet = &Fleet{Access: s.access, Members: map[string]Cluster{}, MembersSuffice: s.membersSuffice, Patience: s.timeout}
 	members, err := parseMembers(s.clusters, s.engine)
 	for _, m := range members {
 		if m.address != "" {

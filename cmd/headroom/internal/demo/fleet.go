@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/headroom-k8s/headroom/snapshot"
+	"github.com/headroom-k8s/headroom/snapshot/controlplane"
 	"github.com/headroom-k8s/headroom/snapshot/manifest"
 )
 
@@ -43,8 +44,8 @@ var apps = []app{
 	{"gateway", 1, false, "", [3]int{2, 2, 2}},
 }
 
-// Fleet returns the control plane's objects, and the members.
-func Fleet() (plane []runtime.Object, members map[string]*snapshot.Snapshot, err error) {
+// Fleet returns the control plane, and the members.
+func Fleet() (plane *controlplane.Fleet, members map[string]*snapshot.Snapshot, err error) {
 	var documents []string
 	members = map[string]*snapshot.Snapshot{}
 	for i, c := range clusters {
@@ -55,10 +56,15 @@ func Fleet() (plane []runtime.Object, members map[string]*snapshot.Snapshot, err
 	for _, a := range apps {
 		documents = append(documents, a.deployment(), a.binding())
 	}
+	var objects []runtime.Object
 	err = cmp.Or(err, manifest.Read("demo", joined(documents), func(object runtime.Object) error {
-		plane = append(plane, object)
+		objects = append(objects, object)
 		return nil
 	}))
+	if err != nil {
+		return nil, nil, err
+	}
+	plane, err = controlplane.LoadFleet(objects, nil)
 	return plane, members, err
 }
 

@@ -19,7 +19,7 @@ var offWeightsCheck = check{
 	cause: "Static weights divide replicas among the clusters that pass the policy's filters at the " +
 		"moment of scheduling. A tainted cluster's share goes to the others, whatever an estimator " +
 		"says, and does not move back when the taint goes.",
-	remedy: "Ask `headroom plan --without CLUSTER` whether the others have room. Once the cluster " +
+	remedy: "Ask `headroom drill --lose CLUSTER` whether the others have room. Once the cluster " +
 		"is back, name the workloads in a WorkloadRebalancer to restore the split.",
 	find: findOffWeights,
 }
@@ -32,7 +32,7 @@ var exposedWeightsCheck = check{
 		"on the other clusters.",
 	remedy: "To keep the split, tolerate both taints: `headroom doctor --patches` prints the " +
 		"commands. The lost cluster's share then waits for its return. If you want that share to " +
-		"move, check the room with `headroom plan --without CLUSTER` and use --skip exposed-weights.",
+		"move, check the room with `headroom drill --lose CLUSTER` and use --skip exposed-weights.",
 	find: findExposedWeights,
 }
 

@@ -2,6 +2,7 @@ package serve
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -13,6 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/cli"
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/demo"
@@ -41,8 +45,15 @@ func fleetInProcess(ctx context.Context, c cli.Cluster, progress func(nodes, pod
 }
 
 func openFleet(ctx context.Context, c cli.Cluster, progress func(nodes, pods int)) (*fleet.Fleet, error) {
+	if c.Demo {
+		plane, members, err := demo.Fleet()
+		if err != nil {
+			return nil, err
+		}
+		return fixedFleet(plane, members, c.Engine), nil
+	}
 	if c.Config == nil {
-		return fixedFleet(ctx, c, progress)
+		return loadFleet(ctx, c, progress)
 	}
 	if err := checkKarmada(ctx, c); err != nil {
 		return nil, err
@@ -70,28 +81,43 @@ func checkKarmada(ctx context.Context, c cli.Cluster) error {
 	return nil
 }
 
-// fixedFleet has a control plane from a dump, or the demo's.
-func fixedFleet(ctx context.Context, c cli.Cluster, progress func(nodes, pods int)) (*fleet.Fleet, error) {
+// loadControlPlane reads a dump. Without any, the control plane has just the members' Clusters.
+func loadControlPlane(ctx context.Context, c cli.Cluster) (*controlplane.Fleet, error) {
 	var objects []runtime.Object
-	var err error
-	members := map[string]*snapshot.Snapshot{}
-	if c.Demo {
-		objects, members, err = demo.Fleet()
-	} else {
-		err = manifest.EachFile(c.Files, c.Stdin, func(name string, r io.Reader) error {
-			return manifest.Read(name, r, func(object runtime.Object) error {
-				objects = append(objects, object)
-				return ctx.Err()
-			})
+	err := manifest.EachFile(c.Files, c.Stdin, func(name string, r io.Reader) error {
+		return manifest.Read(name, r, func(object runtime.Object) error {
+			objects = append(objects, object)
+			return ctx.Err()
 		})
-	}
+	})
 	if err != nil {
 		return nil, err
+	}
+	for name := range c.Fleet.Members {
+		if len(c.Files) == 0 {
+			cluster := &unstructured.Unstructured{}
+			cluster.SetGroupVersionKind(schema.FromAPIVersionAndKind("cluster.karmada.io/v1alpha1", "Cluster"))
+			cluster.SetName(name)
+			objects = append(objects, cluster)
+		}
 	}
 	plane, err := controlplane.LoadFleet(objects, c.Kinds)
 	if err != nil {
 		return nil, fmt.Errorf("--from-file: %w", err)
 	}
+	if _, bindings, _ := plane.Scheduling(); len(bindings) == 0 && !c.Fleet.MembersSuffice {
+		return nil, errors.New("--from-file: found no binding of a workload, so nothing is known to run anywhere: dump resourcebindings with -A")
+	}
+	return plane, nil
+}
+
+// loadFleet has a control plane from a dump.
+func loadFleet(ctx context.Context, c cli.Cluster, progress func(nodes, pods int)) (*fleet.Fleet, error) {
+	plane, err := loadControlPlane(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	members := map[string]*snapshot.Snapshot{}
 	clusters, _ := plane.Clusters()
 	for _, name := range slices.Sorted(maps.Keys(c.Fleet.Members)) {
 		if !slices.ContainsFunc(clusters, func(known *controlplane.Cluster) bool { return known.Name == name }) {
@@ -104,14 +130,18 @@ func fixedFleet(ctx context.Context, c cli.Cluster, progress func(nodes, pods in
 			return nil, fmt.Errorf("cluster %s: %w", name, err)
 		}
 	}
+	return fixedFleet(plane, members, c.Engine), nil
+}
+
+func fixedFleet(plane *controlplane.Fleet, members map[string]*snapshot.Snapshot, engine cli.Engine) *fleet.Fleet {
 	estimators := map[string]*estimator.Estimator{}
 	for name, member := range members {
-		options := personalOptions(c.Engine)
+		options := personalOptions(engine)
 		options.ControlPlane = plane.Join(name)
 		options.Peers = maps.Values(members)
 		estimators[name] = estimator.New(member, options)
 	}
-	return fleet.Fixed(plane, estimators), nil
+	return fleet.Fixed(plane, estimators)
 }
 
 // awaitMembers takes a patience of 0 for no limit.

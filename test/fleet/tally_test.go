@@ -1,0 +1,108 @@
+package fleet
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
+	"github.com/headroom-k8s/headroom/test/internal/harness"
+)
+
+// tally compares drills with what really happens.
+type tally struct {
+	drills, plain, plainShort, doubted, doubtedRight int
+	byCode                                           map[string]int
+}
+
+// knownFalse has the caveats about conditions that the tests rule out: the scheduler has no resource models, and
+// lost nodes are not deleted.
+var knownFalse = sets.New("resource-models", "lost-domain")
+
+// add takes the pods that are missing of each workload. It reports whether the drill had no caveat.
+func (c *tally) add(t *testing.T, s *headroompb.Scenario, missing map[string]int) (plain bool) {
+	t.Helper()
+	codes := sets.Set[string]{}
+	for _, caveat := range s.GetCaveats() {
+		codes.Insert(caveat.GetCode())
+	}
+	codes = codes.Difference(knownFalse)
+	total := sum(missing)
+	right := int(s.GetShortfall()) == total
+	t.Logf("%d displaced, %d predicted, %d missing, caveats %v", s.GetDisplaced(), s.GetShortfall(), total, sets.List(codes))
+	c.drills++
+	if len(codes) > 0 {
+		c.doubted++
+		c.doubtedRight += map[bool]int{true: 1}[right]
+		for code := range codes {
+			c.byCode[code]++
+		}
+		return false
+	}
+	c.plain++
+	c.plainShort += min(total, 1)
+	if !right {
+		t.Errorf("%d pods are missing, %v, but the drill gave %d and no caveat: %v", total, missing, s.GetShortfall(), s.GetWorkloads())
+	}
+	return true
+}
+
+func sum(counts map[string]int) (total int) {
+	for _, n := range counts {
+		total += n
+	}
+	return total
+}
+
+func (c *tally) String() string {
+	return fmt.Sprintf("%d drills: %d without a caveat, of which %d fall short; %d with one %v, of which %d are right",
+		c.drills, c.plain, c.plainShort, c.doubted, c.byCode, c.doubtedRight)
+}
+
+// running counts the pods of each app that run, and reports whether kube-scheduler has dealt with all the others.
+func (m member) running(t *testing.T, namespace string) (byApp map[string]int, settled bool) {
+	list, err := m.Kube.CoreV1().Pods(namespace).List(t.Context(), metav1.ListOptions{})
+	harness.Check(t, err)
+	byApp = map[string]int{}
+	settled = true
+	refused := func(c corev1.PodCondition) bool { return c.Reason == corev1.PodReasonUnschedulable }
+	for _, pod := range list.Items {
+		if pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil {
+			byApp[pod.Labels["app"]]++
+		} else if pod.Spec.NodeName != "" || !slices.ContainsFunc(pod.Status.Conditions, refused) {
+			settled = false
+		}
+	}
+	return byApp, settled
+}
+
+// awaitCalm returns a state once it has been settled, and the same, for a time.
+func awaitCalm(t *testing.T, quiet time.Duration, read func() (state map[string]int, settled bool)) (state map[string]int) {
+	t.Helper()
+	since := time.Now()
+	harness.Eventually(t, func() error {
+		time.Sleep(quiet / 10)
+		now, settled := read()
+		if !settled || !maps.Equal(now, state) {
+			state = now
+			since = time.Now()
+		}
+		if time.Since(since) < quiet {
+			return fmt.Errorf("the pods are not calm: %v", now)
+		}
+		return nil
+	})
+	return state
+}
+
+// clear removes what a seed has left in a member. Its controllers must have nothing left to create.
+func (m member) clear(t *testing.T, namespace string) {
+	harness.Await(t, "the pods of "+m.name, "0 bound, 0 pending", func() string { return m.pods(t, namespace) })
+	harness.Check(t, m.Kube.CoreV1().Nodes().DeleteCollection(t.Context(), metav1.DeleteOptions{}, metav1.ListOptions{}))
+}
