@@ -38,11 +38,11 @@ type count struct {
 // part is one pod of a count.
 type part struct {
 	admission.Pod
-	name          string
-	replicas      int32 // in each set
-	bare          bool
-	preemptsBelow int32
-	around        fit.Surroundings
+	name     string
+	replicas int32 // in each set
+	bare     bool
+	priority admission.Priority
+	around   fit.Surroundings
 }
 
 // admit resolves and admits the question's pods afresh, and says where their templates came from.
@@ -84,7 +84,7 @@ func (c *count) admitPart(view snapshot.View, p askedPod) part {
 	if c.explainer != nil {
 		c.explainer.noteAdmission(remarks.Notes)
 	}
-	return part{Pod: admitted, name: p.name, replicas: p.replicas, bare: p.Fidelity == template.Bare, preemptsBelow: remarks.PreemptsBelow}
+	return part{Pod: admitted, name: p.name, replicas: p.replicas, bare: p.Fidelity == template.Bare, priority: remarks.Priority}
 }
 
 // placesSets reports whether the parts have rules that packing them by their resources would miss.

@@ -174,5 +174,5 @@ func (d *doubts) dependsOnHolds(ctx context.Context, c *count, result *fit.Resul
 func (c *count) mayPreempt(ctx context.Context, limit fit.Limit) bool {
 	view := c.e.snapshot.View()
 	defer view.Close()
-	return slices.ContainsFunc(c.parts, func(p part) bool { return p.Replica != nil && p.MayPreempt(ctx, view, p.preemptsBelow, limit) })
+	return slices.ContainsFunc(c.parts, func(p part) bool { return p.Replica != nil && p.MayPreempt(ctx, view, p.priority.PreemptsBelow, limit) })
 }

@@ -9,7 +9,6 @@ import (
 	"cmp"
 
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/utils/ptr"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
 	"github.com/headroom-k8s/headroom/estimator/internal/member"
@@ -197,13 +196,12 @@ func podsOf(view snapshot.View, workload snapshot.Ref) sets.Set[*snapshot.Group]
 }
 
 func newPod(view snapshot.View, later placement.Later, p part) *Pod {
-	pod := &Pod{Each: p.replicas, part: p}
+	pod := &Pod{Each: p.replicas, Priority: p.priority.Value, part: p}
 	if p.Replica != nil {
 		var doubt placement.Doubt
 		pod.part.around, doubt = later.Surroundings(view, p.Replica)
 		pod.OnGuesses = doubt.Unlike > 0 || doubt.Growth
 		pod.Cost = p.Cost
-		pod.Priority = ptr.Deref(p.Replica.Pod.Spec.Priority, 0)
 	}
 	return pod
 }

@@ -28,7 +28,7 @@ type Displaced struct {
 
 	// Either shape is set, or held.
 	shape   *snapshot.Shape
-	held    admission.Pod
+	held    part
 	inOrder bool
 	ordinal int32
 }
@@ -44,7 +44,8 @@ func displacedFrom(view snapshot.View, lost []bool, holds []placement.Held) (all
 	}
 	for _, h := range holds {
 		if !isForOneNode(h.Workload, h.Pod.Replica.Pod) {
-			all = append(all, &Displaced{Workload: topOf(view, h.Root()), Replicas: h.Placed, held: h.Pod, inOrder: h.InOrder, ordinal: h.Ordinal})
+			pod := part{Pod: h.Pod, replicas: 1, priority: admission.Priority{Value: h.Priority(), PreemptsBelow: h.Priority()}}
+			all = append(all, &Displaced{Workload: topOf(view, h.Root()), Replicas: h.Placed, held: pod, inOrder: h.InOrder, ordinal: h.Ordinal})
 		}
 	}
 	slices.SortStableFunc(all, func(a, b *Displaced) int {
@@ -121,7 +122,7 @@ func (w *WhatIf) Replacement(ctx context.Context, d *Displaced) (*Replica, error
 		return nil, err
 	}
 	defer state.Close()
-	p := part{Pod: d.held, replicas: 1}
+	p := d.held
 	c := count{e: w.e, local: true}
 	if d.shape != nil {
 		p = c.admitPart(state.View, askedPod{Template: template.OfReplacement(d.shape, state.View.Workload(d.shape.Owner.Ref)), replicas: 1})

@@ -46,7 +46,7 @@ func TestDrillsOfALiveFleet(t *testing.T) {
 	s := harness.ServeFleet(t, r.kubeconfig, "--drill-interval=200ms")
 	s.For("west").AwaitAnswer(t, stranger(t), 16)
 	shortfall := func(member string) func() float64 {
-		return func() float64 { return s.Metric(t, "headroom_drill_shortfall_replicas", "member", member) }
+		return func() float64 { return s.Metric(t, "headroom_drill_shortfall_replicas", "member="+member) }
 	}
 
 	t.Log("each workload fits in the west alone, and they do not fit together")
@@ -71,7 +71,7 @@ func TestDrillsOfALiveFleet(t *testing.T) {
 		wantOutput(t, "drill --lose-nodes=kubernetes.io/hostname=n3 "+source, 1, "It is not known", "north cannot be read")
 	}
 	harness.Await(t, "the shortfall without east", 0, shortfall("east"))
-	if unknown := s.Metric(t, "headroom_drill_unknown_replicas", "member", "east"); unknown != 22 {
+	if unknown := s.Metric(t, "headroom_drill_unknown_replicas", "member=east"); unknown != 22 {
 		t.Errorf("%v replicas depend on the north, want 22", unknown)
 	}
 	if r.large.pods(t, "default") != "0 bound, 0 pending" || r.EstimatorOf(t, "east") != s.Address {

@@ -87,10 +87,9 @@ type Pod struct {
 
 // Remarks is what a question learns of its pod's admission, beside the outcome.
 type Remarks struct {
-	Notes   []Note
-	Caveats caveat.List
-	// PreemptsBelow is the priority under which the pod can take other pods' room.
-	PreemptsBelow int32
+	Notes    []Note
+	Caveats  caveat.List
+	Priority Priority
 	// Trial, if not nil, is a dry run that will tell more.
 	Trial *dryrun.Trial
 }
@@ -135,7 +134,7 @@ func (a *Admitter) AdmitAsked(view snapshot.View, t template.Template, local boo
 	if pod.Replica != nil {
 		c.addCaveats(pod.Replica)
 	}
-	return pod, Remarks{Notes: c.notes, Caveats: c.caveats, PreemptsBelow: c.preemptsBelow(), Trial: c.trial}
+	return pod, Remarks{Notes: c.notes, Caveats: c.caveats, Priority: c.podPriority(), Trial: c.trial}
 }
 
 // Vet is for a template that will be stored, and admitted later without its workload. It makes the

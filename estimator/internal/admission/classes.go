@@ -91,11 +91,18 @@ func pluginFor(class *nodev1.RuntimeClass) *runtimeclass.RuntimeClass {
 	return plugin
 }
 
-// preemptsBelow is the pod's priority, or the lowest that there is if the pod preempts none.
-func (c *creation) preemptsBelow() int32 {
+// Priority is a pod's.
+type Priority struct {
+	Value int32
+	// PreemptsBelow is the priority under which the pod can take other pods' room.
+	PreemptsBelow int32
+}
+
+func (c *creation) podPriority() Priority {
 	spec := &c.Pod.Spec
+	value := ptr.Deref(spec.Priority, 0)
 	if spec.PriorityClassName == "" {
-		return ptr.Deref(spec.Priority, 0)
+		return Priority{value, value}
 	}
 	class, missing := c.priorityClasses.Get(spec.PriorityClassName)
 	if missing != nil {
@@ -103,11 +110,11 @@ func (c *creation) preemptsBelow() int32 {
 	}
 	switch {
 	case class == nil && isSystemClass(spec.PriorityClassName):
-		return scheduling.SystemCriticalPriority
+		return Priority{scheduling.SystemCriticalPriority, scheduling.SystemCriticalPriority}
 	case class == nil:
-		return ptr.Deref(spec.Priority, 0)
+		return Priority{value, value}
 	case ptr.Deref(class.PreemptionPolicy, "") == corev1.PreemptNever:
-		return math.MinInt32
+		return Priority{class.Value, math.MinInt32}
 	}
-	return class.Value
+	return Priority{class.Value, class.Value}
 }

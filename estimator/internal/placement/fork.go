@@ -67,7 +67,10 @@ func (l Later) Surroundings(view snapshot.View, r *fit.Replica) (fit.Surrounding
 		l.kept.pools = around.Devices
 		l.kept.pools.Detach()
 	}
-	doubt := l.now.Doubt(r, around)
+	// Neighbours that the pod only prefers to avoid do not bear on its room.
+	counted := around
+	counted.Neighbours = slices.DeleteFunc(slices.Clone(around.Neighbours), func(n fit.Neighbours) bool { return !r.Concerns(n.Shape) })
+	doubt := l.now.Doubt(r, counted)
 	if around.Devices != nil {
 		around.Devices = l.kept.pools
 	}

@@ -1,0 +1,144 @@
+package drill
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+)
+
+var (
+	web = app{name: "web", cpus: 1}
+	api = app{name: "api", cpus: 2}
+)
+
+func TestWorkloadsThatFitAloneMayNotFitTogether(t *testing.T) {
+	w := newWorld(t).member("a", node("n1", 6, "a")).with(web.bound(4, "x=4", byRoom))
+	w.want(losingX, "survives")
+	w.with(api.bound(2, "x=2", byRoom)).want(losingX, "falls-short web=4(resource) +1 a/n1 ?order")
+}
+
+func TestStaticWeightsIgnoreRoom(t *testing.T) {
+	w := newWorld(t).member("a", node("n1", 2, "a")).member("b", node("n2", 50, "a"))
+	r := w.with(web.bound(12, "x=12", equally)).want(losingX, "falls-short web=4(resource) +2 a/n1")
+	if got := r.Workloads[0]; got.Cluster != "a" || got.Displaced != 12 || got.Refusal != "" {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestEachMemberGetsItsOwnPod(t *testing.T) {
+	w := newWorld(t).member("a", node("n1", 8, "a")).member("b", node("n2", 8, "a")).with(web.bound(8, "x=8", equally))
+	w.want(losingX, "survives")
+	w.with(`{apiVersion: policy.karmada.io/v1alpha1, kind: OverridePolicy, metadata: {name: larger}, spec: {overrideRules: [{targetCluster: {clusterNames: [b]},
+  overriders: {plaintext: [{operator: replace, path: /spec/template/spec/containers/0/resources/requests/cpu, value: "4"}]}}]}}`)
+	w.want(losingX, "falls-short web=2(resource) +1 b/n2")
+}
+
+func TestPriorityComesBeforeSize(t *testing.T) {
+	const class = "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: high}, value: 10}"
+	vital := app{"vital", 1, "priorityClassName: high"}
+	w := newWorld(t).member("a", node("n1", 3, "a"), class).with(vital.bound(2, "x=2", byRoom), api.bound(1, "x=1", byRoom))
+	w.want(losingX, "falls-short api=1(resource) +1 a/n1 ?order")
+}
+
+func TestAFallbackFreesTheRoomThatItLeaves(t *testing.T) {
+	const groups = ", clusterAffinities: [{affinityName: main, clusterNames: [x, a]}, {affinityName: spare, clusterNames: [b]}]"
+	w := newWorld(t).member("a", node("n1", 4, "a"), web.on("n1", "n1", "n1", "n1")).member("b", node("n2", 6, "a"))
+	w.with(web.bound(6, "x=2 a=4", byRoom+groups), api.bound(2, "x=2", byRoom+", clusterAffinity: {clusterNames: [x, a]}"))
+	w.want(losingX, "survives")
+}
+
+func TestDuplicatedWorkloadsNeedTheirLeastCopies(t *testing.T) {
+	for placement, want := range map[string]string{
+		"": "survives",
+		"spreadConstraints: [{minGroups: 2, maxGroups: 2}]": "falls-short web=3(cluster-spread)",
+		"clusterAffinity: {clusterNames: [x]}":              "falls-short web=3(no-cluster)",
+	} {
+		w := newWorld(t).member("a", node("n1", 4, "a"), web.on("n1", "n1", "n1")).with(web.bound(3, "x=3 a=3", placement))
+		if r := w.want(losingX, want); placement == "" && r.Dropped != 3 {
+			t.Errorf("%d replicas are dropped, want 3", r.Dropped)
+		}
+	}
+}
+
+func TestWhatIsMissingAlreadyIsNoShortfall(t *testing.T) {
+	w := newWorld(t).member("a", node("n1", 4, "a"))
+	w.with(web.bound(50, "x=3", byRoom), api.bound(9, "", byRoom)).want(losingX, "falls-short web=3(resource) +12 a/n1")
+}
+
+func TestKarmadasOwnEstimateCapsOurs(t *testing.T) {
+	const status = "status: {resourceSummary: {allocatable: {cpu: 9, pods: 110}, "
+	w := newWorld(t).member("a", node("n1", 9, "a")).with(web.bound(6, "x=6", byRoom))
+	w.with(cluster("a", status+"allocating: {cpu: 5}}}")).want(losingX, "falls-short web=6(karmada-estimate) +1 a/n1")
+	w.with(cluster("a", status+"allocatableModelings: [{grade: 1, count: 1}]}}, spec: {resourceModels: [{grade: 1, ranges: [{name: cpu, min: 4}]}]}"))
+	w.want(losingX, "survives ?resource-models")
+}
+
+func TestRulesThatAreNotModelledGiveACaveat(t *testing.T) {
+	w := newWorld(t).member("a", node("n1", 9, "a"))
+	w.with(web.bound(2, "x=2", byRoom+", workloadAffinity: {antiAffinity: {groupByLabelKey: app}}")).want(losingX, "survives ?placement")
+}
+
+func TestTolerationsThatHoldUpAnEvictionAreListed(t *testing.T) {
+	const tolerations = `, clusterTolerations: [{key: old, operator: Exists, effect: NoSchedule}, {key: now, operator: Exists, effect: NoExecute, tolerationSeconds: 0},
+  {key: later, operator: Exists, effect: NoExecute, tolerationSeconds: 60}, {key: never, operator: Exists}]`
+	w := newWorld(t).member("a", node("n1", 9, "a")).with(web.bound(2, "x=2", byRoom+tolerations), api.bound(1, "x=1", byRoom))
+	got := w.want(losingX, "survives").Tolerant
+	if len(got) != 1 || len(got[0].Tolerations) != 2 || got[0].Tolerations[0].Key != "later" || got[0].Tolerations[1].Key != "never" {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAMemberThatCannotBeReadIsNeitherEmptyNorFull(t *testing.T) {
+	for _, placement := range []string{byRoom, equally} {
+		w := newWorld(t).member("a", node("n1", 4, "a")).with(cluster("dark", ""), web.bound(6, "x=6", placement))
+		if r := w.want(losingX, "unknown web=0()"); r.Shortfall != 0 || r.Unknown < 3 {
+			t.Errorf("got %+v", r)
+		}
+		w.with(api.bound(3, "x=3", byRoom+", clusterAffinity: {exclude: [dark]}"))
+		if r := w.drill(losingX, Options{}); r.Verdict != FallsShort || r.Workloads[0].Name != "api" {
+			t.Errorf("got %+v", r)
+		}
+	}
+	newWorld(t).member("a", node("n1", 4, "a")).with(cluster("dark", "")).want(losingZone, "unknown")
+}
+
+func TestTheRemedyHasTheFewestNodes(t *testing.T) {
+	const agent = "{apiVersion: apps/v1, kind: DaemonSet, name: agent, controller: true}"
+	w := newWorld(t).member("a", node("small", 2, "a"), node("large", 9, "a"), app{name: "agent", cpus: 1}.ownedOn(agent, "small", "large"))
+	w.with(web.bound(26, "x=26", equally)).want(losingX, "falls-short web=17(resource) +3 a/large")
+
+	lonely := app{"lonely", 1, "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: lonely}}}]}}"}
+	newWorld(t).member("a", node("n1", 50, "a")).with(lonely.bound(8, "x=8", byRoom)).want(losingX, "falls-short lonely=8(pod-anti-affinity) +7 a/n1")
+
+	const quota = "{apiVersion: v1, kind: ResourceQuota, metadata: {namespace: default, name: team}, spec: {hard: {pods: 5}}, status: {hard: {pods: 5}, used: {pods: 0}}}"
+	w = newWorld(t).member("a", node("n1", 2, "a"), quota).with(web.bound(8, "x=8", equally))
+	if r := w.want(losingX, "falls-short web=6(resource) +2 a/n1"); r.Remedy.Left != 3 {
+		t.Errorf("quota leaves %d, want 3", r.Remedy.Left)
+	}
+}
+
+// TestNodesMayChangeDuringADrill adds a node that sorts first, between the copy of a member and the look at a pod's neighbours.
+func TestNodesMayChangeDuringADrill(t *testing.T) {
+	shy := app{"shy", 1, "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: web}}}]}}"}
+	w := newWorld(t).member("a", node("n1", 9, "a"), node("n2", 2, "a"), web.on("n1")).with(api.bound(1, "x=1", equally), shy.bound(4, "x=4", equally))
+	pauses := 0
+	r := w.drill(losingX, Options{Brief: true, Pause: func(context.Context) {
+		if pauses++; pauses == 2 {
+			w.put("a", node("n0", 9, "a"))
+		}
+	}})
+	if got := r.short(); !strings.HasPrefix(got, "falls-short shy=2") {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestADrillStopsWithItsCaller(t *testing.T) {
+	w := newWorld(t).member("a", node("n1", 9, "a")).with(web.bound(20, "x=20", byRoom), api.bound(1, "x=1", byRoom))
+	ctx, cancel := context.WithCancel(t.Context())
+	d, err := New(ctx, w.fleet(), losingX, Options{Pause: func(context.Context) { cancel() }})
+	check(t, err)
+	if _, err := d.Run(ctx, losingX); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}
