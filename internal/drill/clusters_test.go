@@ -3,6 +3,7 @@ package drill
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -141,4 +142,24 @@ func TestADrillStopsWithItsCaller(t *testing.T) {
 	if _, err := d.Run(ctx, losingX); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestWorkloadsOfSeveralPodSetsMoveWhole(t *testing.T) {
+	const binding = `{apiVersion: work.karmada.io/v1alpha2, kind: ResourceBinding, metadata: {name: %[1]s-%[2]s},
+  spec: {resource: {apiVersion: %[3]s, kind: %[4]s, name: %[1]s}, clusters: [{name: x}], placement: {spreadConstraints: [{maxGroups: 1}]}, %[5]s}}`
+	bind := func(name, version, kind, fields string) string {
+		return fmt.Sprintf(binding, name, strings.ToLower(kind), version, kind, fields)
+	}
+	ray := fmt.Sprintf(`{apiVersion: ray.io/v1, kind: RayCluster, metadata: {name: ray}, spec: {headGroupSpec: {template: {spec: {%s}}},
+  workerGroupSpecs: [{groupName: workers, replicas: 3, template: {spec: {%s}}}]}}`, web.pod(), api.pod())
+	const components = `components: [{name: ray-head, replicas: 1, replicaRequirements: {resourceRequest: {cpu: 1}}},
+  {name: workers, replicas: 3, replicaRequirements: {resourceRequest: {cpu: 2}}}]`
+	others := []string{bind("agent", "apps/v1", "DaemonSet", ""), bind("nightly", "batch/v1", "CronJob", ""), bind("settings", "v1", "ConfigMap", "")}
+
+	w := newWorld(t).member("a", node("n1", 5, "a")).member("b", node("n2", 7, "a")).with(others...).with(ray)
+	if r := w.with(bind("ray", "ray.io/v1", "RayCluster", components)).want(losingX, "survives"); r.Displaced != 4 {
+		t.Errorf("%d pods are displaced, want 4", r.Displaced)
+	}
+	// Without components Karmada asks nobody, and takes the first cluster by name.
+	w.with(bind("ray", "ray.io/v1", "RayCluster", "")).want(losingX, "falls-short ray=1(resource) +1 a/n1")
 }

@@ -94,6 +94,9 @@ func (d *Drill) readKarmada() error {
 		}
 	}
 	for _, b := range bindings {
+		if b.NothingToMove {
+			continue
+		}
 		for _, share := range b.Shares {
 			d.bindings[share.Cluster] = append(d.bindings[share.Cluster], b)
 		}

@@ -47,7 +47,7 @@ func Explain(ctx context.Context, f *fleet.Fleet, workload snapshot.Ref) (*contr
 		return nil, nil, err
 	}
 	if b == nil {
-		return nil, nil, fmt.Errorf("a binding with pods for %s %q in namespace %q: %w",
+		return nil, nil, fmt.Errorf("a binding for %s %q in namespace %q: %w",
 			workload.FullKind(), workload.Name, workload.Namespace, estimator.ErrNotFound)
 	}
 	verdicts := make([]Verdict, len(clusters))

@@ -48,7 +48,7 @@ type binding struct {
 	attempted       bool // it has dealt with some generation, if only to refuse it
 	running         bool // some cluster has a ready pod
 	obeysEstimates  bool
-	scheduled       *Binding // only for a fleet, and a workload that may have pods
+	scheduled       *Binding // only for a fleet, and a workload
 }
 
 func findTarget(targets []target, cluster string) *target {

@@ -18,7 +18,7 @@ import (
 	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
 )
 
-// Binding is one of a workload that has pods, as Karmada's scheduler sees it. It is never modified.
+// Binding is that of a workload, as Karmada's scheduler sees it. It is never modified.
 //
 // Deprecated: It is exported only for Headroom's own packages.
 type Binding struct {
@@ -26,6 +26,8 @@ type Binding struct {
 	Workload snapshot.Ref
 	// Components is what one replica is. It is empty for a workload that is not Estimated.
 	Components []Component
+	// NothingToMove says that it keeps no pods running, as a CronJob, or only those of nodes, as a DaemonSet.
+	NothingToMove bool
 	// Priority is in the scheduler's queue.
 	Priority int32
 	// Refusal is the scheduler's message if it could not place the binding, or empty.
@@ -49,10 +51,11 @@ func (b *Binding) Request() snapshot.Amounts {
 	return snapshot.AmountsOf(sum)
 }
 
-// scheduledOf is nil for an object that has no pods.
+// scheduledOf is nil for an object that is no workload.
 func (c *hub) scheduledOf(wire *wireBinding, b *binding) *Binding {
 	kind := b.kind.GroupKind()
-	if !b.hasReplicas && (kinds.Typed(kind) || c.options.Kinds.RowOrGuess(kind).Guessed()) {
+	row := c.options.Kinds.RowOrGuess(kind)
+	if !b.hasReplicas && !kinds.Typed(kind) && row.Guessed() {
 		return nil
 	}
 	spec := &wire.Spec
@@ -63,6 +66,7 @@ func (c *hub) scheduledOf(wire *wireBinding, b *binding) *Binding {
 		Suspended:   spec.Suspension.Scheduling,
 		Undelivered: spec.Suspension.Dispatching || len(spec.Suspension.DispatchingOnClusters.ClusterNames) > 0,
 	}}
+	s.NothingToMove = !b.hasReplicas && (kinds.Typed(kind) || row.PerNode)
 	s.Components = spec.Components
 	if s.Whole {
 		s.Replicas = 1
@@ -142,8 +146,6 @@ func (f *Fleet) PodsOfReplica(b *Binding) int32 {
 	pods := float64(b.Request().Of(corev1.ResourcePods))
 	switch w := f.Workload(b.Workload); {
 	case w == nil || w.Custom == nil:
-	case b.Whole && w.Custom.Kind.PerNode:
-		pods = 0
 	case b.Whole:
 		pods = size(w)
 	case w.Custom.Kind.Replicas != "" && w.Replicas > 0:
