@@ -160,11 +160,8 @@ func (d *doubts) dependsOnHolds(ctx context.Context, c *count, result *fit.Resul
 			p := &other.parts[i]
 			p.around = whatIf.WithAdded(whatIf.Adopt(d.around[i]), p.Replica, c.placesSets())
 		}
-		if guessed := other.on(
-			ctx,
-			whatIf,
-		); guessed.Replicas != result.Replicas || guessed.Caveats.Has(caveat.OwnOrder) ||
-			ctx.Err() != nil {
+		guessed := other.on(ctx, whatIf)
+		if guessed.Replicas != result.Replicas || guessed.Caveats.Has(caveat.OwnOrder) || ctx.Err() != nil {
 			return true
 		}
 	}
@@ -174,5 +171,8 @@ func (d *doubts) dependsOnHolds(ctx context.Context, c *count, result *fit.Resul
 func (c *count) mayPreempt(ctx context.Context, limit fit.Limit) bool {
 	view := c.e.snapshot.View()
 	defer view.Close()
-	return slices.ContainsFunc(c.parts, func(p part) bool { return p.Replica != nil && p.MayPreempt(ctx, view, p.priority.PreemptsBelow, limit) })
+	return slices.ContainsFunc(
+		c.parts,
+		func(p part) bool { return p.Replica != nil && p.MayPreempt(ctx, view, p.priority.PreemptsBelow, limit) },
+	)
 }

@@ -9,14 +9,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/headroom-k8s/headroom/internal/contain"
-
 	"github.com/headroom-k8s/headroom/estimator/internal/admission"
 	"github.com/headroom-k8s/headroom/estimator/internal/dryrun"
 	"github.com/headroom-k8s/headroom/estimator/internal/limits"
 	"github.com/headroom-k8s/headroom/estimator/internal/member"
 	"github.com/headroom-k8s/headroom/estimator/internal/reservation"
 	"github.com/headroom-k8s/headroom/estimator/internal/template"
+	"github.com/headroom-k8s/headroom/internal/contain"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
 )

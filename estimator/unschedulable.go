@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/member"
-
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 

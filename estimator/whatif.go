@@ -5,9 +5,6 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
-
-	"cmp"
-
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
@@ -115,11 +112,7 @@ type Pod struct {
 // about far more pods than Karmada does.
 func (w *WhatIf) Assigned(ctx context.Context, b *controlplane.Binding) (*Replica, error) {
 	q := Question{Subject: Subject{Workload: b.Workload}}
-	if b.Whole {
-		q.Components = b.Components
-	} else {
-		q.Requirements = cmp.Or(b.Components[0].Requirements, &controlplane.Requirements{})
-	}
+	q.Requirements, q.Components = b.Asked()
 	return w.admit(ctx, count{local: true}, q, b.Whole)
 }
 

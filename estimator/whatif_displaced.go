@@ -43,9 +43,10 @@ func displacedFrom(view snapshot.View, lost []bool, holds []placement.Held) (all
 		}
 	}
 	for _, h := range holds {
-		if !isForOneNode(h.Workload, h.Pod.Replica.Pod) {
+		if !isForOneNode(h.Workload, h.Pod.Pod) {
 			pod := part{Pod: h.Pod, replicas: 1, priority: admission.Priority{Value: h.Priority(), PreemptsBelow: h.Priority()}}
-			all = append(all, &Displaced{Workload: topOf(view, h.Root()), Replicas: h.Placed, held: pod, inOrder: h.InOrder, ordinal: h.Ordinal})
+			d := &Displaced{Workload: topOf(view, h.Root()), Replicas: h.Placed, held: pod, inOrder: h.InOrder, ordinal: h.Ordinal}
+			all = append(all, d)
 		}
 	}
 	slices.SortStableFunc(all, func(a, b *Displaced) int {
@@ -125,7 +126,8 @@ func (w *WhatIf) Replacement(ctx context.Context, d *Displaced) (*Replica, error
 	p := d.held
 	c := count{e: w.e, local: true}
 	if d.shape != nil {
-		p = c.admitPart(state.View, askedPod{Template: template.OfReplacement(d.shape, state.View.Workload(d.shape.Owner.Ref)), replicas: 1})
+		t := template.OfReplacement(d.shape, state.View.Workload(d.shape.Owner.Ref))
+		p = c.admitPart(state.View, askedPod{Template: t, replicas: 1})
 	}
 	r := &Replica{Pods: []*Pod{newPod(state.View, w.start.Later(state.Placements), p)}, Count: -1, Caveats: c.doubts.caveats}
 	if d.Workload.Name == "" {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"buf.build/go/protovalidate"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/encoding"
 	grpcproto "google.golang.org/grpc/encoding/proto"
@@ -13,8 +14,6 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
-
-	"buf.build/go/protovalidate"
 
 	"github.com/headroom-k8s/headroom/estimator"
 )

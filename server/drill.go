@@ -57,7 +57,10 @@ func (s *drillService) inTurn(ctx context.Context, run func() (*drill.Report, er
 	return run()
 }
 
-func (s *drillService) PlaceTogether(ctx context.Context, request *headroompb.PlaceTogetherRequest) (*headroompb.PlaceTogetherResponse, error) {
+func (s *drillService) PlaceTogether(
+	ctx context.Context,
+	request *headroompb.PlaceTogetherRequest,
+) (*headroompb.PlaceTogetherResponse, error) {
 	members := s.headroom.members
 	m, err := members.named(request.GetCluster())
 	if err != nil {
@@ -80,7 +83,10 @@ func (s *drillService) PlaceTogether(ctx context.Context, request *headroompb.Pl
 	return &headroompb.PlaceTogetherResponse{Result: encodeReport(report)}, nil
 }
 
-func decodeTogether(request *headroompb.PlaceTogetherRequest, table *kinds.Table) (all []drill.Submission, change estimator.Change, err error) {
+func decodeTogether(
+	request *headroompb.PlaceTogetherRequest,
+	table *kinds.Table,
+) (all []drill.Submission, change estimator.Change, err error) {
 	values := 0
 	for i, wire := range request.GetWorkloads() {
 		values += countValues(wire.GetWorkload().GetManifest())

@@ -7,14 +7,13 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/headroom-k8s/headroom/internal/fleet"
-
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	"github.com/headroom-k8s/headroom/estimator"
 	"github.com/headroom-k8s/headroom/internal/drill"
+	"github.com/headroom-k8s/headroom/internal/fleet"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
 )
 

@@ -38,7 +38,10 @@ func (s *fleetService) ListClusters(
 	return response, nil
 }
 
-func (s *fleetService) ExplainBinding(ctx context.Context, request *headroompb.ExplainBindingRequest) (*headroompb.ExplainBindingResponse, error) {
+func (s *fleetService) ExplainBinding(
+	ctx context.Context,
+	request *headroompb.ExplainBindingRequest,
+) (*headroompb.ExplainBindingResponse, error) {
 	if !takeTurn(ctx, s.headroom.turns) {
 		return nil, statusOf(ctx.Err())
 	}

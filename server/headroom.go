@@ -5,10 +5,9 @@ import (
 	"context"
 	"strconv"
 
-	"github.com/headroom-k8s/headroom/internal/fleet"
-
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	"github.com/headroom-k8s/headroom/estimator"
+	"github.com/headroom-k8s/headroom/internal/fleet"
 )
 
 // headroomService is Headroom's own API. Its requests have been validated.

@@ -6,12 +6,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/headroom-k8s/headroom/internal/fleet"
-
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
 	"github.com/headroom-k8s/headroom/estimator"
 	"github.com/headroom-k8s/headroom/internal/caveat"
+	"github.com/headroom-k8s/headroom/internal/fleet"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
@@ -65,10 +64,7 @@ func encodeCaveat(c caveat.Caveat) *headroompb.Caveat {
 
 func encodeShare(p estimator.PartitionShare) *headroompb.PartitionReplicas {
 	return &headroompb.PartitionReplicas{
-		Taints: encodeEach(
-			p.Taints,
-			encodeTaint,
-		),
+		Taints:              encodeEach(p.Taints, encodeTaint),
 		Nodes:               p.Nodes,
 		Tolerated:           p.Tolerated,
 		Replicas:            p.Replicas,
@@ -119,9 +115,7 @@ func encodeModel(m estimator.Model) *headroompb.ResourceModel {
 		Resources: encodeEach(m.Resources, func(r estimator.ResourceTotals) *headroompb.ResourceAmounts {
 			text := func(value int64) string { return snapshot.Amount{Name: r.Name, Value: value}.String() }
 			return &headroompb.ResourceAmounts{
-				Name: string(
-					r.Name,
-				),
+				Name:        string(r.Name),
 				Allocatable: text(r.Allocatable),
 				Requested:   text(r.Requested),
 				Held:        text(r.Held),

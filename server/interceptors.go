@@ -3,8 +3,6 @@ package server
 import (
 	"context"
 
-	"github.com/headroom-k8s/headroom/internal/contain"
-
 	"buf.build/go/protovalidate"
 	middleware "github.com/grpc-ecosystem/go-grpc-middleware/v2"
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/logging"
@@ -12,6 +10,8 @@ import (
 	"github.com/grpc-ecosystem/go-grpc-middleware/v2/interceptors/recovery"
 	"google.golang.org/grpc"
 	"k8s.io/klog/v2"
+
+	"github.com/headroom-k8s/headroom/internal/contain"
 )
 
 // interceptors run outermost first. Karmada's calls log a fuller line of their own (recent.go),

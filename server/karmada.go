@@ -3,18 +3,15 @@ package server
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
-	"github.com/headroom-k8s/headroom/internal/fleet"
-
 	"google.golang.org/protobuf/proto"
-
-	"sync/atomic"
-
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	karmadapb "github.com/headroom-k8s/headroom/api/karmada"
 	"github.com/headroom-k8s/headroom/estimator"
+	"github.com/headroom-k8s/headroom/internal/fleet"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 

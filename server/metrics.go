@@ -8,16 +8,14 @@ import (
 	"sync/atomic"
 	"time"
 
-	dto "github.com/prometheus/client_model/go"
-
-	"github.com/headroom-k8s/headroom/internal/fleet"
-
 	grpcprom "github.com/grpc-ecosystem/go-grpc-middleware/providers/prometheus"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	dto "github.com/prometheus/client_model/go"
 
 	"github.com/headroom-k8s/headroom/internal/caveat"
+	"github.com/headroom-k8s/headroom/internal/fleet"
 	"github.com/headroom-k8s/headroom/server/internal/certs"
 )
 

@@ -6,12 +6,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/headroom-k8s/headroom/internal/fleet"
-
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/headroom-k8s/headroom/estimator"
+	"github.com/headroom-k8s/headroom/internal/fleet"
 	"github.com/headroom-k8s/headroom/server/internal/certs"
 	"github.com/headroom-k8s/headroom/snapshot"
 )

@@ -3,13 +3,12 @@ package server
 import (
 	"context"
 
-	"github.com/headroom-k8s/headroom/estimator"
-
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/peer"
 	"k8s.io/klog/v2"
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
+	"github.com/headroom-k8s/headroom/estimator"
 )
 
 func (s *headroomService) Reserve(ctx context.Context, request *headroompb.ReserveRequest) (*headroompb.ReserveResponse, error) {

@@ -10,20 +10,18 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/headroom-k8s/headroom/internal/fleet"
-
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
-
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	karmadapb "github.com/headroom-k8s/headroom/api/karmada"
 	"github.com/headroom-k8s/headroom/estimator"
+	"github.com/headroom-k8s/headroom/internal/fleet"
 	"github.com/headroom-k8s/headroom/server/internal/certs"
 )
 
@@ -117,7 +115,10 @@ func NewForFleet(f *fleet.Fleet, config Config) (*Server, error) {
 	s.headroom = &headroomService{members: members, recent: recent, turns: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))}
 	s.grpc.RegisterService(guard(karmadapb.Estimator_ServiceDesc, karmada.undecodable), karmada)
 	s.grpc.RegisterService(guard(headroompb.HeadroomService_ServiceDesc, refuseUndecodable), s.headroom)
-	s.grpc.RegisterService(guard(headroompb.FleetService_ServiceDesc, refuseUndecodable), &fleetService{members: members, headroom: s.headroom})
+	s.grpc.RegisterService(
+		guard(headroompb.FleetService_ServiceDesc, refuseUndecodable),
+		&fleetService{members: members, headroom: s.headroom},
+	)
 	s.drills = &drillService{headroom: s.headroom, giveWay: karmada.giveWay, turn: make(chan struct{}, 1)}
 	s.grpc.RegisterService(guard(headroompb.DrillService_ServiceDesc, refuseUndecodable), s.drills)
 	grpc_health_v1.RegisterHealthServer(s.grpc, s.health)

@@ -2,7 +2,6 @@ package snapshot
 
 import (
 	"iter"
-
 	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/runtime"

@@ -2,14 +2,13 @@ package snapshot
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/klog/v2"
-
-	"fmt"
 
 	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
 	"github.com/headroom-k8s/headroom/snapshot/manifest"

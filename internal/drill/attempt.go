@@ -85,7 +85,7 @@ func (s *scenario) try(ctx context.Context, v variant) *attempt {
 		})
 		moves = slices.DeleteFunc(moves, func(d *demand) bool {
 			scheduled := a.schedule(ctx, d)
-			waiting = append(waiting, slices.DeleteFunc(slices.Clone(a.outcomes[d].batches), func(b *batch) bool { return b.missing == 0 })...)
+			waiting = append(waiting, a.outcomes[d].batches...)
 			progress = progress || scheduled
 			return scheduled
 		})

@@ -70,7 +70,8 @@ func (a *attempt) doubtCounts(ctx context.Context, d *demand) {
 		if w.missing == 0 || a.outcomes[d].Refusal != nil {
 			continue // Karmada sends nothing that would have to preempt
 		}
-		if preempts, _ := ask(ctx, a.scenario, w.at.member, func() (bool, error) { return w.at.MayPreempt(ctx, w.pod, answer.Limit) }); preempts {
+		preempts, _ := ask(ctx, a.scenario, w.at.member, func() (bool, error) { return w.at.MayPreempt(ctx, w.pod, answer.Limit) })
+		if preempts {
 			d.caveats.Add(caveat.Preemption)
 		}
 	}

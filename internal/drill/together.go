@@ -15,7 +15,14 @@ type Submission struct {
 }
 
 // Together places several workloads in one member, as a drill places displaced pods, and reports on them all.
-func Together(ctx context.Context, f *fleet.Fleet, m *fleet.Member, all []Submission, change estimator.Change, options Options) (*Report, error) {
+func Together(
+	ctx context.Context,
+	f *fleet.Fleet,
+	m *fleet.Member,
+	all []Submission,
+	change estimator.Change,
+	options Options,
+) (*Report, error) {
 	d := &Drill{Options: options, Losses: []Loss{{}}, fleet: f, names: []string{m.Name}, unread: map[string]error{}}
 	return d.run(ctx, Loss{}, func(s *scenario, ctx context.Context) error {
 		s.change = change

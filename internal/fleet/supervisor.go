@@ -7,10 +7,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
-
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/headroom-k8s/headroom/estimator"
 	"github.com/headroom-k8s/headroom/internal/contain"

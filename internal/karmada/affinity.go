@@ -43,7 +43,8 @@ func (a *Affinity) matcher() func(*Traits) bool {
 	}
 	return func(t *Traits) bool {
 		fails := func(r corev1.NodeSelectorRequirement) bool { return !t.meets(r) }
-		return a.AllowsName(t.Name) && selector.Matches(labels.Set(t.Labels)) && !slices.ContainsFunc(a.FieldSelector.MatchExpressions, fails)
+		return a.AllowsName(t.Name) && selector.Matches(labels.Set(t.Labels)) &&
+			!slices.ContainsFunc(a.FieldSelector.MatchExpressions, fails)
 	}
 }
 

@@ -2,7 +2,6 @@
 package why
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -85,11 +84,7 @@ func ours(ctx context.Context, m *fleet.Member, b *controlplane.Binding) (*estim
 		return nil, fleet.ErrNotServed
 	}
 	q := estimator.Question{Subject: estimator.Subject{Workload: b.Workload}, UseReservations: true}
-	if b.Whole {
-		q.Components = b.Components
-	} else {
-		q.Requirements = cmp.Or(b.Components[0].Requirements, &controlplane.Requirements{})
-	}
+	q.Requirements, q.Components = b.Asked()
 	answer, err := fleet.Ask(ctx, m, func(e *estimator.Estimator) (estimator.Answer, error) { return e.Estimate(ctx, q) })
 	if err == nil && answer.Stale {
 		err = estimator.ErrStale

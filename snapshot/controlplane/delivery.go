@@ -5,13 +5,12 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/headroom-k8s/headroom/snapshot/controlplane/internal/override"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/headroom-k8s/headroom/snapshot"
+	"github.com/headroom-k8s/headroom/snapshot/controlplane/internal/override"
 )
 
 // Delivery is a workload as Karmada will deliver it to this cluster. It is never modified.

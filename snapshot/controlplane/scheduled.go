@@ -7,9 +7,8 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	quota "k8s.io/apiserver/pkg/quota/v1"
 
 	"github.com/headroom-k8s/headroom/internal/karmada"
@@ -32,6 +31,14 @@ type Binding struct {
 	Priority int32
 	// Refusal is the scheduler's message if it could not place the binding, or empty.
 	Refusal string
+}
+
+// Asked is what the scheduler sends an estimator: either requirements, or components.
+func (b *Binding) Asked() (*Requirements, []Component) {
+	if b.Whole {
+		return nil, b.Components
+	}
+	return cmp.Or(b.Components[0].Requirements, &Requirements{}), nil
 }
 
 // Request is what the scheduler takes one replica to need, with its pod slots.

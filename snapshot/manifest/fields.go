@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/resource"

@@ -6,12 +6,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
-
-	"sync/atomic"
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	karmadapb "github.com/headroom-k8s/headroom/api/karmada"

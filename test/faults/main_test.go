@@ -7,12 +7,14 @@ package faults
 
 import (
 	"context"
+	"debug/buildinfo"
 	"fmt"
 	"log"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -21,9 +23,6 @@ import (
 	"go.uber.org/goleak"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-
-	"debug/buildinfo"
-	"runtime/debug"
 
 	karmadapb "github.com/headroom-k8s/headroom/api/karmada"
 	"github.com/headroom-k8s/headroom/test/internal/harness"

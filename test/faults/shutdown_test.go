@@ -8,12 +8,10 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
-
-	"time"
-
 	"google.golang.org/grpc/health/grpc_health_v1"
 
 	karmadapb "github.com/headroom-k8s/headroom/api/karmada"

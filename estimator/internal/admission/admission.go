@@ -7,11 +7,10 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
-
 	corev1 "k8s.io/api/core/v1"
 	nodelisters "k8s.io/client-go/listers/node/v1"
 	schedulinglisters "k8s.io/client-go/listers/scheduling/v1"
+	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
 	"k8s.io/kubernetes/plugin/pkg/admission/priority"
 	"k8s.io/kubernetes/plugin/pkg/admission/runtimeclass"
 	"k8s.io/utils/lru"

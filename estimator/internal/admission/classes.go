@@ -6,16 +6,15 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/kubernetes/pkg/apis/scheduling"
-	"k8s.io/utils/ptr"
-
-	"github.com/headroom-k8s/headroom/internal/caveat"
-
 	nodev1 "k8s.io/api/node/v1"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/informers"
+	"k8s.io/kubernetes/pkg/apis/scheduling"
 	schedulinghelpers "k8s.io/kubernetes/pkg/apis/scheduling/v1"
 	"k8s.io/kubernetes/plugin/pkg/admission/runtimeclass"
+	"k8s.io/utils/ptr"
+
+	"github.com/headroom-k8s/headroom/internal/caveat"
 )
 
 // checkClasses refuses a pod that names a class which the member lacks, and which is not coming.

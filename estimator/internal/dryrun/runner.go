@@ -11,13 +11,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/headroom-k8s/headroom/internal/contain"
-
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/lru"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/template"
+	"github.com/headroom-k8s/headroom/internal/contain"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 

@@ -6,8 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/headroom-k8s/headroom/internal/index"
-
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
@@ -15,6 +13,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/template"
+	"github.com/headroom-k8s/headroom/internal/index"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 

@@ -6,10 +6,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/headroom-k8s/headroom/internal/contain"
-
 	"github.com/headroom-k8s/headroom/estimator/internal/holds"
 	"github.com/headroom-k8s/headroom/estimator/internal/placement"
+	"github.com/headroom-k8s/headroom/internal/contain"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 

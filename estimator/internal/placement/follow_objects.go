@@ -5,8 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/headroom-k8s/headroom/estimator/internal/storage"
-
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
@@ -22,6 +20,7 @@ import (
 
 	"github.com/headroom-k8s/headroom/estimator/internal/devices"
 	"github.com/headroom-k8s/headroom/estimator/internal/holds"
+	"github.com/headroom-k8s/headroom/estimator/internal/storage"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 

@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"fmt"
-
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
 	"github.com/headroom-k8s/headroom/estimator/internal/limits"

@@ -8,9 +8,8 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/informers"
-	volumeutil "k8s.io/kubernetes/pkg/volume/util"
-
 	fwk "k8s.io/kube-scheduler/framework"
+	volumeutil "k8s.io/kubernetes/pkg/volume/util"
 
 	"github.com/headroom-k8s/headroom/snapshot"
 )

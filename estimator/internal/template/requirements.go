@@ -4,12 +4,11 @@ import (
 	"cmp"
 	"maps"
 
-	coreconversion "k8s.io/kubernetes/pkg/apis/core/v1"
-
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/resource"
 	quota "k8s.io/apiserver/pkg/quota/v1"
+	coreconversion "k8s.io/kubernetes/pkg/apis/core/v1"
 
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"

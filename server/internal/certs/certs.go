@@ -6,11 +6,10 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"sync"
-	"time"
-
 	"io"
 	"net"
+	"sync"
+	"time"
 
 	"golang.org/x/time/rate"
 	"google.golang.org/grpc/credentials"

@@ -6,10 +6,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/headroom-k8s/headroom/internal/contain"
-
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/headroom-k8s/headroom/internal/contain"
 )
 
 // Set is all the mirrors of one connection.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"slices"
 	"testing"
 	"time"
 
@@ -14,8 +15,6 @@ import (
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
-
-	"slices"
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	karmadapb "github.com/headroom-k8s/headroom/api/karmada"

@@ -7,14 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
-
-	"time"
 
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
 )

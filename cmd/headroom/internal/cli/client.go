@@ -34,8 +34,11 @@ type client struct {
 
 func newClient(conn *grpc.ClientConn, timeout time.Duration, closeConn func()) *client {
 	return &client{
-		api: headroompb.NewHeadroomServiceClient(conn), fleet: headroompb.NewFleetServiceClient(conn), drills: headroompb.NewDrillServiceClient(conn),
-		timeout: timeout, close: closeConn,
+		api:     headroompb.NewHeadroomServiceClient(conn),
+		fleet:   headroompb.NewFleetServiceClient(conn),
+		drills:  headroompb.NewDrillServiceClient(conn),
+		timeout: timeout,
+		close:   closeConn,
 	}
 }
 

@@ -106,7 +106,10 @@ func (r *drillResult) drawSeveral(page *display.Page) {
 		return s.GetVerdict() == string(drill.Survives) && len(s.GetCaveats()) == 0
 	})
 	if len(noteworthy) == 0 {
-		noteworthy = append(noteworthy, slices.MaxFunc(all, func(a, b *headroompb.Scenario) int { return cmp.Compare(a.GetDisplaced(), b.GetDisplaced()) }))
+		noteworthy = append(
+			noteworthy,
+			slices.MaxFunc(all, func(a, b *headroompb.Scenario) int { return cmp.Compare(a.GetDisplaced(), b.GetDisplaced()) }),
+		)
 	}
 	for _, s := range noteworthy[:min(len(noteworthy), detailedScenarios)] {
 		page.Gap()
@@ -121,7 +124,11 @@ func (r *drillResult) drawSeveral(page *display.Page) {
 
 // tolerantTable lists each binding once.
 func (r *drillResult) tolerantTable() *display.Table {
-	table := display.NewTable(display.Column{Title: "TOLERATES EVICTION"}, display.Column{Title: "BY THE TAINT"}, display.Column{Title: "MOVES"})
+	table := display.NewTable(
+		display.Column{Title: "TOLERATES EVICTION"},
+		display.Column{Title: "BY THE TAINT"},
+		display.Column{Title: "MOVES"},
+	)
 	listed := map[string]bool{}
 	for _, s := range r.scenarios {
 		for _, b := range s.GetTolerantBindings() {

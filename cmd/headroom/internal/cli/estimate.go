@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -8,8 +9,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-
-	"cmp"
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"

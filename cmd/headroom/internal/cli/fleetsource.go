@@ -70,22 +70,11 @@ func (s *fleetSource) addFlags(cmd *cobra.Command) {
 	s.addLiveFlags(cmd)
 }
 
-// named lists the flags that have been given, of those that each name a whole fleet.
-func (s *fleetSource) named(cmd *cobra.Command) (named []string, err error) {
-	for _, name := range []string{"server", "karmada-kubeconfig", "from-file", "demo"} {
-		switch flag := cmd.Flags().Lookup(name); {
-		case flag == nil || !flag.Changed || name == "demo" && !s.demo:
-		case flag.Value.String() == "":
-			return nil, fmt.Errorf("--%s is empty", name)
-		default:
-			named = append(named, "--"+name)
-		}
-	}
-	return named, nil
-}
+// fleetFlags each name a whole fleet.
+var fleetFlags = []string{"server", "karmada-kubeconfig", "from-file", "demo"}
 
 func (s *fleetSource) check(cmd *cobra.Command) error {
-	named, err := s.named(cmd)
+	named, err := givenSources(cmd, fleetFlags...)
 	forServer := firstChanged(cmd, transportFlags...)
 	switch {
 	case err != nil:

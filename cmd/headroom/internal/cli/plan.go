@@ -132,7 +132,7 @@ func (o *planOptions) run(cmd *cobra.Command, args []string) error {
 
 // namedMembers is nil if the command is about a whole fleet.
 func (o *planOptions) namedMembers(cmd *cobra.Command) ([]member, error) {
-	switch named, err := o.fleet.named(cmd); {
+	switch named, err := givenSources(cmd, fleetFlags...); {
 	case err != nil || len(named) > 0:
 		return nil, o.fleet.check(cmd)
 	case len(o.fleet.clusters) == 0:

@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-
-	"slices"
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"

@@ -31,7 +31,10 @@ func drawScenario(page *display.Page, s *headroompb.Scenario) {
 	}
 	if n := s.GetDropped(); n > 0 {
 		page.Gap()
-		page.Text(display.Plain, "Duplicated workloads lose "+display.Plural(n, "replica")+". That is no shortfall while another copy runs.")
+		page.Text(
+			display.Plain,
+			"Duplicated workloads lose "+display.Plural(n, "replica")+". That is no shortfall while another copy runs.",
+		)
 	}
 	for _, c := range s.GetCaveats() {
 		page.Gap()
@@ -156,7 +159,10 @@ func drawRemedy(page *display.Page, s *headroompb.Scenario) {
 	case len(remedy.GetNodes()) == 0:
 		page.Text(display.Plain, "More nodes like those that are left would not help.")
 	case left > 0:
-		page.Text(display.Plain, "For "+display.Plural(left, "replica")+" more nodes would not help. These would close the rest of the gap:")
+		page.Text(
+			display.Plain,
+			"For "+display.Plural(left, "replica")+" more nodes would not help. These would close the rest of the gap:",
+		)
 	default:
 		page.Text(display.Plain, "These nodes would close the gap:")
 	}
@@ -165,7 +171,11 @@ func drawRemedy(page *display.Page, s *headroompb.Scenario) {
 		if more.GetCluster() != "" {
 			where = " in " + more.GetCluster()
 		}
-		page.Labelled(display.Plain, "  ", fmt.Sprintf("%s more%s like %s (%s)", display.Count(more.GetCount()), where, more.GetLike(), poolWords(more)))
+		page.Labelled(
+			display.Plain,
+			"  ",
+			fmt.Sprintf("%s more%s like %s (%s)", display.Count(more.GetCount()), where, more.GetLike(), poolWords(more)),
+		)
 	}
 }
 
@@ -174,7 +184,8 @@ func poolWords(more *headroompb.MoreNodes) string {
 	var words []string
 	for key, value := range more.GetLabels() {
 		name := strings.ToLower(key[strings.LastIndex(key, "/")+1:])
-		if key == corev1.LabelInstanceTypeStable || key == corev1.LabelTopologyZone || strings.HasSuffix(name, "pool") || name == "nodegroup" {
+		namesPool := strings.HasSuffix(name, "pool") || name == "nodegroup"
+		if namesPool || key == corev1.LabelInstanceTypeStable || key == corev1.LabelTopologyZone {
 			words = append(words, name+"="+value)
 		}
 	}

@@ -42,17 +42,12 @@ func (s *source) offline() bool { return s.demo || len(s.files) > 0 }
 
 // check refuses flags that contradict each other. otherInputs are the command's other files.
 func (s *source) check(cmd *cobra.Command, otherInputs ...string) error {
-	var named []string
-	for _, name := range []string{"server", "kubeconfig", "context", "from-file", "demo"} {
-		flag := cmd.Flags().Lookup(name)
-		switch {
-		case !flag.Changed || name == "demo" && !s.demo || name == "context" && s.kubeconfig != "":
-		case flag.Value.String() == "":
-			// An unset shell variable must not send the command to the default cluster.
-			return fmt.Errorf("--%s is empty", name)
-		default:
-			named = append(named, "--"+name)
-		}
+	named, err := givenSources(cmd, "server", "kubeconfig", "context", "from-file", "demo")
+	if err != nil {
+		return err
+	}
+	if s.kubeconfig != "" {
+		named = slices.DeleteFunc(named, func(flag string) bool { return flag == "--context" })
 	}
 	if len(named) > 1 {
 		return fmt.Errorf("%s each name a cluster: give only one", strings.Join(named, " and "))
@@ -67,6 +62,21 @@ func (s *source) check(cmd *cobra.Command, otherInputs ...string) error {
 		return fmt.Errorf("%s cannot go with --server: start the server with it", flag)
 	}
 	return cmp.Or(checkStdin(slices.Concat(s.files, otherInputs)), s.engine.Complete(s.offline()))
+}
+
+// givenSources lists those of some flags that the command has, and that are in use.
+func givenSources(cmd *cobra.Command, names ...string) (given []string, err error) {
+	for _, name := range names {
+		switch flag := cmd.Flags().Lookup(name); {
+		case flag == nil || !flag.Changed || name == "demo" && flag.Value.String() == "false":
+		case flag.Value.String() == "":
+			// An unset shell variable must not send the command to the default cluster.
+			return nil, fmt.Errorf("--%s is empty", name)
+		default:
+			given = append(given, "--"+name)
+		}
+	}
+	return given, nil
 }
 
 func checkStdin(files []string) error {

@@ -5,11 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc/codes"
-
-	"time"
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
@@ -117,13 +116,22 @@ func addVerdict(table *display.Table, c *headroompb.ClusterVerdict) {
 	if c.GetFilteredBy() != nil {
 		reason = display.Cell{Text: "filtered out by " + limitWords(c.GetFilteredBy()), Style: display.Yellow}
 	}
-	cells := display.PlainCells(c.GetName(), coarse, count(c.HeadroomReplicas), cmp.Or(c.GetDecidedBy(), none), display.Count(c.GetAssignedReplicas()))
+	cells := display.PlainCells(
+		c.GetName(),
+		coarse,
+		count(c.HeadroomReplicas),
+		cmp.Or(c.GetDecidedBy(), none),
+		display.Count(c.GetAssignedReplicas()),
+	)
 	table.Cells(append(cells, reason)...)
 	if c.GetFailure() != "" {
 		table.Remark("  no count: ", c.GetFailure())
 	}
 	if last := c.GetLastAnswer(); last != nil {
 		ago := durationWords(time.Since(last.GetTime().AsTime()))
-		table.Remark("  last told: ", fmt.Sprintf("%s, %s ago (%s)", display.Count(last.GetAnswer()), ago, cmp.Or(last.GetDegraded(), limitWords(last.GetLimit()))))
+		table.Remark(
+			"  last told: ",
+			fmt.Sprintf("%s, %s ago (%s)", display.Count(last.GetAnswer()), ago, cmp.Or(last.GetDegraded(), limitWords(last.GetLimit()))),
+		)
 	}
 }

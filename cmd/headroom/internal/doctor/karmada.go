@@ -35,22 +35,12 @@ type cluster struct {
 		Region         string          `json:"region"`
 		Zones          []string        `json:"zones"`
 		Taints         []corev1.Taint  `json:"taints"`
-		ResourceModels []resourceModel `json:"resourceModels"`
+		ResourceModels []karmada.Model `json:"resourceModels"`
 	} `json:"spec"`
 	Status struct {
 		KubernetesVersion string           `json:"kubernetesVersion"`
-		ResourceSummary   *resourceSummary `json:"resourceSummary"`
+		ResourceSummary   *karmada.Summary `json:"resourceSummary"`
 	} `json:"status"`
-}
-
-type resourceSummary struct {
-	Allocatable          map[corev1.ResourceName]amount `json:"allocatable"`
-	Allocated            map[corev1.ResourceName]amount `json:"allocated"`
-	Allocating           map[corev1.ResourceName]amount `json:"allocating"`
-	AllocatableModelings []struct {
-		Grade int64 `json:"grade"`
-		Count int64 `json:"count"`
-	} `json:"allocatableModelings"`
 }
 
 // policy is a PropagationPolicy or a ClusterPropagationPolicy.

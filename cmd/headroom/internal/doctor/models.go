@@ -9,7 +9,7 @@ import (
 	corev1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
-	"github.com/headroom-k8s/headroom/snapshot/manifest"
+	"github.com/headroom-k8s/headroom/internal/karmada"
 )
 
 var resourceModelsCheck = check{
@@ -34,25 +34,10 @@ var resourceSummaryCheck = check{
 	find: findMissingSummaries,
 }
 
-// resourceModel is one grade of nodes.
-type resourceModel struct {
-	Grade  int64 `json:"grade"`
-	Ranges []struct {
-		Name corev1.ResourceName `json:"name"`
-		Min  amount              `json:"min"`
-	} `json:"ranges"`
-}
-
-// amount is a quantity, near enough for a report.
-type amount float64
-
-func (a *amount) UnmarshalJSON(data []byte) error {
-	if string(data) == "null" {
-		return nil
-	}
-	q, err := manifest.ParseQuantity(strings.Trim(string(data), `"`))
-	*a = amount(q.AsApproximateFloat64())
-	return err
+// amount is near enough for a report.
+func amount(of map[corev1.ResourceName]karmada.Quantity, name corev1.ResourceName) float64 {
+	q := of[name]
+	return q.AsApproximateFloat64()
 }
 
 func findMissingSummaries(e *exam) []subject {
@@ -75,7 +60,7 @@ func findResourceModels(e *exam) []subject {
 		switch summary := c.Status.ResourceSummary; {
 		case summary == nil && c.Status.KubernetesVersion == "":
 			s.Detail = "its models will apply once its status has been collected"
-		case summary != nil && len(summary.AllocatableModelings) > 0:
+		case summary != nil && len(summary.Grades) > 0:
 			s.Detail = describeModels(c.Spec.ResourceModels, summary)
 		default:
 			// With no nodes counted into grades, the scheduler does not use the models.
@@ -87,26 +72,26 @@ func findResourceModels(e *exam) []subject {
 }
 
 // describeModels says how much of the cluster's free room the models let the scheduler see.
-func describeModels(models []resourceModel, summary *resourceSummary) string {
+func describeModels(models []karmada.Model, summary *karmada.Summary) string {
 	nodes := map[int64]float64{}
-	for _, m := range summary.AllocatableModelings {
-		nodes[m.Grade] += float64(m.Count)
+	for _, m := range summary.Grades {
+		nodes[m.Grade] += float64(m.Nodes)
 	}
 	seen := map[corev1.ResourceName]float64{}
 	for _, m := range models {
 		for _, r := range m.Ranges {
-			seen[r.Name] += nodes[m.Grade] * float64(r.Min)
+			seen[r.Name] += nodes[m.Grade] * r.Min.AsApproximateFloat64()
 		}
 	}
 	const cpu = corev1.ResourceCPU
 	cpus := display.Decimal(seen[cpu])
-	if free := summary.Allocatable[cpu] - summary.Allocated[cpu] - summary.Allocating[cpu]; free > 0 {
-		cpus += " of " + display.Decimal(float64(free))
+	if free := freeOf(summary, cpu) - amount(summary.Allocating, cpu); free > 0 {
+		cpus += " of " + display.Decimal(free)
 	}
 	detail := "the models see " + cpus + " free CPUs"
 	var unseen []string
 	for _, name := range slices.Sorted(maps.Keys(summary.Allocatable)) {
-		if _, modelled := seen[name]; !modelled && summary.Allocatable[name] > 0 && corev1helper.IsExtendedResourceName(name) {
+		if _, modelled := seen[name]; !modelled && amount(summary.Allocatable, name) > 0 && corev1helper.IsExtendedResourceName(name) {
 			unseen = append(unseen, string(name))
 		}
 	}

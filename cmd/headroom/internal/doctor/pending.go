@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
+	"github.com/headroom-k8s/headroom/internal/karmada"
 )
 
 var hopelessPodsCheck = check{
@@ -24,46 +25,40 @@ var hopelessPodsCheck = check{
 func findHopelessPods(e *exam) (found []subject) {
 	for _, c := range sorted(e.clusters) {
 		if s := c.Status.ResourceSummary; s != nil && !c.deleting() {
-			if excess := s.beyondRoom(); len(excess) > 0 && s.wastesRoom() {
-				found = append(
-					found,
-					subject{
-						ref:      c.ref(),
-						Detail:   "pending pods ask for " + strings.Join(excess, "; "),
-						Clusters: []string{c.Metadata.Name},
-					},
-				)
+			if excess := beyondRoom(s); len(excess) > 0 && wastesRoom(s) {
+				detail := "pending pods ask for " + strings.Join(excess, "; ")
+				found = append(found, subject{ref: c.ref(), Detail: detail, Clusters: []string{c.Metadata.Name}})
 			}
 		}
 	}
 	return found
 }
 
-func (s *resourceSummary) free(name corev1.ResourceName) amount {
-	return max(0, s.Allocatable[name]-s.Allocated[name])
+func freeOf(s *karmada.Summary, name corev1.ResourceName) float64 {
+	return max(0, amount(s.Allocatable, name)-amount(s.Allocated, name))
 }
 
 // beyondRoom describes the resources of which pending pods want more than is free, so that some cannot run.
-func (s *resourceSummary) beyondRoom() (excess []string) {
+func beyondRoom(s *karmada.Summary) (excess []string) {
 	for _, name := range slices.Sorted(maps.Keys(s.Allocating)) {
 		words := display.Decimal
 		if name == corev1.ResourceMemory || name == corev1.ResourceEphemeralStorage {
 			words = display.Bytes
 		}
-		if wanted := s.Allocating[name]; wanted > s.free(name) {
-			excess = append(excess, fmt.Sprintf("%s %s, and %s is free", words(float64(wanted)), name, words(float64(s.free(name)))))
+		if wanted := amount(s.Allocating, name); wanted > freeOf(s, name) {
+			excess = append(excess, fmt.Sprintf("%s %s, and %s is free", words(wanted), name, words(freeOf(s, name))))
 		}
 	}
 	return excess
 }
 
 // wastesRoom reports that other pods would fit, and that the pending ones are charged against their room.
-func (s *resourceSummary) wastesRoom() bool {
+func wastesRoom(s *karmada.Summary) bool {
 	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourcePods} {
-		if s.Allocatable[name] > 0 && s.free(name) == 0 {
+		if amount(s.Allocatable, name) > 0 && freeOf(s, name) == 0 {
 			return false
 		}
 	}
-	return s.Allocating[corev1.ResourceCPU]+s.Allocating[corev1.ResourceMemory] > 0 ||
-		s.Allocating[corev1.ResourcePods] > s.free(corev1.ResourcePods)
+	return amount(s.Allocating, corev1.ResourceCPU)+amount(s.Allocating, corev1.ResourceMemory) > 0 ||
+		amount(s.Allocating, corev1.ResourcePods) > freeOf(s, corev1.ResourcePods)
 }

@@ -1,9 +1,8 @@
 package doctor
 
 import (
-	"slices"
-
 	"maps"
+	"slices"
 
 	"github.com/headroom-k8s/headroom/internal/shard"
 )

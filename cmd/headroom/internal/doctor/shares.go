@@ -22,7 +22,13 @@ func isStatic(p *karmada.Placement) bool { return p.Strategy() == karmada.Static
 func sharesOf(p *karmada.Placement, group karmada.Group, clusters []*cluster) []share {
 	var listed, equal []share
 	for _, c := range clusters {
-		traits := &karmada.Traits{Name: c.Metadata.Name, Labels: c.Metadata.Labels, Provider: c.Spec.Provider, Region: c.Spec.Region, Zones: c.Spec.Zones}
+		traits := &karmada.Traits{
+			Name:     c.Metadata.Name,
+			Labels:   c.Metadata.Labels,
+			Provider: c.Spec.Provider,
+			Region:   c.Spec.Region,
+			Zones:    c.Spec.Zones,
+		}
 		if c.deleting() || !group.Matches(traits) {
 			continue
 		}

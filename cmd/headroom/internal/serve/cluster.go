@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/headroom-k8s/headroom/internal/fleet"
-
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
@@ -14,6 +12,7 @@ import (
 
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/cli"
 	"github.com/headroom-k8s/headroom/estimator"
+	"github.com/headroom-k8s/headroom/internal/fleet"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
 	"github.com/headroom-k8s/headroom/snapshot/manifest"

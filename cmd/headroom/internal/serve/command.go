@@ -62,17 +62,8 @@ func (o *options) run(ctx context.Context, stdin io.Reader, stdout io.Writer) er
 	// The clusters are followed until the last call has been answered.
 	port := listener.Addr().(*net.TCPAddr).Port
 	defer follow(context.WithoutCancel(ctx), func(ctx context.Context) { f.Run(ctx, port) })()
-	klog.InfoS(
-		"Serving",
-		"cluster",
-		o.server.ClusterName,
-		"fleet",
-		o.fleet.on,
-		"address",
-		listener.Addr().String(),
-		"tls",
-		o.server.CertFile != "",
-	)
+	klog.InfoS("Serving", "cluster", o.server.ClusterName, "fleet", o.fleet.on,
+		"address", listener.Addr().String(), "tls", o.server.CertFile != "")
 	if o.demo {
 		printDemoCall(stdout, o.server.ClusterName, listener.Addr())
 	}

@@ -32,7 +32,15 @@ type fleetOptions struct {
 }
 
 var (
-	fleetFlags  = []string{"advertise-address", "cluster-selector", "member-access", "service-namespace", "service-prefix", "service-port", "drill-interval"}
+	fleetFlags = []string{
+		"advertise-address",
+		"cluster-selector",
+		"member-access",
+		"service-namespace",
+		"service-prefix",
+		"service-port",
+		"drill-interval",
+	}
 	memberFlags = []string{"cluster-name", "kubeconfig", "context", "master", "from-file", "demo"}
 )
 

@@ -6,14 +6,13 @@ import (
 	"net"
 	"time"
 
-	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/rest"
-
 	"github.com/go-logr/logr"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/test/bufconn"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/cli"
@@ -65,7 +64,12 @@ func InProcess(
 }
 
 func personalOptions(engine cli.Engine) estimator.Options {
-	return estimator.Options{WorkBudget: personalBudget, NoUpkeep: true, DryRunPods: engine.DryRunPods, IgnoredResources: engine.IgnoredResources}
+	return estimator.Options{
+		WorkBudget:       personalBudget,
+		NoUpkeep:         true,
+		DryRunPods:       engine.DryRunPods,
+		IgnoredResources: engine.IgnoredResources,
+	}
 }
 
 // serveInProcess runs a fleet and its server, until the connection is closed.

@@ -11,12 +11,11 @@ import (
 
 	"google.golang.org/grpc"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/wait"
-
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/cli"
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/demo"
@@ -106,7 +105,9 @@ func loadControlPlane(ctx context.Context, c cli.Cluster) (*controlplane.Fleet, 
 		return nil, fmt.Errorf("--from-file: %w", err)
 	}
 	if _, bindings, _ := plane.Scheduling(); len(bindings) == 0 && !c.Fleet.MembersSuffice {
-		return nil, errors.New("--from-file: found no binding of a workload, so nothing is known to run anywhere: dump resourcebindings with -A")
+		return nil, errors.New(
+			"--from-file: found no binding of a workload, so nothing is known to run anywhere: dump resourcebindings with -A",
+		)
 	}
 	return plane, nil
 }
