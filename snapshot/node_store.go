@@ -53,7 +53,10 @@ func isSoft(t corev1.Taint) bool { return t.Effect == corev1.TaintEffectPreferNo
 type nodeStore struct{ *Snapshot }
 
 func (nodeStore) Trim(object runtime.Object) *nodeSpec {
-	full := object.(*corev1.Node)
+	full, whole := object.(*corev1.Node)
+	if !whole {
+		full = &object.(*leanNode).Node
+	}
 	kept := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: full.Name, Labels: internLabels(full.Labels)}}
 	kept.Spec.Unschedulable = full.Spec.Unschedulable
 	for _, t := range full.Spec.Taints {

@@ -46,7 +46,7 @@ func outlineOf(spec *corev1.PodSpec) Outline {
 }
 
 // mayBeRestricted is false for the everyday volumes, which every level of Pod Security allows and
-// which pod_wire.go empties.
+// which wire.go empties.
 func mayBeRestricted(source corev1.VolumeSource) bool {
 	source.EmptyDir = nil
 	source.Secret = nil

@@ -64,8 +64,8 @@ func Watch(config *rest.Config, options WatchOptions) (*Snapshot, error) {
 			if err == nil {
 				client, err = connection.Custom(reservationv1.GroupVersion, addRawReservations)
 			}
-		case name == "pods":
-			client, err = connection.BuiltIn(f.resource.GroupVersion(), addLeanPods)
+		case name == "pods", name == "nodes":
+			client, err = connection.BuiltIn(f.resource.GroupVersion(), addLeanTypes)
 		default:
 			client, err = connection.BuiltIn(f.resource.GroupVersion(), nil)
 		}

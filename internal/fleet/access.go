@@ -74,12 +74,8 @@ func (f *Fleet) linkTo(cluster string, a access) (*link, error) {
 	l := &link{rejected: make(chan struct{}, 1)}
 	if f.config.ViaProxy {
 		l.config = rest.CopyConfig(f.config.Karmada)
-		l.config.Host = strings.TrimSuffix(
-			l.config.Host,
-			"/",
-		) + "/apis/cluster.karmada.io/v1alpha1/clusters/" + url.PathEscape(
-			cluster,
-		) + "/proxy"
+		path := "/apis/cluster.karmada.io/v1alpha1/clusters/" + url.PathEscape(cluster) + "/proxy"
+		l.config.Host = strings.TrimSuffix(l.config.Host, "/") + path
 	} else if err := l.connectDirectly(a); err != nil {
 		return nil, err
 	}

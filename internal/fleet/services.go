@@ -230,17 +230,11 @@ func (p *publisher) publish(
 			delete(s.Annotations, shard.RivalAnnotation) // one that still runs will say so again
 		})
 	case !p.owns(existing):
-		return "the server at " + existing.Annotations[shard.AddressAnnotation] + " has taken it", p.update(
-			ctx,
-			existing,
-			func(s *corev1.Service) {
-				metav1.SetMetaDataAnnotation(
-					&s.ObjectMeta,
-					shard.RivalAnnotation,
-					cmp.Or(s.Annotations[shard.RivalAnnotation], p.address()),
-				)
-			},
-		)
+		err = p.update(ctx, existing, func(s *corev1.Service) {
+			rival := cmp.Or(s.Annotations[shard.RivalAnnotation], p.address())
+			metav1.SetMetaDataAnnotation(&s.ObjectMeta, shard.RivalAnnotation, rival)
+		})
+		return "the server at " + existing.Annotations[shard.AddressAnnotation] + " has taken it", err
 	}
 	if err == nil {
 		p.claimed.Insert(m)

@@ -33,15 +33,23 @@ func (c *creation) complete() error {
 	switch {
 	case len(pod.Spec.Containers) == 0:
 		return errors.New("the pod has no container")
-	case c.Fidelity != template.Bare:
-		coreconversion.SetObjectDefaults_Pod(pod)
-	case len(c.policy.LimitRanges) == 0:
+	case c.Fidelity == template.Bare && len(c.policy.LimitRanges) == 0:
 		return nil // nothing else applies to bare requirements
-	default:
+	case c.Fidelity == template.Whole && c.needsNothingOfTheMember():
+		return c.prepareOnce()
+	}
+	return c.prepare()
+}
+
+// prepare gives the pod the API server's defaults, and what its plugins add.
+func (c *creation) prepare() error {
+	pod := c.Pod
+	if c.Fidelity == template.Bare {
 		resources := &pod.Spec.Containers[0].Resources
 		resources.Requests = maps.Clone(resources.Requests) // the caller's
+	} else {
+		coreconversion.SetObjectDefaults_Pod(pod)
 	}
-
 	internal := &core.Pod{}
 	if err := coreconversion.Convert_v1_Pod_To_core_Pod(pod, internal, nil); err != nil {
 		return err

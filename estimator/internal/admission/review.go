@@ -37,8 +37,10 @@ type findings struct {
 // reviewKey has all that findings depend on.
 type reviewKey struct {
 	namespace, revision string
-	policy              uint64
-	whole, sketch       bool
+	// A member's own findings go by its policy's version, and shared ones by the level of Pod Security.
+	policy        uint64
+	level         securityapi.LevelVersion
+	whole, sketch bool
 }
 
 // review refuses a pod that fails validation or Pod Security, unless that may yet be mended.
@@ -47,11 +49,17 @@ func (c *creation) review() error {
 	if w == nil {
 		return nil
 	}
-	key := reviewKey{c.Namespace, w.Revision, c.policy.Version, w.Whole != "", w.Kind == ""}
-	cached, known := c.reviews.Get(key)
+	reviews := c.reviews
+	key := reviewKey{namespace: c.Namespace, revision: w.Revision, policy: c.policy.Version, whole: w.Whole != "", sketch: w.Kind == ""}
+	if c.needsNothingOfTheMember() && c.Pod.Spec.PriorityClassName+c.policy.DefaultPriorityClass == "" {
+		reviews = sharedReviews
+		key.policy = 0
+		key.level = c.securityLevel()
+	}
+	cached, known := reviews.Get(key)
 	if !known {
 		cached = c.examine()
-		c.reviews.Add(key, cached)
+		reviews.Add(key, cached)
 	}
 	f := cached.(findings)
 	if f.priority != nil && c.view.HasAll("priorityclasses") {

@@ -15,6 +15,8 @@ import (
 	corehelper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
 
+	resourcelisters "k8s.io/client-go/listers/resource/v1"
+
 	"github.com/headroom-k8s/headroom/estimator/internal/devices"
 	"github.com/headroom-k8s/headroom/estimator/internal/storage"
 	"github.com/headroom-k8s/headroom/snapshot"
@@ -24,12 +26,13 @@ import (
 type Cluster struct {
 	Storage *storage.Catalog
 
-	snapshot   *snapshot.Snapshot
-	objects    informers.SharedInformerFactory
-	namespaces corelisters.NamespaceLister
-	features   feature.Features
-	allocator  *devices.Allocator
-	ignored    []string
+	snapshot      *snapshot.Snapshot
+	objects       informers.SharedInformerFactory
+	namespaces    corelisters.NamespaceLister
+	deviceClasses resourcelisters.DeviceClassLister
+	features      feature.Features
+	allocator     *devices.Allocator
+	ignored       []string
 }
 
 // NewCluster is called once for a snapshot. Its kube-scheduler ignores some extended resources, each
@@ -39,14 +42,16 @@ func NewCluster(s *snapshot.Snapshot, ignored ...string) *Cluster {
 	features.EnableInterPodAffinityHostnameFastPath = false
 	features.EnableStorageCapacityScoring = false
 	objects := s.Objects()
+	deviceClasses := objects.Resource().V1().DeviceClasses().Lister()
 	return &Cluster{
-		Storage:    storage.NewCatalog(objects),
-		snapshot:   s,
-		objects:    objects,
-		namespaces: objects.Core().V1().Namespaces().Lister(),
-		features:   features,
-		ignored:    ignored,
-		allocator:  devices.NewAllocator(features, objects.Resource().V1().DeviceClasses().Lister()),
+		Storage:       storage.NewCatalog(objects),
+		snapshot:      s,
+		objects:       objects,
+		namespaces:    objects.Core().V1().Namespaces().Lister(),
+		features:      features,
+		ignored:       ignored,
+		allocator:     devices.NewAllocator(features, deviceClasses),
+		deviceClasses: deviceClasses,
 	}
 }
 

@@ -21,7 +21,7 @@ import (
 
 // ExtendedResources says which device class provides which extended resource.
 func (c *Cluster) ExtendedResources() *extendedresourcecache.ExtendedResourceCache {
-	classes, _ := c.objects.Resource().V1().DeviceClasses().Lister().List(labels.Everything())
+	classes, _ := c.deviceClasses.List(labels.Everything())
 	// The cache expects them in the order of their making.
 	slices.SortFunc(classes, func(a, b *resourcev1.DeviceClass) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
 	provided := extendedresourcecache.NewExtendedResourceCache(logr.Discard())
@@ -31,9 +31,14 @@ func (c *Cluster) ExtendedResources() *extendedresourcecache.ExtendedResourceCac
 	return provided
 }
 
+func (c *Cluster) hasDeviceClasses() bool {
+	classes, _ := c.deviceClasses.List(labels.Everything())
+	return len(classes) > 0
+}
+
 func (c *Cluster) standIns(namespace string, cost snapshot.Amounts) (claims []Claim[*resourcev1.ResourceClaim]) {
 	extended := func(need snapshot.Amount) bool { return schedutil.IsDRAExtendedResourceName(need.Name) }
-	if !slices.ContainsFunc(cost, extended) || !c.snapshot.Reads("deviceclasses", "resourceslices", "resourceclaims") {
+	if !c.hasDeviceClasses() || !slices.ContainsFunc(cost, extended) || !c.snapshot.Reads("deviceclasses", "resourceslices", "resourceclaims") {
 		return nil
 	}
 	provided := c.ExtendedResources()

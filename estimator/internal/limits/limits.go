@@ -106,13 +106,8 @@ func CheckPod(pod *corev1.PodSpec) error {
 			ports += len(containers[i].Ports)
 		}
 	}
-	rules := len(
-		fwk.GetPodAffinityTerms(pod.Affinity),
-	) + len(
-		fwk.GetPodAntiAffinityTerms(pod.Affinity),
-	) + len(
-		pod.TopologySpreadConstraints,
-	)
+	terms := len(fwk.GetPodAffinityTerms(pod.Affinity)) + len(fwk.GetPodAntiAffinityTerms(pod.Affinity))
+	rules := terms + len(pod.TopologySpreadConstraints)
 	return cmp.Or(checkNodeClaim(claim), check(
 		size{"containers", len(pod.Containers) + len(pod.InitContainers), maxContainers},
 		size{"resources", resources, maxResources},

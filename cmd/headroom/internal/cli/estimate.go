@@ -221,11 +221,8 @@ func partitionTable(e *headroompb.EstimateResponse) *display.Table {
 		case p.EvictedAfterSeconds != nil:
 			remark = display.Cell{Text: "evicted after " + display.Count(p.GetEvictedAfterSeconds()) + "s", Style: display.Yellow}
 		}
-		table.Cells(
-			append(
-				display.PlainCells(partitionWords(p.GetTaints()), display.Count(p.GetNodes()), display.Count(p.GetReplicas())),
-				remark,
-			)...)
+		cells := display.PlainCells(partitionWords(p.GetTaints()), display.Count(p.GetNodes()), display.Count(p.GetReplicas()))
+		table.Cells(append(cells, remark)...)
 	}
 	if rest := int(e.GetTotalPartitions()) - len(shown); rest > 0 {
 		table.Remark("... ", "and "+display.Plural(rest, "more partition"))

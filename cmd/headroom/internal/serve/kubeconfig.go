@@ -109,13 +109,8 @@ func (f *following) RoundTrip(request *http.Request) (*http.Response, error) {
 		request.Host = ""
 		request.URL.Scheme = server.Scheme
 		request.URL.Host = server.Host
-		request.URL.Path = strings.TrimSuffix(
-			server.Path,
-			"/",
-		) + strings.TrimPrefix(
-			request.URL.Path,
-			strings.TrimSuffix(f.first.Path, "/"),
-		)
+		below := strings.TrimPrefix(request.URL.Path, strings.TrimSuffix(f.first.Path, "/"))
+		request.URL.Path = strings.TrimSuffix(server.Path, "/") + below
 	}
 	return transport.RoundTrip(request)
 }

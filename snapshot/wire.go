@@ -9,13 +9,17 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
-// leanPod is a Pod as the watch brings it, without the bulky fields that nothing here reads.
+// leanPod and leanNode are those as the watch brings them, without the bulky fields that nothing here reads.
 // Decoding those would be most of the work of reading a cluster.
-type leanPod struct{ corev1.Pod }
+type (
+	leanPod  struct{ corev1.Pod }
+	leanNode struct{ corev1.Node }
+)
 
-func addLeanPods(s *runtime.Scheme) error {
+func addLeanTypes(s *runtime.Scheme) error {
 	s.AddKnownTypeWithName(corev1.SchemeGroupVersion.WithKind(KindPod), &leanPod{})
-	s.AddKnownTypes(corev1.SchemeGroupVersion, &corev1.PodList{})
+	s.AddKnownTypeWithName(corev1.SchemeGroupVersion.WithKind("Node"), &leanNode{})
+	s.AddKnownTypes(corev1.SchemeGroupVersion, &corev1.PodList{}, &corev1.NodeList{})
 	metav1.AddToGroupVersion(s, corev1.SchemeGroupVersion)
 	return nil
 }
@@ -44,19 +48,33 @@ var (
 		},
 		3: {8: containerStatusPruning, 10: containerStatusPruning}, // status
 	}
+	nodePruning = &pruning{
+		1: {12: cut, 17: cut},                                        // metadata: annotations, managedFields
+		3: {1: cut, 4: cut, 5: cut, 7: cut, 8: cut, 9: cut, 10: cut}, // status: capacity, conditions, addresses, nodeInfo, images, volumes
+	}
 )
 
 var pruneBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // Unmarshal is what the protobuf serializer calls.
-func (p *leanPod) Unmarshal(data []byte) error {
+func (p *leanPod) Unmarshal(data []byte) error { return podPruning.decode(data, &p.Pod) }
+
+// Unmarshal is what the protobuf serializer calls.
+func (n *leanNode) Unmarshal(data []byte) error { return nodePruning.decode(data, &n.Node) }
+
+type decodable interface {
+	GetName() string
+	Unmarshal([]byte) error
+}
+
+func (p pruning) decode(data []byte, into decodable) error {
 	buffer := pruneBuffers.Get().(*[]byte)
 	defer pruneBuffers.Put(buffer)
-	*buffer = podPruning.appendTo((*buffer)[:0], data)
-	if err := p.Pod.Unmarshal(*buffer); err != nil || p.Name != "" {
+	*buffer = p.appendTo((*buffer)[:0], data)
+	if err := into.Unmarshal(*buffer); err != nil || into.GetName() != "" {
 		return err
 	}
-	return p.Pod.Unmarshal(data) // a bookmark, whose annotations matter
+	return into.Unmarshal(data) // a bookmark, whose annotations matter
 }
 
 // appendTo passes on whatever it cannot parse, for the decoder to refuse.

@@ -55,6 +55,24 @@ func TestPruningChangesNothingThatIsKept(t *testing.T) {
 	}
 }
 
+func TestPruningChangesNothingThatIsKeptOfANode(t *testing.T) {
+	filler := randfill.NewWithSeed(1).NilChance(0.1).NumElements(1, 2).Funcs(func(q *resource.Quantity, c randfill.Continue) {
+		*q = *resource.NewQuantity(c.Int63n(8), resource.DecimalSI)
+	})
+	for i := range 100 {
+		var whole corev1.Node
+		filler.Fill(&whole)
+		whole.Name = "node"
+		lean := &leanNode{}
+		if err := lean.Unmarshal(encode(&whole)); err != nil {
+			t.Fatal(err)
+		}
+		if want, got := (nodeStore{}).Trim(&whole), (nodeStore{}).Trim(lean); !got.equal(want) || len(lean.Status.Images) > 0 {
+			t.Fatalf("node %d once pruned: got %+v, want %+v", i, got, want)
+		}
+	}
+}
+
 func TestABookmarkKeepsItsAnnotations(t *testing.T) {
 	bookmark := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{metav1.InitialEventsAnnotationKey: "true"}}}
 	lean := &leanPod{}
