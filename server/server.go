@@ -96,7 +96,7 @@ func NewForFleet(f *fleet.Fleet, config Config) (*Server, error) {
 		grpc.MaxConcurrentStreams(maxStreams),
 		grpc.MaxHeaderListSize(maxHeaderBytes),
 		// Workers keep their grown stacks, and fixed windows spare each call a bandwidth probe.
-		grpc.NumStreamWorkers(uint32(8 * runtime.GOMAXPROCS(0))),
+		grpc.NumStreamWorkers(streamWorkers(f)),
 		grpc.StaticStreamWindowSize(1 << 20),
 		grpc.StaticConnWindowSize(4 << 20),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
@@ -125,6 +125,14 @@ func NewForFleet(f *fleet.Fleet, config Config) (*Server, error) {
 	reflection.Register(s.grpc)
 	s.setHealth(grpc_health_v1.HealthCheckResponse_NOT_SERVING)
 	return s, nil
+}
+
+// streamWorkers allows for the scheduler, which asks about all of a fleet's members at once.
+func streamWorkers(f *fleet.Fleet) uint32 {
+	if f.FollowsClusters() {
+		return maxStreams
+	}
+	return uint32(8 * runtime.GOMAXPROCS(0))
 }
 
 // Serve answers on a listener until ctx ends, and then lets calls in flight finish. It is called once.

@@ -115,7 +115,7 @@ func (t *totals) add(amounts Amounts, sign int64) {
 		i := slices.IndexFunc(*t, func(sum total) bool { return sum.name == a.Name })
 		if i < 0 {
 			i = len(*t)
-			*t = append(*t, total{name: a.Name})
+			*t = slices.Concat(*t, totals{{name: a.Name}}) // with no spare room, since every node has its own
 		}
 		sum := &(*t)[i]
 		delta := sign * a.Value

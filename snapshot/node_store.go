@@ -1,14 +1,11 @@
 package snapshot
 
 import (
-	"cmp"
 	"maps"
 	"slices"
-	"strings"
 	"unique"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -31,12 +28,8 @@ func (n *node) free(name corev1.ResourceName) int64 {
 
 // nodeSpec is what scheduling reads of a Node. A heartbeat changes none of it.
 type nodeSpec struct {
-	object      *corev1.Node
-	allocatable Amounts
-	zone        string
-	softTaints  bool
-	hardTaints  []corev1.Taint
-	taintSet    unique.Handle[string] // equal for equal hardTaints
+	object corev1.Node
+	*nodeKind
 }
 
 func (a *nodeSpec) equal(b *nodeSpec) bool {
@@ -47,8 +40,6 @@ func (a *nodeSpec) equal(b *nodeSpec) bool {
 		slices.Equal(a.object.Spec.Taints, b.object.Spec.Taints) && maps.Equal(a.object.Labels, b.object.Labels)
 }
 
-func isSoft(t corev1.Taint) bool { return t.Effect == corev1.TaintEffectPreferNoSchedule }
-
 // nodeStore feeds nodes into a snapshot.
 type nodeStore struct{ *Snapshot }
 
@@ -57,37 +48,11 @@ func (nodeStore) Trim(object runtime.Object) *nodeSpec {
 	if !whole {
 		full = &object.(*leanNode).Node
 	}
-	kept := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: full.Name, Labels: internLabels(full.Labels)}}
-	kept.Spec.Unschedulable = full.Spec.Unschedulable
-	for _, t := range full.Spec.Taints {
-		kept.Spec.Taints = append(kept.Spec.Taints, corev1.Taint{Key: intern(t.Key), Value: t.Value, Effect: intern(t.Effect)})
-	}
-
-	hard := slices.DeleteFunc(slices.Clone(kept.Spec.Taints), isSoft)
-	if full.Spec.Unschedulable {
-		hard = append(hard, corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule})
-	}
-	slices.SortFunc(hard, func(a, b corev1.Taint) int {
-		return cmp.Or(cmp.Compare(a.Key, b.Key), cmp.Compare(a.Value, b.Value), cmp.Compare(a.Effect, b.Effect))
-	})
-	hard = slices.Compact(hard)
-	var set strings.Builder
-	for _, t := range hard {
-		set.WriteString(t.Key + "\x00" + t.Value + "\x00" + string(t.Effect) + "\x00")
-	}
-
-	allocatable := AmountsOf(full.Status.Allocatable)
-	for i, a := range allocatable {
-		allocatable[i] = Amount{intern(a.Name), min(a.Value, maxAllocatable)}
-	}
-	return &nodeSpec{
-		object:      kept,
-		allocatable: allocatable,
-		zone:        kept.Labels[corev1.LabelTopologyZone],
-		softTaints:  slices.ContainsFunc(kept.Spec.Taints, isSoft),
-		hardTaints:  hard,
-		taintSet:    unique.Make(set.String()),
-	}
+	spec := &nodeSpec{nodeKind: kindOfNode(full)}
+	spec.object.Name = full.Name
+	spec.object.Labels = internLabels(full.Labels)
+	spec.object.Spec = corev1.NodeSpec{Unschedulable: full.Spec.Unschedulable, Taints: spec.taints}
+	return spec
 }
 
 func (s nodeStore) Put(item *mirror.Item[*nodeSpec]) { s.setNode(item.Name, item.Value) }
