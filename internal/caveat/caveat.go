@@ -105,6 +105,8 @@ var (
 		"The drill does not model %s, which bears on %s: check by hand where that would go."}
 	KeptClaims = Cause{"placement", Either,
 		"Some claims of %s exist already, and its pods are placed as if they did not: check it with `headroom estimate`."}
+	PurgedFirst = Cause{"placement", TooHigh,
+		"%s has purgeMode Directly, so its new pods wait until the old are deleted, which a lost cluster cannot do: use Gracefully."}
 	ResourceModels = Cause{"resource-models", TooHigh,
 		"If karmada-scheduler goes by resource models, as by default, the shortfall is %s: turn them off, as `headroom doctor` says."}
 	LostDomain = Cause{"lost-domain", TooLow,

@@ -78,6 +78,7 @@ func TestKarmadasOwnEstimateCapsOurs(t *testing.T) {
 func TestRulesThatAreNotModelledGiveACaveat(t *testing.T) {
 	w := newWorld(t).member("a", node("n1", 9, "a"))
 	w.with(web.bound(2, "x=2", byRoom+", workloadAffinity: {antiAffinity: {groupByLabelKey: app}}")).want(losingX, "survives ?placement")
+	w.with(web.bound(2, "x=2", byRoom+"}, failover: {cluster: {purgeMode: Directly}")).want(losingX, "survives ?placement")
 }
 
 func TestTolerationsThatHoldUpAnEvictionAreListed(t *testing.T) {
@@ -87,6 +88,12 @@ func TestTolerationsThatHoldUpAnEvictionAreListed(t *testing.T) {
 	got := w.want(losingX, "survives").Tolerant
 	if len(got) != 1 || len(got[0].Tolerations) != 2 || got[0].Tolerations[0].Key != "later" || got[0].Tolerations[1].Key != "never" {
 		t.Errorf("got %+v", got)
+	}
+
+	const applied = `, annotations: {policy.karmada.io/applied-placement: '{"clusterTolerations": [{"key": "earlier", "operator": "Exists"}]}'}`
+	w.with(strings.Replace(web.bound(2, "x=2", byRoom+tolerations), "web-deployment", "web-deployment"+applied, 1))
+	if got := w.want(losingX, "survives").Tolerant; len(got) != 1 || got[0].Tolerations[0].Key != "earlier" {
+		t.Errorf("by the applied placement: got %+v", got)
 	}
 }
 

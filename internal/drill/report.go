@@ -132,8 +132,8 @@ func (r *Report) addWorkloads(ctx context.Context, first, worst *attempt) {
 
 func (r *Report) addMove(a *attempt, d *demand) {
 	b := d.binding
-	if tolerations := b.Placement.AgainstEviction(); len(tolerations) > 0 {
-		r.Tolerant = append(r.Tolerant, Tolerant{d.workload, tolerations})
+	if len(b.AgainstEviction) > 0 {
+		r.Tolerant = append(r.Tolerant, Tolerant{d.workload, b.AgainstEviction})
 	}
 	if b.Strategy() == karmada.Duplicated {
 		copies := len(b.Shares) - max(len(a.outcomes[d].Shares), b.Placement.LeastClusters())

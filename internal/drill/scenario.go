@@ -139,6 +139,9 @@ func (s *scenario) evict(ctx context.Context, b *controlplane.Binding) {
 	if rule := b.Unmodelled(); rule != "" {
 		d.caveats.Add(caveat.Unmodelled, rule, b.Workload.String())
 	}
+	if b.PurgedFirst {
+		d.caveats.Add(caveat.PurgedFirst, b.Workload.String())
+	}
 	if m.podsEach == 0 {
 		d.caveats.Add(caveat.Unmodelled, "pods that neither Karmada nor the control plane describes", b.Workload.String())
 	}

@@ -29,6 +29,8 @@ type Binding struct {
 	Scheduler string
 	// Suspended says that it is not scheduled for now, and Undelivered that some cluster is not sent it.
 	Suspended, Undelivered bool
+	// PurgedFirst says that, after an eviction, new replicas wait until the old ones have been deleted.
+	PurgedFirst bool
 }
 
 // Share is one cluster's replicas.

@@ -20,6 +20,8 @@ const (
 	Neither  Decider = ""
 	Headroom Decider = "headroom"
 	Karmada  Decider = "karmada"
+	// Models is Karmada's as well, unless its scheduler's resource models are off. That cannot be seen.
+	Models Decider = "karmada-models"
 )
 
 // Verdict is one cluster's.
@@ -70,9 +72,15 @@ func (v *Verdict) estimate(ctx context.Context, m *fleet.Member, c *karmada.Clus
 		v.ByModels = new(c.ByModels(b.Request(), nil))
 	}
 	v.Ours, v.Failure = ours(ctx, m, b)
+	lower := coarse
+	if v.Ours != nil {
+		lower = min(lower, v.Ours.Replicas)
+	}
 	switch {
 	case !b.GoesByRoom():
-	case v.Ours != nil && v.Ours.Replicas <= coarse:
+	case v.ByModels != nil && *v.ByModels < lower:
+		v.DecidedBy = Models
+	case v.Ours != nil && v.Ours.Replicas == lower:
 		v.DecidedBy = Headroom
 	default:
 		v.DecidedBy = Karmada

@@ -11,6 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	quota "k8s.io/apiserver/pkg/quota/v1"
 
+	"encoding/json"
+
 	"github.com/headroom-k8s/headroom/internal/karmada"
 	"github.com/headroom-k8s/headroom/internal/kinds"
 	"github.com/headroom-k8s/headroom/snapshot"
@@ -27,6 +29,8 @@ type Binding struct {
 	Components []Component
 	// NothingToMove says that it keeps no pods running, as a CronJob, or only those of nodes, as a DaemonSet.
 	NothingToMove bool
+	// AgainstEviction has the tolerations that could hold up its eviction from a cluster.
+	AgainstEviction []corev1.Toleration
 	// Priority is in the scheduler's queue.
 	Priority int32
 	// Refusal is the scheduler's message if it could not place the binding, or empty.
@@ -74,6 +78,8 @@ func (c *hub) scheduledOf(wire *wireBinding, b *binding) *Binding {
 		Undelivered: spec.Suspension.Dispatching || len(spec.Suspension.DispatchingOnClusters.ClusterNames) > 0,
 	}}
 	s.NothingToMove = !b.hasReplicas && (kinds.Typed(kind) || row.PerNode)
+	s.PurgedFirst = spec.Failover.Cluster.PurgeMode == "Directly"
+	s.AgainstEviction = appliedPlacement(wire).AgainstEviction()
 	s.Components = spec.Components
 	if s.Whole {
 		s.Replicas = 1
@@ -99,6 +105,15 @@ func (c *hub) scheduledOf(wire *wireBinding, b *binding) *Binding {
 		}
 	}
 	return s
+}
+
+// appliedPlacement is the one that the binding was last scheduled by, which is what eviction goes by.
+func appliedPlacement(wire *wireBinding) *karmada.Placement {
+	applied := &karmada.Placement{}
+	if json.Unmarshal([]byte(wire.Annotations["policy.karmada.io/applied-placement"]), applied) != nil {
+		return &wire.Spec.Placement
+	}
+	return applied
 }
 
 // ErrUnread is a control plane that says too little to go by.

@@ -49,6 +49,11 @@ type wireBinding struct {
 		Priority      struct {
 			Value int32 `json:"priority"`
 		} `json:"schedulePriority"`
+		Failover struct {
+			Cluster struct {
+				PurgeMode string `json:"purgeMode"`
+			} `json:"cluster"`
+		} `json:"failover"`
 		Suspension struct {
 			Scheduling            bool `json:"scheduling"`
 			Dispatching           bool `json:"dispatching"`

@@ -94,3 +94,24 @@ func TestWorkloadsTogether(t *testing.T) {
 	sh.write("agent.yaml", app+workload("DaemonSet", "agent", 3, "", ""))
 	sh.run(onZones+"agent.yaml").want(3, "2 short of 7 replicas", "DaemonSet default/agent 4 0")
 }
+
+func TestWhyNamesTheFilterOrTheLowestEstimate(t *testing.T) {
+	sh := newShell(t)
+	const cluster = "---\n{apiVersion: cluster.karmada.io/v1alpha1, kind: Cluster, metadata: {name: %s}, spec: {%s}, status: {%s}}\n"
+	const summary = "resourceSummary: {allocatable: {cpu: 48, memory: 192Gi, pods: 330}, "
+	sh.write("karmada.yaml", `{apiVersion: work.karmada.io/v1alpha2, kind: ResourceBinding, metadata: {name: web-deployment},
+  spec: {resource: {apiVersion: apps/v1, kind: Deployment, name: web}, replicas: 500, replicaRequirements: {resourceRequest: {cpu: 1, memory: 1Gi}},
+    placement: {clusterAffinity: {exclude: [other]}, replicaScheduling: {weightPreference: {dynamicWeight: AvailableReplicas}}}},
+  status: {conditions: [{type: Scheduled, status: "False", message: too few}]}}
+`+fmt.Sprintf(cluster, "ours", "", summary+"}")+
+		fmt.Sprintf(cluster, "pending", "", summary+"allocating: {cpu: 41}}")+
+		fmt.Sprintf(cluster, "graded", "resourceModels: [{grade: 1, ranges: [{name: cpu, min: 4}, {name: memory, min: 16Gi}]}]",
+			summary+"allocatableModelings: [{grade: 1, count: 3}]}")+
+		fmt.Sprintf(cluster, "unread", "", summary+"}")+
+		fmt.Sprintf(cluster, "other", "", "")+
+		fmt.Sprintf(cluster, "tainted", "taints: [{key: old, effect: NoSchedule}]", "")+
+		fmt.Sprintf(cluster, "bare", "", "apiEnablements: [{groupVersion: v1}]"))
+	sh.run(fmt.Sprintf("headroom why deploy/web --from-file karmada.yaml --from-file %s --cluster ours=%[2]s --cluster pending=%[2]s --cluster graded=%[2]s", web, west)).
+		want(0, "Refused too few", "ours 48 24 headroom 0 resource: cpu", "pending 7 24 karmada 0", "graded 48 (12) 24 karmada-models 0",
+			"unread 48 - karmada 0 - no count:", "filtered out by affinity", "filtered out by taint: old:NoSchedule", "filtered out by api: apps/v1")
+}

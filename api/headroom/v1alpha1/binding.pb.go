@@ -187,7 +187,8 @@ type ClusterVerdict struct {
 	Caveats []*Caveat `protobuf:"bytes,7,rep,name=caveats,proto3" json:"caveats,omitempty"`
 	// Why Headroom has no count, or empty.
 	Failure string `protobuf:"bytes,8,opt,name=failure,proto3" json:"failure,omitempty"`
-	// Whose estimate is the lower: "headroom" or "karmada". Empty if the placement goes by neither.
+	// Whose estimate is the lower: "headroom", "karmada", or "karmada-models" if that is so only with
+	// resource models. Empty if the placement goes by neither.
 	DecidedBy string `protobuf:"bytes,9,opt,name=decided_by,json=decidedBy,proto3" json:"decided_by,omitempty"`
 	// The replicas that the binding has there.
 	AssignedReplicas int32 `protobuf:"varint,10,opt,name=assigned_replicas,json=assignedReplicas,proto3" json:"assigned_replicas,omitempty"`
