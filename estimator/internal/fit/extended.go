@@ -38,7 +38,10 @@ func (c *Cluster) hasDeviceClasses() bool {
 
 func (c *Cluster) standIns(namespace string, cost snapshot.Amounts) (claims []Claim[*resourcev1.ResourceClaim]) {
 	extended := func(need snapshot.Amount) bool { return schedutil.IsDRAExtendedResourceName(need.Name) }
-	if !c.hasDeviceClasses() || !slices.ContainsFunc(cost, extended) || !c.snapshot.Reads("deviceclasses", "resourceslices", "resourceclaims") {
+	if !c.hasDeviceClasses() || !slices.ContainsFunc(cost, extended) {
+		return nil
+	}
+	if !c.snapshot.Reads("deviceclasses", "resourceslices", "resourceclaims") {
 		return nil
 	}
 	provided := c.ExtendedResources()
