@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/headroom-k8s/headroom/estimator"
 	"github.com/headroom-k8s/headroom/internal/caveat"
 	"github.com/headroom-k8s/headroom/internal/karmada"
@@ -107,16 +109,17 @@ func (a *attempt) tryOtherOrders(ctx context.Context, orders int, caveats *cavea
 	total := a.totalShortfall()
 	least := total
 	most := total
-	var varying []*demand
+	ours := a.byWorkload()
+	varying := sets.Set[*demand]{}
 	for number := 1; number <= orders && ctx.Err() == nil; number++ {
 		other := a.try(ctx, variant{number: number})
-		least = min(least, other.totalShortfall())
-		most = max(most, other.totalShortfall())
-		ours := a.byWorkload()
+		otherTotal := other.totalShortfall()
+		least = min(least, otherTotal)
+		most = max(most, otherTotal)
 		theirs := other.byWorkload()
 		for _, d := range a.demands {
-			if ours[d.workload] != theirs[d.workload] && !slices.Contains(varying, d) {
-				varying = append(varying, d)
+			if ours[d.workload] != theirs[d.workload] {
+				varying.Insert(d)
 			}
 		}
 	}
@@ -124,7 +127,7 @@ func (a *attempt) tryOtherOrders(ctx context.Context, orders int, caveats *cavea
 		caveats.Add(caveat.DrillOrder, fmt.Sprintf("from %d to %d", least, most))
 		return
 	}
-	for _, d := range varying {
+	for d := range varying {
 		d.ownCaveats.Add(caveat.DrillVictims)
 	}
 }

@@ -22,7 +22,8 @@ func (b *Binding) selectBySpread(candidates []candidate) ([]candidate, *Refusal)
 	if len(candidates) < byCluster.Min {
 		return nil, tooFew("clusters", byCluster.Min, len(candidates))
 	}
-	selected, rest := slices.Clip(candidates[:byCluster.most(len(candidates))]), candidates[byCluster.most(len(candidates)):]
+	most := byCluster.most(len(candidates))
+	selected, rest := slices.Clip(candidates[:most]), candidates[most:]
 	if b.Placement.Strategy() == Duplicated || !b.Estimated || byRegion != nil {
 		return selected, nil
 	}
