@@ -11,11 +11,10 @@ import (
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
 	"k8s.io/client-go/informers"
 	corelisters "k8s.io/client-go/listers/core/v1"
+	resourcelisters "k8s.io/client-go/listers/resource/v1"
 	fwk "k8s.io/kube-scheduler/framework"
 	corehelper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 	"k8s.io/kubernetes/pkg/scheduler/framework/plugins/feature"
-
-	resourcelisters "k8s.io/client-go/listers/resource/v1"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/devices"
 	"github.com/headroom-k8s/headroom/estimator/internal/storage"
