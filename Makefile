@@ -26,7 +26,7 @@ PACKAGES := ./... ./test/...
 # CONCURRENT has the packages whose goroutines share memory.
 CONCURRENT := ./estimator/... ./internal/fleet/... ./server/... ./snapshot/...
 
-.PHONY: build demo test test-tools test-race test-race-faults fuzz soak bench vet lint generate check-generated check-compatible baseline
+.PHONY: build demo test test-tools test-race test-race-faults fuzz soak bench vet lint generate check-generated check-compatible check-modules check-image baseline
 
 build:
 	go build -o bin/headroom ./cmd/headroom
@@ -76,6 +76,18 @@ bench:
 vet:
 	go build $(PACKAGES)
 	go vet $(PACKAGES)
+
+# The workspace hides what a module's own go.sum lacks.
+check-modules:
+	GOWORK=off go mod tidy -diff
+	GOWORK=off go -C test mod tidy -diff
+
+# This runs the Dockerfile's `go build`, with its ENV, on the files that .dockerignore lets in.
+check-image:
+	rm -rf bin/image && mkdir -p bin/image && cp -r $(shell sed -n 's/^!//p' .dockerignore) bin/image
+	cd bin/image && export $(shell sed -n 's/^ENV //p' deploy/Dockerfile) && \
+		$(shell sed -n 's| /image/| |; s/^RUN \(.*go build.*\) \\$$/\1/p' deploy/Dockerfile)
+	bin/image/bin/headroom version
 
 lint: $(call installed,$(GOLANGCI_LINT)) $(call installed,$(BUF)) bin/proto-deps
 	golangci-lint run $(PACKAGES)
