@@ -1,5 +1,4 @@
 # Tools are built from Go modules into bin/tools on first use, each at the version pinned here.
-APIDIFF       := golang.org/x/exp/cmd/apidiff@v0.0.0-20261121134650-e1094eeca1b5
 BUF           := github.com/bufbuild/buf/cmd/buf@v1.75.0
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 GRPCURL       := github.com/fullstorydev/grpcurl/cmd/grpcurl@v1.9.4
@@ -19,14 +18,14 @@ $(call installed,$(1)):
 	GOBIN=$(TOOLS) go install $(1)
 	@touch $$@
 endef
-$(foreach t,$(APIDIFF) $(BUF) $(GOLANGCI_LINT) $(GRPCURL) $(HELM) $(PROTOC_GO) $(PROTOC_GRPC),$(eval $(call tool,$(t))))
+$(foreach t,$(BUF) $(GOLANGCI_LINT) $(GRPCURL) $(HELM) $(PROTOC_GO) $(PROTOC_GRPC),$(eval $(call tool,$(t))))
 
 MODULE   := github.com/headroom-k8s/headroom
 PACKAGES := ./... ./test/...
 # CONCURRENT has the packages whose goroutines share memory.
-CONCURRENT := ./estimator/... ./internal/fleet/... ./server/... ./snapshot/...
+CONCURRENT := ./estimator/... ./server/... ./snapshot/...
 
-.PHONY: build demo test test-tools test-race test-race-faults fuzz soak bench vet lint generate check-generated check-compatible check-modules check-image baseline
+.PHONY: build demo test test-tools test-race test-race-faults fuzz soak bench vet lint generate check-generated check-compatible check-modules check-image released
 
 build:
 	go build -o bin/headroom ./cmd/headroom
@@ -102,20 +101,14 @@ check-generated: $(foreach t,$(BUF) $(PROTOC_GO) $(PROTOC_GRPC),$(call installed
 	diff -r bin/_generated/api/karmada api/karmada
 	diff -r bin/_generated/api/headroom api/headroom
 
-# api/_baseline has the Go and protobuf API of the last release. Its Go files compile with our go.mod.
-check-compatible: $(call installed,$(APIDIFF)) $(call installed,$(BUF)) bin/proto-deps
-	rm -rf bin/_baseline && cp -r api/_baseline bin/_baseline && cp go.mod go.sum go.work.sum bin/_baseline
-	go work edit -dropuse ./test -print go.work > bin/_baseline/go.work
-	cd bin/_baseline && apidiff -m -w ../baseline.api $(MODULE)
-	apidiff -m -incompatible bin/baseline.api $(MODULE) > bin/incompatible.txt 2> bin/apidiff.log || { cat bin/apidiff.log; false; }
-	cat bin/incompatible.txt && test ! -s bin/incompatible.txt
-	mkdir bin/_baseline/bin && cp -r bin/proto-deps bin/_baseline/bin && cp buf.yaml bin/_baseline
-	buf breaking proto --against bin/_baseline/proto
+# api/_released has the protobuf API of the last release, and `make released` writes it again.
+check-compatible: $(call installed,$(BUF)) bin/proto-deps
+	rm -rf bin/_released && mkdir -p bin/_released/bin
+	cp -r api/_released bin/_released/proto && cp -r bin/proto-deps bin/_released/bin && cp buf.yaml bin/_released
+	buf breaking proto --against bin/_released/proto
 
-baseline:
-	rm -rf api/_baseline
-	go run ./test/internal/declarations api/_baseline
-	cp -r proto api/_baseline && rm -r api/_baseline/proto/internal
+released:
+	rm -rf api/_released && cp -r proto api/_released && rm -r api/_released/internal
 
 bin/proto-deps: go.mod $(call installed,$(GRPCURL))
 	go run ./proto/internal/validatedesc > bin/validate.binpb

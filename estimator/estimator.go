@@ -48,8 +48,6 @@ type Options struct {
 	// affinity partner to be on its way. With 0, they never do.
 	ArrivalGrace time.Duration
 	// Peers, if not nil, yields the fleet's members. They show what is on its way, and what is not.
-	//
-	// Deprecated: It is exported only for Headroom's own packages.
 	Peers iter.Seq[*snapshot.Snapshot]
 	// Each of these turns a feature off.
 	NoTemplates, NoQuota, NoMemberHolds, NoAssumedHolds, NoReservations bool

@@ -17,8 +17,6 @@ import (
 
 // WhatIf is a private copy of the cluster's room, less some nodes, on which workloads can be placed in turn.
 // Each of its methods that returns an error takes a short look at the cluster. It serves one goroutine.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 type WhatIf struct {
 	// Before is the cluster with all its nodes.
 	Before *Capacity
@@ -30,8 +28,6 @@ type WhatIf struct {
 }
 
 // Change is how a WhatIf differs from the cluster.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 type Change struct {
 	// Nodes, if not nil, picks nodes to treat as cordoned. If they are Lost, their pods are displaced as well.
 	Nodes labels.Selector
@@ -41,8 +37,6 @@ type Change struct {
 }
 
 // WhatIf takes a copy of the cluster.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (e *Estimator) WhatIf(ctx context.Context, change Change) (*WhatIf, error) {
 	state, err := e.read(ctx)
 	if err != nil {
@@ -77,8 +71,6 @@ func (w *WhatIf) LostNodes() (n int32) {
 }
 
 // Replica is one replica of a workload, admitted to a WhatIf's cluster.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 type Replica struct {
 	// Pods has several entries if the replica is a set.
 	Pods    []*Pod
@@ -93,8 +85,6 @@ type Replica struct {
 }
 
 // Pod is one of a Replica's.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 type Pod struct {
 	// Each is how many of them one replica has.
 	Each     int32

@@ -11,8 +11,6 @@ import (
 
 // Attempt is one run of placements on a WhatIf, each of which takes room from the next. It never looks at the
 // cluster.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 type Attempt struct {
 	e    *Estimator
 	fork *placement.WhatIf

@@ -17,8 +17,6 @@ import (
 )
 
 // Displaced is some like pods that were on lost nodes, or were held room there.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 type Displaced struct {
 	// Workload is the topmost controller. It has no name for pods that have none.
 	Workload snapshot.Ref

@@ -12,8 +12,6 @@ import (
 )
 
 // Pool is nodes of one size that have the same taints, and the same labels but for their names.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 type Pool struct {
 	// Node names one of them.
 	Node        string
@@ -27,8 +25,6 @@ type Pool struct {
 }
 
 // Growth is some more nodes of a pool.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 type Growth struct {
 	*Pool
 	Nodes int32

@@ -76,8 +76,6 @@ func New(e *estimator.Estimator, config Config) (*Server, error) {
 }
 
 // NewForFleet is New for any number of members. It comes before the fleet runs.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func NewForFleet(f *fleet.Fleet, config Config) (*Server, error) {
 	keys, err := certs.Load(config.CertFile, config.KeyFile, config.ClientCAFile, config.SkipClientVerify)
 	if err != nil {

@@ -88,8 +88,6 @@ func (a Amount) String() string {
 }
 
 // Columns holds, for each resource, one amount for each node, in the order of Nodes.List.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 type Columns map[corev1.ResourceName][]int64
 
 // Clone returns a copy that shares nothing with c.

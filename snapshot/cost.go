@@ -12,16 +12,12 @@ import (
 
 // When it scores nodes, kube-scheduler takes a container that requests no CPU or memory to use a
 // little. These name that use. No node offers them, so their Free columns are never positive.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 const (
 	UnrequestedCPU    corev1.ResourceName = "unrequested cpu"
 	UnrequestedMemory corev1.ResourceName = "unrequested memory"
 )
 
 // CostOf is what kube-scheduler charges a node for a pod.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func CostOf(pod *corev1.Pod) Amounts {
 	cost := append(make(Amounts, 0, 3), Amount{corev1.ResourcePods, 1})
 	for name, q := range requestsOf(pod) {
@@ -79,8 +75,6 @@ func mayBeResized(pod *corev1.Pod) bool {
 }
 
 // UnrequestedOf is nil for a pod whose containers all request CPU and memory.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func UnrequestedOf(pod *corev1.Pod) (amounts Amounts) {
 	lacks := func(c corev1.Container) bool {
 		_, cpu := c.Resources.Requests[corev1.ResourceCPU]

@@ -19,8 +19,6 @@ import (
 const maxPodSets = 1024
 
 // Custom is what a workload has if its kind is read by the table of kinds.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 type Custom struct {
 	Kind       *kinds.Kind
 	APIVersion string
@@ -37,8 +35,6 @@ type Custom struct {
 
 // PodSets is a workload's Custom.Sets or, if it has a template of its own, just the workload. It is
 // empty if the workload's pods are not known.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (w *Workload) PodSets() []*Workload {
 	switch {
 	case w.Template != "":
@@ -51,8 +47,6 @@ func (w *Workload) PodSets() []*Workload {
 
 // ReadWorkload is WorkloadOf for an object of any kind. Beside an error, it returns the workload
 // without its pods.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func ReadWorkload(object runtime.Object, table *kinds.Table) (*Workload, error) {
 	if w := WorkloadOf(object); w != nil {
 		return w, nil

@@ -22,13 +22,9 @@ import (
 
 // SetKinds replaces the built-in table of kinds. It comes before the snapshot is shared, or given
 // an object of a custom kind.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (s *Snapshot) SetKinds(table *kinds.Table) { s.kinds = table }
 
 // Kinds is the table by which custom workloads are read.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (s *Snapshot) Kinds() *kinds.Table { return s.kinds }
 
 // customFeedFor is for Put, which takes every workload that the table of kinds can read.
@@ -85,14 +81,10 @@ func (v View) FollowOwnersIn(namespace string) {
 }
 
 // MaxDepth bounds a walk along owners, which a faulty object could make a circle.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 const MaxDepth = 6
 
 // AwaitKind follows the kind of a workload, if the table has it, and returns once its objects have
 // been tried, or at a deadline.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (s *Snapshot) AwaitKind(ctx context.Context, deadline time.Time, ref Ref) {
 	row := s.rowOf(ref)
 	if row == nil || len(row.PodSets) == 0 || !s.Live() {
@@ -117,8 +109,6 @@ func (s *Snapshot) rowOf(ref Ref) *kinds.Kind {
 }
 
 // FetchWorkload reads one of the snapshot's workloads again, with its whole templates.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (s *Snapshot) FetchWorkload(ctx context.Context, w *Workload) (*Workload, error) {
 	var m *mirror.Mirror
 	switch {
@@ -137,8 +127,6 @@ func (s *Snapshot) FetchWorkload(ctx context.Context, w *Workload) (*Workload, e
 }
 
 // DryRun has the cluster admit a pod without storing it, and returns what it would have stored.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (s *Snapshot) DryRun(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, error) {
 	admitted := &corev1.Pod{}
 	options := &metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}

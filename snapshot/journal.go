@@ -8,8 +8,6 @@ import (
 )
 
 // ChangeKind says what a Change is about.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 type ChangeKind uint8
 
 // A pod that moves to another stage or shape, or is found to be unschedulable, is removed and then added.
@@ -25,8 +23,6 @@ const (
 )
 
 // Change is one step from a version of the snapshot to the next.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 type Change struct {
 	Kind ChangeKind
 	Ref  Ref

@@ -10,8 +10,6 @@ import (
 
 // Nodes is the cluster's nodes at one time, with what changes only when a node does. It is never
 // modified, so it stays valid after its View is closed. Everywhere else, a node is its index in List.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 type Nodes struct {
 	// List is ordered by partition, zone and name, so that a selector mostly picks long runs.
 	// Each node has its name, labels and taints.
@@ -34,8 +32,6 @@ type Partition struct {
 }
 
 // Domains groups the nodes by the value of one label.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 type Domains struct {
 	// Values lists the label's distinct values.
 	Values []string

@@ -9,8 +9,6 @@ import (
 )
 
 // Ordinals is how a StatefulSet numbers its pods and their claims. It is never modified.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 type Ordinals struct {
 	// Set is the StatefulSet's name, and Start the number of its first pod.
 	Set   string
@@ -53,8 +51,6 @@ func ordinalsOf(set *appsv1.StatefulSet) *Ordinals {
 func (o *Ordinals) PodName(ordinal int32) string { return o.Set + "-" + strconv.Itoa(int(ordinal)) }
 
 // CutOrdinal takes apart the name of a StatefulSet's pod or claim. It reports false for any other name.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func CutOrdinal(name string) (stem string, ordinal int32, ok bool) {
 	i := strings.LastIndexByte(name, '-')
 	n, err := strconv.ParseUint(name[i+1:], 10, 30)

@@ -9,8 +9,6 @@ import (
 // Outline is what all the pods of one revision have in common, as far as scheduling and Pod Security
 // go: a Template with the security settings, and without labels, claims or a node. Equal outlines
 // share their memory. The zero Outline is none.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 type Outline struct{ encoded unique.Handle[Template] }
 
 // Decode returns a copy that the caller may change, or nil for none.

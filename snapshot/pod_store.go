@@ -13,8 +13,6 @@ import (
 )
 
 // Group is the pods that have one shape. It may be read only while a View is open.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 type Group struct {
 	*Shape
 	pods   []*pod

@@ -14,8 +14,6 @@ import (
 
 // Policy is what admission reads for every pod of a namespace. It is gathered when it changes,
 // since listers would cost each estimate more than its counting does.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 type Policy struct {
 	// Terminating is a namespace that is being deleted.
 	Terminating bool

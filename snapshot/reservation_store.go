@@ -77,8 +77,6 @@ func (s *Snapshot) reachReservations(version string) {
 
 // AwaitReservation returns once the snapshot has seen a write of r or, if deleted is set, the
 // deletion that followed it.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (s *Snapshot) AwaitReservation(ctx context.Context, r *reservationv1.Reservation, deleted bool) error {
 	for {
 		s.mu.RLock()

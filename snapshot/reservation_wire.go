@@ -74,8 +74,6 @@ func decodeReservationField(name string, value json.RawMessage) (*reservationv1.
 }
 
 // DecodeReservation reads an API server's reply. A spec or a status that cannot be read is left empty.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func DecodeReservation(data []byte) (*reservationv1.Reservation, error) {
 	var raw rawReservation
 	if err := json.Unmarshal(data, &raw); err != nil {

@@ -16,8 +16,6 @@ import (
 )
 
 // Stage is how far a pod is through its life.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 type Stage uint8
 
 // Only Bound and Terminating pods take room on a node.
@@ -31,8 +29,6 @@ const (
 )
 
 // Shape is what replicas have in common. It is never modified.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 type Shape struct {
 	Namespace string
 	Labels    map[string]string
@@ -66,8 +62,6 @@ type Shape struct {
 }
 
 // ShapeOf reduces a pod.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func ShapeOf(pod *corev1.Pod) *Shape {
 	shape := draftShape(pod)
 	return shape.complete(pod)
@@ -159,8 +153,6 @@ func (s *Shape) Deployment() Ref {
 }
 
 // LimitPrefix marks the limits in a Footprint, as in a quota.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 const LimitPrefix = "limits."
 
 // Footprint is what each pod takes of its node and of quotas: its Cost, and its limits.

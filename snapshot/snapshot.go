@@ -81,8 +81,6 @@ func New() *Snapshot {
 
 // Objects has listers for namespaces, quotas, limit ranges, classes, volumes and devices, in the
 // form that Kubernetes' plugins take. It must not be started.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (s *Snapshot) Objects() informers.SharedInformerFactory { return s.objects }
 
 func (s *Snapshot) write(change func()) {

@@ -12,13 +12,9 @@ import (
 
 // View is a consistent look at a snapshot. Events wait while it is open, so close it soon, and
 // open no second one meanwhile. Nothing that it returns may be modified.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 type View struct{ s *Snapshot }
 
 // View opens a view.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (s *Snapshot) View() View {
 	for {
 		s.mu.RLock()
@@ -113,8 +109,6 @@ func (v View) Refs() iter.Seq[Ref] {
 func (v View) Reservations() map[string]*reservationv1.Reservation { return v.s.reservations }
 
 // Reached reports whether a resource version is at or past another of the same resource.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func Reached(at, version string) bool { return mirror.Reached(at, version) }
 
 // PodCount is the number of pods that take room, or wait for it.

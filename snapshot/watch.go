@@ -123,8 +123,6 @@ func (s *Snapshot) Progress() (nodes, pods int, failure error) {
 }
 
 // Failure is what keeps the nodes or pods from being read or confirmed, or nil.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (s *Snapshot) Failure() error {
 	if !s.Live() {
 		return nil
@@ -133,8 +131,6 @@ func (s *Snapshot) Failure() error {
 }
 
 // MaxStaleness is the age past which the snapshot is stale, or 0 if it never is.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (s *Snapshot) MaxStaleness() time.Duration {
 	if !s.Live() {
 		return 0
@@ -154,8 +150,6 @@ func (s *Snapshot) Age() (age time.Duration, stale bool) {
 
 // Reads reports whether every one of the resources, such as "persistentvolumes", can be read.
 // A rule that depends on one that cannot is off.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (s *Snapshot) Reads(resources ...string) bool {
 	if s.Live() {
 		for _, resource := range resources {
@@ -176,8 +170,6 @@ func (s *Snapshot) Available() map[string]bool {
 }
 
 // Stale lists the resources that have not been readable for longer than MaxStaleness, and are still in use.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (s *Snapshot) Stale() []string {
 	if !s.Live() {
 		return nil
@@ -187,8 +179,6 @@ func (s *Snapshot) Stale() []string {
 
 // ReadsReservations is Reads, but looks again first if they were missing: their definition may
 // have been installed a moment ago.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (s *Snapshot) ReadsReservations(ctx context.Context) bool {
 	if s.Reads(reservationResource) || s.watches.reservations == nil {
 		return s.Reads(reservationResource)
@@ -213,16 +203,12 @@ func (v View) HasAll(resource string) bool {
 func (v View) KindsGiven() int { return len(v.s.given) }
 
 // Lacks reports that the cluster is known not to have a resource, or to forbid reading it.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (s *Snapshot) Lacks(resource string) bool {
 	return s.Live() && s.watches.byResource[resource] != nil && s.watches.byResource[resource].State() == mirror.Missing
 }
 
 // ReservationClient writes the Reservation objects that the snapshot watches. It is nil if there
 // is no such watch.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (s *Snapshot) ReservationClient() rest.Interface {
 	if !s.Live() {
 		return nil

@@ -54,8 +54,6 @@ type Workload struct {
 	Created, Touched time.Time
 
 	// Whole is the pod template with nothing left out. The caches of watches do not keep it.
-	//
-	// Deprecated: It is exported only for Headroom's own packages, as are the fields that follow.
 	Whole Template
 	// Outline is enough for Pod Security where there is no Whole.
 	Outline Outline
@@ -155,8 +153,6 @@ func (w *Workload) setTemplate(template *corev1.PodTemplateSpec, claims []corev1
 }
 
 // Compact drops the whole templates of a workload that has just been made, and returns it.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (w *Workload) Compact() *Workload {
 	w.Whole = ""
 	if w.Custom != nil {

@@ -22,8 +22,6 @@ const (
 //
 // Between Lock and Unlock nobody else changes the snapshot, so a View may stay open for long
 // without keeping other Views waiting.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 type Writer struct {
 	s    *Snapshot
 	turn sync.Mutex
@@ -38,8 +36,6 @@ type eventQueue struct {
 }
 
 // Writer returns the snapshot's one Writer.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (s *Snapshot) Writer() *Writer { return s.writer }
 
 // Lock waits until nobody else is changing the snapshot. Apply and Publish need it.

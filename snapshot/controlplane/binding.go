@@ -19,8 +19,6 @@ import (
 
 // Assignment is one decision of Karmada's scheduler for this cluster. It is never modified: while
 // the decision stands, it is the same pointer.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 type Assignment struct {
 	// Components has one entry, without a name, for a single-template workload. It is empty for a kind
 	// that Karmada delivers whole without knowing its pods.

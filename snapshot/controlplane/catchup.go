@@ -90,8 +90,6 @@ func (c *hub) generationOf(workload snapshot.Ref) int64 {
 //
 // In a fleet, the first member to be asked reads for all. CatchUp gives up at the deadline, and reports
 // whether everything is current.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (c *ControlPlane) CatchUp(
 	ctx context.Context,
 	deadline time.Time,

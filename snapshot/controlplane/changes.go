@@ -84,8 +84,6 @@ func (c *ControlPlane) noteAll() {
 
 // OnChange has a function called whenever TakeChanges has something new. The function must not
 // block, nor call the ControlPlane.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (c *ControlPlane) OnChange(notify func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -93,14 +91,10 @@ func (c *ControlPlane) OnChange(notify func()) {
 }
 
 // HasChanges reports whether TakeChanges has anything.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (c *ControlPlane) HasChanges() bool { return c.hasChanges.Load() }
 
 // TakeChanges returns the workloads whose assignment or template has changed since the last call.
 // A nil Assignment has been withdrawn.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (c *ControlPlane) TakeChanges() map[snapshot.Ref]*Assignment {
 	c.mu.Lock()
 	defer c.mu.Unlock()

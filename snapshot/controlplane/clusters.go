@@ -13,8 +13,6 @@ import (
 )
 
 // Cluster is a member as Karmada has registered it. It is never modified.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 type Cluster struct {
 	Name   string
 	UID    types.UID
@@ -26,8 +24,6 @@ type Cluster struct {
 }
 
 // Route is how Karmada reaches a member's API server.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 type Route struct {
 	Endpoint string `json:"apiEndpoint"`
 	Secret   struct {
@@ -93,8 +89,6 @@ func (c *hub) signalClusters() {
 }
 
 // CallsNotReady reports that Karmada has found a cluster to be unhealthy, or has stopped hearing of it.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (c *hub) CallsNotReady(cluster string) bool {
 	found, _ := c.clusters.find(types.NamespacedName{Name: cluster})
 	return found != nil && found.notReady

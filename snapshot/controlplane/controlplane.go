@@ -37,8 +37,6 @@ type Options struct {
 	// MaxStaleness is the age past which the bindings count as out of date.
 	MaxStaleness time.Duration
 	// Kinds replaces the built-in table of kinds.
-	//
-	// Deprecated: It is exported only for Headroom's own packages.
 	Kinds *kinds.Table
 }
 
@@ -184,8 +182,6 @@ func (c *hub) run(ctx context.Context) {
 }
 
 // Settled reports that the first reading has ended, well or badly, or is no longer worth waiting for.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (c *hub) Settled() bool {
 	if !c.settled.Load() && (!c.mirrors.Any(mirror.Waiting) || time.Since(c.started) > startTimeout && !c.mirrors.Listing(startTimeout)) {
 		c.settled.Store(true)
@@ -197,6 +193,4 @@ func (c *hub) Settled() bool {
 func (c *hub) Available() map[string]bool { return c.mirrors.Available() }
 
 // Stale lists the resources that have not been readable for longer than MaxStaleness, and are still in use.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (c *hub) Stale() []string { return c.mirrors.Stale() }

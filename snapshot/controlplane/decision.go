@@ -5,8 +5,6 @@ import (
 )
 
 // Decision is what karmada-scheduler has just done with a workload.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 type Decision struct {
 	Workload snapshot.Ref
 	// ObeysEstimates says that the strategy never adds more to a cluster than was estimated for it.
@@ -34,8 +32,6 @@ func (d Decision) Share(cluster string, whole bool) (assigned, added int32) {
 
 // OnDecision has a function called for each decision that is made from now on. The function must not
 // block, nor call the control plane.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (c *hub) OnDecision(report func(Decision)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

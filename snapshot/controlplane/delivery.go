@@ -14,8 +14,6 @@ import (
 )
 
 // Delivery is a workload as Karmada will deliver it to this cluster. It is never modified.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 type Delivery struct {
 	// Workload is the Original if no policy was applied.
 	*snapshot.Workload
@@ -37,8 +35,6 @@ type Delivery struct {
 func (d *Delivery) Outdates(member *snapshot.Workload) bool { return d.revision.outdates(member) }
 
 // Outdates is that of the workload's Delivery, without the work of applying overrides.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (c *ControlPlane) Outdates(member *snapshot.Workload) bool {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
@@ -57,8 +53,6 @@ var errNotWhole = errors.New("the whole workload could not be read")
 
 // Delivery is nil if the control plane is not known to have the workload. It reads only caches, and
 // patches once for each version of the workload and of the policies.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (c *ControlPlane) Delivery(ref snapshot.Ref) *Delivery {
 	c.mu.RLock()
 	entry := c.entryOf(ref)
@@ -127,8 +121,6 @@ func (c *ControlPlane) deliverEntry(e *entry, o overrider) *Delivery {
 }
 
 // Deliver is Delivery for a caller's own workload, as if it were submitted to Karmada.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (c *ControlPlane) Deliver(object runtime.Object) *Delivery {
 	meta := object.(metav1.Object)
 	return c.deliver(object, c.overriderFor(object.GetObjectKind().GroupVersionKind().Kind, meta.GetNamespace(), meta.GetName()))

@@ -78,44 +78,32 @@ func arriving[T any, P interface {
 }
 
 // VolumeClaim finds a claim, after overrides. If there is none, known says whether that is certain.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (c *ControlPlane) VolumeClaim(name types.NamespacedName) (claim *corev1.PersistentVolumeClaim, known bool) {
 	return arriving(c, c.volumeClaims, name)
 }
 
 // DeviceClaim is like VolumeClaim.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (c *ControlPlane) DeviceClaim(name types.NamespacedName) (claim *resourcev1.ResourceClaim, known bool) {
 	return arriving(c, c.deviceClaims, name)
 }
 
 // DeviceClaimTemplate is like VolumeClaim.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (c *ControlPlane) DeviceClaimTemplate(name types.NamespacedName) (template *resourcev1.ResourceClaimTemplate, known bool) {
 	return arriving(c, c.deviceClaimTemplates, name)
 }
 
 // PriorityClass is like VolumeClaim.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (c *ControlPlane) PriorityClass(name string) (class *schedulingv1.PriorityClass, known bool) {
 	return arriving(c, c.priorityClasses, types.NamespacedName{Name: name})
 }
 
 // RuntimeClass is like VolumeClaim.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (c *ControlPlane) RuntimeClass(name string) (class *nodev1.RuntimeClass, known bool) {
 	return arriving(c, c.runtimeClasses, types.NamespacedName{Name: name})
 }
 
 // MayHaveStorageClass is false only if the control plane is known to have no class of a name or, for no
 // name, no default class.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (c *ControlPlane) MayHaveStorageClass(name string) bool {
 	class, known := c.storageClasses.find(types.NamespacedName{Name: name})
 	if class != nil || !known || name != "" || c.storageClasses == nil {

@@ -25,8 +25,6 @@ func hasReadyPods(wire *wireBinding) bool {
 }
 
 // Runs reports whether some cluster has told Karmada of a ready pod of a workload.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (c *ControlPlane) Runs(workload snapshot.Ref) bool {
 	bindings, name := c.bindingOf(workload)
 	b, _ := bindings.find(name)
@@ -35,8 +33,6 @@ func (c *ControlPlane) Runs(workload snapshot.Ref) bool {
 
 // AssignedElsewhere reports that there are workloads whose pods match, and that each is assigned to other
 // clusters only.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (c *ControlPlane) AssignedElsewhere(matches func(namespace string, podLabels map[string]string) bool) (found bool) {
 	for _, w := range c.allWorkloads() {
 		// Most are in another namespace, which spares decoding their templates.

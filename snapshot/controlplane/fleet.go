@@ -9,13 +9,9 @@ import (
 )
 
 // Fleet is one reading of the control plane for all its members. It is safe for concurrent use.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 type Fleet struct{ *hub }
 
 // WatchFleet is Watch for every cluster. The options name none.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func WatchFleet(config *rest.Config, options Options) (*Fleet, error) {
 	h, err := newHub(config, options, true)
 	return &Fleet{h}, err

@@ -19,8 +19,6 @@ import (
 )
 
 // Binding is that of a workload, as Karmada's scheduler sees it. It is never modified.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 type Binding struct {
 	karmada.Binding
 	Workload snapshot.Ref
@@ -116,8 +114,6 @@ func appliedPlacement(wire *wireBinding) *karmada.Placement {
 }
 
 // ErrUnread is a control plane that says too little to go by.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 var ErrUnread = errors.New("the control plane's Clusters and bindings have not been read, or are out of date")
 
 // Scheduling is what the scheduler decides by, each in the order of their names.

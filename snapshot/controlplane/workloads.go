@@ -140,8 +140,6 @@ func nameOf(ref snapshot.Ref) types.NamespacedName {
 }
 
 // Workload is a workload before overrides, or nil if the control plane is not known to have it.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (c *hub) Workload(ref snapshot.Ref) *snapshot.Workload {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
@@ -152,8 +150,6 @@ func (c *hub) Workload(ref snapshot.Ref) *snapshot.Workload {
 }
 
 // Identify adds the group, which Karmada's calls leave out and the workload's binding has.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (c *hub) Identify(ref snapshot.Ref) snapshot.Ref {
 	bindings, name := c.bindingOf(ref)
 	if b, _ := bindings.find(name); b != nil && b.workload.Kind == ref.Kind && b.workload.Name == ref.Name {
@@ -164,8 +160,6 @@ func (c *hub) Identify(ref snapshot.Ref) snapshot.Ref {
 
 // ReadWhole reads a workload from the API server unless the cache has it whole, and as new as its
 // binding says that it is.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func (c *hub) ReadWhole(ctx context.Context, ref snapshot.Ref) error {
 	bindings, name := c.bindingOf(ref)
 	c.mu.RLock()

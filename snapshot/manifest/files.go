@@ -12,8 +12,6 @@ import (
 
 // EachFile calls read for each of some paths. A folder stands for the manifests below it, and "-" for stdin.
 // An empty List, or an empty file in a folder, is an error only if no other file has objects.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func EachFile(paths []string, stdin io.Reader, read func(name string, r io.Reader) error) error {
 	var allEmpty error
 	hasObjects := false

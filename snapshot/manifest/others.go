@@ -18,8 +18,6 @@ import (
 )
 
 // Other is a workload that is read by the table of kinds.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 type Other struct {
 	Object *unstructured.Unstructured
 	// Fault is a slip that keeps it from being counted. It leaves the rest of the file as it is.

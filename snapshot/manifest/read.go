@@ -64,8 +64,6 @@ func Read(name string, r io.Reader, each func(runtime.Object) error) error {
 }
 
 // Decode is Read for the JSON of one object.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 func Decode(data []byte) (runtime.Object, error) {
 	e := entry{data: data}
 	if err := kjson.UnmarshalCaseSensitivePreserveInts(data, &e.header); err != nil {

@@ -12,8 +12,6 @@ import (
 )
 
 // Set is what any number of files say about pods to come.
-//
-// Deprecated: It is exported only for Headroom's own packages.
 type Set struct {
 	// Kinds is the table by which Others are read.
 	Kinds *kinds.Table
