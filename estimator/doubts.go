@@ -7,11 +7,11 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/headroom-k8s/headroom/estimator/caveat"
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
 	"github.com/headroom-k8s/headroom/estimator/internal/member"
 	"github.com/headroom-k8s/headroom/estimator/internal/placement"
 	"github.com/headroom-k8s/headroom/estimator/internal/template"
-	"github.com/headroom-k8s/headroom/internal/caveat"
 )
 
 const (

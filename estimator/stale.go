@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/headroom-k8s/headroom/estimator/caveat"
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
-	"github.com/headroom-k8s/headroom/internal/caveat"
 )
 
 // noteStale names the APIs that the count rests on, and that can no longer be read.

@@ -8,8 +8,8 @@ import (
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	"github.com/headroom-k8s/headroom/estimator"
-	"github.com/headroom-k8s/headroom/internal/drill"
-	"github.com/headroom-k8s/headroom/internal/kinds"
+	"github.com/headroom-k8s/headroom/server/forecast"
+	"github.com/headroom-k8s/headroom/snapshot/kinds"
 )
 
 // drillService is the part of our API that places many workloads.
@@ -23,14 +23,14 @@ type drillService struct {
 
 func (s *drillService) Drill(request *headroompb.DrillRequest, stream grpc.ServerStreamingServer[headroompb.DrillResponse]) (err error) {
 	ctx := stream.Context()
-	loss := drill.Loss{Clusters: request.GetLose()}
+	loss := forecast.Loss{Clusters: request.GetLose()}
 	if request.GetLoseNodes() != "" {
 		loss.Nodes, err = decodeSelector("lose_nodes", request.GetLoseNodes())
 		if err != nil {
 			return statusOf(err)
 		}
 	}
-	d, err := drill.New(ctx, s.headroom.members.Fleet, loss, drill.Options{Pause: s.giveWay})
+	d, err := forecast.NewDrill(ctx, s.headroom.members.Fleet, loss, forecast.Options{Pause: s.giveWay})
 	if err != nil {
 		return statusOf(err)
 	}
@@ -40,7 +40,7 @@ func (s *drillService) Drill(request *headroompb.DrillRequest, stream grpc.Serve
 	}
 	err = send(nil)
 	for i := 0; i < len(d.Losses) && err == nil; i++ {
-		report, failure := s.inTurn(ctx, func() (*drill.Report, error) { return d.Run(ctx, d.Losses[i]) })
+		report, failure := s.inTurn(ctx, func() (*forecast.Report, error) { return d.Run(ctx, d.Losses[i]) })
 		if failure != nil {
 			return statusOf(failure)
 		}
@@ -49,7 +49,7 @@ func (s *drillService) Drill(request *headroompb.DrillRequest, stream grpc.Serve
 	return err
 }
 
-func (s *drillService) inTurn(ctx context.Context, run func() (*drill.Report, error)) (*drill.Report, error) {
+func (s *drillService) inTurn(ctx context.Context, run func() (*forecast.Report, error)) (*forecast.Report, error) {
 	if !takeTurn(ctx, s.turn) {
 		return nil, ctx.Err()
 	}
@@ -70,12 +70,12 @@ func (s *drillService) PlaceTogether(
 	if err != nil {
 		return nil, statusOf(err)
 	}
-	report, err := s.inTurn(ctx, func() (*drill.Report, error) {
+	report, err := s.inTurn(ctx, func() (*forecast.Report, error) {
 		all, change, err := decodeTogether(request, e.Snapshot().Kinds())
 		if err != nil {
 			return nil, err
 		}
-		return drill.Together(ctx, members.Fleet, m.Member, all, change, drill.Options{Pause: s.giveWay})
+		return forecast.Together(ctx, members.Fleet, m.Member, all, change, forecast.Options{Pause: s.giveWay})
 	})
 	if err != nil {
 		return nil, statusOf(err)
@@ -86,7 +86,7 @@ func (s *drillService) PlaceTogether(
 func decodeTogether(
 	request *headroompb.PlaceTogetherRequest,
 	table *kinds.Table,
-) (all []drill.Submission, change estimator.Change, err error) {
+) (all []forecast.Submission, change estimator.Change, err error) {
 	values := 0
 	for i, wire := range request.GetWorkloads() {
 		values += countValues(wire.GetWorkload().GetManifest())
@@ -97,7 +97,7 @@ func decodeTogether(
 		if err != nil {
 			return nil, change, within(fmt.Sprintf("workloads[%d].workload", i), err)
 		}
-		all = append(all, drill.Submission{Subject: subject, Replicas: wire.GetReplicas()})
+		all = append(all, forecast.Submission{Subject: subject, Replicas: wire.GetReplicas()})
 		if request.GetUseReservations() {
 			change.Consumers = append(change.Consumers, subject.Workload)
 		}

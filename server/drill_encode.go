@@ -6,10 +6,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
-	"github.com/headroom-k8s/headroom/internal/drill"
+	"github.com/headroom-k8s/headroom/server/forecast"
 )
 
-func encodeReport(r *drill.Report) *headroompb.Scenario {
+func encodeReport(r *forecast.Report) *headroompb.Scenario {
 	scenario := &headroompb.Scenario{
 		Lost: slices.Clone(r.Clusters), Verdict: string(r.Verdict),
 		Shortfall: r.Shortfall, Unknown: r.Unknown, Displaced: r.Displaced, Dropped: r.Dropped,
@@ -27,11 +27,11 @@ func encodeReport(r *drill.Report) *headroompb.Scenario {
 	return scenario
 }
 
-func encodeUnread(u drill.Unread) *headroompb.UnreadCluster {
+func encodeUnread(u forecast.Unread) *headroompb.UnreadCluster {
 	return &headroompb.UnreadCluster{Name: u.Cluster, Cause: encodeError(u.Cause)}
 }
 
-func encodeShortfall(w drill.Workload) *headroompb.WorkloadShortfall {
+func encodeShortfall(w forecast.Workload) *headroompb.WorkloadShortfall {
 	message := &headroompb.WorkloadShortfall{
 		Workload: encodeRef(w.Ref), Strategy: string(w.Strategy), Replicas: w.Displaced, Shortfall: w.Shortfall, Unknown: w.Unknown,
 		Refusal: w.Refusal, Cluster: w.Cluster, Caveats: encodeEach(w.Caveats, encodeCaveat),
@@ -42,7 +42,7 @@ func encodeShortfall(w drill.Workload) *headroompb.WorkloadShortfall {
 	return message
 }
 
-func encodeTolerant(t drill.Tolerant) *headroompb.TolerantBinding {
+func encodeTolerant(t forecast.Tolerant) *headroompb.TolerantBinding {
 	return &headroompb.TolerantBinding{Workload: encodeRef(t.Ref), Tolerations: encodeEach(t.Tolerations, encodeToleration)}
 }
 
@@ -52,17 +52,17 @@ func encodeToleration(t corev1.Toleration) *headroompb.Toleration {
 	}
 }
 
-func encodeUsage(u drill.Usage) *headroompb.ClusterUsage {
+func encodeUsage(u forecast.Usage) *headroompb.ClusterUsage {
 	return &headroompb.ClusterUsage{Name: u.Cluster, Lost: u.Lost, Partitions: encodeEach(u.Partitions, encodePartitionUsage)}
 }
 
-func encodePartitionUsage(p drill.PartitionUsage) *headroompb.PartitionUsage {
+func encodePartitionUsage(p forecast.PartitionUsage) *headroompb.PartitionUsage {
 	return &headroompb.PartitionUsage{
 		Taints: encodeEach(p.Taints, encodeTaint), Others: p.Others, Before: encodeModel(p.Before), After: encodeModel(p.After),
 	}
 }
 
-func encodeGrowth(g drill.Growth) *headroompb.MoreNodes {
+func encodeGrowth(g forecast.Growth) *headroompb.MoreNodes {
 	return &headroompb.MoreNodes{
 		Cluster: g.Cluster, Count: g.Nodes, Like: g.Node, Labels: g.Labels, Taints: encodeEach(g.Taints, encodeTaint),
 		Allocatable: encodeAmounts(g.Allocatable),

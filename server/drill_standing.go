@@ -8,8 +8,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/klog/v2"
 
-	"github.com/headroom-k8s/headroom/internal/drill"
-	"github.com/headroom-k8s/headroom/internal/fleet"
+	"github.com/headroom-k8s/headroom/server/fleet"
+	"github.com/headroom-k8s/headroom/server/forecast"
 )
 
 // drillRetry is the longest wait after a drill that failed, or that could not read every member.
@@ -59,7 +59,7 @@ func (s *standingDrill) run(ctx context.Context, interval time.Duration) {
 }
 
 func (s *standingDrill) drillAll(ctx context.Context) (allRead bool, err error) {
-	d, err := drill.New(ctx, s.fleet, drill.Loss{}, drill.Options{Brief: true, Pause: s.service.giveWay})
+	d, err := forecast.NewDrill(ctx, s.fleet, forecast.Loss{}, forecast.Options{Brief: true, Pause: s.service.giveWay})
 	if err != nil {
 		return false, err
 	}
@@ -69,7 +69,7 @@ func (s *standingDrill) drillAll(ctx context.Context) (allRead bool, err error) 
 		if s.fleet.Member(name) == nil {
 			continue // it is another server's
 		}
-		report, err := s.service.inTurn(ctx, func() (*drill.Report, error) { return d.Run(ctx, loss) })
+		report, err := s.service.inTurn(ctx, func() (*forecast.Report, error) { return d.Run(ctx, loss) })
 		if err != nil {
 			return false, err
 		}

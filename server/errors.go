@@ -12,8 +12,8 @@ import (
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	"github.com/headroom-k8s/headroom/estimator"
-	"github.com/headroom-k8s/headroom/internal/drill"
-	"github.com/headroom-k8s/headroom/internal/fleet"
+	"github.com/headroom-k8s/headroom/server/fleet"
+	"github.com/headroom-k8s/headroom/server/forecast"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
 )
 
@@ -68,7 +68,7 @@ var failures = []struct {
 	{estimator.ErrStorage, failure{codes.Unavailable, reasonInternal}},
 	{fleet.ErrUnknownCluster, failure{codes.NotFound, "unknown-cluster"}},
 	{fleet.ErrNoFleet, failure{codes.FailedPrecondition, reasonInvalid}},
-	{drill.ErrNoSuchNodes, failure{codes.NotFound, reasonInvalid}},
+	{forecast.ErrNoSuchNodes, failure{codes.NotFound, reasonInvalid}},
 	{controlplane.ErrUnread, failure{codes.Unavailable, reasonControlPlane}},
 	{fleet.ErrStuck, failure{codes.Unavailable, "stuck"}},
 	{errNeedsCertificate, failure{codes.PermissionDenied, reasonInvalid}},

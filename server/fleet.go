@@ -6,9 +6,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
-	"github.com/headroom-k8s/headroom/internal/fleet"
-	"github.com/headroom-k8s/headroom/internal/karmada"
-	"github.com/headroom-k8s/headroom/internal/why"
+	"github.com/headroom-k8s/headroom/server/fleet"
+	"github.com/headroom-k8s/headroom/server/forecast"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 // fleetService is the part of our API that concerns all clusters.
@@ -46,7 +46,7 @@ func (s *fleetService) ExplainBinding(
 		return nil, statusOf(ctx.Err())
 	}
 	defer func() { <-s.headroom.turns }()
-	b, verdicts, err := why.Explain(ctx, s.members.Fleet, decodeRef(request.GetWorkload(), metav1.NamespaceDefault))
+	b, verdicts, err := forecast.Explain(ctx, s.members.Fleet, decodeRef(request.GetWorkload(), metav1.NamespaceDefault))
 	if err != nil {
 		return nil, statusOf(err)
 	}
@@ -63,7 +63,7 @@ func (s *fleetService) ExplainBinding(
 	return response, nil
 }
 
-func encodeVerdict(v why.Verdict) *headroompb.ClusterVerdict {
+func encodeVerdict(v forecast.Prospect) *headroompb.ClusterVerdict {
 	message := &headroompb.ClusterVerdict{
 		Name: v.Cluster, AssignedReplicas: v.Assigned, KarmadaReplicas: v.BySummary, KarmadaReplicasByModels: v.ByModels,
 		Failure: encodeError(v.Failure), DecidedBy: string(v.DecidedBy),

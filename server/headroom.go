@@ -7,7 +7,7 @@ import (
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	"github.com/headroom-k8s/headroom/estimator"
-	"github.com/headroom-k8s/headroom/internal/fleet"
+	"github.com/headroom-k8s/headroom/server/fleet"
 )
 
 // headroomService is Headroom's own API. Its requests have been validated.

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/grpc"
 	"k8s.io/klog/v2"
 
-	"github.com/headroom-k8s/headroom/internal/contain"
+	"github.com/headroom-k8s/headroom/snapshot/contain"
 )
 
 // interceptors run outermost first. Karmada's calls log a fuller line of their own (recent.go),

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/headroom-k8s/headroom/internal/fleet"
+	"github.com/headroom-k8s/headroom/server/fleet"
 )
 
 // member is one cluster, with the metrics of Karmada's calls about it.

@@ -14,8 +14,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	dto "github.com/prometheus/client_model/go"
 
-	"github.com/headroom-k8s/headroom/internal/caveat"
-	"github.com/headroom-k8s/headroom/internal/fleet"
+	"github.com/headroom-k8s/headroom/estimator/caveat"
+	"github.com/headroom-k8s/headroom/server/fleet"
 	"github.com/headroom-k8s/headroom/server/internal/certs"
 )
 

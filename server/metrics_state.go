@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/headroom-k8s/headroom/estimator"
-	"github.com/headroom-k8s/headroom/internal/fleet"
+	"github.com/headroom-k8s/headroom/server/fleet"
 	"github.com/headroom-k8s/headroom/server/internal/certs"
 	"github.com/headroom-k8s/headroom/snapshot"
 )

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/headroom-k8s/headroom/internal/kinds"
+	"github.com/headroom-k8s/headroom/snapshot/kinds"
 	"github.com/headroom-k8s/headroom/snapshot/manifest"
 )
 

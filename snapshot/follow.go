@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/headroom-k8s/headroom/internal/kinds"
 	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
+	"github.com/headroom-k8s/headroom/snapshot/kinds"
 )
 
 // This file has what a snapshot reads of its cluster only on demand.

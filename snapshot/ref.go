@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
-	"github.com/headroom-k8s/headroom/internal/kinds"
+	"github.com/headroom-k8s/headroom/snapshot/kinds"
 )
 
 // The kinds of workload whose controllers Headroom models.

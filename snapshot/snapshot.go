@@ -7,8 +7,8 @@ import (
 	"k8s.io/client-go/informers"
 
 	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
-	"github.com/headroom-k8s/headroom/internal/index"
-	"github.com/headroom-k8s/headroom/internal/kinds"
+	"github.com/headroom-k8s/headroom/snapshot/index"
+	"github.com/headroom-k8s/headroom/snapshot/kinds"
 )
 
 // Snapshot is one cluster's state. It is safe for concurrent use.

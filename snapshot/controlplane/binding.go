@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/headroom-k8s/headroom/internal/kinds"
 	"github.com/headroom-k8s/headroom/snapshot"
+	"github.com/headroom-k8s/headroom/snapshot/kinds"
 )
 
 // Assignment is one decision of Karmada's scheduler for this cluster. It is never modified: while

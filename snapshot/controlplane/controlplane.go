@@ -17,9 +17,9 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
 
-	"github.com/headroom-k8s/headroom/internal/kinds"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
+	"github.com/headroom-k8s/headroom/snapshot/kinds"
 )
 
 // startTimeout is how long start-up waits for a control plane that sends nothing.

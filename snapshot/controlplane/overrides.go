@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/headroom-k8s/headroom/internal/index"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane/internal/override"
+	"github.com/headroom-k8s/headroom/snapshot/index"
 	"github.com/headroom-k8s/headroom/snapshot/manifest"
 )
 

@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/headroom-k8s/headroom/internal/karmada"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane/internal/override"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 // The types in this file have the fields that we read of Karmada's. Each object is trimmed as soon as

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	kjson "sigs.k8s.io/json"
 
-	"github.com/headroom-k8s/headroom/internal/kinds"
+	"github.com/headroom-k8s/headroom/snapshot/kinds"
 )
 
 // Other is a workload that is read by the table of kinds.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/headroom-k8s/headroom/internal/kinds"
+	"github.com/headroom-k8s/headroom/snapshot/kinds"
 )
 
 // Set is what any number of files say about pods to come.

@@ -7,8 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	corehelper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 
+	"github.com/headroom-k8s/headroom/estimator/caveat"
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
-	"github.com/headroom-k8s/headroom/internal/caveat"
 )
 
 // Any pod's count rests on these. A dump may simply have none, so only a live cluster is asked for them.

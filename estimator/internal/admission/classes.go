@@ -14,7 +14,7 @@ import (
 	"k8s.io/kubernetes/plugin/pkg/admission/runtimeclass"
 	"k8s.io/utils/ptr"
 
-	"github.com/headroom-k8s/headroom/internal/caveat"
+	"github.com/headroom-k8s/headroom/estimator/caveat"
 )
 
 // checkClasses refuses a pod that names a class which the member lacks, and which is not coming.

@@ -13,9 +13,9 @@ import (
 	volumeutil "k8s.io/kubernetes/pkg/volume/util"
 	"k8s.io/kubernetes/plugin/pkg/admission/limitranger"
 
+	"github.com/headroom-k8s/headroom/estimator/caveat"
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
 	"github.com/headroom-k8s/headroom/estimator/internal/storage"
-	"github.com/headroom-k8s/headroom/internal/caveat"
 )
 
 type volumeClaim = fit.Claim[*corev1.PersistentVolumeClaim]

@@ -16,8 +16,8 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/template"
-	"github.com/headroom-k8s/headroom/internal/contain"
 	"github.com/headroom-k8s/headroom/snapshot"
+	"github.com/headroom-k8s/headroom/snapshot/contain"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/headroom-k8s/headroom/internal/caveat"
+	"github.com/headroom-k8s/headroom/estimator/caveat"
 )
 
 const (

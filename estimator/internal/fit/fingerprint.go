@@ -12,8 +12,8 @@ import (
 	storagehelpers "k8s.io/component-helpers/storage/volume"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/storage"
-	"github.com/headroom-k8s/headroom/internal/index"
 	"github.com/headroom-k8s/headroom/snapshot"
+	"github.com/headroom-k8s/headroom/snapshot/index"
 )
 
 // Fingerprint is a digest of part of a replica.

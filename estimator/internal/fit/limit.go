@@ -1,6 +1,6 @@
 package fit
 
-import "github.com/headroom-k8s/headroom/internal/caveat"
+import "github.com/headroom-k8s/headroom/estimator/caveat"
 
 // Max is the largest count. Karmada sums answers in an int32.
 const Max = 1_000_000

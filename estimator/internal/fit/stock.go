@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/headroom-k8s/headroom/estimator/caveat"
 	"github.com/headroom-k8s/headroom/estimator/internal/storage"
-	"github.com/headroom-k8s/headroom/internal/caveat"
 )
 
 // Rival is the replicas of a hold whose claims take from the same stock of volumes as another pod's.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
 	"github.com/headroom-k8s/headroom/estimator/internal/storage"
-	"github.com/headroom-k8s/headroom/internal/index"
 	"github.com/headroom-k8s/headroom/snapshot"
+	"github.com/headroom-k8s/headroom/snapshot/index"
 )
 
 // occupant is either a group of bound pods, or a hold that has replicas on nodes.

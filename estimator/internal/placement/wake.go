@@ -10,8 +10,8 @@ import (
 	storagehelpers "k8s.io/component-helpers/storage/volume"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
-	"github.com/headroom-k8s/headroom/internal/index"
 	"github.com/headroom-k8s/headroom/snapshot"
+	"github.com/headroom-k8s/headroom/snapshot/index"
 )
 
 // wakers indexes the classes by what could let them in.

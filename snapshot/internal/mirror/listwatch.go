@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 
-	"github.com/headroom-k8s/headroom/internal/contain"
+	"github.com/headroom-k8s/headroom/snapshot/contain"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/headroom-k8s/headroom/internal/contain"
+	"github.com/headroom-k8s/headroom/snapshot/contain"
 )
 
 // Set is all the mirrors of one connection.

@@ -14,7 +14,7 @@ import (
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
-	"github.com/headroom-k8s/headroom/internal/drill"
+	"github.com/headroom-k8s/headroom/server/forecast"
 )
 
 type drillOptions struct {
@@ -27,9 +27,9 @@ type drillOptions struct {
 // drillResult is all the scenarios of a drill.
 type drillResult struct {
 	// Verdict is the worst of them.
-	Verdict   drill.Verdict `json:"verdict"`
-	Unread    []message     `json:"unread"`
-	Scenarios []message     `json:"scenarios"`
+	Verdict   forecast.Verdict `json:"verdict"`
+	Unread    []message        `json:"unread"`
+	Scenarios []message        `json:"scenarios"`
 
 	unread     []*headroompb.UnreadCluster
 	scenarios  []*headroompb.Scenario
@@ -88,9 +88,9 @@ func (o *drillOptions) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	switch result.Verdict {
-	case drill.FallsShort:
+	case forecast.FallsShort:
 		return noRoomError(result.verdictWords())
-	case drill.Unknown:
+	case forecast.Unknown:
 		return errors.New(result.verdictWords())
 	}
 	return nil
@@ -142,15 +142,15 @@ func (r *drillResult) complete() {
 	r.Unread = messages(r.unread)
 	r.Scenarios = messages(r.scenarios)
 	switch {
-	case len(r.having(drill.FallsShort)) > 0:
-		r.Verdict = drill.FallsShort
-	case len(r.having(drill.Survives)) < len(r.scenarios):
-		r.Verdict = drill.Unknown
+	case len(r.having(forecast.FallsShort)) > 0:
+		r.Verdict = forecast.FallsShort
+	case len(r.having(forecast.Survives)) < len(r.scenarios):
+		r.Verdict = forecast.Unknown
 	default:
-		r.Verdict = drill.Survives
+		r.Verdict = forecast.Survives
 	}
 }
 
-func (r *drillResult) having(verdict drill.Verdict) []*headroompb.Scenario {
+func (r *drillResult) having(verdict forecast.Verdict) []*headroompb.Scenario {
 	return slices.DeleteFunc(slices.Clone(r.scenarios), func(s *headroompb.Scenario) bool { return s.GetVerdict() != string(verdict) })
 }

@@ -8,7 +8,7 @@ import (
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
-	"github.com/headroom-k8s/headroom/internal/drill"
+	"github.com/headroom-k8s/headroom/server/forecast"
 )
 
 // detailedScenarios is how many of several scenarios are shown in full, the worst first.
@@ -44,7 +44,7 @@ func (r *drillResult) lostWords(s *headroompb.Scenario) string {
 
 // verdictWords names every cluster that cannot be read.
 func (r *drillResult) verdictWords() string {
-	short := r.having(drill.FallsShort)
+	short := r.having(forecast.FallsShort)
 	loss := "any one cluster"
 	if len(r.scenarios) == 1 {
 		loss = r.lostWords(r.scenarios[0])
@@ -57,7 +57,7 @@ func (r *drillResult) verdictWords() string {
 	case len(short) > 1:
 		words = fmt.Sprintf("the fleet does not survive the loss of %d of its %d clusters: up to %s would not run",
 			len(short), len(r.scenarios), display.Plural(slices.MinFunc(short, worseFirst).GetShortfall(), "replica"))
-	case r.Verdict == drill.Unknown:
+	case r.Verdict == forecast.Unknown:
 		words = "it is not known whether the fleet survives losing " + loss
 	case slices.ContainsFunc(r.scenarios, func(s *headroompb.Scenario) bool { return len(s.GetCaveats()) > 0 }):
 		words = "the fleet survives losing " + loss + ", with caveats"
@@ -92,7 +92,7 @@ func (r *drillResult) drawSeveral(page *display.Page) {
 	for _, s := range all {
 		cells := display.PlainCells(r.lostWords(s), strings.ReplaceAll(s.GetVerdict(), "-", " "), display.Count(s.GetDisplaced()),
 			shortWords(s.GetShortfall(), s.GetUnknown()), "")
-		if s.GetVerdict() != string(drill.Survives) {
+		if s.GetVerdict() != string(forecast.Survives) {
 			cells[1].Style = display.Red
 		}
 		if n := len(s.GetCaveats()); n > 0 {
@@ -103,7 +103,7 @@ func (r *drillResult) drawSeveral(page *display.Page) {
 	page.Table(table)
 
 	noteworthy := slices.DeleteFunc(slices.Clone(all), func(s *headroompb.Scenario) bool {
-		return s.GetVerdict() == string(drill.Survives) && len(s.GetCaveats()) == 0
+		return s.GetVerdict() == string(forecast.Survives) && len(s.GetCaveats()) == 0
 	})
 	if len(noteworthy) == 0 {
 		noteworthy = append(

@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	corehelper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 
-	"github.com/headroom-k8s/headroom/internal/kinds"
+	"github.com/headroom-k8s/headroom/snapshot/kinds"
 )
 
 // Engine is the flags that `serve` shares with a command that reads a cluster itself.

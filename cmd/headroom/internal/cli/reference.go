@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
-	"github.com/headroom-k8s/headroom/internal/kinds"
 	"github.com/headroom-k8s/headroom/snapshot"
+	"github.com/headroom-k8s/headroom/snapshot/kinds"
 )
 
 // typedKinds are the workloads that the table of kinds leaves out.

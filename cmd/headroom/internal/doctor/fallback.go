@@ -6,8 +6,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/headroom-k8s/headroom/internal/karmada"
-	workloadkinds "github.com/headroom-k8s/headroom/internal/kinds"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
+	workloadkinds "github.com/headroom-k8s/headroom/snapshot/kinds"
 )
 
 var unusedFallbackCheck = check{

@@ -4,7 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/headroom-k8s/headroom/internal/karmada"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 // These types hold the few fields of Karmada's objects that the checks read.

@@ -9,7 +9,7 @@ import (
 	corev1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
-	"github.com/headroom-k8s/headroom/internal/karmada"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 var resourceModelsCheck = check{

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/headroom-k8s/headroom/internal/shard"
+	"github.com/headroom-k8s/headroom/server/fleet/shard"
 )
 
 var unclaimedCheck = check{

@@ -14,7 +14,7 @@ import (
 	netutils "k8s.io/utils/net"
 
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/cli"
-	"github.com/headroom-k8s/headroom/internal/fleet"
+	"github.com/headroom-k8s/headroom/server/fleet"
 )
 
 // fleetWorkBudget is longer than one member's, since all clusters are asked at once and share the cores.

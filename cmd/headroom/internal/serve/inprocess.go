@@ -17,8 +17,8 @@ import (
 
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/cli"
 	"github.com/headroom-k8s/headroom/estimator"
-	"github.com/headroom-k8s/headroom/internal/fleet"
 	"github.com/headroom-k8s/headroom/server"
+	"github.com/headroom-k8s/headroom/server/fleet"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 

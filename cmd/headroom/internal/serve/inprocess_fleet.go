@@ -20,7 +20,7 @@ import (
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/cli"
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/demo"
 	"github.com/headroom-k8s/headroom/estimator"
-	"github.com/headroom-k8s/headroom/internal/fleet"
+	"github.com/headroom-k8s/headroom/server/fleet"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
 	"github.com/headroom-k8s/headroom/snapshot/manifest"

@@ -1,6 +1,6 @@
 package override
 
-import "github.com/headroom-k8s/headroom/internal/karmada"
+import "github.com/headroom-k8s/headroom/snapshot/karmada"
 
 // Cluster is what rules can pick a member by.
 type Cluster struct {

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/headroom-k8s/headroom/estimator"
-	"github.com/headroom-k8s/headroom/internal/contain"
 	"github.com/headroom-k8s/headroom/snapshot"
+	"github.com/headroom-k8s/headroom/snapshot/contain"
 )
 
 func newTestMember() *Member {

@@ -1,4 +1,4 @@
-package drill
+package forecast
 
 import (
 	"context"
@@ -144,7 +144,7 @@ func TestNodesMayChangeDuringADrill(t *testing.T) {
 func TestADrillStopsWithItsCaller(t *testing.T) {
 	w := newWorld(t).member("a", node("n1", 9, "a")).with(web.bound(20, "x=20", byRoom), api.bound(1, "x=1", byRoom))
 	ctx, cancel := context.WithCancel(t.Context())
-	d, err := New(ctx, w.fleet(), losingX, Options{Pause: func(context.Context) { cancel() }})
+	d, err := NewDrill(ctx, w.fleet(), losingX, Options{Pause: func(context.Context) { cancel() }})
 	check(t, err)
 	if _, err := d.Run(ctx, losingX); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)

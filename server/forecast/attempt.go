@@ -1,4 +1,4 @@
-package drill
+package forecast
 
 import (
 	"cmp"
@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/headroom-k8s/headroom/estimator"
-	"github.com/headroom-k8s/headroom/internal/karmada"
 	"github.com/headroom-k8s/headroom/snapshot"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 // fewToInterleave is the most pods that are shuffled one by one, and not workload by workload.

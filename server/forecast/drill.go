@@ -1,10 +1,12 @@
-// Package drill takes a part of a fleet away, places all that it ran on what is left, and finds what would
+// Package forecast works out what Karmada would decide.
+//
+// A drill takes a part of a fleet away, places all that it ran on what is left, and finds what would
 // not run. docs/drill.md says what it assumes.
 //
 // A scenario (scenario.go) is one loss, with a private copy of each member that it touches. An attempt
 // (attempt.go) plays it through once. The first attempt gives the result, and others show how far that can be
 // trusted (doubts.go) and which nodes would mend it (remedy.go).
-package drill
+package forecast
 
 import (
 	"cmp"
@@ -18,10 +20,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/headroom-k8s/headroom/estimator"
-	"github.com/headroom-k8s/headroom/internal/contain"
-	"github.com/headroom-k8s/headroom/internal/fleet"
-	"github.com/headroom-k8s/headroom/internal/karmada"
+	"github.com/headroom-k8s/headroom/server/fleet"
+	"github.com/headroom-k8s/headroom/snapshot/contain"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 // workBudget bounds the attempts that a drill makes beyond the first of each scenario. Its unit is a look at
@@ -60,8 +62,8 @@ type Drill struct {
 	unread map[string]error
 }
 
-// New prepares to drill a loss or, if that is empty, the loss of each of the fleet's members in turn.
-func New(ctx context.Context, f *fleet.Fleet, loss Loss, options Options) (*Drill, error) {
+// NewDrill prepares to drill a loss or, if that is empty, the loss of each of the fleet's members in turn.
+func NewDrill(ctx context.Context, f *fleet.Fleet, loss Loss, options Options) (*Drill, error) {
 	d := &Drill{Options: options, fleet: f, bindings: map[string][]*controlplane.Binding{}, unread: map[string]error{}}
 	var err error
 	switch {

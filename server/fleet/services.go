@@ -27,7 +27,7 @@ import (
 	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 
-	"github.com/headroom-k8s/headroom/internal/shard"
+	"github.com/headroom-k8s/headroom/server/fleet/shard"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
 )
 

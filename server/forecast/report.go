@@ -1,4 +1,4 @@
-package drill
+package forecast
 
 import (
 	"cmp"
@@ -8,9 +8,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/headroom-k8s/headroom/estimator"
-	"github.com/headroom-k8s/headroom/internal/caveat"
-	"github.com/headroom-k8s/headroom/internal/karmada"
+	"github.com/headroom-k8s/headroom/estimator/caveat"
 	"github.com/headroom-k8s/headroom/snapshot"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 // maxCaveats bounds those of a Report.

@@ -1,15 +1,14 @@
-// Package why shows a binding as Karmada's scheduler sees it, cluster by cluster.
-package why
+package forecast
 
 import (
 	"context"
 	"fmt"
 
 	"github.com/headroom-k8s/headroom/estimator"
-	"github.com/headroom-k8s/headroom/internal/fleet"
-	"github.com/headroom-k8s/headroom/internal/karmada"
+	"github.com/headroom-k8s/headroom/server/fleet"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 // Decider is whose estimate Karmada goes by. The names are part of the API.
@@ -24,8 +23,8 @@ const (
 	Models Decider = "karmada-models"
 )
 
-// Verdict is one cluster's.
-type Verdict struct {
+// Prospect is one cluster's.
+type Prospect struct {
 	Cluster  string
 	Assigned int32
 	// Exclusion is the zero value for a candidate. Only that has the rest.
@@ -39,7 +38,7 @@ type Verdict struct {
 }
 
 // Explain goes by the clusters as they are now.
-func Explain(ctx context.Context, f *fleet.Fleet, workload snapshot.Ref) (*controlplane.Binding, []Verdict, error) {
+func Explain(ctx context.Context, f *fleet.Fleet, workload snapshot.Ref) (*controlplane.Binding, []Prospect, error) {
 	if f.Karmada() == nil {
 		return nil, nil, fleet.ErrNoFleet
 	}
@@ -51,10 +50,10 @@ func Explain(ctx context.Context, f *fleet.Fleet, workload snapshot.Ref) (*contr
 		return nil, nil, fmt.Errorf("a binding for %s %q in namespace %q: %w",
 			workload.FullKind(), workload.Name, workload.Namespace, estimator.ErrNotFound)
 	}
-	verdicts := make([]Verdict, len(clusters))
+	verdicts := make([]Prospect, len(clusters))
 	for i, c := range clusters {
 		v := &verdicts[i]
-		*v = Verdict{Cluster: c.Name, Assigned: b.Shares.Of(c.Name), Exclusion: b.Exclusion(c)}
+		*v = Prospect{Cluster: c.Name, Assigned: b.Shares.Of(c.Name), Exclusion: b.Exclusion(c)}
 		if v.Exclusion == (karmada.Exclusion{}) && b.Estimated {
 			v.estimate(ctx, f.Member(c.Name), c, b)
 		}
@@ -63,7 +62,7 @@ func Explain(ctx context.Context, f *fleet.Fleet, workload snapshot.Ref) (*contr
 }
 
 // estimate takes nil for a member that is not served here.
-func (v *Verdict) estimate(ctx context.Context, m *fleet.Member, c *karmada.Cluster, b *controlplane.Binding) {
+func (v *Prospect) estimate(ctx context.Context, m *fleet.Member, c *karmada.Cluster, b *controlplane.Binding) {
 	coarse := c.BySummary(b.Request(), nil)
 	if coarse != karmada.Unlimited {
 		v.BySummary = &coarse

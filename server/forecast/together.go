@@ -1,11 +1,11 @@
-package drill
+package forecast
 
 import (
 	"context"
 	"fmt"
 
 	"github.com/headroom-k8s/headroom/estimator"
-	"github.com/headroom-k8s/headroom/internal/fleet"
+	"github.com/headroom-k8s/headroom/server/fleet"
 )
 
 // Submission is some new replicas of a workload. The number means nothing for a pod that runs on each node.

@@ -1,4 +1,4 @@
-package drill
+package forecast
 
 import (
 	"fmt"
@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/headroom-k8s/headroom/estimator"
-	"github.com/headroom-k8s/headroom/internal/fleet"
+	"github.com/headroom-k8s/headroom/server/fleet"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
 	"github.com/headroom-k8s/headroom/snapshot/manifest"
@@ -133,7 +133,7 @@ func (w *world) fleet() *fleet.Fleet {
 
 func (w *world) drill(loss Loss, options Options) *Report {
 	w.t.Helper()
-	d, err := New(w.t.Context(), w.fleet(), loss, options)
+	d, err := NewDrill(w.t.Context(), w.fleet(), loss, options)
 	check(w.t, err)
 	r, err := d.Run(w.t.Context(), d.Losses[0])
 	check(w.t, err)

@@ -1,4 +1,4 @@
-package drill
+package forecast
 
 import (
 	"errors"
@@ -61,7 +61,7 @@ func TestAPodThatCouldPreemptGivesACaveat(t *testing.T) {
 }
 
 func TestASelectorThatMatchesNothingIsAnError(t *testing.T) {
-	d, err := New(t.Context(), newWorld(t).member("a", node("n1", 8, "a")).fleet(), losingZone, Options{})
+	d, err := NewDrill(t.Context(), newWorld(t).member("a", node("n1", 8, "a")).fleet(), losingZone, Options{})
 	check(t, err)
 	if _, err := d.Run(t.Context(), losingZone); !errors.Is(err, ErrNoSuchNodes) {
 		t.Errorf("got %v", err)

@@ -11,7 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/headroom-k8s/headroom/estimator"
-	"github.com/headroom-k8s/headroom/internal/contain"
+	"github.com/headroom-k8s/headroom/snapshot/contain"
 )
 
 const (
