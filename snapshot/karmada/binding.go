@@ -152,6 +152,15 @@ func (f filter) apply(c *Cluster) (tier int, exclusion Exclusion) {
 	return tier, Exclusion{}
 }
 
+// MeantFor lists the clusters that would pass the filters for a group, were it not for their taints and APIs.
+func (p *Placement) MeantFor(group Group, clusters []*Cluster) []*Cluster {
+	f := (&Binding{Placement: *p}).filterFor(group)
+	return slices.DeleteFunc(slices.Clone(clusters), func(c *Cluster) bool {
+		_, exclusion := f.apply(&Cluster{Traits: c.Traits, Deleting: c.Deleting})
+		return exclusion != Exclusion{}
+	})
+}
+
 // Candidates lists the clusters that pass the filters of any group that is left to try, in their order.
 func (b *Binding) Candidates(clusters []*Cluster) []*Cluster {
 	var filters []filter

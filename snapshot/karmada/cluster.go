@@ -1,5 +1,5 @@
-// Package karmada has the rules by which karmada-scheduler picks clusters and divides replicas among them,
-// as of Karmada 1.16 and later. It reads nothing, and its types have the JSON names of Karmada's own.
+// Package karmada has Karmada's objects, and the rules by which karmada-scheduler picks clusters and divides
+// replicas among them, as of Karmada 1.16 and later. It reads nothing.
 package karmada
 
 import (

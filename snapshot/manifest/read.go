@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -84,17 +85,7 @@ func decodeDumped(e entry) (runtime.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	data := e.data
-	if _, handEditable := obj.(*reservation.Reservation); handEditable || mayHoldExtreme(data) {
-		data, err = new(fieldChecker).check(data, reflect.TypeOf(obj))
-		if err != nil {
-			return nil, err
-		}
-	}
-	if err := kjson.UnmarshalCaseSensitivePreserveInts(data, obj); err != nil {
-		if _, placed := new(fieldChecker).check(data, reflect.TypeOf(obj)); placed != nil {
-			return nil, placed
-		}
+	if err := Unmarshal(e.data, obj); err != nil {
 		return nil, err
 	}
 	// Objects without names would overwrite each other.
@@ -103,6 +94,21 @@ func decodeDumped(e entry) (runtime.Object, error) {
 	}
 	complete(obj, gvk)
 	return obj, nil
+}
+
+// Unmarshal decodes JSON that no API server has vetted. It saturates quantities, and names the field at fault.
+func Unmarshal[T any](data []byte, into T) (err error) {
+	if _, handEditable := any(into).(*reservation.Reservation); handEditable || mayHoldExtreme(data) {
+		data, err = new(fieldChecker).check(data, reflect.TypeOf(into))
+		if err != nil {
+			return err
+		}
+	}
+	if err := kjson.UnmarshalCaseSensitivePreserveInts(data, into); err != nil {
+		_, placed := new(fieldChecker).check(data, reflect.TypeOf(into))
+		return cmp.Or(placed, err)
+	}
+	return nil
 }
 
 func decodeUnstructured(e entry, gvk schema.GroupVersionKind) (runtime.Object, error) {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 // check looks for one kind of trouble.
@@ -74,6 +75,11 @@ type subject struct {
 	// If Detail has a number that differs from object to object, figure is that number and shared
 	// is the rest, so that objects with one cause can be shown together.
 	figure, shared string
+}
+
+// aboutCluster is the subject that a Cluster itself is.
+func aboutCluster(c *karmada.Cluster, detail string) subject {
+	return subject{ref: ref{Kind: "Cluster", Name: c.Name}, Detail: detail, Clusters: []string{c.Name}}
 }
 
 // printable returns s with no control characters from the fleet's objects, and no nil list.

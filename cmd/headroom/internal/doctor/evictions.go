@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 var stuckEvictionCheck = check{
@@ -30,22 +31,22 @@ const schedulingAllowance = time.Minute
 
 func findStuckEvictions(e *exam) []subject {
 	var found []subject
-	for _, b := range sorted(e.bindings) {
-		tasks := slices.DeleteFunc(slices.Clone(b.Spec.GracefulEvictionTasks), evictionTask.purgedAtOnce)
-		overdue := slices.ContainsFunc(tasks, func(t evictionTask) bool {
+	for r, b := range sorted(e.bindings) {
+		tasks := slices.DeleteFunc(slices.Clone(b.Spec.Evictions), purgedAtOnce)
+		overdue := slices.ContainsFunc(tasks, func(t karmada.Eviction) bool {
 			return t.CreationTimestamp == nil || e.now.Sub(t.CreationTimestamp.Time).Abs() >= schedulingAllowance
 		})
-		if !overdue || b.deleting() || b.Status.SchedulerObservedGeneration >= b.Metadata.Generation {
+		if !overdue || b.DeletionTimestamp != nil || b.Status.SchedulerObservedGeneration >= b.Generation {
 			continue
 		}
-		s := subject{ref: b.ref()}
+		s := subject{ref: r}
 		var details []string
 		for _, t := range tasks {
 			s.Clusters = append(s.Clusters, t.FromCluster)
 			details = append(details, describeTask(t))
 		}
 		details = append(details, fmt.Sprintf("the scheduler has observed generation %d of %d",
-			b.Status.SchedulerObservedGeneration, b.Metadata.Generation))
+			b.Status.SchedulerObservedGeneration, b.Generation))
 		if why := whyUnscheduled(b); why != "" {
 			details = append(details, why)
 		}
@@ -56,11 +57,11 @@ func findStuckEvictions(e *exam) []subject {
 }
 
 // purgedAtOnce reports that the old replicas do not wait for new ones. "Immediately" is the older name.
-func (t evictionTask) purgedAtOnce() bool {
+func purgedAtOnce(t karmada.Eviction) bool {
 	return t.PurgeMode == "Directly" || t.PurgeMode == "Immediately"
 }
 
-func describeTask(t evictionTask) string {
+func describeTask(t karmada.Eviction) string {
 	text := t.FromCluster + " keeps its replicas"
 	if t.Replicas != nil {
 		text = t.FromCluster + " keeps " + display.Plural(*t.Replicas, "replica")
@@ -71,7 +72,7 @@ func describeTask(t evictionTask) string {
 	return text
 }
 
-func whyUnscheduled(b *binding) string {
+func whyUnscheduled(b *karmada.BindingObject) string {
 	scheduled := meta.FindStatusCondition(b.Status.Conditions, "Scheduled")
 	switch name := b.Spec.SchedulerName; {
 	case b.Spec.Suspension.Scheduling:

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/headroom-k8s/headroom/snapshot/karmada"
 	workloadkinds "github.com/headroom-k8s/headroom/snapshot/kinds"
@@ -21,13 +21,13 @@ var unusedFallbackCheck = check{
 }
 
 func findUnusedFallbacks(e *exam) (found []subject) {
-	for _, p := range sorted(e.policies) {
+	for r, p := range sorted(e.policies) {
 		groups := p.Spec.Placement.ClusterAffinities
 		duplicated := p.Spec.Placement.Strategy() == karmada.Duplicated
-		if len(groups) < 2 || !duplicated || p.deleting() || !p.maySelectPods() {
+		if len(groups) < 2 || !duplicated || p.DeletionTimestamp != nil || !maySelectPods(p) {
 			continue
 		}
-		finding := subject{ref: p.ref()}
+		finding := subject{ref: r}
 		var names []string
 		for _, group := range groups[1:] {
 			names = append(names, group.Name)
@@ -40,9 +40,9 @@ func findUnusedFallbacks(e *exam) (found []subject) {
 }
 
 // maySelectPods is false for a policy that is only about kinds such as ConfigMap.
-func (p *policy) maySelectPods() bool {
-	return len(p.Spec.ResourceSelectors) == 0 || slices.ContainsFunc(p.Spec.ResourceSelectors, func(s resourceSelector) bool {
-		kind := schema.FromAPIVersionAndKind(s.APIVersion, s.Kind).GroupKind()
+func maySelectPods(p *karmada.PolicyObject) bool {
+	return len(p.Spec.ResourceSelectors) == 0 || slices.ContainsFunc(p.Spec.ResourceSelectors, func(s metav1.TypeMeta) bool {
+		kind := s.GroupVersionKind().GroupKind()
 		custom := workloadkinds.IsCustom(kind.Group) && !strings.HasSuffix(kind.Group, ".k8s.io")
 		return workloadkinds.Typed(kind) || custom || !(*workloadkinds.Table)(nil).RowOrGuess(kind).Guessed()
 	})

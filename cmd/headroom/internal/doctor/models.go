@@ -42,9 +42,9 @@ func amount(of map[corev1.ResourceName]karmada.Quantity, name corev1.ResourceNam
 
 func findMissingSummaries(e *exam) []subject {
 	var found []subject
-	for _, c := range sorted(e.clusters) {
-		if c.Status.KubernetesVersion != "" && c.Status.ResourceSummary == nil && !c.deleting() {
-			found = append(found, subject{ref: c.ref(), Detail: "has no resource summary", Clusters: []string{c.Metadata.Name}})
+	for _, c := range e.members() {
+		if c.KubernetesVersion != "" && c.Summary == nil && !c.Deleting {
+			found = append(found, aboutCluster(c, "has no resource summary"))
 		}
 	}
 	return found
@@ -52,21 +52,14 @@ func findMissingSummaries(e *exam) []subject {
 
 func findResourceModels(e *exam) []subject {
 	var found []subject
-	for _, c := range sorted(e.clusters) {
-		if len(c.Spec.ResourceModels) == 0 || c.deleting() {
-			continue
+	for _, c := range e.members() {
+		switch {
+		case len(c.Models) == 0 || c.Deleting:
+		case c.Summary == nil && c.KubernetesVersion == "":
+			found = append(found, aboutCluster(c, "its models will apply once its status has been collected"))
+		case c.HasModels():
+			found = append(found, aboutCluster(c, describeModels(c.Models, c.Summary)))
 		}
-		s := subject{ref: c.ref(), Clusters: []string{c.Metadata.Name}}
-		switch summary := c.Status.ResourceSummary; {
-		case summary == nil && c.Status.KubernetesVersion == "":
-			s.Detail = "its models will apply once its status has been collected"
-		case summary != nil && len(summary.Grades) > 0:
-			s.Detail = describeModels(c.Spec.ResourceModels, summary)
-		default:
-			// With no nodes counted into grades, the scheduler does not use the models.
-			continue
-		}
-		found = append(found, s)
 	}
 	return found
 }

@@ -55,7 +55,7 @@ func writePatches(w io.Writer, r report, kubectlFlags []string) error {
 				return err
 			}
 			words := append([]string{"kubectl"}, kubectlFlags...)
-			words = append(words, "patch", strings.ToLower(s.Kind)+"."+policyAPI.Group, s.Name)
+			words = append(words, "patch", strings.ToLower(s.Kind)+"."+karmada.PolicyVersion.Group, s.Name)
 			if s.Namespace != "" {
 				words = append(words, "-n", s.Namespace)
 			}

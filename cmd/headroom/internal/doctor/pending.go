@@ -23,11 +23,10 @@ var hopelessPodsCheck = check{
 }
 
 func findHopelessPods(e *exam) (found []subject) {
-	for _, c := range sorted(e.clusters) {
-		if s := c.Status.ResourceSummary; s != nil && !c.deleting() {
+	for _, c := range e.members() {
+		if s := c.Summary; s != nil && !c.Deleting {
 			if excess := beyondRoom(s); len(excess) > 0 && wastesRoom(s) {
-				detail := "pending pods ask for " + strings.Join(excess, "; ")
-				found = append(found, subject{ref: c.ref(), Detail: detail, Clusters: []string{c.Metadata.Name}})
+				found = append(found, aboutCluster(c, "pending pods ask for "+strings.Join(excess, "; ")))
 			}
 		}
 	}

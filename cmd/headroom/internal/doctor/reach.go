@@ -17,6 +17,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 var unreachableCheck = check{
@@ -52,27 +53,24 @@ func findUnreachable(e *exam) (found []subject) {
 	if e.dial == nil {
 		return nil
 	}
-	addresses := map[*cluster]string{}
+	addresses := map[*karmada.Cluster]string{}
 	for _, c := range e.clusters {
-		if address := e.estimatorOf(c); address != "" && !c.deleting() {
+		if address := e.estimatorOf(c); address != "" && !c.Deleting {
 			addresses[c] = address
 		}
 	}
 	failures := e.dial.all(addresses)
 	mostHaveServices := 2*len(addresses) > len(e.clusters)
 	var hidden int
-	for _, c := range sorted(e.clusters) {
-		finding := subject{ref: c.ref(), Clusters: []string{c.Metadata.Name}}
+	for _, c := range e.members() {
 		switch err := failures[addresses[c]]; {
-		case c.deleting():
+		case c.Deleting:
 		case onlyHostKnows(err), e.serviceOf(c) == nil && !mostHaveServices:
 			hidden++
 		case err != nil:
-			finding.Detail = err.Error()
-			found = append(found, finding)
+			found = append(found, aboutCluster(c, err.Error()))
 		case e.serviceOf(c) == nil && !e.hasFleetServer():
-			finding.Detail = "unlike most it has no Service here, so only an estimator on the host would be found"
-			found = append(found, finding)
+			found = append(found, aboutCluster(c, "unlike most it has no Service here, so only an estimator on the host would be found"))
 		}
 	}
 	if hidden > 0 {
@@ -83,9 +81,9 @@ func findUnreachable(e *exam) (found []subject) {
 }
 
 // estimatorOf is the address that the scheduler takes from a cluster's Service, or empty.
-func (e *exam) estimatorOf(c *cluster) string {
+func (e *exam) estimatorOf(c *karmada.Cluster) string {
 	s := e.serviceOf(c)
-	if s == nil || len(e.serviceFaults(s, c.Metadata.Name)) > 0 {
+	if s == nil || len(e.serviceFaults(s, e.lookup.namespace, c.Name)) > 0 {
 		return ""
 	}
 	port := s.Spec.Ports[slices.IndexFunc(s.Spec.Ports, func(p corev1.ServicePort) bool { return p.Port == e.lookup.port })]
@@ -93,7 +91,7 @@ func (e *exam) estimatorOf(c *cluster) string {
 }
 
 // all dials each address once, however many clusters share it.
-func (dial dialer) all(addresses map[*cluster]string) map[string]error {
+func (dial dialer) all(addresses map[*karmada.Cluster]string) map[string]error {
 	failures := map[string]error{}
 	var mu sync.Mutex
 	var dialling errgroup.Group

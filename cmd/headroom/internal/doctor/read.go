@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/pager"
 
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 	"github.com/headroom-k8s/headroom/snapshot/manifest"
 )
 
@@ -50,7 +51,7 @@ func readControlPlane(ctx context.Context, client dynamic.Interface) (*fleet, er
 			return client.Resource(k.resource).List(ctx, options)
 		}).EachListItem(ctx, metav1.ListOptions{}, f.add)
 		name := k.resource.GroupResource()
-		switch optional := k.resource.Group != clusterAPI.Group; {
+		switch optional := k.resource.Group != karmada.ClusterVersion.Group; {
 		case err == nil:
 		case apierrors.IsNotFound(err) && !optional:
 			return nil, fmt.Errorf("this API server has no %s: point --kubeconfig or --context at the Karmada API server", name)

@@ -29,24 +29,24 @@ type serviceLookup struct {
 
 func findUnusableServices(e *exam) []subject {
 	var found []subject
-	for _, s := range sorted(e.services) {
-		name, ok := strings.CutPrefix(s.Metadata.Name, e.lookup.prefix+"-")
+	for r, s := range sorted(e.services) {
+		name, ok := strings.CutPrefix(s.Name, e.lookup.prefix+"-")
 		if !ok {
 			continue
 		}
-		if faults := e.serviceFaults(s, name); len(faults) > 0 {
-			found = append(found, subject{ref: s.ref(), Detail: strings.Join(faults, "; "), Clusters: []string{name}})
+		if faults := e.serviceFaults(s, r.Namespace, name); len(faults) > 0 {
+			found = append(found, subject{ref: r, Detail: strings.Join(faults, "; "), Clusters: []string{name}})
 		}
 	}
 	return found
 }
 
-func (e *exam) serviceFaults(s *service, clusterName string) []string {
+func (e *exam) serviceFaults(s *corev1.Service, namespace, clusterName string) []string {
 	external := s.Spec.Type == corev1.ServiceTypeExternalName
 	joined := e.clusters[ref{Kind: "Cluster", Name: clusterName}] != nil
-	if s.Metadata.Namespace != e.lookup.namespace {
+	if namespace != e.lookup.namespace {
 		// Elsewhere, a Service is a mistake only if it was plainly meant as the route to a cluster.
-		if external && joined && e.services[ref{"Service", e.lookup.namespace, s.Metadata.Name}] == nil {
+		if external && joined && e.services[ref{"Service", e.lookup.namespace, s.Name}] == nil {
 			return []string{"the scheduler looks only in the namespace " + e.lookup.namespace}
 		}
 		return nil

@@ -4,7 +4,10 @@ import (
 	"maps"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/headroom-k8s/headroom/server/fleet/shard"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 var unclaimedCheck = check{
@@ -25,44 +28,39 @@ var contestedCheck = check{
 	find:   findContested,
 }
 
-func (s *service) published() bool { return s.Metadata.Labels[shard.ManagedBy] == shard.Publisher }
+func published(s *corev1.Service) bool { return s.Labels[shard.ManagedBy] == shard.Publisher }
 
 func (e *exam) hasFleetServer() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(e.services)), (*service).published)
+	return slices.ContainsFunc(slices.Collect(maps.Values(e.services)), published)
 }
 
 // serviceOf is nil if the scheduler finds none.
-func (e *exam) serviceOf(c *cluster) *service {
-	return e.services[ref{"Service", e.lookup.namespace, e.lookup.prefix + "-" + c.Metadata.Name}]
+func (e *exam) serviceOf(c *karmada.Cluster) *corev1.Service {
+	return e.services[ref{"Service", e.lookup.namespace, e.lookup.prefix + "-" + c.Name}]
 }
 
 func findUnclaimed(e *exam) (found []subject) {
 	if !e.hasFleetServer() {
 		return nil
 	}
-	for _, c := range sorted(e.clusters) {
-		finding := subject{ref: c.ref(), Clusters: []string{c.Metadata.Name}}
+	for _, c := range e.members() {
 		switch s := e.serviceOf(c); {
-		case c.deleting():
-			continue
+		case c.Deleting:
 		case s == nil:
-			finding.Detail = "it has no Service"
-		case s.published() && !shard.Selects(s.Metadata.Annotations, c.Metadata.Labels):
-			finding.Detail = "its Service leads to " + s.Metadata.Annotations[shard.AddressAnnotation] + ", which no longer selects it and answers -1"
-		default:
-			continue
+			found = append(found, aboutCluster(c, "it has no Service"))
+		case published(s) && !shard.Selects(s.Annotations, c.Labels):
+			server := s.Annotations[shard.AddressAnnotation]
+			found = append(found, aboutCluster(c, "its Service leads to "+server+", which no longer selects it and answers -1"))
 		}
-		found = append(found, finding)
 	}
 	return found
 }
 
 func findContested(e *exam) (found []subject) {
-	for _, c := range sorted(e.clusters) {
-		if s := e.serviceOf(c); s != nil && s.published() && s.Metadata.Annotations[shard.RivalAnnotation] != "" {
-			marks := s.Metadata.Annotations
-			detail := "claimed by " + marks[shard.AddressAnnotation] + " and by " + marks[shard.RivalAnnotation]
-			found = append(found, subject{ref: c.ref(), Detail: detail, Clusters: []string{c.Metadata.Name}})
+	for _, c := range e.members() {
+		if s := e.serviceOf(c); s != nil && published(s) && s.Annotations[shard.RivalAnnotation] != "" {
+			detail := "claimed by " + s.Annotations[shard.AddressAnnotation] + " and by " + s.Annotations[shard.RivalAnnotation]
+			found = append(found, aboutCluster(c, detail))
 		}
 	}
 	return found

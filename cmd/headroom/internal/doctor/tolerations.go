@@ -22,8 +22,8 @@ var tolerationSecondsCheck = check{
 
 func findTolerationSeconds(e *exam) []subject {
 	var found []subject
-	clusters := sorted(e.clusters)
-	for _, p := range sorted(e.policies) {
+	clusters := e.members()
+	for r, p := range sorted(e.policies) {
 		var misleading karmada.Placement
 		var details []string
 		for _, t := range p.Spec.Placement.ClusterTolerations {
@@ -36,11 +36,11 @@ func findTolerationSeconds(e *exam) []subject {
 		if len(details) == 0 {
 			continue
 		}
-		s := subject{ref: p.ref()}
+		s := subject{ref: r}
 		for _, c := range clusters {
-			for _, taint := range c.Spec.Taints {
+			for _, taint := range c.Taints {
 				if _, repelled := misleading.RepelledBy(taint); taint.Effect == corev1.TaintEffectNoSchedule && !repelled {
-					s.Clusters = append(s.Clusters, c.Metadata.Name)
+					s.Clusters = append(s.Clusters, c.Name)
 					break
 				}
 			}

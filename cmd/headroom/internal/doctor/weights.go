@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -42,52 +43,84 @@ var outageTaints = []corev1.Taint{
 	{Key: "cluster.karmada.io/unreachable", Effect: corev1.TaintEffectNoSchedule},
 }
 
+// share is one cluster's static weight.
+type share struct {
+	cluster *karmada.Cluster
+	weight  int64
+}
+
+// sharesOf returns the weights that a static placement means for the clusters of one group, whatever
+// outages there are now.
+func sharesOf(p *karmada.Placement, group karmada.Group, clusters []*karmada.Cluster) []share {
+	var listed, equal []share
+	for _, c := range p.MeantFor(group, clusters) {
+		if weight := p.Weight(&c.Traits); weight > 0 {
+			listed = append(listed, share{c, weight})
+		}
+		// Where no weight names it, a cluster that its operator has set aside is not meant.
+		setAside := slices.DeleteFunc(slices.Clone(c.Taints), func(t corev1.Taint) bool {
+			return strings.HasPrefix(t.Key, "cluster.karmada.io/")
+		})
+		if _, repelled := p.RepelledBy(setAside...); !repelled {
+			equal = append(equal, share{c, 1})
+		}
+	}
+	if len(listed) > 0 {
+		return listed
+	}
+	return equal
+}
+
 func findOffWeights(e *exam) []subject {
 	var found []subject
-	clusters := sorted(e.clusters)
-	for _, b := range sorted(e.bindings) {
-		p := e.placementOf(b)
+	clusters := e.members()
+	for r, b := range sorted(e.bindings) {
+		p := e.placementOf(r, b)
 		// Workload affinity narrows the clusters by where other workloads are.
-		if p == nil || !isStatic(p) || p.WorkloadAffinity != nil || b.deleting() {
+		if p.Strategy() != karmada.StaticWeight || p.WorkloadAffinity != nil || b.DeletionTimestamp != nil {
 			continue
 		}
 		assigned := map[string]int64{}
 		var total int64
 		for _, c := range b.Spec.Clusters {
-			assigned[c.Name] += c.Replicas
-			total += c.Replicas
+			assigned[c.Name] += int64(c.Replicas)
+			total += int64(c.Replicas)
 		}
-		shares := sharesOf(p, p.GroupsFrom(b.Status.SchedulerObservedAffinityName)[0], clusters)
+		shares := sharesOf(p, p.GroupsFrom(b.Status.Group)[0], clusters)
 		// Unequal totals mean that the scheduler has yet to divide the latest count.
-		if total == 0 || total != b.Spec.Replicas || len(shares) == 0 {
+		if total == 0 || total != int64(b.Spec.Replicas) || len(shares) == 0 {
 			continue
 		}
 		s := newSplit(shares, assigned)
 		if !s.fair() {
-			found = append(found, describeOffWeights(b, p, shares, s))
+			found = append(found, describeOffWeights(r, p, shares, s))
 		}
 	}
 	return found
 }
 
-// placementOf returns the binding's copy of its placement, or else its policy's.
-func (e *exam) placementOf(b *binding) *karmada.Placement {
-	if p := e.policies[b.policy()]; b.Spec.Placement == nil && p != nil {
+// placementOf returns the binding's copy of its placement, or else that of the policy which claimed its workload.
+func (e *exam) placementOf(r ref, b *karmada.BindingObject) *karmada.Placement {
+	policy := ref{Kind: "ClusterPropagationPolicy", Name: b.Annotations["clusterpropagationpolicy.karmada.io/name"]}
+	if name := b.Annotations["propagationpolicy.karmada.io/name"]; name != "" {
+		policy = ref{Kind: "PropagationPolicy", Namespace: r.Namespace, Name: name}
+	}
+	if p := e.policies[policy]; p != nil && reflect.ValueOf(b.Spec.Placement).IsZero() {
 		return &p.Spec.Placement
 	}
-	return b.Spec.Placement
+	return &b.Spec.Placement
 }
 
-func describeOffWeights(b *binding, p *karmada.Placement, shares []share, s split) subject {
-	found := subject{ref: b.ref()}
+func describeOffWeights(r ref, p *karmada.Placement, shares []share, s split) subject {
+	found := subject{ref: r}
 	details := []string{s.describeWeights()}
 	for i, sh := range shares {
 		if float64(s.replicas[i]) >= s.quota(i) {
 			continue
 		}
-		name := sh.cluster.Metadata.Name
+		name := sh.cluster.Name
 		found.Clusters = append(found.Clusters, name)
-		if taint, repelled := p.RepelledBy(sh.cluster.Spec.Taints...); repelled {
+		if taint, repelled := p.RepelledBy(sh.cluster.Taints...); repelled {
 			details = append(details, fmt.Sprintf("%s has the taint %s", name, taint.ToString()))
 		} else {
 			details = append(details, "no taint keeps it off "+name+" now")
@@ -119,7 +152,7 @@ func newSplit(shares []share, assigned map[string]int64) split {
 		replicas += float64(assigned[name])
 	}
 	for _, sh := range shares {
-		add(sh.cluster.Metadata.Name, sh.weight)
+		add(sh.cluster.Name, sh.weight)
 	}
 	for _, name := range slices.Sorted(maps.Keys(assigned)) {
 		if assigned[name] > 0 && !slices.Contains(s.clusters, name) {
@@ -169,10 +202,10 @@ func ratio(numbers []int64) string {
 
 func findExposedWeights(e *exam) []subject {
 	var found []subject
-	clusters := sorted(e.clusters)
-	for _, p := range sorted(e.policies) {
+	clusters := e.members()
+	for r, p := range sorted(e.policies) {
 		place := &p.Spec.Placement
-		if !isStatic(place) || p.deleting() {
+		if place.Strategy() != karmada.StaticWeight || p.DeletionTimestamp != nil {
 			continue
 		}
 		missing := slices.DeleteFunc(slices.Clone(outageTaints), func(t corev1.Taint) bool {
@@ -189,14 +222,14 @@ func findExposedWeights(e *exam) []subject {
 			}
 			s := newSplit(shares, nil)
 			exposed := subject{
-				ref:      p.ref(),
+				ref:      r,
 				Clusters: s.clusters,
 				Detail:   s.describeWeights(),
 			}
 			switch {
 			case len(place.Groups()) > 1:
 				exposed.Detail += "; no patch, since it would also stop the fallback to the next of its clusterAffinities"
-			case !patchable(p.ref()):
+			case !patchable(r):
 				exposed.Detail += "; no patch, since its name is not valid"
 			default:
 				exposed.Patch = tolerate(place, missing)

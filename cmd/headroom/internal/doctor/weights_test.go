@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 func TestOffWeights(t *testing.T) {
@@ -64,6 +66,22 @@ spec: {replicas: 4, clusters: [{name: a, replicas: 4}]}`,
 	})
 }
 
+func TestWeightsGoByTheSchedulersFilters(t *testing.T) {
+	inZone := weighted(1, 1, 1) + ", clusterAffinity: {fieldSelector: {matchExpressions: [{key: zone, operator: In, values: [z1]}]}}"
+	wantDetails(t, "off-weights", dump(
+		clusterDoc("a", "spec: {zones: [z1]}"), clusterDoc("b", "spec: {zone: z1}"), clusterDoc("c", ""),
+		bindingDoc("fair", inZone, 5, 5),
+		bindingDoc("unfair", inZone, 10, 0),
+		bindingDoc("needs-a-zone", weighted(1, 1, 1)+", spreadConstraints: [{spreadByField: zone}]", 5, 5),
+	), map[string]string{"unfair": "10:0 under weights 1:1 over a:b; no taint keeps it off b now"})
+}
+
+func TestAnAbsurdRequestDoesNotStopTheChecks(t *testing.T) {
+	const request = `spec: {replicaRequirements: {resourceRequest: {cpu: "1e-999999999"}}, `
+	wantDetails(t, "off-weights", dump(twoClusters, strings.Replace(bindingDoc("lost", weighted(1, 1), 10, 0), "spec: {", request, 1)),
+		map[string]string{"lost": "10:0 under weights 1:1 over a:b; no taint keeps it off b now"})
+}
+
 // Whichever way Karmada rounds is fair, and leaving out a cluster that is due two replicas is not.
 func TestFairSplits(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
@@ -73,10 +91,10 @@ func TestFairSplits(t *testing.T) {
 			var shares []share
 			assigned := map[string]int64{}
 			for i, w := range weights {
-				c := &cluster{}
-				c.Metadata.Name = string(rune('a' + i))
+				c := &karmada.Cluster{}
+				c.Name = string(rune('a' + i))
 				shares = append(shares, share{c, w})
-				assigned[c.Metadata.Name] = replicas[i]
+				assigned[c.Name] = replicas[i]
 			}
 			return newSplit(shares, assigned).fair()
 		}
