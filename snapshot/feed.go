@@ -21,7 +21,7 @@ type feed struct {
 	resource    schema.GroupVersionResource
 	namespaced  bool
 	put, delete func(runtime.Object)
-	mirror      func(*mirror.Connection, rest.Interface) *mirror.Mirror
+	watch       func(*mirror.Set, rest.Interface)
 }
 
 // newFeed takes a store that expects the snapshot to be locked for it.
@@ -40,8 +40,11 @@ func newFeed[T any](w *Writer, resource schema.GroupVersionResource, namespaced 
 		namespaced: namespaced,
 		put:        direct(store.Put),
 		delete:     direct(store.Delete),
-		mirror: func(c *mirror.Connection, client rest.Interface) *mirror.Mirror {
-			return mirror.New(c, client, resource.Resource, loss, watchedStore[T]{w, store})
+		watch: func(mirrors *mirror.Set, client rest.Interface) {
+			// Requests that start together would each make a connection. After one short list, all share the first.
+			first := resource.Resource == "priorityclasses"
+			options := mirror.Options{Resource: resource.Resource, Loss: loss, Vital: loss == "", First: first}
+			mirror.Add(mirrors, client, options, watchedStore[T]{w, store})
 		},
 	}
 }

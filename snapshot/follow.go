@@ -6,8 +6,6 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -44,10 +42,10 @@ func (s *Snapshot) storeOf(kind schema.GroupKind) workloadStore {
 
 func (s *Snapshot) follow(kind schema.GroupKind) *mirror.Mirror {
 	if kind.Group == appsv1.GroupName && kind.Kind == kindDaemonSet {
-		return s.watches.byResource["daemonsets"]
+		return s.watches.Of("daemonsets")
 	}
 	const loss = "the pods below these objects are not traced to their workload"
-	return mirror.Follow(&s.watches.Set, kind.WithVersion(""), loss, watchedStore[*Workload]{s.writer, s.storeOf(kind)})
+	return mirror.Follow(s.watches.Set, kind.WithVersion(""), loss, watchedStore[*Workload]{s.writer, s.storeOf(kind)})
 }
 
 // Follow has the snapshot keep the objects of one more kind from now on, if that is a custom kind or has
@@ -117,20 +115,11 @@ func (s *Snapshot) FetchWorkload(ctx context.Context, w *Workload) (*Workload, e
 	case w.Kind == KindPod || w.Kind == "":
 		return nil, errors.New("its whole template is not known")
 	default:
-		m = s.watches.byResource[s.feeds[w.Kind].resource.Resource]
+		m = s.watches.Of(s.feeds[w.Kind].resource.Resource)
 	}
 	object, err := m.Get(ctx, types.NamespacedName{Namespace: w.Namespace, Name: w.Name})
 	if err != nil {
 		return nil, err
 	}
 	return ReadWorkload(object, s.kinds)
-}
-
-// DryRun has the cluster admit a pod without storing it, and returns what it would have stored.
-func (s *Snapshot) DryRun(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, error) {
-	admitted := &corev1.Pod{}
-	options := &metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
-	err := s.watches.podWriter.Post().Namespace(pod.Namespace).Resource("pods").
-		VersionedParams(options, metav1.ParameterCodec).Body(pod).MaxRetries(0).Do(ctx).Into(admitted)
-	return admitted, err
 }

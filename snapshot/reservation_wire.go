@@ -3,7 +3,6 @@ package snapshot
 import (
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,6 +10,7 @@ import (
 	"k8s.io/klog/v2"
 
 	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
+	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
 	"github.com/headroom-k8s/headroom/snapshot/manifest"
 )
 
@@ -25,25 +25,9 @@ type rawReservation struct {
 	Status json.RawMessage `json:"status"`
 }
 
-type rawReservationList struct {
-	metav1.TypeMeta `json:",inline"`
-	metav1.ListMeta `json:"metadata"`
-
-	Items []rawReservation `json:"items"`
-}
-
 func (r *rawReservation) DeepCopyObject() runtime.Object { return new(*r) }
 
-func (l *rawReservationList) DeepCopyObject() runtime.Object {
-	return &rawReservationList{l.TypeMeta, l.ListMeta, slices.Clone(l.Items)}
-}
-
-func addRawReservations(s *runtime.Scheme) error {
-	s.AddKnownTypeWithName(reservationv1.GroupVersion.WithKind("Reservation"), &rawReservation{})
-	s.AddKnownTypeWithName(reservationv1.GroupVersion.WithKind("ReservationList"), &rawReservationList{})
-	metav1.AddToGroupVersion(s, reservationv1.GroupVersion)
-	return nil
-}
+var reservationCodecs = mirror.JSONCodecs[rawReservation](reservationv1.GroupVersion, "Reservation")
 
 // decode makes a bad spec a wish for nothing, which is cleared like any other. After a bad status it
 // returns an error, beside all else.

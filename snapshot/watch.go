@@ -6,11 +6,14 @@ import (
 	"sync/atomic"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
 
-	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
 	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
 )
 
@@ -30,57 +33,35 @@ type WatchOptions struct {
 
 // watches is a snapshot's link to a live cluster.
 type watches struct {
-	mirror.Set
-	byResource   map[string]*mirror.Mirror
-	nodes, pods  *mirror.Mirror
-	maxStaleness time.Duration
-	reservations rest.Interface
-	podWriter    rest.Interface
-	coreSynced   atomic.Pointer[time.Time]
-	synced       atomic.Bool
+	*mirror.Set
+	nodes, pods *mirror.Mirror
+	coreSynced  atomic.Pointer[time.Time]
+	synced      atomic.Bool
 }
 
 // Watch returns a snapshot that follows a cluster while it is Run.
 func Watch(config *rest.Config, options WatchOptions) (*Snapshot, error) {
-	connection, err := mirror.Connect(cmp.Or(options.Name, "member cluster"), config, options.MaxStaleness)
-	if err != nil {
-		return nil, err
-	}
 	s := New()
 	s.journal.unread.Store(true)
-	connection.OnStateChange = s.writer.notify
-	w := &watches{Set: mirror.Set{Connection: connection}, byResource: map[string]*mirror.Mirror{}, maxStaleness: options.MaxStaleness}
-	w.podWriter, err = connection.Unlimited(corev1.SchemeGroupVersion)
+	mirrors, err := mirror.Connect(config, mirror.Settings{
+		Name: cmp.Or(options.Name, "member cluster"), MaxStaleness: options.MaxStaleness,
+		Clock: clock.RealClock{}, OnStateChange: s.writer.notify,
+	})
 	if err != nil {
 		return nil, err
 	}
 	for _, f := range s.feeds {
-		var client rest.Interface
-		switch name := f.resource.Resource; {
+		switch name, version := f.resource.Resource, f.resource.GroupVersion(); {
 		case name == quotaResource && options.SkipQuotas, name == reservationResource && options.SkipReservations:
-			continue
 		case name == reservationResource:
-			w.reservations, err = connection.Custom(reservationv1.GroupVersion, reservationv1.AddToScheme)
-			if err == nil {
-				client, err = connection.Custom(reservationv1.GroupVersion, addRawReservations)
-			}
+			f.watch(mirrors, mirrors.Unlimited(version, runtime.ContentTypeJSON, reservationCodecs))
 		case name == "pods", name == "nodes":
-			client, err = connection.BuiltIn(f.resource.GroupVersion(), addLeanTypes)
+			f.watch(mirrors, mirrors.BuiltIn(version, leanCodecs()))
 		default:
-			client, err = connection.BuiltIn(f.resource.GroupVersion(), nil)
+			f.watch(mirrors, mirrors.BuiltIn(version, scheme.Codecs))
 		}
-		if err != nil {
-			return nil, err
-		}
-		m := f.mirror(connection, client)
-		w.Mirrors = append(w.Mirrors, m)
-		w.byResource[m.Resource] = m
 	}
-	// Requests that start together would each make a connection. After one short list, all share the first.
-	w.First = []*mirror.Mirror{w.byResource["priorityclasses"]}
-	w.nodes = w.byResource["nodes"]
-	w.pods = w.byResource["pods"]
-	s.watches = w
+	s.watches = &watches{Set: mirrors, nodes: mirrors.Of("nodes"), pods: mirrors.Of("pods")}
 	return s, nil
 }
 
@@ -135,7 +116,7 @@ func (s *Snapshot) MaxStaleness() time.Duration {
 	if !s.Live() {
 		return 0
 	}
-	return s.watches.maxStaleness
+	return s.watches.MaxStaleness
 }
 
 // Age is how long ago the API server last confirmed the nodes and pods, and whether that is too long.
@@ -145,7 +126,7 @@ func (s *Snapshot) Age() (age time.Duration, stale bool) {
 		return 0, false
 	}
 	age = max(w.nodes.Age(), w.pods.Age())
-	return age, age > w.maxStaleness
+	return age, age > w.MaxStaleness
 }
 
 // Reads reports whether every one of the resources, such as "persistentvolumes", can be read.
@@ -153,7 +134,7 @@ func (s *Snapshot) Age() (age time.Duration, stale bool) {
 func (s *Snapshot) Reads(resources ...string) bool {
 	if s.Live() {
 		for _, resource := range resources {
-			if m := s.watches.byResource[resource]; m == nil || m.State() != mirror.Synced {
+			if m := s.watches.Of(resource); m == nil || m.State() != mirror.Synced {
 				return false
 			}
 		}
@@ -180,10 +161,10 @@ func (s *Snapshot) Stale() []string {
 // ReadsReservations is Reads, but looks again first if they were missing: their definition may
 // have been installed a moment ago.
 func (s *Snapshot) ReadsReservations(ctx context.Context) bool {
-	if s.Reads(reservationResource) || s.watches.reservations == nil {
+	if s.Reads(reservationResource) || !s.WatchesReservations() {
 		return s.Reads(reservationResource)
 	}
-	s.watches.byResource[reservationResource].Wake()
+	s.watches.Of(reservationResource).Wake()
 	return wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, time.Second, false, func(context.Context) (bool, error) {
 		return s.Reads(reservationResource), nil
 	}) == nil
@@ -195,7 +176,7 @@ func (v View) HasAll(resource string) bool {
 	if !v.s.Live() {
 		return v.s.given.Has(resource)
 	}
-	m := v.s.watches.byResource[resource]
+	m := v.s.watches.Of(resource)
 	return m != nil && m.Complete()
 }
 
@@ -204,14 +185,15 @@ func (v View) KindsGiven() int { return len(v.s.given) }
 
 // Lacks reports that the cluster is known not to have a resource, or to forbid reading it.
 func (s *Snapshot) Lacks(resource string) bool {
-	return s.Live() && s.watches.byResource[resource] != nil && s.watches.byResource[resource].State() == mirror.Missing
+	return s.Live() && s.watches.Of(resource) != nil && s.watches.Of(resource).State() == mirror.Missing
 }
 
-// ReservationClient writes the Reservation objects that the snapshot watches. It is nil if there
-// is no such watch.
-func (s *Snapshot) ReservationClient() rest.Interface {
-	if !s.Live() {
-		return nil
-	}
-	return s.watches.reservations
+// Client makes requests over the connection of a live snapshot's watches. It has no rate limit.
+func (s *Snapshot) Client(version schema.GroupVersion, contentType string, codecs serializer.CodecFactory) rest.Interface {
+	return s.watches.Unlimited(version, contentType, codecs)
+}
+
+// WatchesReservations is false for a snapshot that is not live, or was told to skip them.
+func (s *Snapshot) WatchesReservations() bool {
+	return s.Live() && s.watches.Of(reservationResource) != nil
 }

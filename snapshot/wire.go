@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
 )
 
 // leanPod and leanNode are those as the watch brings them, without the bulky fields that nothing here reads.
@@ -16,12 +17,13 @@ type (
 	leanNode struct{ corev1.Node }
 )
 
-func addLeanTypes(s *runtime.Scheme) error {
+func leanCodecs() serializer.CodecFactory {
+	s := runtime.NewScheme()
 	s.AddKnownTypeWithName(corev1.SchemeGroupVersion.WithKind(KindPod), &leanPod{})
 	s.AddKnownTypeWithName(corev1.SchemeGroupVersion.WithKind("Node"), &leanNode{})
 	s.AddKnownTypes(corev1.SchemeGroupVersion, &corev1.PodList{}, &corev1.NodeList{})
 	metav1.AddToGroupVersion(s, corev1.SchemeGroupVersion)
-	return nil
+	return serializer.NewCodecFactory(s)
 }
 
 // pruning says, by protobuf field number, what to cut from a message. A field that it does not

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/headroom-k8s/headroom/snapshot"
+	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
 	"github.com/headroom-k8s/headroom/snapshot/kinds"
 )
 
@@ -95,20 +96,70 @@ func (b *binding) gainedOn(before *binding) bool {
 	return false
 }
 
-// bindingOf finds the table and the name of a workload's binding.
-func (c *hub) bindingOf(workload snapshot.Ref) (*table[*binding], types.NamespacedName) {
+// bindings has the ResourceBindings and the ClusterResourceBindings, and finds them by their workloads.
+type bindings struct {
+	namespaced, clusterScoped *table[*binding]
+}
+
+func watchBindings(c *cache, options Options, changed func(before, after *binding, first bool)) *bindings {
+	const loss = "these bindings hold nothing"
+	codecs := mirror.JSONCodecs[wireBinding](workVersion, "ResourceBinding", "ClusterResourceBinding")
+	client := c.mirrors.Unlimited(workVersion, runtime.ContentTypeJSON, codecs)
+	k := keeper[*binding]{changed: changed, trim: func(object runtime.Object, _ bool) *binding {
+		return trimBinding(object.(*wireBinding), options)
+	}}
+	return &bindings{
+		// These come first, since they say which workloads to keep whole.
+		namespaced:    watchTable(c, client, mirror.Options{Resource: "resourcebindings", Loss: loss, Vital: true, First: true}, k),
+		clusterScoped: watchTable(c, client, mirror.Options{Resource: "clusterresourcebindings", Loss: loss}, k),
+	}
+}
+
+// locate finds the table and the name of a workload's binding.
+func (all *bindings) locate(workload snapshot.Ref) (*table[*binding], types.NamespacedName) {
 	name := types.NamespacedName{
 		Namespace: workload.Namespace,
 		Name:      strings.ToLower(strings.ReplaceAll(workload.Name, ":", ".") + "-" + workload.Kind),
 	}
 	if workload.Namespace == "" {
-		return c.clusterBindings, name
+		return all.clusterScoped, name
 	}
-	return c.bindings, name
+	return all.namespaced, name
 }
 
-func (c *hub) trimBinding(object runtime.Object) *binding {
-	wire := object.(*wireBinding)
+// get is nil if a workload has no binding. It is called under mu.
+func (all *bindings) get(workload snapshot.Ref) *binding {
+	t, name := all.locate(workload)
+	return t.get(name)
+}
+
+// find is get for a caller that does not hold mu.
+func (all *bindings) find(workload snapshot.Ref) *binding {
+	t, name := all.locate(workload)
+	b, _ := t.find(name)
+	return b
+}
+
+// each yields the bindings of both kinds. It is called under mu.
+func (all *bindings) each(yield func(*binding) bool) {
+	for _, t := range []*table[*binding]{all.namespaced, all.clusterScoped} {
+		for _, item := range t.items {
+			if !yield(item.Value) {
+				return
+			}
+		}
+	}
+}
+
+// identify gives a workload the group that its binding has.
+func (all *bindings) identify(ref snapshot.Ref) snapshot.Ref {
+	if b := all.find(ref); b != nil && b.workload.Kind == ref.Kind && b.workload.Name == ref.Name {
+		ref.Group = b.workload.Group
+	}
+	return ref
+}
+
+func trimBinding(wire *wireBinding, options Options) *binding {
 	resource := wire.Spec.Resource
 	kind := schema.FromAPIVersionAndKind(resource.APIVersion, resource.Kind)
 	b := &binding{
@@ -123,8 +174,8 @@ func (c *hub) trimBinding(object runtime.Object) *binding {
 		running:         hasReadyPods(wire),
 		obeysEstimates:  wire.Spec.Placement.Strategy().ObeysEstimates(),
 	}
-	if c.fleet && wire.DeletionTimestamp == nil {
-		b.scheduled = c.scheduledOf(wire, b)
+	if options.Cluster == "" && wire.DeletionTimestamp == nil {
+		b.scheduled = scheduledOf(wire, b, options.Kinds)
 	}
 	decided := wire.Status.LastScheduledTime.Time
 	for _, condition := range wire.Status.Conditions {
@@ -135,16 +186,16 @@ func (c *hub) trimBinding(object runtime.Object) *binding {
 			}
 		}
 	}
-	if !c.options.Assignments || wire.DeletionTimestamp != nil {
+	if !options.Assignments || wire.DeletionTimestamp != nil {
 		return b
 	}
 	suspension := wire.Spec.Suspension
 	for i := range b.clusters {
 		t := &b.clusters[i]
-		if !c.fleet && t.Name != c.options.Cluster {
+		if options.Cluster != "" && t.Name != options.Cluster {
 			continue
 		}
-		if components, assigned := c.shareOf(t, wire, b); assigned {
+		if components, assigned := shareOf(t, wire, b, options.Kinds); assigned {
 			t.assignment = &Assignment{
 				Components: components,
 				Decided:    decided,
@@ -157,12 +208,12 @@ func (c *hub) trimBinding(object runtime.Object) *binding {
 	return b
 }
 
-func (c *hub) shareOf(t *target, wire *wireBinding, b *binding) (components []Component, assigned bool) {
+func shareOf(t *target, wire *wireBinding, b *binding, table *kinds.Table) (components []Component, assigned bool) {
 	components = assignedTo(t, wire)
 	if kinds.Typed(b.kind.GroupKind()) {
 		return components, components != nil
 	}
-	row := c.options.Kinds.RowOrGuess(b.kind.GroupKind())
+	row := table.RowOrGuess(b.kind.GroupKind())
 	deliveredWhole := !b.hasReplicas && !row.Guessed()
 	return components, (components != nil || deliveredWhole) && !finishedIn(t.Name, wire, row)
 }

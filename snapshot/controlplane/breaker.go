@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/utils/clock"
 )
 
 const (
@@ -21,6 +22,8 @@ var errBackingOff = errors.New("reads of the control plane are paused")
 
 // breaker spares a struggling control plane our direct reads. It is safe for concurrent use.
 type breaker struct {
+	clock clock.PassiveClock
+
 	mu       sync.Mutex
 	failures int // calls in a row
 	backoff  wait.Backoff
@@ -34,10 +37,10 @@ func (b *breaker) allowance() int {
 	switch {
 	case b.failures < toleratedFailures:
 		return concurrentReads
-	case time.Now().Before(b.resume):
+	case b.clock.Now().Before(b.resume):
 		return 0
 	}
-	b.resume = time.Now().Add(b.backoff.Step())
+	b.resume = b.clock.Now().Add(b.backoff.Step())
 	return 1
 }
 

@@ -3,10 +3,10 @@ package controlplane
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
@@ -17,8 +17,6 @@ const (
 	maxUndecided = 32
 	// maxReads is how often a binding is read that the scheduler seems never to have tried to place.
 	maxReads = 3
-	// schedulerDeadline is how long karmada-scheduler waits for the answers to one question.
-	schedulerDeadline = 3 * time.Second
 )
 
 // asked is a workload that the scheduler asked about, and so is about to place.
@@ -34,50 +32,6 @@ func (a *asked) shownBy(b *binding) bool {
 		return false // no telling whether this is the first decision or a later one
 	}
 	return b.generation > a.before.generation && (b.observed || b.gainedOn(a.before))
-}
-
-// round is the scheduler's question about one workload, which it puts to all clusters at once.
-type round struct {
-	workload snapshot.Ref
-	began    time.Time
-	asked    sets.Set[string] // the clusters
-	// done is closed once current and generation are set.
-	done       chan struct{}
-	current    bool
-	generation int64 // of the workload's binding
-}
-
-// enterRound reports whether a question begins a round, and so must do its reading.
-func (c *ControlPlane) enterRound(workload snapshot.Ref) (r *round, first bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	r = c.round
-	first = r == nil || r.workload != workload || r.asked.Has(c.cluster) || c.isOver(r)
-	if first {
-		r = &round{workload: workload, began: time.Now(), asked: sets.Set[string]{}, done: make(chan struct{})}
-		c.round = r
-	}
-	r.asked.Insert(c.cluster)
-	return r, first
-}
-
-// isOver reports that the scheduler has stopped waiting for a round's answers. It is called under mu.
-func (c *hub) isOver(r *round) bool {
-	select {
-	case <-r.done:
-		return time.Since(r.began) > schedulerDeadline || c.generationOf(r.workload) != r.generation
-	default:
-		return false
-	}
-}
-
-// generationOf is 0 if a workload has no binding. It is called under mu.
-func (c *hub) generationOf(workload snapshot.Ref) int64 {
-	bindings, name := c.bindingOf(workload)
-	if b := bindings.get(name); b != nil {
-		return b.generation
-	}
-	return 0
 }
 
 // CatchUp makes the scheduler's earlier decisions known before its question about a workload is
@@ -98,56 +52,52 @@ func (c *ControlPlane) CatchUp(
 ) bool {
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	if !c.fleet {
-		return c.catchUp(ctx, workload, isOutdated)
-	}
-	r, first := c.enterRound(workload)
-	if first {
-		defer close(r.done)
-		r.current = c.catchUp(ctx, workload, isOutdated)
-		c.mu.RLock()
-		defer c.mu.RUnlock()
-		r.generation = c.generationOf(workload)
-		return r.current
-	}
-	select {
-	case <-r.done:
-		return r.current
-	case <-ctx.Done():
-		return false
-	}
+	return c.rounds.share(ctx, c.cluster, workload, func() bool { return c.reader.catchUp(ctx, workload, isOutdated) })
 }
 
-func (c *hub) catchUp(ctx context.Context, workload snapshot.Ref, isOutdated func(*snapshot.Workload) bool) bool {
-	open := c.stillUndecided()
+// reader overtakes the watch with direct reads, for the decisions that the scheduler has been about to make.
+// It is safe for concurrent use.
+type reader struct {
+	mirrors   *mirror.Set
+	options   Options
+	bindings  *bindings
+	workloads *workloads
+	breaker   breaker
+
+	mu        sync.Mutex // is taken before the cache's
+	undecided []*asked   // the oldest first
+}
+
+func (r *reader) catchUp(ctx context.Context, workload snapshot.Ref, isOutdated func(*snapshot.Workload) bool) bool {
+	open := r.stillUndecided()
 	readAnyway := slices.ContainsFunc(open, func(a *asked) bool { return a.workload == workload })
-	if !readAnyway && c.mayHaveTemplate(workload) && isOutdated(c.Workload(c.Identify(workload))) {
+	if !readAnyway && r.workloads.mayHaveTemplate(workload) && isOutdated(r.workloads.find(r.bindings.identify(workload))) {
 		open = append(open, &asked{workload: workload})
 	}
-	failure := c.readBackAll(ctx, open)
+	failure := r.readBackAll(ctx, open)
 	if workload.Name != "" {
-		c.expect(workload)
+		r.expect(workload)
 		if failure == nil {
-			failure = c.ReadWhole(ctx, c.Identify(workload))
+			failure = r.workloads.readWhole(ctx, r.bindings.identify(workload))
 		}
 	}
-	c.breaker.record(failure)
-	watch := c.bindings.mirror
-	watchIsCurrent := watch.State() == mirror.Synced && watch.Age() <= c.options.MaxStaleness
+	r.breaker.record(failure)
+	watch := r.bindings.namespaced.mirror
+	watchIsCurrent := watch.State() == mirror.Synced && watch.Age() <= r.options.MaxStaleness
 	return failure == nil && (watchIsCurrent || watch.State() == mirror.Missing)
 }
 
 // readBackAll reads the latest decisions first, a few at a time, and stops at the first failure.
-func (c *hub) readBackAll(ctx context.Context, open []*asked) error {
-	atOnce := c.breaker.allowance()
-	if atOnce == 0 || c.breaker.failing() && c.mirrors.RetryAfter() > 0 {
+func (r *reader) readBackAll(ctx context.Context, open []*asked) error {
+	atOnce := r.breaker.allowance()
+	if atOnce == 0 || r.breaker.failing() && r.mirrors.RetryAfter() > 0 {
 		return errBackingOff
 	}
 	slices.Reverse(open)
 	for batch := range slices.Chunk(open, atOnce) {
 		var reads errgroup.Group
 		for _, a := range batch {
-			reads.Go(func() error { return c.readBack(ctx, a) })
+			reads.Go(func() error { return r.readBack(ctx, a) })
 		}
 		if err := reads.Wait(); err != nil {
 			return err
@@ -156,58 +106,39 @@ func (c *hub) readBackAll(ctx context.Context, open []*asked) error {
 	return nil
 }
 
-// mayHaveTemplate is also true for a workload whose binding, and so whose kind, is not known yet.
-func (c *hub) mayHaveTemplate(workload snapshot.Ref) bool {
-	if !c.options.Templates || workload.Namespace == "" {
-		return false
-	}
-	workload = c.Identify(workload)
-	bindings, name := c.bindingOf(workload)
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	if t := c.tableOf(workload); t != nil {
-		return t.mirror.State() != mirror.Missing
-	}
-	return bindings.get(name) == nil
-}
-
 // stillUndecided forgets the decisions that the watch has shown, and returns the others.
-func (c *hub) stillUndecided() []*asked {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.undecided = slices.DeleteFunc(c.undecided, func(a *asked) bool {
-		bindings, name := c.bindingOf(a.workload)
-		return a.shownBy(bindings.get(name))
-	})
-	return slices.Clone(c.undecided)
+func (r *reader) stillUndecided() []*asked {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.undecided = slices.DeleteFunc(r.undecided, func(a *asked) bool { return a.shownBy(r.bindings.find(a.workload)) })
+	return slices.Clone(r.undecided)
 }
 
 // readBack reads a binding, and forgets the question unless the scheduler may still be at work on it.
-func (c *hub) readBack(ctx context.Context, a *asked) error {
-	bindings, name := c.bindingOf(a.workload)
+func (r *reader) readBack(ctx context.Context, a *asked) error {
+	bindings, name := r.bindings.locate(a.workload)
 	if err := bindings.read(ctx, name); err != nil {
 		return err
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	a.reads++
-	if b := bindings.get(name); b == nil || b.attempted || b.observed || a.shownBy(b) || a.reads >= maxReads {
-		c.undecided = slices.DeleteFunc(c.undecided, func(other *asked) bool { return other == a })
+	if b := r.bindings.find(a.workload); b == nil || b.attempted || b.observed || a.shownBy(b) || a.reads >= maxReads {
+		r.undecided = slices.DeleteFunc(r.undecided, func(other *asked) bool { return other == a })
 	}
 	return nil
 }
 
 // expect notes that a workload's decision is coming.
-func (c *hub) expect(workload snapshot.Ref) {
-	bindings, name := c.bindingOf(workload)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	b := bindings.get(name)
-	if c.options.Assignments {
-		c.undecided = slices.DeleteFunc(c.undecided, func(a *asked) bool { return a.workload == workload })
-		if len(c.undecided) == maxUndecided {
-			c.undecided = slices.Delete(c.undecided, 0, 1)
-		}
-		c.undecided = append(c.undecided, &asked{workload: workload, before: b})
+func (r *reader) expect(workload snapshot.Ref) {
+	if !r.options.Assignments {
+		return
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.undecided = slices.DeleteFunc(r.undecided, func(a *asked) bool { return a.workload == workload })
+	if len(r.undecided) == maxUndecided {
+		r.undecided = slices.Delete(r.undecided, 0, 1)
+	}
+	r.undecided = append(r.undecided, &asked{workload: workload, before: r.bindings.find(workload)})
 }

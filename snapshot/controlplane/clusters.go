@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
 	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
@@ -35,20 +36,28 @@ type Route struct {
 	ProxyHeader map[string]string `json:"proxyHeader"`
 }
 
-func (c *hub) watchClusters() error {
-	client, err := c.mirrors.Custom(clusterVersion, addClusterTypes)
-	if err != nil {
-		return err
-	}
-	loss := "a lost member is not noticed, and overrides that pick clusters by label or place are not applied"
-	if c.fleet {
-		loss = "" // it is required
-	}
-	c.clusters = newTable(c, client, "clusters", loss, trimCluster, c.clusterChanged)
-	return nil
+// clusters has the Cluster objects, and tells of the changes that matter. Their status changes every few seconds.
+type clusters struct {
+	*table[*Cluster]
+	// signals has a value when a cluster has come or gone, or is now picked or reached in another way.
+	signals chan struct{}
+	// traitsChanged is called under mu.
+	traitsChanged func(cluster string)
 }
 
-func trimCluster(object runtime.Object) *Cluster {
+// watchClusters follows only one if it has a name. Otherwise they are the fleet's members, and so required.
+func watchClusters(c *cache, only string, traitsChanged func(cluster string)) *clusters {
+	options := mirror.Options{Resource: "clusters", OnlyName: only, Vital: only == ""}
+	if only != "" {
+		options.Loss = "a lost member is not noticed, and overrides that pick clusters by label or place are not applied"
+	}
+	client := c.mirrors.Unlimited(clusterVersion, runtime.ContentTypeJSON, mirror.JSONCodecs[wireCluster](clusterVersion, "Cluster"))
+	all := &clusters{signals: make(chan struct{}, 1), traitsChanged: traitsChanged}
+	all.table = watchTable(c, client, options, keeper[*Cluster]{trim: trimCluster, changed: all.clusterChanged})
+	return all
+}
+
+func trimCluster(object runtime.Object, _ bool) *Cluster {
 	wire := object.(*wireCluster)
 	spec := wire.Spec
 	traits := karmada.Traits{Name: wire.Name, Labels: wire.Labels, Provider: spec.Provider, Region: spec.Region, Zones: spec.Zones}
@@ -65,31 +74,25 @@ func trimCluster(object runtime.Object) *Cluster {
 	}
 }
 
-// clusterChanged passes over the updates of status, which come every few seconds.
-func (c *hub) clusterChanged(before, after *Cluster, _ bool) {
+func (all *clusters) clusterChanged(before, after *Cluster, _ bool) {
 	sameTraits := before != nil && after != nil && reflect.DeepEqual(before.scheduled.Traits, after.scheduled.Traits)
 	if !sameTraits || before.UID != after.UID || !reflect.DeepEqual(before.Route, after.Route) {
-		c.signalClusters()
+		all.signal()
 	}
-	changed := cmp.Or(before, after)
-	if sameTraits || changed == nil {
-		return
-	}
-	c.overrides.version++
-	if member := c.members[changed.Name]; member != nil {
-		member.noteAll()
+	if changed := cmp.Or(before, after); !sameTraits && changed != nil {
+		all.traitsChanged(changed.Name)
 	}
 }
 
-func (c *hub) signalClusters() {
+func (all *clusters) signal() {
 	select {
-	case c.clustersChanged <- struct{}{}:
+	case all.signals <- struct{}{}:
 	default:
 	}
 }
 
 // CallsNotReady reports that Karmada has found a cluster to be unhealthy, or has stopped hearing of it.
-func (c *hub) CallsNotReady(cluster string) bool {
-	found, _ := c.clusters.find(types.NamespacedName{Name: cluster})
+func (r *reading) CallsNotReady(cluster string) bool {
+	found, _ := r.clusters.find(types.NamespacedName{Name: cluster})
 	return found != nil && found.notReady
 }

@@ -3,19 +3,14 @@
 package controlplane
 
 import (
-	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
-	batchv1 "k8s.io/api/batch/v1"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
 
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
@@ -27,7 +22,7 @@ const startTimeout = 5 * time.Second
 
 // Options says what to follow.
 type Options struct {
-	// Cluster is the member's name in Karmada.
+	// Cluster is the name in Karmada of the only member. If it is empty, members join and leave.
 	Cluster string
 	// Templates also follows workloads, the objects that their pods name, and override policies.
 	Templates bool
@@ -40,157 +35,132 @@ type Options struct {
 	Kinds *kinds.Table
 }
 
-// ControlPlane is the control plane as one member sees it. It is safe for concurrent use.
-type ControlPlane struct {
-	*hub
-	cluster string
-
-	// The hub's lock guards these.
-	changes  map[snapshot.Ref]*Assignment
-	onChange func() // may be nil
-
-	hasChanges atomic.Bool
-}
-
-// hub is the one reading of the control plane, which its members share.
-type hub struct {
+// reading is the one cache of the control plane, which all members share. Each part keeps some of its objects.
+// The reading passes a change in one part on to the others that it bears on.
+type reading struct {
+	*cache
 	options Options
-	// fleet says that members join and leave. If not, the only one is that of the options.
-	fleet   bool
-	mirrors mirror.Set
 	started time.Time
 	settled atomic.Bool
-	breaker breaker
 
-	bindings, clusterBindings *table[*binding]
-	clusters                  *table[*Cluster]
-	workloads                 map[string]*table[*entry] // the built-in kinds
-	dependencies
-	tables map[schema.GroupVersionResource]loadable // all of those
-
-	incomplete      workqueue.TypedInterface[snapshot.Ref] // for completeAssigned
-	clustersChanged chan struct{}
-
-	mu         sync.RWMutex // guards the tables' content and what follows
-	members    map[string]*ControlPlane
-	onDecision func(Decision) // may be nil
-	undecided  []*asked
-	round      *round // nil before the first question
-	overrides  overrides
-	// customWorkloads has the other kinds that bindings have named.
-	customWorkloads map[schema.GroupVersionKind]*table[*entry]
+	bindings     *bindings
+	clusters     *clusters
+	workloads    *workloads
+	dependencies dependencies
+	overrides    *overrides
+	members      *members
+	reader       *reader
+	rounds       *rounds
 }
 
-// Watch returns a ControlPlane that follows the API server while it is Run.
-func Watch(config *rest.Config, options Options) (*ControlPlane, error) {
-	h, err := newHub(config, options, false)
-	if err != nil {
-		return nil, err
-	}
-	h.clusters.mirror.OnlyName = options.Cluster
-	return h.join(options.Cluster), nil
-}
-
-func newHub(config *rest.Config, options Options, fleet bool) (*hub, error) {
+func newReading(config *rest.Config, options Options, clock clock.WithDelayedExecution) (*reading, error) {
 	config = rest.CopyConfig(config)
 	config.QPS = -1 // Karmada's scheduler waits on these reads
-	connection, err := mirror.Connect("control plane", config, options.MaxStaleness)
+	r := &reading{options: options, started: clock.Now()}
+	mirrors, err := mirror.Connect(config, mirror.Settings{
+		Name: "control plane", MaxStaleness: options.MaxStaleness, Clock: clock, OnStateChange: r.availabilityChanged,
+	})
 	if err != nil {
 		return nil, err
 	}
-	c := &hub{
-		options:         options,
-		fleet:           fleet,
-		mirrors:         mirror.Set{Connection: connection},
-		started:         time.Now(),
-		incomplete:      workqueue.NewTyped[snapshot.Ref](),
-		clustersChanged: make(chan struct{}, 1),
-		tables:          map[schema.GroupVersionResource]loadable{},
-		members:         map[string]*ControlPlane{},
-		customWorkloads: map[schema.GroupVersionKind]*table[*entry]{},
-	}
-	connection.OnStateChange = c.availabilityChanged
-	work, err := connection.Custom(workVersion, addBindingTypes)
-	if err != nil {
-		return nil, err
-	}
-	const noBindings = "these bindings hold nothing"
-	c.bindings = newTable(c, work, "resourcebindings", noBindings, c.trimBinding, c.bindingChanged)
-	c.clusterBindings = newTable(c, work, "clusterresourcebindings", noBindings, c.trimBinding, c.bindingChanged)
-	// The bindings say which workloads to keep whole.
-	c.mirrors.First = []*mirror.Mirror{c.bindings.mirror}
-	c.bindings.mirror.Vital = true
-	err = c.watchClusters()
+	r.cache = &cache{mirrors: mirrors, tables: map[schema.GroupVersionResource]loadable{}}
+	r.bindings = watchBindings(r.cache, options, r.bindingChanged)
+	r.clusters = watchClusters(r.cache, options.Cluster, r.traitsChanged)
+	r.members = &members{bindings: r.bindings, clock: clock, inboxes: map[string]*inbox{}}
+	r.workloads = watchWorkloads(r.cache, options, r.bindings, r.members.workloadChanged)
+	r.overrides = watchOverrides(r.cache, options, r.clusters, r.members.reconsider)
+	r.reader = &reader{mirrors: mirrors, options: options, bindings: r.bindings, workloads: r.workloads, breaker: breaker{clock: clock}}
+	r.rounds = &rounds{bindings: r.bindings, clock: clock}
 	if options.Templates {
-		err = cmp.Or(err, c.watchWorkloads(), c.watchDependencies(), c.watchOverrides())
+		r.dependencies = watchDependencies(r.cache)
 	}
-	return c, err
+	return r, nil
 }
 
-// join returns a member's view, whose first changes are all that is assigned to it.
-func (c *hub) join(cluster string) *ControlPlane {
-	member := &ControlPlane{hub: c, cluster: cluster}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.members[cluster] = member
-	member.noteAll()
-	return member
+// bindingChanged is called under mu.
+func (r *reading) bindingChanged(before, after *binding, first bool) {
+	r.members.bindingChanged(before, after, first)
+	if after != nil {
+		r.workloads.follow(after)
+	}
 }
 
-func (c *hub) watchWorkloads() error {
-	c.workloads = map[string]*table[*entry]{}
-	for _, kind := range []schema.GroupVersionKind{
-		appsv1.SchemeGroupVersion.WithKind(snapshot.KindDeployment),
-		appsv1.SchemeGroupVersion.WithKind(snapshot.KindReplicaSet),
-		appsv1.SchemeGroupVersion.WithKind(snapshot.KindStatefulSet),
-		batchv1.SchemeGroupVersion.WithKind(snapshot.KindJob),
-		batchv1.SchemeGroupVersion.WithKind(snapshot.KindCronJob),
-		corev1.SchemeGroupVersion.WithKind(snapshot.KindPod),
-	} {
-		client, err := c.mirrors.BuiltIn(kind.GroupVersion(), nil)
-		if err != nil {
-			return err
-		}
-		resource, _ := meta.UnsafeGuessKindToResource(kind)
-		c.workloads[kind.Kind] = c.newWorkloadTable(kind).watch(c, client, resource.Resource, noTemplates)
-	}
-	return nil
+// traitsChanged follows a cluster that overrides may now pick, or pick no longer. It is called under mu.
+func (r *reading) traitsChanged(cluster string) {
+	r.overrides.version++
+	r.members.noteAll(cluster)
 }
 
 // availabilityChanged follows a resource that has become readable, or has stopped being so.
-func (c *hub) availabilityChanged() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.signalClusters()
-	c.overrides.version++
-	c.reconsider(func(snapshot.Ref) bool { return true })
+func (r *reading) availabilityChanged() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.clusters.signal()
+	r.overrides.version++
+	r.members.reconsider(func(snapshot.Ref) bool { return true })
+}
+
+func (r *reading) run(ctx context.Context) {
+	var completing sync.WaitGroup
+	defer completing.Wait()
+	completing.Go(func() { r.workloads.completeAssigned(ctx) })
+	r.mirrors.Run(ctx)
+}
+
+// Settled reports that the first reading has ended, well or badly, or is no longer worth waiting for.
+func (r *reading) Settled() bool {
+	m := r.mirrors
+	if !r.settled.Load() && (!m.Any(mirror.Waiting) || m.Clock.Since(r.started) > startTimeout && !m.Listing(startTimeout)) {
+		r.settled.Store(true)
+	}
+	return r.settled.Load()
+}
+
+// Available says for each watched resource whether it can be read.
+func (r *reading) Available() map[string]bool { return r.mirrors.Available() }
+
+// Stale lists the resources that have not been readable for longer than MaxStaleness, and are still in use.
+func (r *reading) Stale() []string { return r.mirrors.Stale() }
+
+// Workload is a workload before overrides, or nil if the control plane is not known to have it.
+func (r *reading) Workload(ref snapshot.Ref) *snapshot.Workload { return r.workloads.find(ref) }
+
+// ControlPlane is the control plane as one member sees it. It is safe for concurrent use.
+type ControlPlane struct {
+	*reading
+	cluster string
+	inbox   *inbox
+}
+
+// Watch returns a ControlPlane for the Cluster of the options, that follows the API server while it is Run.
+func Watch(config *rest.Config, options Options) (*ControlPlane, error) {
+	r, err := newReading(config, options, clock.RealClock{})
+	if err != nil {
+		return nil, err
+	}
+	return r.join(options.Cluster), nil
+}
+
+// join returns a member's view, whose first changes are all that is assigned to it.
+func (r *reading) join(cluster string) *ControlPlane {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return &ControlPlane{reading: r, cluster: cluster, inbox: r.members.join(cluster)}
 }
 
 // Run follows the control plane until ctx ends, through any outage. For a member of a fleet, whose
 // reading is run for all, it does nothing.
 func (c *ControlPlane) Run(ctx context.Context) {
-	if !c.fleet {
+	if c.options.Cluster != "" {
 		c.run(ctx)
 	}
 }
 
-func (c *hub) run(ctx context.Context) {
-	var completing sync.WaitGroup
-	defer completing.Wait()
-	completing.Go(func() { c.completeAssigned(ctx) })
-	c.mirrors.Run(ctx)
+// Identify adds the group, which Karmada's calls leave out and the workload's binding has.
+func (c *ControlPlane) Identify(ref snapshot.Ref) snapshot.Ref { return c.bindings.identify(ref) }
+
+// ReadWhole reads a workload from the API server unless the cache has it whole, and as new as its
+// binding says that it is.
+func (c *ControlPlane) ReadWhole(ctx context.Context, ref snapshot.Ref) error {
+	return c.workloads.readWhole(ctx, ref)
 }
-
-// Settled reports that the first reading has ended, well or badly, or is no longer worth waiting for.
-func (c *hub) Settled() bool {
-	if !c.settled.Load() && (!c.mirrors.Any(mirror.Waiting) || time.Since(c.started) > startTimeout && !c.mirrors.Listing(startTimeout)) {
-		c.settled.Store(true)
-	}
-	return c.settled.Load()
-}
-
-// Available says for each watched resource whether it can be read.
-func (c *hub) Available() map[string]bool { return c.mirrors.Available() }
-
-// Stale lists the resources that have not been readable for longer than MaxStaleness, and are still in use.
-func (c *hub) Stale() []string { return c.mirrors.Stale() }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"k8s.io/client-go/rest"
+	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/yaml"
 
 	"github.com/headroom-k8s/headroom/snapshot"
@@ -20,33 +21,37 @@ import (
 // fixture is a control plane whose watch the test plays by hand, and whose reads reach a fake.
 type fixture struct {
 	*ControlPlane
-	t *testing.T
+	t     *testing.T
+	clock *clocktesting.FakeClock
 
 	mu     sync.Mutex
 	stored map[string][]byte
 	reads  int
+	down   bool
 }
 
 func newFixture(t *testing.T) *fixture {
-	f := &fixture{t: t, stored: map[string][]byte{}}
+	f := &fixture{t: t, clock: clocktesting.NewFakeClock(time.Now()), stored: map[string][]byte{}}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		f.reads++
 		w.Header().Set("Content-Type", "application/json")
-		if body := f.stored[path.Base(r.URL.Path)]; body != nil {
+		if f.down {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		} else if body := f.stored[path.Base(r.URL.Path)]; body != nil {
 			fmt.Fprint(w, string(body))
 		} else {
 			w.WriteHeader(http.StatusNotFound)
 		}
 	}))
 	t.Cleanup(server.Close)
-	var err error
-	f.ControlPlane, err = Watch(&rest.Config{Host: server.URL}, Options{Cluster: "member1", Assignments: true})
+	r, err := newReading(&rest.Config{Host: server.URL}, Options{Cluster: "member1", Assignments: true}, f.clock)
 	if err != nil {
 		t.Fatal(err)
 	}
-	f.bindings.Replace(nil, "1")
+	f.ControlPlane = r.join("member1")
+	f.bindings.namespaced.Replace(nil, "1")
 	return f
 }
 
@@ -66,7 +71,7 @@ func (f *fixture) write(version int, spec, status string) (event func()) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.stored[wire.Name] = body
-	return func() { f.bindings.Put(mirror.ItemOf(f.bindings, wire)) }
+	return func() { f.bindings.namespaced.Put(mirror.ItemOf(f.bindings.namespaced, wire)) }
 }
 
 func deployment(name string) snapshot.Ref {
@@ -89,6 +94,15 @@ func (f *fixture) wantChanges(want map[string][]int32) {
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		f.t.Errorf("-want +got:\n%s", diff)
+	}
+}
+
+func (f *fixture) wantReads(want int) {
+	f.t.Helper()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.reads != want {
+		f.t.Errorf("%d reads, want %d", f.reads, want)
 	}
 }
 
@@ -140,9 +154,7 @@ func TestADecisionThatTheWatchHasShownIsNotRead(t *testing.T) {
 	f.ask("web")
 	f.write(3, assigned(5), "")()
 	f.ask("api")
-	if f.reads != 0 {
-		t.Errorf("%d reads, want none", f.reads)
-	}
+	f.wantReads(0)
 }
 
 func TestALateEditIsNotTakenForTheDecision(t *testing.T) {
@@ -161,7 +173,34 @@ func TestQuestionsWithoutDecisionsDoNotPileUp(t *testing.T) {
 	for i := range 3 * maxUndecided {
 		f.CatchUp(t.Context(), time.Now(), deployment(fmt.Sprint("app-", i)), nil) // no time to read
 	}
-	if len(f.undecided) != maxUndecided {
-		t.Errorf("%d workloads wait, want %d", len(f.undecided), maxUndecided)
+	if len(f.reader.undecided) != maxUndecided {
+		t.Errorf("%d workloads wait, want %d", len(f.reader.undecided), maxUndecided)
 	}
+}
+
+func TestAControlPlaneThatFailsIsSparedForAWhile(t *testing.T) {
+	f := newFixture(t)
+	f.down = true
+	for range 10 {
+		f.ask("web")
+	}
+	f.wantReads(toleratedFailures + 1)
+
+	f.clock.Step(time.Second)
+	f.ask("web")
+	f.wantReads(toleratedFailures + 2)
+}
+
+func TestMembersShareAReadingUntilTheSchedulerStopsWaiting(t *testing.T) {
+	f := newFixture(t)
+	askAs := func(cluster string) {
+		f.join(cluster).CatchUp(t.Context(), time.Now().Add(time.Minute), deployment("web"), nil)
+	}
+	askAs("member1")
+	askAs("member2")
+	f.wantReads(0)
+
+	f.clock.Step(schedulerDeadline + time.Second)
+	askAs("member3")
+	f.wantReads(1)
 }

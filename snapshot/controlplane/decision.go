@@ -32,21 +32,19 @@ func (d Decision) Share(cluster string, whole bool) (assigned, added int32) {
 
 // OnDecision has a function called for each decision that is made from now on. The function must not
 // block, nor call the control plane.
-func (c *hub) OnDecision(report func(Decision)) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.onDecision = report
+func (r *reading) OnDecision(report func(Decision)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.members.onDecision = report
 }
 
-// reportDecision tells the scheduler's writes from others'. It is called under mu.
-func (c *hub) reportDecision(before, after *binding) {
+// reportDecision tells the scheduler's writes from others'.
+func (m *members) reportDecision(before, after *binding) {
 	if before == nil || before.uid != after.uid {
 		before = &binding{}
 	}
 	verdict := after.observed && (!before.observed || after.generation > before.generation) || after.attempted && !before.attempted
-	if c.onDecision != nil && (verdict || after.gainedOn(before)) {
-		c.onDecision(
-			Decision{Workload: after.workload, ObeysEstimates: after.obeysEstimates, before: before.clusters, after: after.clusters},
-		)
+	if m.onDecision != nil && (verdict || after.gainedOn(before)) {
+		m.onDecision(Decision{after.workload, after.obeysEstimates, before.clusters, after.clusters})
 	}
 }

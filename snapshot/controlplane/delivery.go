@@ -38,7 +38,7 @@ func (d *Delivery) Outdates(member *snapshot.Workload) bool { return d.revision.
 func (c *ControlPlane) Outdates(member *snapshot.Workload) bool {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	e := c.entryOf(member.Ref)
+	e := c.workloads.get(member.Ref)
 	return e != nil && e.revision.outdates(member)
 }
 
@@ -55,7 +55,7 @@ var errNotWhole = errors.New("the whole workload could not be read")
 // patches once for each version of the workload and of the policies.
 func (c *ControlPlane) Delivery(ref snapshot.Ref) *Delivery {
 	c.mu.RLock()
-	entry := c.entryOf(ref)
+	entry := c.workloads.get(ref)
 	version := c.overrides.version
 	c.mu.RUnlock()
 	if entry == nil {
@@ -67,9 +67,9 @@ func (c *ControlPlane) Delivery(ref snapshot.Ref) *Delivery {
 	if d := cmp.Or(cached.forAll, cached.byCluster[c.cluster]); d != nil && cached.version == version {
 		return d
 	}
-	o := c.overriderFor(ref.Kind, ref.Namespace, ref.Name)
+	o := c.overrides.bearingOn(c.cluster, ref.Kind, ref.Namespace, ref.Name)
 	cached.dropUnless(o.version)
-	if !c.fleet || len(o.policies) == 0 {
+	if c.options.Cluster != "" || len(o.policies) == 0 {
 		cached.forAll = c.deliverEntry(entry, o)
 		return cached.forAll
 	}
@@ -78,7 +78,7 @@ func (c *ControlPlane) Delivery(ref snapshot.Ref) *Delivery {
 
 // deliveries is what one version of the overrides has made of an entry.
 type deliveries struct {
-	mu      sync.Mutex // is taken before the hub's
+	mu      sync.Mutex // is taken before the cache's
 	version uint64
 	// forAll is set if the members cannot differ, and otherwise the maps are.
 	forAll      *Delivery
@@ -123,7 +123,8 @@ func (c *ControlPlane) deliverEntry(e *entry, o overrider) *Delivery {
 // Deliver is Delivery for a caller's own workload, as if it were submitted to Karmada.
 func (c *ControlPlane) Deliver(object runtime.Object) *Delivery {
 	meta := object.(metav1.Object)
-	return c.deliver(object, c.overriderFor(object.GetObjectKind().GroupVersionKind().Kind, meta.GetNamespace(), meta.GetName()))
+	kind := object.GetObjectKind().GroupVersionKind().Kind
+	return c.deliver(object, c.overrides.bearingOn(c.cluster, kind, meta.GetNamespace(), meta.GetName()))
 }
 
 // assignedReplicas stands for whatever will be assigned. If it survives the overrides, they leave the

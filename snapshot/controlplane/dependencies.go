@@ -1,14 +1,13 @@
 package controlplane
 
 import (
-	"cmp"
+	"reflect"
 
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -18,6 +17,7 @@ import (
 )
 
 // dependencies is the objects that pods name, and that may reach a member only with them.
+// Its tables are nil unless Options.Templates is set.
 type dependencies struct {
 	volumeClaims         *table[*corev1.PersistentVolumeClaim]
 	deviceClaims         *table[*resourcev1.ResourceClaim]
@@ -32,33 +32,28 @@ type apiObject interface {
 	metav1.Object
 }
 
-func (c *hub) watchDependencies() error {
+func watchDependencies(c *cache) dependencies {
 	devices := resourcev1.SchemeGroupVersion
-	return cmp.Or(
-		watchDependency(c, &c.volumeClaims, corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaim")),
-		watchDependency(c, &c.deviceClaims, devices.WithKind("ResourceClaim")),
-		watchDependency(c, &c.deviceClaimTemplates, devices.WithKind("ResourceClaimTemplate")),
-		watchDependency(c, &c.priorityClasses, schedulingv1.SchemeGroupVersion.WithKind("PriorityClass")),
-		watchDependency(c, &c.runtimeClasses, nodev1.SchemeGroupVersion.WithKind("RuntimeClass")),
-		watchDependency(c, &c.storageClasses, storagev1.SchemeGroupVersion.WithKind("StorageClass")),
-	)
+	return dependencies{
+		volumeClaims:         watchDependency[*corev1.PersistentVolumeClaim](c, corev1.SchemeGroupVersion),
+		deviceClaims:         watchDependency[*resourcev1.ResourceClaim](c, devices),
+		deviceClaimTemplates: watchDependency[*resourcev1.ResourceClaimTemplate](c, devices),
+		priorityClasses:      watchDependency[*schedulingv1.PriorityClass](c, schedulingv1.SchemeGroupVersion),
+		runtimeClasses:       watchDependency[*nodev1.RuntimeClass](c, nodev1.SchemeGroupVersion),
+		storageClasses:       watchDependency[*storagev1.StorageClass](c, storagev1.SchemeGroupVersion),
+	}
 }
 
-func watchDependency[T apiObject](c *hub, into **table[T], kind schema.GroupVersionKind) error {
-	client, err := c.mirrors.BuiltIn(kind.GroupVersion(), nil)
-	if err != nil {
-		return err
-	}
-	trim := func(object runtime.Object) T {
+func watchDependency[T apiObject](c *cache, version schema.GroupVersion) *table[T] {
+	kind := version.WithKind(reflect.TypeFor[T]().Elem().Name())
+	trim := func(object runtime.Object, _ bool) T {
 		kept := object.(T)
 		kept.GetObjectKind().SetGroupVersionKind(kind)
 		kept.SetManagedFields(nil)
 		delete(kept.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
 		return kept
 	}
-	resource, _ := meta.UnsafeGuessKindToResource(kind)
-	*into = newTable(c, client, resource.Resource, "those that the member lacks are assumed to arrive", trim, nil)
-	return nil
+	return watchBuiltIn(c, kind, "those that the member lacks are assumed to arrive", keeper[T]{trim: trim})
 }
 
 // arriving finds an object as it will be delivered. If there is none, known says whether that is certain.
@@ -70,7 +65,7 @@ func arriving[T any, P interface {
 	if object == nil {
 		return nil, known
 	}
-	o := c.overriderFor(object.GetObjectKind().GroupVersionKind().Kind, name.Namespace, name.Name)
+	o := c.overrides.bearingOn(c.cluster, object.GetObjectKind().GroupVersionKind().Kind, name.Namespace, name.Name)
 	if overridden, ok := o.apply(object, func(*unstructured.Unstructured) {}).object.(P); ok {
 		return overridden, known
 	}
@@ -79,39 +74,40 @@ func arriving[T any, P interface {
 
 // VolumeClaim finds a claim, after overrides. If there is none, known says whether that is certain.
 func (c *ControlPlane) VolumeClaim(name types.NamespacedName) (claim *corev1.PersistentVolumeClaim, known bool) {
-	return arriving(c, c.volumeClaims, name)
+	return arriving(c, c.dependencies.volumeClaims, name)
 }
 
 // DeviceClaim is like VolumeClaim.
 func (c *ControlPlane) DeviceClaim(name types.NamespacedName) (claim *resourcev1.ResourceClaim, known bool) {
-	return arriving(c, c.deviceClaims, name)
+	return arriving(c, c.dependencies.deviceClaims, name)
 }
 
 // DeviceClaimTemplate is like VolumeClaim.
 func (c *ControlPlane) DeviceClaimTemplate(name types.NamespacedName) (template *resourcev1.ResourceClaimTemplate, known bool) {
-	return arriving(c, c.deviceClaimTemplates, name)
+	return arriving(c, c.dependencies.deviceClaimTemplates, name)
 }
 
 // PriorityClass is like VolumeClaim.
 func (c *ControlPlane) PriorityClass(name string) (class *schedulingv1.PriorityClass, known bool) {
-	return arriving(c, c.priorityClasses, types.NamespacedName{Name: name})
+	return arriving(c, c.dependencies.priorityClasses, types.NamespacedName{Name: name})
 }
 
 // RuntimeClass is like VolumeClaim.
 func (c *ControlPlane) RuntimeClass(name string) (class *nodev1.RuntimeClass, known bool) {
-	return arriving(c, c.runtimeClasses, types.NamespacedName{Name: name})
+	return arriving(c, c.dependencies.runtimeClasses, types.NamespacedName{Name: name})
 }
 
 // MayHaveStorageClass is false only if the control plane is known to have no class of a name or, for no
 // name, no default class.
 func (c *ControlPlane) MayHaveStorageClass(name string) bool {
-	class, known := c.storageClasses.find(types.NamespacedName{Name: name})
-	if class != nil || !known || name != "" || c.storageClasses == nil {
+	classes := c.dependencies.storageClasses
+	class, known := classes.find(types.NamespacedName{Name: name})
+	if class != nil || !known || name != "" || classes == nil {
 		return class != nil || !known
 	}
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	for _, item := range c.storageClasses.items {
+	for _, item := range classes.items {
 		if volumeutil.IsDefaultAnnotation(item.Value.ObjectMeta) {
 			return true
 		}

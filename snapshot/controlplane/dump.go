@@ -28,7 +28,7 @@ type loadable interface {
 
 func (t *table[T]) load(object runtime.Object) {
 	m := object.(metav1.Object)
-	item := &mirror.Item[T]{Value: t.trimRead(object)}
+	item := &mirror.Item[T]{Value: t.trim(object, true)}
 	item.Namespace = m.GetNamespace()
 	item.Name = m.GetName()
 	t.Put(item)
@@ -54,7 +54,7 @@ func LoadFleet(objects []runtime.Object, table *kinds.Table) (*Fleet, error) {
 	for resource, t := range f.tables {
 		t.fix(resource.Group == workVersion.Group || resource.Group == policyVersion.Group)
 	}
-	for _, t := range f.customWorkloads {
+	for _, t := range f.workloads.custom {
 		t.fix(false)
 	}
 	if len(f.clusters.items) == 0 {
@@ -71,7 +71,7 @@ func (f *Fleet) load(object runtime.Object) (err error) {
 	kind := object.GetObjectKind().GroupVersionKind()
 	resource, _ := meta.UnsafeGuessKindToResource(kind)
 	t := f.tables[resource]
-	if custom := f.customWorkloads[kind]; custom != nil {
+	if custom := f.workloads.custom[kind]; custom != nil {
 		t = custom
 	}
 	m, named := object.(metav1.Object)

@@ -2,7 +2,6 @@ package controlplane
 
 import (
 	"encoding/json"
-	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -26,23 +25,21 @@ func hasReadyPods(wire *wireBinding) bool {
 
 // Runs reports whether some cluster has told Karmada of a ready pod of a workload.
 func (c *ControlPlane) Runs(workload snapshot.Ref) bool {
-	bindings, name := c.bindingOf(workload)
-	b, _ := bindings.find(name)
+	b := c.bindings.find(workload)
 	return b != nil && b.running
 }
 
 // AssignedElsewhere reports that there are workloads whose pods match, and that each is assigned to other
 // clusters only.
 func (c *ControlPlane) AssignedElsewhere(matches func(namespace string, podLabels map[string]string) bool) (found bool) {
-	for _, w := range c.allWorkloads() {
+	for _, w := range c.workloads.list() {
 		// Most are in another namespace, which spares decoding their templates.
 		if !matches(w.Namespace, nil) || !slices.ContainsFunc(w.PodSets(), func(set *snapshot.Workload) bool {
 			return matches(w.Namespace, podLabelsOf(set))
 		}) {
 			continue
 		}
-		bindings, name := c.bindingOf(w.Ref)
-		b, _ := bindings.find(name)
+		b := c.bindings.find(w.Ref)
 		if b == nil || len(b.clusters) == 0 || b.target(c.cluster) != nil {
 			return false
 		}
@@ -58,15 +55,4 @@ func podLabelsOf(set *snapshot.Workload) labels.Set {
 		added = set.Custom.Labels
 	}
 	return labels.Merge(set.Template.Decode().Labels, added)
-}
-
-func (c *hub) allWorkloads() (all []*snapshot.Workload) {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	for _, t := range slices.AppendSeq(slices.Collect(maps.Values(c.workloads)), maps.Values(c.customWorkloads)) {
-		for _, item := range t.items {
-			all = append(all, item.Value.workload)
-		}
-	}
-	return all
 }

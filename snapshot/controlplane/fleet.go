@@ -4,17 +4,19 @@ import (
 	"context"
 
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
 
 	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
 )
 
 // Fleet is one reading of the control plane for all its members. It is safe for concurrent use.
-type Fleet struct{ *hub }
+type Fleet struct{ *reading }
 
-// WatchFleet is Watch for every cluster. The options name none.
+// WatchFleet is Watch for every cluster.
 func WatchFleet(config *rest.Config, options Options) (*Fleet, error) {
-	h, err := newHub(config, options, true)
-	return &Fleet{h}, err
+	options.Cluster = ""
+	r, err := newReading(config, options, clock.RealClock{})
+	return &Fleet{r}, err
 }
 
 // Run follows the control plane until ctx ends, through any outage.
@@ -31,7 +33,7 @@ func (f *Fleet) Clusters() (clusters []*Cluster, known bool) {
 }
 
 // ClustersChanged receives when Clusters may have something new. It serves one receiver.
-func (f *Fleet) ClustersChanged() <-chan struct{} { return f.clustersChanged }
+func (f *Fleet) ClustersChanged() <-chan struct{} { return f.clusters.signals }
 
 // Failure is what keeps the Clusters from being read, or nil.
 func (f *Fleet) Failure() error { return f.clusters.mirror.Failure() }
@@ -43,7 +45,7 @@ func (f *Fleet) Join(cluster string) *ControlPlane { return f.join(cluster) }
 func (f *Fleet) Leave(member *ControlPlane) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.members[member.cluster] == member {
-		delete(f.members, member.cluster)
+	if f.members.inboxes[member.cluster] == member.inbox {
+		delete(f.members.inboxes, member.cluster)
 	}
 }

@@ -12,11 +12,18 @@ import (
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane/internal/override"
 	"github.com/headroom-k8s/headroom/snapshot/index"
+	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
 	"github.com/headroom-k8s/headroom/snapshot/manifest"
 )
 
-// overrides is the override policies.
+// overrides has the override policies, and finds those that bear on an object.
 type overrides struct {
+	*cache
+	clusters *clusters
+	// reconsider is told, under mu, which workloads a change of a policy may affect.
+	reconsider func(affected func(snapshot.Ref) bool)
+
+	// These are nil unless Options.Templates is set.
 	policies, clusterPolicies *table[*override.Policy]
 	// byNamespace has the ClusterOverridePolicies under the empty name.
 	byNamespace index.Multimap[string, *override.Policy]
@@ -24,34 +31,34 @@ type overrides struct {
 	version uint64
 }
 
-func (c *hub) watchOverrides() error {
-	policies, err := c.mirrors.Custom(policyVersion, addPolicyTypes)
-	if err != nil {
-		return err
+func watchOverrides(c *cache, options Options, clusters *clusters, reconsider func(func(snapshot.Ref) bool)) *overrides {
+	all := &overrides{cache: c, clusters: clusters, reconsider: reconsider, byNamespace: index.Multimap[string, *override.Policy]{}}
+	if !options.Templates {
+		return all
 	}
 	const loss = "overrides are not applied"
-	c.overrides = overrides{
-		policies:        newTable(c, policies, "overridepolicies", loss, trimPolicy, c.policyChanged),
-		clusterPolicies: newTable(c, policies, "clusteroverridepolicies", loss, trimPolicy, c.policyChanged),
-		byNamespace:     index.Multimap[string, *override.Policy]{},
-	}
-	return nil
+	codecs := mirror.JSONCodecs[wirePolicy](policyVersion, "OverridePolicy", "ClusterOverridePolicy")
+	client := c.mirrors.Unlimited(policyVersion, runtime.ContentTypeJSON, codecs)
+	k := keeper[*override.Policy]{trim: trimPolicy, changed: all.policyChanged}
+	all.policies = watchTable(c, client, mirror.Options{Resource: "overridepolicies", Loss: loss}, k)
+	all.clusterPolicies = watchTable(c, client, mirror.Options{Resource: "clusteroverridepolicies", Loss: loss}, k)
+	return all
 }
 
-func trimPolicy(object runtime.Object) *override.Policy {
+func trimPolicy(object runtime.Object, _ bool) *override.Policy {
 	wire := object.(*wirePolicy)
 	return &override.Policy{Namespace: wire.Namespace, Name: wire.Name, Spec: wire.Spec}
 }
 
-func (c *hub) policyChanged(before, after *override.Policy, first bool) {
-	c.overrides.version++
+func (all *overrides) policyChanged(before, after *override.Policy, first bool) {
+	all.version++
 	for _, p := range []*override.Policy{before, after} {
 		if p == nil {
 			continue
 		}
-		c.overrides.byNamespace.Set(p.Namespace, p, p == after)
+		all.byNamespace.Set(p.Namespace, p, p == after)
 		if !first { // the end of a first list has every hold reconsidered
-			c.reconsider(func(w snapshot.Ref) bool { return p.MaySelect(w.Kind, w.Namespace, w.Name) })
+			all.reconsider(func(w snapshot.Ref) bool { return p.MaySelect(w.Kind, w.Namespace, w.Name) })
 		}
 	}
 }
@@ -68,10 +75,9 @@ type overrider struct {
 	version uint64
 }
 
-func (c *ControlPlane) overriderFor(kind, namespace, name string) overrider {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	all := &c.overrides
+func (all *overrides) bearingOn(cluster, kind, namespace, name string) overrider {
+	all.mu.RLock()
+	defer all.mu.RUnlock()
 	o := overrider{version: all.version}
 	if all.policies == nil {
 		return o
@@ -80,9 +86,9 @@ func (c *ControlPlane) overriderFor(kind, namespace, name string) overrider {
 		o.unknown = errNoPolicies
 		return o
 	}
-	o.cluster.Name = c.cluster
-	if cluster := c.clusters.get(types.NamespacedName{Name: c.cluster}); cluster != nil {
-		o.cluster = override.Cluster{Traits: cluster.scheduled.Traits, Known: true}
+	o.cluster.Name = cluster
+	if found := all.clusters.get(types.NamespacedName{Name: cluster}); found != nil {
+		o.cluster = override.Cluster{Traits: found.scheduled.Traits, Known: true}
 	}
 	for _, scope := range []string{"", namespace} {
 		for p := range all.byNamespace[scope] {

@@ -60,9 +60,9 @@ func (b *Binding) Request() snapshot.Amounts {
 }
 
 // scheduledOf is nil for an object that is no workload.
-func (c *hub) scheduledOf(wire *wireBinding, b *binding) *Binding {
+func scheduledOf(wire *wireBinding, b *binding, table *kinds.Table) *Binding {
 	kind := b.kind.GroupKind()
-	row := c.options.Kinds.RowOrGuess(kind)
+	row := table.RowOrGuess(kind)
 	if !b.hasReplicas && !kinds.Typed(kind) && row.Guessed() {
 		return nil
 	}
@@ -120,11 +120,9 @@ var ErrUnread = errors.New("the control plane's Clusters and bindings have not b
 func (f *Fleet) Scheduling() (clusters []*karmada.Cluster, bindings []*Binding, err error) {
 	f.mu.RLock()
 	clusters, err = f.scheduledClusters()
-	for _, t := range []*table[*binding]{f.bindings, f.clusterBindings} {
-		for _, item := range t.items {
-			if b := item.Value.scheduled; b != nil {
-				bindings = append(bindings, b)
-			}
+	for b := range f.bindings.each {
+		if b.scheduled != nil {
+			bindings = append(bindings, b.scheduled)
 		}
 	}
 	f.mu.RUnlock()
@@ -136,8 +134,7 @@ func (f *Fleet) Scheduling() (clusters []*karmada.Cluster, bindings []*Binding, 
 func (f *Fleet) BindingOf(workload snapshot.Ref) (clusters []*karmada.Cluster, found *Binding, err error) {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	t, name := f.bindingOf(workload)
-	if b := t.get(name); b != nil {
+	if b := f.bindings.get(workload); b != nil {
 		found = b.scheduled
 	}
 	clusters, err = f.scheduledClusters()
@@ -146,7 +143,7 @@ func (f *Fleet) BindingOf(workload snapshot.Ref) (clusters []*karmada.Cluster, f
 
 // scheduledClusters is called under mu.
 func (f *Fleet) scheduledClusters() (clusters []*karmada.Cluster, err error) {
-	for _, m := range []*mirror.Mirror{f.clusters.mirror, f.bindings.mirror} {
+	for _, m := range []*mirror.Mirror{f.clusters.mirror, f.bindings.namespaced.mirror} {
 		if m.State() != mirror.Synced || m.Stale() {
 			return nil, ErrUnread
 		}

@@ -5,25 +5,31 @@ import (
 	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 
 	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
 )
 
+// cache is what the tables of one reading share.
+type cache struct {
+	mirrors *mirror.Set
+	tables  map[schema.GroupVersionResource]loadable // all but those of custom workloads
+	// mu guards the content of the tables, and all that is worked out from their changes.
+	mu sync.RWMutex
+}
+
 // table holds one resource, fed by a watch and by direct reads that overtake it.
 // A late event never undoes a newer read, nor a slow read a newer event.
 type table[T any] struct {
+	keeper[T]
 	mirror *mirror.Mirror
-	// trim is for the watch, and trimRead for a direct read.
-	trim, trimRead func(runtime.Object) T
-	// improves, if set, reports that a read has more than the table kept of the same version.
-	improves func(read, stored T) bool
-	// changed, if set, is called under mu. Either value may be zero. first marks the first list.
-	changed func(before, after T, first bool)
 
 	mu      *sync.RWMutex
 	items   map[types.NamespacedName]*mirror.Item[T]
@@ -31,29 +37,33 @@ type table[T any] struct {
 	version string                         // where the watch is
 }
 
-func newTable[T any](
-	c *hub,
-	client rest.Interface,
-	resource, loss string,
-	trim func(runtime.Object) T,
-	changed func(T, T, bool),
-) *table[T] {
-	return makeTable(c, trim, changed).watch(c, client, resource, loss)
+// keeper says what a table keeps of an object, and who hears of it. Only trim must be set.
+type keeper[T any] struct {
+	// trim is told whether the object came from a direct read, and not from the watch.
+	trim func(object runtime.Object, read bool) T
+	// improves reports that a read has more than the table kept of the same version.
+	improves func(read, stored T) bool
+	// changed is called under mu. Either value may be zero. first marks the first list.
+	changed func(before, after T, first bool)
 }
 
-// makeTable returns a table that has no mirror yet.
-func makeTable[T any](c *hub, trim func(runtime.Object) T, changed func(T, T, bool)) *table[T] {
-	return &table[T]{
-		trim: trim, trimRead: trim, changed: changed, mu: &c.mu,
-		items: map[types.NamespacedName]*mirror.Item[T]{}, ahead: sets.Set[types.NamespacedName]{},
-	}
-}
-
-func (t *table[T]) watch(c *hub, client rest.Interface, resource, loss string) *table[T] {
-	t.mirror = mirror.New(c.mirrors.Connection, client, resource, loss, t)
-	c.mirrors.Mirrors = append(c.mirrors.Mirrors, t.mirror)
-	c.tables[client.APIVersion().WithResource(resource)] = t
+func newTable[T any](c *cache, k keeper[T], feed func(mirror.Store[T]) *mirror.Mirror) *table[T] {
+	t := &table[T]{keeper: k, mu: &c.mu, items: map[types.NamespacedName]*mirror.Item[T]{}, ahead: sets.Set[types.NamespacedName]{}}
+	t.mirror = feed(t)
 	return t
+}
+
+// watchTable is newTable for a resource that is known from the start.
+func watchTable[T any](c *cache, client rest.Interface, options mirror.Options, k keeper[T]) *table[T] {
+	t := newTable(c, k, func(store mirror.Store[T]) *mirror.Mirror { return mirror.Add(c.mirrors, client, options, store) })
+	c.tables[client.APIVersion().WithResource(options.Resource)] = t
+	return t
+}
+
+// watchBuiltIn is watchTable for one of Kubernetes' own kinds.
+func watchBuiltIn[T any](c *cache, kind schema.GroupVersionKind, loss string, k keeper[T]) *table[T] {
+	resource, _ := meta.UnsafeGuessKindToResource(kind)
+	return watchTable(c, c.mirrors.BuiltIn(kind.GroupVersion(), scheme.Codecs), mirror.Options{Resource: resource.Resource, Loss: loss}, k)
 }
 
 // find returns the zero value if there is no such item, and then known says whether that is certain.
@@ -85,7 +95,7 @@ func (t *table[T]) read(ctx context.Context, name types.NamespacedName) error {
 	} else if err != nil {
 		return err
 	}
-	item := &mirror.Item[T]{NamespacedName: name, Version: object.(metav1.Object).GetResourceVersion(), Value: t.trimRead(object)}
+	item := &mirror.Item[T]{NamespacedName: name, Version: object.(metav1.Object).GetResourceVersion(), Value: t.trim(object, true)}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	stored := t.items[name]
@@ -117,7 +127,7 @@ func (t *table[T]) set(name types.NamespacedName, item *mirror.Item[T], first bo
 	}
 }
 
-func (t *table[T]) Trim(object runtime.Object) T { return t.trim(object) }
+func (t *table[T]) Trim(object runtime.Object) T { return t.trim(object, false) }
 
 func (t *table[T]) Put(item *mirror.Item[T]) { t.event(item.NamespacedName, item, item.Version) }
 

@@ -2,7 +2,6 @@ package controlplane
 
 import (
 	"encoding/json"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -85,7 +84,7 @@ type target struct {
 	Name     string `json:"name"`
 	Replicas int32  `json:"replicas"`
 
-	// assignment is nil if the cluster gets no replicas, or is not one of ours. The hub's lock guards it.
+	// assignment is nil if the cluster gets no replicas, or is not one of ours. The cache's lock guards it.
 	assignment *Assignment
 }
 
@@ -116,40 +115,8 @@ type wireCluster struct {
 	} `json:"status"`
 }
 
-type wireList[T any] struct {
-	metav1.TypeMeta `json:",inline"`
-	metav1.ListMeta `json:"metadata"`
-
-	Items []T `json:"items"`
-}
-
 func (b *wireBinding) DeepCopyObject() runtime.Object { return new(*b) }
 
 func (p *wirePolicy) DeepCopyObject() runtime.Object { return new(*p) }
 
 func (c *wireCluster) DeepCopyObject() runtime.Object { return new(*c) }
-
-func (l *wireList[T]) DeepCopyObject() runtime.Object {
-	return &wireList[T]{l.TypeMeta, l.ListMeta, slices.Clone(l.Items)}
-}
-
-// typesOf registers one Go type for some kinds.
-func typesOf[T any, P interface {
-	*T
-	runtime.Object
-}](version schema.GroupVersion, kinds ...string) func(*runtime.Scheme) error {
-	return func(s *runtime.Scheme) error {
-		for _, kind := range kinds {
-			s.AddKnownTypeWithName(version.WithKind(kind), P(new(T)))
-			s.AddKnownTypeWithName(version.WithKind(kind+"List"), &wireList[T]{})
-		}
-		metav1.AddToGroupVersion(s, version)
-		return nil
-	}
-}
-
-var (
-	addBindingTypes = typesOf[wireBinding](workVersion, "ResourceBinding", "ClusterResourceBinding")
-	addPolicyTypes  = typesOf[wirePolicy](policyVersion, "OverridePolicy", "ClusterOverridePolicy")
-	addClusterTypes = typesOf[wireCluster](clusterVersion, "Cluster")
-)

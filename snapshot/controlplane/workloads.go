@@ -1,20 +1,19 @@
 package controlplane
 
 import (
-	"bytes"
-	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
@@ -23,113 +22,113 @@ import (
 
 const noTemplates = "their templates come from the member or the request"
 
-// entry is one version of a workload on the control plane.
-type entry struct {
-	workload *snapshot.Workload
-	// whole is kept only for a workload that is bound or has been asked about.
-	whole      wholeObject
-	revision   revision
-	deliveries deliveries
-}
-
-// revision says when what schedules a workload's pods last changed.
-type revision struct {
-	// generation is the object's at the time or, unless the change was seen, when it was first read.
-	generation int64
-	seen       bool
-}
-
-// wholeObject is an encoded object: protobuf for the built-in kinds, and JSON for others. It may be nil.
-type wholeObject []byte
-
-var protobufCodec = protobuf.NewSerializer(scheme.Scheme, scheme.Scheme)
-
-// encodeWhole drops what is bulky and of no use, but leaves its key for a patch to find.
-func encodeWhole(object runtime.Object) wholeObject {
-	meta := object.(metav1.Object)
-	meta.SetManagedFields(nil)
-	if annotations := meta.GetAnnotations(); annotations[corev1.LastAppliedConfigAnnotation] != "" {
-		annotations[corev1.LastAppliedConfigAnnotation] = "{}"
-		meta.SetAnnotations(annotations)
-	}
-	var encoder runtime.Encoder = protobufCodec
-	if _, custom := object.(*unstructured.Unstructured); custom {
-		encoder = unstructured.UnstructuredJSONScheme
-	}
-	data, _ := runtime.Encode(encoder, object) // it was decoded a moment ago
-	return bytes.Clone(data)
-}
-
-func (o wholeObject) decode() runtime.Object {
-	if o == nil {
-		return nil
-	}
-	var decoder runtime.Decoder = protobufCodec
-	if o[0] == '{' {
-		decoder = unstructured.UnstructuredJSONScheme
-	}
-	object, _ := runtime.Decode(decoder, o)
-	return object
-}
-
 // claimLabels are those with which Karmada marks a workload just before it makes the binding.
 var claimLabels = []string{"propagationpolicy.karmada.io/permanent-id", "clusterpropagationpolicy.karmada.io/permanent-id"}
 
-// newWorkloadTable has no mirror yet.
-func (c *hub) newWorkloadTable(kind schema.GroupVersionKind) *table[*entry] {
-	trim := func(object runtime.Object, keepWhole bool) *entry {
+// workloads has the workloads as users have submitted them. It has none unless Options.Templates is set.
+type workloads struct {
+	*cache
+	options  Options
+	bindings *bindings
+	// changed is called under mu. One of the entries may be nil.
+	changed func(before, after *entry)
+
+	builtIn map[string]*table[*entry] // by kind
+	// custom has the other kinds that bindings have named. It is guarded by mu.
+	custom map[schema.GroupVersionKind]*table[*entry]
+	// incomplete has the assigned workloads that are not whole, for completeAssigned.
+	incomplete workqueue.TypedInterface[snapshot.Ref]
+}
+
+func watchWorkloads(c *cache, options Options, bindings *bindings, changed func(before, after *entry)) *workloads {
+	w := &workloads{
+		cache: c, options: options, bindings: bindings, changed: changed,
+		builtIn:    map[string]*table[*entry]{},
+		custom:     map[schema.GroupVersionKind]*table[*entry]{},
+		incomplete: workqueue.NewTyped[snapshot.Ref](),
+	}
+	if !options.Templates {
+		return w
+	}
+	for _, kind := range []schema.GroupVersionKind{
+		appsv1.SchemeGroupVersion.WithKind(snapshot.KindDeployment),
+		appsv1.SchemeGroupVersion.WithKind(snapshot.KindReplicaSet),
+		appsv1.SchemeGroupVersion.WithKind(snapshot.KindStatefulSet),
+		batchv1.SchemeGroupVersion.WithKind(snapshot.KindJob),
+		batchv1.SchemeGroupVersion.WithKind(snapshot.KindCronJob),
+		corev1.SchemeGroupVersion.WithKind(snapshot.KindPod),
+	} {
+		w.builtIn[kind.Kind] = watchBuiltIn(c, kind, noTemplates, w.keeperOf(kind))
+	}
+	return w
+}
+
+func (w *workloads) keeperOf(kind schema.GroupVersionKind) keeper[*entry] {
+	trim := func(object runtime.Object, read bool) *entry {
 		object.GetObjectKind().SetGroupVersionKind(kind)
-		w, _ := snapshot.ReadWorkload(object, c.options.Kinds) // without its pods, Karmada's request stands for it
+		workload, _ := snapshot.ReadWorkload(object, w.options.Kinds) // without its pods, Karmada's request stands for it
 		meta := object.(metav1.Object)
-		e := &entry{workload: w.Compact(), revision: revision{generation: meta.GetGeneration()}}
+		e := &entry{workload: workload.Compact(), revision: revision{generation: meta.GetGeneration()}}
 		labels := meta.GetLabels()
 		claimed := slices.ContainsFunc(claimLabels, func(key string) bool { return labels[key] != "" })
-		if keepWhole || claimed || c.isBound(w.Ref) {
+		if read || claimed || w.bindings.find(workload.Ref) != nil {
 			e.whole = encodeWhole(object)
 		}
 		return e
 	}
-	t := makeTable(c, func(object runtime.Object) *entry { return trim(object, false) }, c.workloadChanged)
-	t.trimRead = func(object runtime.Object) *entry { return trim(object, true) }
-	t.improves = func(read, stored *entry) bool { return stored.whole == nil && read.whole != nil }
-	return t
+	improves := func(read, stored *entry) bool { return stored.whole == nil && read.whole != nil }
+	return keeper[*entry]{trim: trim, improves: improves, changed: w.entryChanged}
 }
 
-func (c *hub) isBound(ref snapshot.Ref) bool {
-	bindings, name := c.bindingOf(ref)
-	b, _ := bindings.find(name)
-	return b != nil
+// entryChanged keeps the revision of a workload whose pods are the same as before.
+func (w *workloads) entryChanged(before, after *entry, _ bool) {
+	if before != nil && after != nil && before.workload.UID == after.workload.UID {
+		after.revision.seen = true
+		if samePods(before.workload, after.workload) {
+			after.revision = before.revision
+		}
+	}
+	if before != nil || after != nil {
+		w.changed(before, after)
+	}
 }
 
-// followKindOf starts to watch the kind that a binding names, if that is a new kind of workload. It
-// is called under mu.
-func (c *hub) followKindOf(b *binding) {
+// follow sees to it that the workload which a binding names is known, and whole if it is assigned. It is called under mu.
+func (w *workloads) follow(b *binding) {
+	w.followKindOf(b)
+	assigned := slices.ContainsFunc(b.clusters, func(t target) bool { return t.assignment != nil })
+	if e := w.get(b.workload); assigned && e != nil && e.whole == nil {
+		w.incomplete.Add(b.workload)
+	}
+}
+
+// followKindOf starts to watch the kind that a binding names, if that is a new kind of workload.
+func (w *workloads) followKindOf(b *binding) {
 	kind := b.kind.GroupKind()
-	if !c.options.Templates || b.workload.Namespace == "" || kinds.Typed(kind) || c.customWorkloads[b.kind] != nil {
+	if !w.options.Templates || b.workload.Namespace == "" || kinds.Typed(kind) || w.custom[b.kind] != nil {
 		return
 	}
-	if c.options.Kinds.Row(kind) != nil || b.hasReplicas && kinds.IsCustom(kind.Group) {
-		t := c.newWorkloadTable(b.kind)
-		t.mirror = mirror.Follow(&c.mirrors, b.kind, noTemplates, t)
-		c.customWorkloads[b.kind] = t
+	if w.options.Kinds.Row(kind) != nil || b.hasReplicas && kinds.IsCustom(kind.Group) {
+		w.custom[b.kind] = newTable(w.cache, w.keeperOf(b.kind), func(store mirror.Store[*entry]) *mirror.Mirror {
+			return mirror.Follow(w.mirrors, b.kind, noTemplates, store)
+		})
 	}
 }
 
 // tableOf is nil for a kind that is not read. It is called under mu.
-func (c *hub) tableOf(ref snapshot.Ref) *table[*entry] {
-	if t := c.workloads[ref.FullKind()]; t != nil {
+func (w *workloads) tableOf(ref snapshot.Ref) *table[*entry] {
+	if t := w.builtIn[ref.FullKind()]; t != nil {
 		return t
 	}
-	bindings, name := c.bindingOf(ref)
-	if b := bindings.get(name); b != nil && b.workload == ref {
-		return c.customWorkloads[b.kind]
+	if b := w.bindings.get(ref); b != nil && b.workload == ref {
+		return w.custom[b.kind]
 	}
 	return nil
 }
 
-// entryOf is called under mu.
-func (c *hub) entryOf(ref snapshot.Ref) *entry {
-	if t := c.tableOf(ref); t != nil {
+// get is nil for a workload that is not known. It is called under mu.
+func (w *workloads) get(ref snapshot.Ref) *entry {
+	if t := w.tableOf(ref); t != nil {
 		return t.get(nameOf(ref))
 	}
 	return nil
@@ -139,33 +138,23 @@ func nameOf(ref snapshot.Ref) types.NamespacedName {
 	return types.NamespacedName{Namespace: ref.Namespace, Name: ref.Name}
 }
 
-// Workload is a workload before overrides, or nil if the control plane is not known to have it.
-func (c *hub) Workload(ref snapshot.Ref) *snapshot.Workload {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	if e := c.entryOf(ref); e != nil {
+// find is a workload before overrides, or nil.
+func (w *workloads) find(ref snapshot.Ref) *snapshot.Workload {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	if e := w.get(ref); e != nil {
 		return e.workload
 	}
 	return nil
 }
 
-// Identify adds the group, which Karmada's calls leave out and the workload's binding has.
-func (c *hub) Identify(ref snapshot.Ref) snapshot.Ref {
-	bindings, name := c.bindingOf(ref)
-	if b, _ := bindings.find(name); b != nil && b.workload.Kind == ref.Kind && b.workload.Name == ref.Name {
-		ref.Group = b.workload.Group
-	}
-	return ref
-}
-
-// ReadWhole reads a workload from the API server unless the cache has it whole, and as new as its
+// readWhole reads a workload from the API server unless the cache has it whole, and as new as its
 // binding says that it is.
-func (c *hub) ReadWhole(ctx context.Context, ref snapshot.Ref) error {
-	bindings, name := c.bindingOf(ref)
-	c.mu.RLock()
-	t := c.tableOf(ref)
-	needed := t != nil && ref.Namespace != "" && needsReading(t.get(nameOf(ref)), bindings.get(name))
-	c.mu.RUnlock()
+func (w *workloads) readWhole(ctx context.Context, ref snapshot.Ref) error {
+	w.mu.RLock()
+	t := w.tableOf(ref)
+	needed := t != nil && ref.Namespace != "" && needsReading(t.get(nameOf(ref)), w.bindings.get(ref))
+	w.mu.RUnlock()
 	if !needed {
 		return nil
 	}
@@ -188,59 +177,41 @@ const wholeTimeout = 10 * time.Second
 
 // completeAssigned reads the workloads that were assigned here without our being asked, and of which
 // the watch kept too little since they had no binding yet.
-func (c *hub) completeAssigned(ctx context.Context) {
-	context.AfterFunc(ctx, c.incomplete.ShutDown)
+func (w *workloads) completeAssigned(ctx context.Context) {
+	context.AfterFunc(ctx, w.incomplete.ShutDown)
 	for {
-		ref, stopped := c.incomplete.Get()
+		ref, stopped := w.incomplete.Get()
 		if stopped || ctx.Err() != nil {
 			return
 		}
 		reading, cancel := context.WithTimeout(ctx, wholeTimeout)
-		_ = c.ReadWhole(reading, ref) // the workload's next event brings it too
+		_ = w.readWhole(reading, ref) // the workload's next event brings it too
 		cancel()
-		c.incomplete.Done(ref)
+		w.incomplete.Done(ref)
 	}
 }
 
-// workloadChanged has a hold reconsidered when the template that it is for changes.
-func (c *hub) workloadChanged(before, after *entry, _ bool) {
-	if before != nil && after != nil && before.workload.UID == after.workload.UID {
-		after.revision.seen = true
-		if samePods(before.workload, after.workload) {
-			after.revision = before.revision
+func (w *workloads) list() (all []*snapshot.Workload) {
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	for _, t := range slices.AppendSeq(slices.Collect(maps.Values(w.builtIn)), maps.Values(w.custom)) {
+		for _, item := range t.items {
+			all = append(all, item.Value.workload)
 		}
 	}
-	changed := cmp.Or(after, before)
-	if changed == nil {
-		return
-	}
-	bindings, name := c.bindingOf(changed.workload.Ref)
-	b := bindings.get(name)
-	if b == nil {
-		return
-	}
-	// Karmada does not count every kind's pods, and then its binding shows no new decision.
-	grew := !b.hasReplicas && before != nil && after != nil && size(after.workload) > size(before.workload)
-	for t := range b.assigned() {
-		if grew {
-			t.assignment = new(*t.assignment)
-			t.assignment.Decided = time.Now()
-		}
-		c.note(t.Name, b.workload, t.assignment)
-	}
+	return all
 }
 
-func samePods(a, b *snapshot.Workload) bool {
-	return slices.EqualFunc(a.PodSets(), b.PodSets(), func(x, y *snapshot.Workload) bool { return x.Template == y.Template })
-}
-
-// size is all the pods that a workload asks for.
-func size(w *snapshot.Workload) (pods float64) {
-	if w.Custom == nil || w.Custom.Sets == nil {
-		return float64(w.Replicas)
+// mayHaveTemplate is also true for a workload whose binding, and so whose kind, is not known yet.
+func (w *workloads) mayHaveTemplate(ref snapshot.Ref) bool {
+	if !w.options.Templates || ref.Namespace == "" {
+		return false
 	}
-	for _, set := range w.Custom.Sets {
-		pods += float64(w.Replicas) * float64(set.Replicas)
+	ref = w.bindings.identify(ref)
+	w.mu.RLock()
+	defer w.mu.RUnlock()
+	if t := w.tableOf(ref); t != nil {
+		return t.mirror.State() != mirror.Missing
 	}
-	return pods
+	return w.bindings.get(ref) == nil
 }

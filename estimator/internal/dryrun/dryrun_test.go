@@ -88,7 +88,7 @@ type story struct {
 func tell(t *testing.T, play func(*story)) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &story{T: t, snapshot: snapshot.New()}
-		s.runner = New(&s.member, func(snapshot.Ref) { s.changes.Add(1) })
+		s.runner = newRunner(&s.member, func(snapshot.Ref) { s.changes.Add(1) })
 		go s.runner.Run(t.Context())
 		play(s)
 	})

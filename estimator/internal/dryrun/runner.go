@@ -13,6 +13,10 @@ import (
 
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
 	"k8s.io/utils/lru"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/template"
@@ -30,15 +34,30 @@ const (
 	maxRemembered  = 4096
 )
 
-// Cluster is the member. A live Snapshot is one.
-type Cluster interface {
+// cluster is the member's API server.
+type cluster interface {
+	// DryRun has a pod admitted without storing it, and returns what would have been stored.
 	DryRun(context.Context, *corev1.Pod) (*corev1.Pod, error)
 	FetchWorkload(context.Context, *snapshot.Workload) (*snapshot.Workload, error)
 }
 
+// apiServer is the cluster that a live snapshot follows.
+type apiServer struct {
+	*snapshot.Snapshot
+	core rest.Interface
+}
+
+func (a apiServer) DryRun(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, error) {
+	admitted := &corev1.Pod{}
+	options := &metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
+	err := a.core.Post().Namespace(pod.Namespace).Resource("pods").
+		VersionedParams(options, metav1.ParameterCodec).Body(pod).MaxRetries(0).Do(ctx).Into(admitted)
+	return admitted, err
+}
+
 // Runner is safe for concurrent use.
 type Runner struct {
-	cluster Cluster
+	cluster cluster
 	// changed is told of a workload whose pods have a new outcome.
 	changed func(snapshot.Ref)
 	// Holds have a lane of their own, so that a backlog of them cannot keep a question waiting.
@@ -85,8 +104,12 @@ type Trial struct {
 	taken     atomic.Bool // by a worker; a trial can be in both lanes
 }
 
-// New returns a Runner that makes no requests until it is Run.
-func New(cluster Cluster, changed func(snapshot.Ref)) *Runner {
+// New returns a Runner for a live snapshot's cluster. It makes no requests until it is Run.
+func New(s *snapshot.Snapshot, changed func(snapshot.Ref)) *Runner {
+	return newRunner(apiServer{s, s.Client(corev1.SchemeGroupVersion, runtime.ContentTypeProtobuf, scheme.Codecs)}, changed)
+}
+
+func newRunner(cluster cluster, changed func(snapshot.Ref)) *Runner {
 	return &Runner{
 		cluster:   cluster,
 		changed:   changed,

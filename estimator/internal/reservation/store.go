@@ -4,6 +4,9 @@ import (
 	"context"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/rest"
 
 	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
@@ -30,10 +33,12 @@ func StoreOf(s *snapshot.Snapshot) Store {
 	if !s.Live() {
 		return &memory{snapshot: s, version: 1}
 	}
-	if client := s.ReservationClient(); client != nil {
-		return apiServer{client}
+	if !s.WatchesReservations() {
+		return nil
 	}
-	return nil
+	types := runtime.NewScheme()
+	utilruntime.Must(reservationv1.AddToScheme(types))
+	return apiServer{s.Client(reservationv1.GroupVersion, runtime.ContentTypeJSON, serializer.NewCodecFactory(types))}
 }
 
 type apiServer struct{ client rest.Interface }

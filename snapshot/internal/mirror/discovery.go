@@ -9,6 +9,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
@@ -46,10 +47,7 @@ func (c *Connection) discover(ctx context.Context, kind schema.GroupVersionKind)
 		return nil, err
 	}
 	for _, version := range versions {
-		client, err := c.unstructured(schema.GroupVersion{Group: kind.Group, Version: version})
-		if err != nil {
-			return nil, err
-		}
+		client := c.unstructured(schema.GroupVersion{Group: kind.Group, Version: version})
 		served, err := readJSON[metav1.APIResourceList](ctx, client.Get())
 		if err != nil {
 			return nil, err
@@ -71,22 +69,15 @@ func (c *Connection) versionsOf(ctx context.Context, gv schema.GroupVersion) (ve
 	case gv.Group == "":
 		return []string{"v1"}, nil
 	}
-	client, err := c.unstructured(gv)
-	if err != nil {
-		return nil, err
-	}
-	group, err := readJSON[metav1.APIGroup](ctx, client.Get().AbsPath(path.Join("/apis", gv.Group)))
+	group, err := readJSON[metav1.APIGroup](ctx, c.unstructured(gv).Get().AbsPath(path.Join("/apis", gv.Group)))
 	for _, version := range group.Versions {
 		versions = append(versions, version.Version)
 	}
 	return versions, err
 }
 
-// unstructured has no rate limit, as with Custom.
-func (c *Connection) unstructured(gv schema.GroupVersion) (rest.Interface, error) {
-	config := dynamic.ConfigFor(c.config)
-	config.QPS = -1
-	return c.clientOf(gv, config)
+func (c *Connection) unstructured(gv schema.GroupVersion) rest.Interface {
+	return c.client(gv, runtime.ContentTypeJSON, dynamic.ConfigFor(c.config).NegotiatedSerializer, -1)
 }
 
 func readJSON[T any](ctx context.Context, request *rest.Request) (value T, err error) {

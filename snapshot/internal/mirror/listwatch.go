@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
 	"k8s.io/utils/ptr"
 
 	"github.com/headroom-k8s/headroom/snapshot/contain"
@@ -121,14 +122,14 @@ func (m *Mirror) open(ctx context.Context, options metav1.ListOptions) (watch.In
 		return nil, err
 	}
 	ctx, r.stop = context.WithCancel(ctx)
-	r.watchdog = time.AfterFunc(r.timeout(), func() {
+	r.watchdog = m.connection.Clock.AfterFunc(r.timeout(), func() {
 		m.fail(errSilent)
 		if m.Vital {
 			m.connection.resetIfSilent()
 		}
 		r.stop()
 	})
-	r.requested = time.Now()
+	r.requested = m.connection.Clock.Now()
 	source, err := request.Watch(ctx)
 	if err != nil {
 		r.watchdog.Stop()
@@ -146,7 +147,7 @@ type relay struct {
 	length    time.Duration // of a watch
 	requested time.Time
 	events    chan watch.Event
-	watchdog  *time.Timer
+	watchdog  clock.Timer
 	stop      context.CancelFunc
 }
 
@@ -182,7 +183,7 @@ func (r *relay) run(ctx context.Context, source watch.Interface) {
 		switch {
 		case !open:
 			// A broken stream also just closes, but not at the time that we asked for.
-			if timed && time.Since(r.requested) > r.length*9/10 && connection.resets.Load() == resets {
+			if timed && connection.Clock.Since(r.requested) > r.length*9/10 && connection.resets.Load() == resets {
 				r.mirror.confirm()
 				r.mirror.unproven.Store(!hadEvents)
 			}
@@ -207,7 +208,7 @@ func (r *relay) run(ctx context.Context, source watch.Interface) {
 }
 
 func (r *relay) send(ctx context.Context, event watch.Event) bool {
-	r.mirror.connection.heard.Store(int64(time.Since(epoch)))
+	r.mirror.connection.heard.set(r.mirror.connection.Clock.Now())
 	r.watchdog.Stop() // a slow store is not a silent server
 	select {
 	case r.events <- event:

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 )
@@ -35,22 +34,24 @@ const (
 	refusalGrace = 10 * time.Second
 )
 
-// epoch lets a monotonic time fit in one word.
-var epoch = time.Now()
-
-// Mirror feeds one resource into a store.
-type Mirror struct {
-	// Resource is the plural name or, for a mirror that Set.Follow has added, the kind and its group.
+// Options says which resource a mirror follows, and how much depends on it.
+type Options struct {
+	// Resource is the plural name or, for a mirror that Follow has added, the kind and its group.
 	Resource string
 	// OnlyName, if set, is the one object to follow.
 	OnlyName string
 	// Loss completes the log line for a missing resource, by saying what is turned off.
 	// If it is empty the resource is required, and its store is kept when access is lost.
 	Loss string
-	// Vital has the watch renewed at every heartbeat, which keeps Age low and finds a silent connection for
-	// all mirrors. It is set for a required resource.
+	// Vital has the watch renewed at every heartbeat, which keeps Age low and finds a silent connection for all mirrors.
 	Vital bool
+	// First has the resource tried before the others start.
+	First bool
+}
 
+// Mirror feeds one resource into a store.
+type Mirror struct {
+	Options
 	connection *Connection
 	endpoint   atomic.Pointer[endpoint] // nil until the kind has been looked up
 	kind       schema.GroupVersionKind
@@ -60,7 +61,7 @@ type Mirror struct {
 	clear      func()
 	wake       chan struct{}
 	state      atomic.Int32
-	confirmed  atomic.Int64 // nanoseconds after epoch
+	confirmed  moment
 	received   atomic.Int64
 	failure    atomic.Pointer[failure] // nil once the API server has been heard again
 	// unproven says that the last watch broke, or had no event.
@@ -68,29 +69,24 @@ type Mirror struct {
 	// fixed says that the store was filled from a dump.
 	fixed bool
 
-	// The rest belong to Run.
+	// The rest belong to run.
 	refusedSince time.Time // when the present run of refusals began
 	backoff      wait.Backoff
 	resumed      time.Time // when the last pause ended
 	restores     int64     // the connection's, at the last list
 }
 
-// New returns a mirror that does nothing until it is run.
-func New[T any](c *Connection, client rest.Interface, resource, loss string, store Store[T]) *Mirror {
-	m := newMirror(c, resource, loss, store)
-	m.endpoint.Store(&endpoint{client, resource})
-	return m
-}
-
-func newMirror[T any](c *Connection, resource, loss string, store Store[T]) *Mirror {
-	m := &Mirror{Resource: resource, Loss: loss, Vital: loss == "", connection: c, wake: make(chan struct{})}
+// newMirror looks the kind up when it is first needed, unless it is told the endpoint.
+func newMirror[T any](c *Connection, options Options, kind schema.GroupVersionKind, at *endpoint, store Store[T]) *Mirror {
+	m := &Mirror{Options: options, kind: kind, connection: c, wake: make(chan struct{})}
+	m.endpoint.Store(at)
 	m.confirm() // its age counts from here
 	m.store = reflected[T]{m, store}
 	m.clear = func() { store.Replace(nil, "") }
 	m.trim = func(object runtime.Object) runtime.Object {
 		m.received.Add(1)
 		if m.State() == Waiting {
-			c.listing.Store(int64(time.Since(epoch)))
+			c.listing.set(c.Clock.Now())
 		}
 		return ItemOf(store, object)
 	}
@@ -130,7 +126,7 @@ func (m *Mirror) Get(ctx context.Context, name types.NamespacedName) (runtime.Ob
 }
 
 // Age is how long ago the API server last confirmed the store's content.
-func (m *Mirror) Age() time.Duration { return time.Since(epoch) - time.Duration(m.confirmed.Load()) }
+func (m *Mirror) Age() time.Duration { return m.connection.Clock.Since(m.confirmed.get()) }
 
 // Wake ends a pause between attempts, if the mirror is in one.
 func (m *Mirror) Wake() {
@@ -144,14 +140,14 @@ func (m *Mirror) Wake() {
 func (m *Mirror) Received() int { return int(m.received.Load()) }
 
 func (m *Mirror) confirm() {
-	m.confirmed.Store(int64(time.Since(epoch)))
+	m.confirmed.set(m.connection.Clock.Now())
 	m.failure.Store(nil)
 }
 
 func (m *Mirror) listed() {
 	m.confirm()
 	if m.setState(Synced) == Missing {
-		klog.InfoS("API is available again", "cluster", m.connection.name, "resource", m.Resource)
+		klog.InfoS("API is available again", "cluster", m.connection.Name, "resource", m.Resource)
 	}
 }
 
@@ -163,15 +159,15 @@ func (m *Mirror) setState(state State) (before State) {
 	return before
 }
 
-// Run lists and watches until ctx ends, and starts over after any failure.
-func (m *Mirror) Run(ctx context.Context) {
+// run lists and watches until ctx ends, and starts over after any failure.
+func (m *Mirror) run(ctx context.Context) {
 	for ctx.Err() == nil {
 		switch err := m.listAndWatch(ctx); {
 		case ctx.Err() != nil:
 		case err == nil:
 			m.backOff(ctx)
 		case m.Loss != "" && (apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || apierrors.IsMethodNotSupported(err)):
-			m.pause(ctx, wait.Jitter(m.lose(err), 0.2))
+			m.connection.sleep(ctx, wait.Jitter(m.lose(err), 0.2), m.wake)
 		default:
 			m.fail(err)
 			m.backOff(ctx)
@@ -193,18 +189,18 @@ func (m *Mirror) listAndWatch(ctx context.Context) error {
 // API server that has just restarted forbids everything for a moment, so a store that was in use is given
 // up only when the refusal lasts.
 func (m *Mirror) lose(cause error) (pause time.Duration) {
-	if time.Since(m.refusedSince) > m.Age() {
-		m.refusedSince = time.Now()
+	if m.connection.Clock.Since(m.refusedSince) > m.Age() {
+		m.refusedSince = m.connection.Clock.Now()
 	}
 	m.failure.Store(nil)
-	refusedFor := time.Since(m.refusedSince)
+	refusedFor := m.connection.Clock.Since(m.refusedSince)
 	if m.State() == Synced && refusedFor < refusalGrace {
 		return retryFailed
 	}
 	m.unserved.Store(apierrors.IsNotFound(cause))
 	if m.setState(Missing) != Missing {
 		m.clear()
-		klog.InfoS("API is missing or forbidden: "+m.Loss, "cluster", m.connection.name, "resource", m.Resource, "cause", cause)
+		klog.InfoS("API is missing or forbidden: "+m.Loss, "cluster", m.connection.Name, "resource", m.Resource, "cause", cause)
 	}
 	return min(max(refusedFor/2, retryFailed), retryMissing)
 }

@@ -37,7 +37,7 @@ func (m *Mirror) checkResumable(ctx context.Context, version string) error {
 		return nil
 	}
 	if c.restores.CompareAndSwap(m.restores, m.restores+1) {
-		c.Reset()
+		c.reset()
 	}
 	return errRestored
 }

@@ -46,11 +46,11 @@ func (m *Mirror) Failure() error {
 // Stale reports that the store is in use, and that reading has failed for longer than is allowed.
 func (m *Mirror) Stale() bool {
 	f := m.failure.Load()
-	return f != nil && m.State() == Synced && time.Since(f.since) > m.connection.maxStaleness
+	return f != nil && m.State() == Synced && m.connection.Clock.Since(f.since) > m.connection.MaxStaleness
 }
 
 func (m *Mirror) fail(cause error) {
-	next := &failure{cause, time.Now()}
+	next := &failure{cause, m.connection.Clock.Now()}
 	if before := m.failure.Load(); before != nil {
 		next.since = before.since
 	}
@@ -60,43 +60,32 @@ func (m *Mirror) fail(cause error) {
 	}
 	c := m.connection
 	c.complaints.Do(func() {
-		klog.InfoS("Cannot read from the API server; retrying", "cluster", c.name, "resource", m.Resource, "cause", cause)
+		klog.InfoS("Cannot read from the API server; retrying", "cluster", c.Name, "resource", m.Resource, "cause", cause)
 	})
 }
 
 // backOff pauses for longer each time, and for as long as the API server has asked.
 func (m *Mirror) backOff(ctx context.Context) {
-	if time.Since(m.resumed) > calmTime {
+	c := m.connection
+	if c.Clock.Since(m.resumed) > calmTime {
 		m.backoff = newBackoff()
 	}
-	m.pause(ctx, m.backoff.Step())
+	c.sleep(ctx, m.backoff.Step(), m.wake)
 	if !m.Vital {
-		_ = wait.PollUntilContextTimeout(ctx, downPoll, wait.Jitter(downPause, 1), true, func(context.Context) (bool, error) {
-			return !m.connection.down(), nil
-		})
+		c.Await(ctx, downPoll, wait.Jitter(downPause, 1), c.answers)
 	}
-	select {
-	case <-ctx.Done():
-	case <-time.After(wait.Jitter(m.connection.RetryAfter(), 0.1)):
-	}
-	m.resumed = time.Now()
+	c.sleep(ctx, wait.Jitter(c.RetryAfter(), 0.1), nil)
+	m.resumed = c.Clock.Now()
 }
 
-func (m *Mirror) pause(ctx context.Context, length time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-m.wake:
-	case <-time.After(length):
-	}
-}
-
-func (c *Connection) down() bool {
-	return len(c.vital) > 0 && !slices.ContainsFunc(c.vital, func(m *Mirror) bool { return m.Failure() == nil })
+// answers is false while all the vital mirrors fail.
+func (c *Connection) answers() bool {
+	return len(c.vital) == 0 || slices.ContainsFunc(c.vital, func(m *Mirror) bool { return m.Failure() == nil })
 }
 
 // RetryAfter is how much longer the API server has asked that failed requests not be repeated.
 func (c *Connection) RetryAfter() time.Duration {
-	return max(0, time.Duration(c.retryAt.Load())-time.Since(epoch))
+	return max(0, -c.Clock.Since(c.retryAt.get()))
 }
 
 // retryAfterReader notes the header, which client-go's errors do not always keep.
@@ -111,7 +100,7 @@ func (r retryAfterReader) RoundTrip(request *http.Request) (*http.Response, erro
 		return nil, err
 	}
 	if seconds, err := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 32); err == nil {
-		r.connection.retryAt.Store(int64(time.Since(epoch) + min(time.Duration(seconds)*time.Second, maxRetryAfter)))
+		r.connection.retryAt.set(r.connection.Clock.Now().Add(min(time.Duration(seconds)*time.Second, maxRetryAfter)))
 	}
 	return response, nil
 }

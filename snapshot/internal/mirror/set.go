@@ -2,12 +2,13 @@ package mirror
 
 import (
 	"context"
+	"math"
 	"slices"
 	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
 
 	"github.com/headroom-k8s/headroom/snapshot/contain"
 )
@@ -15,35 +16,48 @@ import (
 // Set is all the mirrors of one connection.
 type Set struct {
 	*Connection
-	// Mirrors are added before the Set runs.
-	Mirrors []*Mirror
-	// First, if not empty, has those of the Mirrors that must have been tried before the rest start.
-	First []*Mirror
+	byResource map[string]*Mirror // those of Add
+	first      []*Mirror
 
 	mu       sync.Mutex
 	followed map[schema.GroupVersionKind]*Mirror
 	start    func(*Mirror) // nil unless the Set runs
 }
 
-// firstPoll is how often the mirrors that wait for Set.First look at it.
+// Add returns the mirror of a resource that is known before the Set runs.
+func Add[T any](s *Set, client rest.Interface, options Options, store Store[T]) *Mirror {
+	m := newMirror(s.Connection, options, schema.GroupVersionKind{}, &endpoint{client, options.Resource}, store)
+	s.byResource[m.Resource] = m
+	if m.Vital {
+		s.vital = append(s.vital, m)
+	}
+	if m.First {
+		s.first = append(s.first, m)
+	}
+	return m
+}
+
+// Of returns the mirror that Add has made for a resource, or nil.
+func (s *Set) Of(resource string) *Mirror { return s.byResource[resource] }
+
+// firstPoll is how often the mirrors that wait for the First ones look at them.
 const firstPoll = 5 * time.Millisecond
 
 // Run runs the mirrors until ctx ends.
 func (s *Set) Run(ctx context.Context) {
-	defer s.Reset()
+	defer s.reset()
 	var running sync.WaitGroup
 	defer running.Wait()
 	start := func(m *Mirror) {
 		running.Go(func() {
 			defer contain.Panic(ctx)
-			if !slices.Contains(s.First, m) {
+			if !m.First {
 				s.awaitFirst(ctx)
 			}
-			m.Run(ctx)
+			m.run(ctx)
 		})
 	}
-	s.vital = slices.DeleteFunc(slices.Clone(s.Mirrors), func(m *Mirror) bool { return !m.Vital })
-	for _, m := range s.Mirrors {
+	for _, m := range s.byResource {
 		start(m)
 	}
 	s.setStart(start)
@@ -52,10 +66,10 @@ func (s *Set) Run(ctx context.Context) {
 }
 
 func (s *Set) awaitFirst(ctx context.Context) {
-	began := time.Now()
-	_ = wait.PollUntilContextCancel(ctx, firstPoll, true, func(context.Context) (bool, error) {
-		silent := time.Since(began) > time.Second && !s.Listing(time.Second)
-		return silent || !slices.ContainsFunc(s.First, func(m *Mirror) bool { return m.State() == Waiting }), nil
+	began := s.Clock.Now()
+	s.Await(ctx, firstPoll, math.MaxInt64, func() bool {
+		silent := s.Clock.Since(began) > time.Second && !s.Listing(time.Second)
+		return silent || !slices.ContainsFunc(s.first, func(m *Mirror) bool { return m.State() == Waiting })
 	})
 }
 
@@ -80,11 +94,7 @@ func Follow[T any](s *Set, kind schema.GroupVersionKind, loss string, store Stor
 	if m != nil {
 		return m
 	}
-	m = newMirror(s.Connection, kind.GroupKind().String(), loss, store)
-	m.kind = kind
-	if s.followed == nil {
-		s.followed = map[schema.GroupVersionKind]*Mirror{}
-	}
+	m = newMirror(s.Connection, Options{Resource: kind.GroupKind().String(), Loss: loss}, kind, nil, store)
 	s.followed[kind] = m
 	if s.start != nil {
 		s.start(m)
@@ -92,14 +102,19 @@ func Follow[T any](s *Set, kind schema.GroupVersionKind, loss string, store Stor
 	return m
 }
 
-// Any reports whether some mirror is in one of the states.
+// Any reports whether some mirror of Add is in one of the states.
 func (s *Set) Any(states ...State) bool {
-	return slices.ContainsFunc(s.Mirrors, func(m *Mirror) bool { return slices.Contains(states, m.State()) })
+	for _, m := range s.byResource {
+		if slices.Contains(states, m.State()) {
+			return true
+		}
+	}
+	return false
 }
 
 // all yields the mirrors, with those of Follow that have an outcome.
 func (s *Set) all(yield func(*Mirror) bool) {
-	for _, m := range s.Mirrors {
+	for _, m := range s.byResource {
 		if !yield(m) {
 			return
 		}
@@ -115,7 +130,7 @@ func (s *Set) all(yield func(*Mirror) bool) {
 
 // Available says for each resource whether it is being read.
 func (s *Set) Available() map[string]bool {
-	available := make(map[string]bool, len(s.Mirrors))
+	available := make(map[string]bool, len(s.byResource))
 	for m := range s.all {
 		available[m.Resource] = m.State() == Synced && !m.Stale()
 	}

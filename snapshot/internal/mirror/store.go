@@ -70,9 +70,9 @@ func (r reflected[T]) Delete(item any) error {
 	return nil
 }
 
-func (r reflected[T]) Replace(list []any, version string) error {
-	items := make([]*Item[T], len(list))
-	for i, item := range list {
+func (r reflected[T]) Replace(listed []any, version string) error {
+	items := make([]*Item[T], len(listed))
+	for i, item := range listed {
 		items[i] = item.(*Item[T])
 	}
 	r.store.Replace(items, version)
