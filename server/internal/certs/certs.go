@@ -2,8 +2,8 @@
 package certs
 
 import (
+	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/time/rate"
 	"google.golang.org/grpc/credentials"
+	"k8s.io/apiserver/pkg/server/dynamiccertificates"
 	"k8s.io/client-go/util/cert"
 	"k8s.io/klog/v2"
 )
@@ -20,12 +21,10 @@ import (
 // Files is a key pair and a client CA on disk. They are read again for each new connection, and
 // each keeps its last good content while its file is broken.
 type Files struct {
-	certFile, keyFile, caFile string
-	complaints                rate.Sometimes
-
-	mu   sync.Mutex
-	pair tls.Certificate
-	cas  []*x509.Certificate
+	mu         sync.Mutex // keeps a slow read from undoing a newer one
+	pair       *dynamiccertificates.DynamicCertKeyPairContent
+	clientCA   *dynamiccertificates.DynamicFileCAContent // nil if clients are not verified
+	complaints rate.Sometimes
 }
 
 // Load returns nil if no file is named. Half a configuration is an error, never plaintext.
@@ -35,44 +34,37 @@ func Load(certFile, keyFile, caFile string, skipClientVerify bool) (*Files, erro
 		return nil, nil
 	case certFile == "" || keyFile == "":
 		return nil, errors.New("TLS is half configured: it needs both --grpc-auth-cert-file and --grpc-auth-key-file")
-	case skipClientVerify:
-		caFile = ""
 	}
-	f := &Files{certFile: certFile, keyFile: keyFile, caFile: caFile, complaints: rate.Sometimes{Interval: time.Minute}}
-	return f, f.read()
+	pair, err := dynamiccertificates.NewDynamicServingContentFromFiles("server", certFile, keyFile)
+	if err != nil {
+		return nil, fmt.Errorf("reading the certificate %s and its key %s: %w", certFile, keyFile, err)
+	}
+	f := &Files{pair: pair, complaints: rate.Sometimes{Interval: time.Minute}}
+	if caFile != "" && !skipClientVerify {
+		f.clientCA, err = dynamiccertificates.NewDynamicCAContentFromFile("client-ca", caFile)
+		if err != nil {
+			return nil, fmt.Errorf("reading the client CA: %w", err)
+		}
+	}
+	return f, nil
 }
 
-func (f *Files) read() error {
-	pair, pairErr := tls.LoadX509KeyPair(f.certFile, f.keyFile)
-	if pairErr != nil {
-		pairErr = fmt.Errorf("reading the certificate %s and its key %s: %w", f.certFile, f.keyFile, pairErr)
-	} else {
-		f.pair = pair
-	}
-	if f.caFile == "" {
-		return pairErr
-	}
-	cas, caErr := cert.CertsFromFile(f.caFile)
-	if caErr != nil {
-		caErr = fmt.Errorf("reading the client CA: %w", caErr)
-	} else {
-		f.cas = cas
-	}
-	return errors.Join(pairErr, caErr)
-}
-
-func (f *Files) current() (tls.Certificate, []*x509.Certificate) {
+func (f *Files) reload(ctx context.Context) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if err := f.read(); err != nil {
-		f.complaints.Do(func() { klog.ErrorS(err, "Keeping the last good TLS files") })
+	err := f.pair.RunOnce(ctx)
+	if f.clientCA != nil {
+		err = errors.Join(err, f.clientCA.RunOnce(ctx))
 	}
-	return f.pair, f.cas
+	if err != nil {
+		f.complaints.Do(func() { klog.ErrorS(err, "Keeping the last good TLS files", "certificate", f.pair.Name()) })
+	}
 }
 
 // Credentials are for TLS 1.3, and are mutual if there is a client CA.
 func (f *Files) Credentials() credentials.TransportCredentials {
-	return logged{credentials.NewTLS(f.config()), rate.NewLimiter(rate.Every(10*time.Second), 5)}
+	config := &tls.Config{MinVersion: tls.VersionTLS13, GetConfigForClient: f.configFor}
+	return logged{credentials.NewTLS(config), rate.NewLimiter(rate.Every(10*time.Second), 5)}
 }
 
 // logged reports the handshakes that fail, which gRPC does not.
@@ -90,27 +82,31 @@ func (l logged) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, e
 	return conn, info, err
 }
 
-func (f *Files) config() *tls.Config {
-	return &tls.Config{MinVersion: tls.VersionTLS13, GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
-		pair, cas := f.current()
-		// A resumed session would outlive its CA.
-		config := &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{pair}, SessionTicketsDisabled: true}
-		if cas != nil {
-			config.ClientAuth = tls.RequireAndVerifyClientCert
-			config.ClientCAs = x509.NewCertPool()
-			for _, ca := range cas {
-				config.ClientCAs.AddCert(ca)
-			}
-		}
-		return config, nil
-	}}
+func (f *Files) configFor(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+	f.reload(hello.Context())
+	pair, err := tls.X509KeyPair(f.pair.CurrentCertKeyContent())
+	// A resumed session would outlive its CA.
+	config := &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{pair}, SessionTicketsDisabled: true}
+	if f.clientCA != nil {
+		verify, _ := f.clientCA.VerifyOptions()
+		config.ClientAuth = tls.RequireAndVerifyClientCert
+		config.ClientCAs = verify.Roots
+	}
+	return config, err
 }
 
 // Expiries says when the "server" certificate and the "client-ca" expire. A bundle of CAs lasts
 // as long as its last, since an old one stays in it while it is replaced.
 func (f *Files) Expiries() map[string]time.Time {
-	pair, cas := f.current()
-	expiries := map[string]time.Time{"server": pair.Leaf.NotAfter}
+	f.reload(context.Background())
+	expiries := map[string]time.Time{}
+	if pair, err := tls.X509KeyPair(f.pair.CurrentCertKeyContent()); err == nil {
+		expiries["server"] = pair.Leaf.NotAfter
+	}
+	if f.clientCA == nil {
+		return expiries
+	}
+	cas, _ := cert.ParseCertsPEM(f.clientCA.CurrentCABundleContent()) // A bundle that does not parse is never kept.
 	for _, ca := range cas {
 		if ca.NotAfter.After(expiries["client-ca"]) {
 			expiries["client-ca"] = ca.NotAfter
