@@ -2,12 +2,17 @@ package manifest
 
 import (
 	"bytes"
+	"cmp"
+	"errors"
 	"fmt"
+	"io"
 	"regexp"
+	"strconv"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	yamlv2 "go.yaml.in/yaml/v2"
 	yamlv3 "go.yaml.in/yaml/v3"
-	"sigs.k8s.io/yaml"
 )
 
 const (
@@ -21,22 +26,51 @@ const (
 
 var anchorName = regexp.MustCompile(`^[\w-]+`)
 
-// yamlToJSON converts one document, reading its scalars as kubectl does.
-func (s *scanner) yamlToJSON(document []byte) ([]byte, error) {
-	if mayUseAliases(document) {
-		var root yamlv3.Node
-		if err := yamlv3.Unmarshal(document, &root); err != nil {
-			return nil, err
-		}
-		if expandedSize(&root, 1, map[*yamlv3.Node]float64{}) > float64(maxExpansion*len(document)) {
-			return nil, fmt.Errorf("its aliases make it more than %d times as long", maxExpansion)
-		}
-		s.aliasMemory += expandedSize(&root, valueMemory, map[*yamlv3.Node]float64{}) - expandedSize(&root, valueMemory, nil)
-		if ofWorkloads := s.findDuplicates; ofWorkloads && s.aliasMemory > maxAliasMemory {
-			return nil, fmt.Errorf("the file's aliases stand for more than %d MiB", maxAliasMemory>>20)
-		}
+// asKubectl writes the keys that YAML takes for booleans, such as `on`, as kubectl does.
+var asKubectl = json.WithMarshalers(json.MarshalToFunc(func(enc *jsontext.Encoder, value bool) error {
+	if parent, tokens := enc.StackIndex(enc.StackDepth()); parent == '{' && tokens%2 == 0 {
+		return enc.WriteToken(jsontext.String(strconv.FormatBool(value)))
 	}
-	return yaml.YAMLToJSON(document)
+	return errors.ErrUnsupported
+}))
+
+// yamlToJSON converts one document with kubectl's parser. Unlike kubectl, it refuses text that follows the value.
+func (s *scanner) yamlToJSON(document []byte) ([]byte, error) {
+	if err := s.checkAliases(document); err != nil {
+		return nil, err
+	}
+	var value, more any
+	dec := yamlv2.NewDecoder(bytes.NewReader(document))
+	if err := dec.Decode(&value); err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	if err := dec.Decode(&more); !errors.Is(err, io.EOF) {
+		return nil, fmt.Errorf("text follows its end: put a line of --- between objects, and indent each evenly (%w)",
+			cmp.Or(err, errors.New("a second document")))
+	}
+	data, err := json.Marshal(value, lenient, asKubectl, json.Deterministic(true))
+	if fault, ok := errors.AsType[*json.SemanticError](err); ok {
+		return nil, fmt.Errorf("%s: %w", fieldPath(fault.JSONPointer), fault.Err)
+	}
+	return data, err
+}
+
+func (s *scanner) checkAliases(document []byte) error {
+	if !mayUseAliases(document) {
+		return nil
+	}
+	var root yamlv3.Node
+	if err := yamlv3.Unmarshal(document, &root); err != nil {
+		return err
+	}
+	if expandedSize(&root, 1, map[*yamlv3.Node]float64{}) > float64(maxExpansion*len(document)) {
+		return fmt.Errorf("its aliases make it more than %d times as long", maxExpansion)
+	}
+	s.aliasMemory += expandedSize(&root, valueMemory, map[*yamlv3.Node]float64{}) - expandedSize(&root, valueMemory, nil)
+	if s.strict && s.aliasMemory > maxAliasMemory {
+		return fmt.Errorf("the file's aliases stand for more than %d MiB", maxAliasMemory>>20)
+	}
+	return nil
 }
 
 // mayUseAliases reports whether some word occurs both after an & and after a *.

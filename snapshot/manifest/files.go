@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // EachFile calls read for each of some paths. A folder stands for the manifests below it, and "-" for stdin.
@@ -69,4 +70,21 @@ func filesAt(path string) (files []string, err error) {
 		err = fileError{path, errors.New("the folder has no .yaml, .yml or .json file")}
 	}
 	return files, err
+}
+
+// fileError names the file at fault. Its text is one printable line, whatever the file held.
+type fileError struct {
+	name string
+	err  error
+}
+
+func (e fileError) Unwrap() error { return e.err }
+
+func (e fileError) Error() string {
+	return strings.Map(func(r rune) rune {
+		if !unicode.IsPrint(r) {
+			return ' '
+		}
+		return r
+	}, e.name+": "+e.err.Error())
 }

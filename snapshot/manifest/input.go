@@ -15,6 +15,8 @@ import (
 const (
 	maxFileBytes   = 16 << 30
 	maxObjectBytes = 64 << 20
+	// lookAheadBytes is how much of the text can be seen before it is taken. A longer line comes in pieces.
+	lookAheadBytes = 4 << 10
 )
 
 var (
@@ -23,85 +25,113 @@ var (
 		"one object is larger than %d MiB: if it is a List, write it as kubectl's -o json or -o yaml does",
 		maxObjectBytes>>20,
 	)
+	errLogsAmongObjects = errors.New("`kubectl cluster-info dump` prints logs among the objects: " +
+		"run it with --all-namespaces --output-directory=FOLDER, and name that folder")
 )
 
-// input hands out a file's text in UTF-8, a line at a time. A very long line comes in chunks.
+// input hands out a file's text in UTF-8, a line at a time, and keeps it within the limits.
+// Once err is set, the text seems to have ended.
 type input struct {
-	r     *bufio.Reader
-	chunk []byte // valid until the next chunk is read
-	used  int    // bytes of chunk that were consumed
-	line  int    // the line that chunk is on, from 1
-	// continued says that chunk is not the first of its line.
-	continued bool
+	r   *bufio.Reader
+	err error
+	// line is that of the last piece taken, from 1. midLine says that the piece did not end it.
+	line    int
+	midLine bool
 	// fileBytes and objectBytes count toward the limits. Whoever ends an object resets the second.
 	fileBytes, objectBytes int64
 }
 
-func newInput(r io.Reader) (*input, error) {
+func newInput(r io.Reader) *input {
+	in := &input{r: bufio.NewReaderSize(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), 64<<10)}
 	if file, ok := r.(fs.File); ok {
 		if info, err := file.Stat(); err == nil && info.Size() > maxFileBytes {
-			return nil, errFileTooLarge
+			in.err = errFileTooLarge
 		}
 	}
-	text := transform.NewReader(r, transform.Chain(unicode.BOMOverride(transform.Nop), lineEnds{}))
-	return &input{r: bufio.NewReaderSize(text, 64<<10)}, nil
+	return in
 }
 
-// lineEnds turns a lone CR into LF. YAML takes either for a line's end, and documents are cut by line.
-type lineEnds struct{ transform.NopResetter }
-
-func (lineEnds) Transform(dst, src []byte, atEOF bool) (written, read int, err error) {
-	n := copy(dst, src)
-	if n < len(src) {
-		err = transform.ErrShortDst
-	} else if !atEOF && bytes.HasSuffix(src, []byte("\r")) {
-		n--
-		err = transform.ErrShortSrc
+// ahead returns the text that comes next, which is valid until the next call.
+func (in *input) ahead() []byte {
+	text, err := in.r.Peek(lookAheadBytes)
+	if in.err == nil && !errors.Is(err, io.EOF) {
+		in.err = err
 	}
-	for i := bytes.IndexByte(src[:n], '\r'); i >= 0 && i < n; i++ {
-		if src[i] == '\r' && !bytes.HasPrefix(src[i:], []byte("\r\n")) {
-			dst[i] = '\n'
-		}
+	if in.err != nil {
+		return nil
 	}
-	return n, n, err
+	return text
 }
 
-// peek returns what is left of the current chunk, or else the next one. It is never empty.
-func (in *input) peek() ([]byte, error) {
-	if in.used < len(in.chunk) {
-		return in.chunk[in.used:], nil
+// peek returns the rest of the line, or a piece of it. It is empty at the end of a document.
+func (in *input) peek() []byte {
+	text := in.ahead()
+	if !in.midLine && startsWithSeparator(text) {
+		return nil
 	}
-	in.continued = len(in.chunk) > 0 && in.chunk[len(in.chunk)-1] != '\n'
-	chunk, err := in.r.ReadSlice('\n')
-	in.chunk = chunk
-	in.used = 0
-	if len(chunk) == 0 || err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, bufio.ErrBufferFull) {
-		return nil, err
+	// As in YAML, a line ends with LF, CRLF or CR.
+	switch i := bytes.IndexAny(text, "\r\n"); {
+	case i < 0:
+		return text
+	case bytes.HasPrefix(text[i:], []byte("\r\n")):
+		return text[:i+2]
+	default:
+		return text[:i+1]
 	}
-	if !in.continued {
+}
+
+// take consumes a piece from the start of what is ahead.
+func (in *input) take(piece []byte) {
+	if !in.midLine {
 		in.line++
 	}
-	in.fileBytes += int64(len(chunk))
-	in.objectBytes += int64(len(chunk))
+	in.fileBytes += int64(len(piece))
+	in.objectBytes += int64(len(piece))
 	switch {
 	case in.fileBytes > maxFileBytes:
-		return nil, errFileTooLarge
+		in.err = errFileTooLarge
 	case in.objectBytes > maxObjectBytes:
-		return nil, fmt.Errorf("line %d: %w", in.line, errObjectTooLarge)
+		in.err = fmt.Errorf("line %d: %w", in.line, errObjectTooLarge)
+	case !in.midLine && bytes.HasPrefix(piece, []byte("==== START logs for ")):
+		in.err = fmt.Errorf("line %d: %w", in.line, errLogsAmongObjects)
 	}
-	return chunk, nil
+	last := piece[len(piece)-1]
+	in.midLine = last != '\n' && last != '\r'
+	_, _ = in.r.Discard(len(piece)) // It is in the buffer.
 }
 
-// skip consumes what peek returned.
-func (in *input) skip() { in.used = len(in.chunk) }
+// nextLine is the line of what is ahead.
+func (in *input) nextLine() int {
+	if in.midLine {
+		return in.line
+	}
+	return in.line + 1
+}
 
-// atLineStart reports whether what peek returned begins a line.
-func (in *input) atLineStart() bool { return in.used == 0 && !in.continued }
+// skipLine consumes the rest of the line.
+func (in *input) skipLine() {
+	for piece := in.peek(); len(piece) > 0; piece = in.peek() {
+		if in.take(piece); !in.midLine {
+			return
+		}
+	}
+}
 
-// Read never reads across chunks, so a caller that read too far can step back within the last.
+// Read gives the text up to the end of the document, without the lines that are comments. It never
+// reads past a line, so that a decoder's error is on the current one.
 func (in *input) Read(p []byte) (int, error) {
-	rest, err := in.peek()
-	n := copy(p, rest)
-	in.used += n
-	return n, err
+	piece := in.peek()
+	for ; !in.midLine && bytes.HasPrefix(piece, []byte("#")); piece = in.peek() {
+		in.skipLine()
+	}
+	n := copy(p, piece)
+	if n == 0 {
+		return 0, io.EOF
+	}
+	in.take(piece[:n])
+	return n, nil
+}
+
+func startsWithSeparator(text []byte) bool {
+	return (bytes.HasPrefix(text, []byte("---")) || bytes.HasPrefix(text, []byte("..."))) && (len(text) == 3 || text[3] <= ' ')
 }

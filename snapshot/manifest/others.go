@@ -4,14 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	kjson "sigs.k8s.io/json"
 
 	"github.com/headroom-k8s/headroom/snapshot/kinds"
@@ -25,8 +23,8 @@ type Other struct {
 }
 
 // decodeOther gives an object that is no workload a Fault if it has pods nonetheless.
-func decodeOther(e entry, duplicates []string, table *kinds.Table) (other Other, isWorkload bool) {
-	gvk := schema.FromAPIVersionAndKind(e.APIVersion, e.Kind)
+func decodeOther(e entry, table *kinds.Table) (other Other, isWorkload bool) {
+	gvk := e.GroupVersionKind()
 	kind := table.RowOrGuess(gvk.GroupKind())
 	other.Object = &unstructured.Unstructured{}
 	other.Fault = kjson.UnmarshalCaseSensitivePreserveInts(e.data, &other.Object.Object)
@@ -36,7 +34,7 @@ func decodeOther(e entry, duplicates []string, table *kinds.Table) (other Other,
 		return other, false
 	}
 	if other.Fault == nil {
-		other.Fault = checkOther(e, duplicates, kind, other.Object)
+		other.Fault = checkOther(e, kind, other.Object)
 	}
 	return other, true
 }
@@ -88,14 +86,12 @@ func findContainers(path string, value any) string {
 	return ""
 }
 
-func checkOther(e entry, duplicates []string, kind *kinds.Kind, object *unstructured.Unstructured) error {
+func checkOther(e entry, kind *kinds.Kind, object *unstructured.Unstructured) error {
 	if typed, err := scheme().New(object.GroupVersionKind()); err == nil {
-		return decodeStrictly(e, duplicates, typed)
+		return decodeStrictly(e, typed)
 	}
-	for _, path := range duplicates {
-		if path, inside := strings.CutPrefix(path, joinPath(e.path, "")); inside {
-			return fmt.Errorf("duplicate field %q", path)
-		}
+	if err := e.checkDuplicates(); err != nil {
+		return err
 	}
 	if _, err := kind.ReplicasOf(object); err != nil {
 		return err
@@ -113,8 +109,7 @@ func checkOther(e entry, duplicates []string, kind *kinds.Kind, object *unstruct
 func checkTemplate(data []byte, guessed bool) error {
 	template := &corev1.PodTemplateSpec{}
 	if !guessed {
-		return decodeStrictly(entry{data: data}, nil, template)
+		return decodeStrictly(entry{data: data}, template)
 	}
-	_, err := (&fieldChecker{refuseNegative: true}).check(data, reflect.TypeOf(template))
-	return err
+	return Unmarshal(data, template, bounded(decodeAmount))
 }

@@ -14,108 +14,37 @@ import (
 // resource.ParseQuantity does not: it computes ten to the power of whatever it is given.
 // The result saturates at ±math.MaxInt64 units, so Value cannot overflow, though MilliValue can.
 func ParseQuantity(s string) (resource.Quantity, error) {
-	n, ok := splitNumber(s)
-	extreme := ok && n.extreme()
-	text := s
-	if extreme {
-		text = n.bounded()
-	}
-	q, err := resource.ParseQuantity(text)
-	if err != nil || !ok {
+	q, err := resource.ParseQuantity(shorten(s))
+	if err != nil {
 		return resource.Quantity{}, fmt.Errorf("%.40q is not a quantity such as 2, 500m or 1Gi", s)
 	}
-	switch {
-	case !extreme:
-	case q.CmpInt64(math.MaxInt64) >= 0:
-		q = *resource.NewQuantity(math.MaxInt64, resource.DecimalSI)
-	case q.CmpInt64(-math.MaxInt64) <= 0:
-		q = *resource.NewQuantity(-math.MaxInt64, resource.DecimalSI)
+	// An exact comparison may allocate, so only a quantity that is near the bounds gets one.
+	if near := q; math.Abs(near.AsApproximateFloat64()) > math.MaxInt64/2 {
+		if bound := int64(q.Sign()) * math.MaxInt64; near.CmpInt64(bound) != -q.Sign() {
+			return *resource.NewQuantity(bound, resource.DecimalSI), nil
+		}
 	}
 	return q, nil
 }
 
-// number is the text of a quantity, taken apart. It has a unit or an exponent, never both.
-type number struct {
-	sign, whole, fraction string
-	unit                  string // such as "m" or "Gi"; resource.ParseQuantity checks it
-	exponent              int
-}
-
-// splitNumber reports false for text that is surely no quantity.
-func splitNumber(s string) (number, bool) {
-	var n number
-	if s != "" && (s[0] == '+' || s[0] == '-') {
-		n.sign = s[:1]
-		s = s[1:]
+// shorten rounds a number that has absurdly many digits, or an absurd exponent, to one that is quick to parse.
+// It returns nothing if such a text is no quantity.
+func shorten(s string) string {
+	const maxLength, maxExponentDigits = 128, 2
+	// No unit can bring a number beyond these into the range of a quantity.
+	const least, most = 1e-40, 1e40
+	number := strings.TrimRight(s, "numkKMGTPEi")
+	mantissa, exponent, _ := strings.Cut(strings.ToLower(number), "e")
+	if len(number) <= maxLength && len(strings.TrimLeft(exponent, "+-")) <= maxExponentDigits {
+		return s
 	}
-	n.whole, s = cutDigits(s)
-	if s != "" && s[0] == '.' {
-		n.fraction, s = cutDigits(s[1:])
+	unit := s[len(number):]
+	value, err := strconv.ParseFloat(number, 64)
+	if errors.Is(err, strconv.ErrSyntax) || strings.ContainsAny(number, "xX_") || exponent != "" && unit != "" {
+		return ""
 	}
-	if len(s) < 2 || s[1] == 'i' {
-		n.unit = s
-		return n, len(s) <= 2
+	if strings.ContainsAny(mantissa, "123456789") {
+		value = math.Copysign(min(max(math.Abs(value), least), most), value)
 	}
-	if s[0] != 'e' && s[0] != 'E' {
-		return n, false
-	}
-	// Out of range, ParseInt returns the nearest value, which is as absurd as the true one.
-	exponent, err := strconv.ParseInt(s[1:], 10, 30)
-	n.exponent = int(exponent)
-	_, rest := cutDigits(s[2:])
-	return n, rest == "" && (err == nil || errors.Is(err, strconv.ErrRange))
-}
-
-func cutDigits(s string) (digits, rest string) {
-	i := 0
-	for i < len(s) && '0' <= s[i] && s[i] <= '9' {
-		i++
-	}
-	return s[:i], s[i:]
-}
-
-// extreme reports whether n might be past int64, or costly to parse or to compare.
-func (n number) extreme() bool {
-	digits := len(n.whole) + n.exponent
-	if len(n.unit) == 1 {
-		digits += 3 * (strings.Index("kMGTPE", n.unit) + 1)
-	}
-	return digits > 18 || n.exponent < -18 || len(n.whole)+len(n.fraction) > 40
-}
-
-// bounded writes n with few digits and no exponent. The value is the same once it has been
-// rounded up to nano units and saturated.
-func (n number) bounded() string {
-	const reach = 40 // digits on either side of the point: more than any unit can bring into range
-	digits := strings.TrimLeft(n.whole+n.fraction, "0")
-	point := min(max(len(digits)-len(n.fraction)+n.exponent, -reach), reach)
-	digits = strings.TrimRight(digits, "0")
-	if len(digits) > 2*reach {
-		digits = digits[:2*reach] + "1"
-	}
-	digits = strings.Repeat("0", max(-point, 0)) + digits + strings.Repeat("0", max(point-len(digits), 0))
-	point = max(point, 0)
-	return n.sign + "0" + digits[:point] + "." + digits[point:] + n.unit
-}
-
-// mayHoldExtreme reports whether any word of a JSON text would be an extreme quantity. It cannot
-// tell a quantity from a commit hash; it only spares nearly every object the closer look.
-func mayHoldExtreme(data []byte) bool {
-	inWord := func(c byte) bool {
-		return 'a' <= c && c <= 'z' || '0' <= c && c <= '9' || 'A' <= c && c <= 'Z' || c == '.' || c == '-' || c == '+'
-	}
-	text := string(data)
-	for i := 0; i < len(text); i++ {
-		start := i
-		for i < len(text) && inWord(text[i]) {
-			i++
-		}
-		if i-start < 2 {
-			continue
-		}
-		if n, ok := splitNumber(text[start:i]); ok && n.extreme() {
-			return true
-		}
-	}
-	return false
+	return strconv.FormatFloat(value, 'f', -1, 64) + unit
 }

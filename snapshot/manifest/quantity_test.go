@@ -27,7 +27,6 @@ func TestParseQuantity(t *testing.T) {
 		"-1e999999999":             "-" + saturated,
 		"1e-999999999":             "1n",
 		"0e999999999":              "0",
-		"e-999999999":              "0",
 		nines:                      saturated,
 		nines + "Ki":               saturated,
 		"0." + nines:               "1",
@@ -37,7 +36,7 @@ func TestParseQuantity(t *testing.T) {
 			t.Errorf("ParseQuantity(%.30q) = %s, %v; want %s", text, &got, err, want)
 		}
 	}
-	for _, text := range []string{"", "1GB", "1 Gi", "1,5", "1e", "1e99999999999999x", "1gi", nines + "x"} {
+	for _, text := range []string{"", "1GB", "1 Gi", "1,5", "1e", "1e99999999999999x", "1gi", "e-999999999", "1e999Ki", "0x1e999p1", nines + "x"} {
 		if got, err := ParseQuantity(text); err == nil {
 			t.Errorf("ParseQuantity(%.30q) = %s, want an error", text, &got)
 		}

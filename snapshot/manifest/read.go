@@ -1,11 +1,9 @@
 package manifest
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"reflect"
 	"strings"
 	"sync"
 
@@ -51,23 +49,19 @@ var scheme = sync.OnceValue(func() *runtime.Scheme {
 // Unknown fields are ignored, since the dump may come from a newer cluster, and an empty namespace
 // stays empty. A file with no objects is an error.
 func Read(name string, r io.Reader, each func(runtime.Object) error) error {
-	s := scanner{each: func(e entry) error {
+	return scan(name, r, false, func(e entry) error {
 		obj, err := decodeDumped(e)
 		if err != nil {
 			return err
 		}
 		return each(obj)
-	}}
-	if err := s.scan(r); err != nil {
-		return fileError{name, err}
-	}
-	return nil
+	})
 }
 
 // Decode is Read for the JSON of one object.
 func Decode(data []byte) (runtime.Object, error) {
 	e := entry{data: data}
-	if err := kjson.UnmarshalCaseSensitivePreserveInts(data, &e.header); err != nil {
+	if err := Unmarshal(data, &e.TypeMeta); err != nil {
 		return nil, err
 	}
 	return decodeDumped(e)
@@ -85,7 +79,12 @@ func decodeDumped(e entry) (runtime.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := Unmarshal(e.data, obj); err != nil {
+	if _, handEditable := obj.(*reservation.Reservation); handEditable {
+		err = Unmarshal(e.data, obj, bounded(decodeQuantity))
+	} else {
+		err = Unmarshal(e.data, obj)
+	}
+	if err != nil {
 		return nil, err
 	}
 	// Objects without names would overwrite each other.
@@ -94,21 +93,6 @@ func decodeDumped(e entry) (runtime.Object, error) {
 	}
 	complete(obj, gvk)
 	return obj, nil
-}
-
-// Unmarshal decodes JSON that no API server has vetted. It saturates quantities, and names the field at fault.
-func Unmarshal[T any](data []byte, into T) (err error) {
-	if _, handEditable := any(into).(*reservation.Reservation); handEditable || mayHoldExtreme(data) {
-		data, err = new(fieldChecker).check(data, reflect.TypeOf(into))
-		if err != nil {
-			return err
-		}
-	}
-	if err := kjson.UnmarshalCaseSensitivePreserveInts(data, into); err != nil {
-		_, placed := new(fieldChecker).check(data, reflect.TypeOf(into))
-		return cmp.Or(placed, err)
-	}
-	return nil
 }
 
 func decodeUnstructured(e entry, gvk schema.GroupVersionKind) (runtime.Object, error) {

@@ -1,12 +1,15 @@
 package manifest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/headroom-k8s/headroom/snapshot/kinds"
 )
@@ -15,10 +18,12 @@ import (
 type Set struct {
 	// Kinds is the table by which Others are read.
 	Kinds *kinds.Table
-	// typedOnly leaves out Others and Uncounted.
-	typedOnly bool
 
-	Workloads
+	// Items are the Deployments, StatefulSets, ReplicaSets, Jobs, CronJobs, Pods and PodTemplates, and Claims the
+	// PersistentVolumeClaims, ResourceClaims and ResourceClaimTemplates. All are typed, and have their TypeMeta and
+	// the API server's defaults. A bare pod template becomes a PodTemplate.
+	Items, Claims []runtime.Object
+
 	Others []Other
 	// Uncounted has the objects that have pods but are no workload that can be read. Each has a Fault.
 	Uncounted []Other
@@ -26,23 +31,27 @@ type Set struct {
 	rest map[string]int
 }
 
-// Read adds a file, and finds the faults that ReadWorkloads does. name stands for the file in errors.
-func (set *Set) Read(name string, r io.Reader) error {
-	s := &scanner{findDuplicates: true}
-	s.each = func(e entry) error { return set.add(name, e, s.duplicates) }
-	if err := s.scan(r); err != nil {
-		return fileError{name, err}
-	}
-	return nil
+// ReadWorkloads returns the Set of one file, which must have a workload.
+func ReadWorkloads(name string, r io.Reader) (*Set, error) {
+	set := &Set{}
+	return set, cmp.Or(set.Read(name, r), set.Check(name))
 }
 
-func (set *Set) add(file string, e entry, duplicates []string) error {
-	obj, err := decodeWanted(e, duplicates)
+// Read adds a file. name stands for the file in errors.
+//
+// A slip that would change an estimate is an error: an unknown or repeated field, a misspelt kind,
+// a removed apiVersion, a negative quantity, a pod with no container.
+func (set *Set) Read(name string, r io.Reader) error {
+	return scan(name, r, true, func(e entry) error { return set.add(name, e) })
+}
+
+func (set *Set) add(file string, e entry) error {
+	obj, err := decodeWanted(e)
 	if err != nil {
 		return err
 	}
 	switch spec, path := podSpec(obj); {
-	case obj == nil && set.addOther(file, e, duplicates):
+	case obj == nil && set.addOther(file, e):
 	case spec == nil:
 		if set.rest == nil {
 			set.rest = map[string]int{}
@@ -60,11 +69,8 @@ func (set *Set) add(file string, e entry, duplicates []string) error {
 }
 
 // addOther reports whether the object is a workload.
-func (set *Set) addOther(file string, e entry, duplicates []string) bool {
-	if set.typedOnly {
-		return false
-	}
-	other, isWorkload := decodeOther(e, duplicates, set.Kinds)
+func (set *Set) addOther(file string, e entry) bool {
+	other, isWorkload := decodeOther(e, set.Kinds)
 	if other.Fault != nil {
 		other.Fault = fileError{file, fmt.Errorf("%v: %w", e, other.Fault)}
 	}

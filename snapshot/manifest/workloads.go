@@ -1,11 +1,7 @@
 package manifest
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
-	"io"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -15,21 +11,11 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	kjson "sigs.k8s.io/json"
 )
-
-// Workloads is what a file of manifests says about pods to come. Every object is typed, and has
-// its TypeMeta and the API server's defaults.
-type Workloads struct {
-	// Items are the Deployments, StatefulSets, ReplicaSets, Jobs, CronJobs, Pods and PodTemplates.
-	Items []runtime.Object
-	// Claims are the PersistentVolumeClaims, ResourceClaims and ResourceClaimTemplates.
-	Claims []runtime.Object
-}
 
 var (
 	podTemplateKind = corev1.SchemeGroupVersion.WithKind("PodTemplate")
-	// wantedKinds are the kinds of Items and Claims, at the one version that is read.
+	// wantedKinds are the kinds of a Set's Items and Claims, at the one version that is read.
 	wantedKinds = []schema.GroupVersionKind{
 		appsv1.SchemeGroupVersion.WithKind("Deployment"),
 		appsv1.SchemeGroupVersion.WithKind("StatefulSet"),
@@ -44,24 +30,11 @@ var (
 	}
 )
 
-// ReadWorkloads reads the workloads and claims of a file, and passes over its other kinds. A bare
-// pod template becomes a PodTemplate. name stands for the file in errors.
-//
-// A slip that would change an estimate is an error: an unknown or repeated field, a misspelt kind,
-// a removed apiVersion, a negative quantity, a pod with no container, a file with no workload.
-func ReadWorkloads(name string, r io.Reader) (Workloads, error) {
-	set := Set{typedOnly: true}
-	if err := cmp.Or(set.Read(name, r), set.Check(name)); err != nil {
-		return Workloads{}, err
-	}
-	return set.Workloads, nil
-}
-
 // decodeWanted returns nil for an object that is neither a workload nor a claim.
-func decodeWanted(e entry, duplicates []string) (runtime.Object, error) {
+func decodeWanted(e entry) (runtime.Object, error) {
 	if e.Kind == "" && e.APIVersion == "" {
 		template := &corev1.PodTemplate{}
-		if err := decodeStrictly(e, duplicates, &template.Template); err != nil {
+		if err := decodeStrictly(e, &template.Template); err != nil {
 			return nil, fmt.Errorf("with no kind, it must be a pod template: %w", err)
 		}
 		template.Name = template.Template.Name
@@ -80,7 +53,7 @@ func decodeWanted(e entry, duplicates []string) (runtime.Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := decodeStrictly(e, duplicates, obj); err != nil {
+	if err := decodeStrictly(e, obj); err != nil {
 		return nil, err
 	}
 	complete(obj, gvk)
@@ -101,35 +74,6 @@ func checkOtherKind(gvk schema.GroupVersionKind) error {
 		}
 	}
 	return checkSpelling(gvk)
-}
-
-// decodeStrictly decodes e into a pointer. duplicates are the repeated keys of e's whole document.
-func decodeStrictly(e entry, duplicates []string, into any) error {
-	checker := fieldChecker{refuseNegative: true}
-	data, err := checker.check(e.data, reflect.TypeOf(into))
-	if err != nil {
-		return err
-	}
-	faults, err := kjson.UnmarshalStrict(data, into)
-	if err != nil {
-		return err
-	}
-	var problems []string
-	for _, path := range duplicates {
-		if path, ok := strings.CutPrefix(path, joinPath(e.path, "")); ok {
-			problems = append(problems, fmt.Sprintf("duplicate field %q", path))
-		}
-	}
-	for _, fault := range faults {
-		// Nobody writes a status by hand: its unknown fields come from a newer cluster.
-		if field, ok := errors.AsType[kjson.FieldError](fault); !ok || !strings.HasPrefix(field.FieldPath(), "status.") {
-			problems = append(problems, fault.Error())
-		}
-	}
-	if len(problems) > 0 {
-		return fmt.Errorf("%.1000s", strings.Join(problems, "; "))
-	}
-	return nil
 }
 
 // podSpec returns a workload's pod and the path to it, and nil for any other object.

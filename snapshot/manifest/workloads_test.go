@@ -50,7 +50,7 @@ spec:
           - {<<: *main, name: b}
 `
 
-func readWorkloads(text string) (Workloads, error) {
+func readWorkloads(text string) (*Set, error) {
 	return ReadWorkloads("app.yaml", strings.NewReader(text))
 }
 
@@ -62,6 +62,13 @@ func TestReadWorkloadsOfAChart(t *testing.T) {
 	want := [][]string{{"*v1.Deployment Deployment web", "*v1.CronJob CronJob nightly"}, {"*v1.PersistentVolumeClaim PersistentVolumeClaim data"}}
 	if diff := cmp.Diff(want, [][]string{describe(t, got.Items), describe(t, got.Claims)}); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestAnAppendedObjectDoesNotHideAWorkload(t *testing.T) {
+	got, err := readWorkloads(deployment + "apiVersion: v1\nkind: Service\nmetadata: {name: web}\nspec: {}\n")
+	if err != nil || len(got.Items) != 1 {
+		t.Errorf("got %d workloads and %v, want the Deployment", len(got.Items), err)
 	}
 }
 
@@ -95,9 +102,12 @@ func TestReadWorkloadsErrors(t *testing.T) {
 		edit("apps/v1", "extensions/v1beta1"):       "use apps/v1",
 		edit("apps/v1", "v1"):                       "use apps/v1",
 		edit("containers", "initContainers"):        "spec.template.spec.containers is empty",
-		edit("Deployment", "DaemonSet"):             "only 1 DaemonSet",
+		edit("Deployment", "ControllerRevision"):    "only 1 ControllerRevision",
 		edit("main", "{{ .Values.name }}"):          "helm template",
-		"spec: {container: []}":                     `unknown field "spec.container"`,
+		edit("- name: main", "- {}\n      "+strings.Repeat("- {}\n      ", 30_000)+"- name: main"): "the object is too large",
+
+		edit("spec:\n", "status: {new: 1}\nspec:\n  new: 1\n"): `unknown field "spec.new"`,
+		"spec: {container: []}":                                `unknown field "spec.container"`,
 
 		"kind: List\nitems:\n" + item(deployment) + item(edit("web", "a, name: b")): `shop/b (items[1] of the document at line 1): duplicate field "metadata.name"`,
 		`{"spec": {"containers": [{"name": "a", "name": "b"}]}}`:                    `duplicate field "spec.containers[0].name"`,

@@ -2,14 +2,12 @@ package manifest
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"io"
 	"regexp"
 	"slices"
 	"strings"
 
-	kjson "sigs.k8s.io/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // batchBytes is how much of a List is parsed at once. The parser needs some fifty times as much.
@@ -22,46 +20,39 @@ var (
 
 // yamlDocument reads up to the next separator.
 func (s *scanner) yamlDocument() error {
-	d := yamlReader{scanner: s, list: list{line: s.in.line}, textLine: s.in.line}
-	for first := true; ; first = false {
-		line, err := s.in.peek()
-		if errors.Is(err, io.EOF) || err == nil && !first && s.in.atLineStart() && isSeparator(line) {
-			return d.finish()
-		}
-		if err != nil {
-			return err
-		}
-		if s.in.atLineStart() && bytes.HasPrefix(line, []byte("==== START logs for ")) {
-			return fmt.Errorf("line %d: `kubectl cluster-info dump` prints logs among the objects: "+
-				"run it with --all-namespaces --output-directory=FOLDER, and name that folder", s.in.line)
-		}
-		if s.in.atLineStart() && !s.findDuplicates {
-			if d.repeatsType(line) {
-				return d.finish()
+	start := s.in.nextLine()
+	d := yamlReader{scanner: s, root: node{entry: entry{line: start}}, textLine: start, seen: map[string]bool{}}
+	for piece := s.in.peek(); len(piece) > 0; piece = s.in.peek() {
+		if !s.in.midLine {
+			if d.beginsAnother(piece) {
+				break
 			}
-			if err := d.beginLine(line); err != nil {
+			if err := d.beginLine(piece); err != nil {
 				return err
 			}
 		}
-		d.text = append(d.text, line...)
-		s.in.skip()
+		d.text = append(d.text, piece...)
+		s.in.take(piece)
 	}
+	if s.in.err != nil {
+		return s.in.err
+	}
+	return d.finish()
 }
 
 // yamlReader reads one YAML document. A long List is cut between items into shorter Lists, each
 // of them prefix followed by text.
 type yamlReader struct {
 	*scanner
-	list list
+	root node
 	// prefix is the document up to its first item, then the items that were passed on already but
-	// define anchors. It is empty until the first item. prefixItems counts those items.
-	prefix      []byte
-	prefixItems int
+	// define anchors. It is empty until the first item. root.skip counts those items.
+	prefix []byte
 	// text is what has yet to be parsed, from line textLine on.
 	text     []byte
 	textLine int
 
-	hasAPIVersion, hasKind bool
+	seen map[string]bool // top-level keys
 
 	section   section
 	indent    int   // of the items' dashes
@@ -78,16 +69,14 @@ const (
 	afterItems
 )
 
-// repeatsType reports whether line is a second top-level apiVersion or kind. That begins another
-// document, as `kubectl get -o yaml >>` appends them, where the parser would drop the first.
-func (d *yamlReader) repeatsType(line []byte) (repeats bool) {
-	switch {
-	case bytes.HasPrefix(line, []byte("apiVersion:")):
-		repeats = d.hasAPIVersion
-		d.hasAPIVersion = true
-	case bytes.HasPrefix(line, []byte("kind:")):
-		repeats = d.hasKind
-		d.hasKind = true
+// beginsAnother reports whether a line repeats one of the keys that a document has once. That is how
+// `kubectl get -o yaml >>` appends documents, and the parser would drop the first.
+func (d *yamlReader) beginsAnother(line []byte) (repeats bool) {
+	for _, key := range []string{"apiVersion:", "kind:", "items:"} {
+		if bytes.HasPrefix(line, []byte(key)) {
+			repeats = d.seen[key]
+			d.seen[key] = true
+		}
 	}
 	return repeats
 }
@@ -115,9 +104,9 @@ func (d *yamlReader) beginLine(line []byte) error {
 		d.indent = indent
 		d.prefix = d.text
 		d.text = nil
-		d.textLine = d.in.line
+		d.textLine = d.in.nextLine()
 	}
-	if len(d.text) >= batchBytes {
+	if len(d.text) >= batchBytes && !d.strict {
 		if err := d.flush(); err != nil {
 			return err
 		}
@@ -128,8 +117,12 @@ func (d *yamlReader) beginLine(line []byte) error {
 
 // flush passes on the items in text.
 func (d *yamlReader) flush() error {
-	h, err := d.batch()
+	dec, err := d.parse()
 	if err != nil {
+		return err
+	}
+	d.root.streams = true
+	if err := d.fields(dec, &d.root); err != nil {
 		return err
 	}
 	for i, start := range d.itemStart {
@@ -139,62 +132,39 @@ func (d *yamlReader) flush() error {
 		}
 		if len(d.prefix) < batchBytes && bytes.IndexByte(item, '&') >= 0 && anchor.Match(item) {
 			d.prefix = append(d.prefix, item...)
-			d.prefixItems++
+			d.root.skip++
 		}
 	}
 	d.text = d.text[:0]
-	d.textLine = d.in.line
+	d.textLine = d.in.nextLine()
 	d.itemStart = d.itemStart[:0]
-	return d.list.add(d.scanner, h)
+	return nil
 }
 
 func (d *yamlReader) finish() error {
-	if d.section == inItems && d.hasAPIVersion && !d.hasKind {
-		return fmt.Errorf(
-			"the list at line %d ends without the kind that kubectl writes after the items: was the file cut short?",
-			d.list.line,
-		)
+	if d.section == inItems && d.seen["apiVersion:"] && !d.seen["kind:"] {
+		return fmt.Errorf("the list at line %d ends without the kind that kubectl writes after the items: was the file cut short?", d.root.line)
 	}
-	if d.list.items > 0 {
-		h, err := d.batch()
-		if err != nil {
-			return err
-		}
-		return d.list.finish(d.scanner, h)
-	}
-	data, err := d.toJSON()
+	dec, err := d.parse()
 	if err != nil {
 		return err
 	}
-	if d.findDuplicates {
-		d.duplicates = duplicateKeys(d.text)
+	if d.strict {
+		d.duplicates = duplicateKeys(slices.Concat(d.prefix, d.text))
 	}
-	return d.object(entry{data: data, line: d.list.line}, nil)
+	return d.value(dec, &d.root)
 }
 
-// batch parses a part of a List, and leaves out the items that were passed on before.
-func (d *yamlReader) batch() (header, error) {
-	var h header
-	data, err := d.toJSON()
-	if err != nil {
-		return h, err
-	}
-	if err := kjson.UnmarshalCaseSensitivePreserveInts(data, &h); err != nil {
-		return h, fmt.Errorf("the list at line %d: %w", d.list.line, err)
-	}
-	h.Items = h.Items[min(d.prefixItems, len(h.Items)):]
-	return h, nil
-}
-
-func (d *yamlReader) toJSON() ([]byte, error) {
+// parse returns prefix and text as JSON.
+func (d *yamlReader) parse() (*jsontext.Decoder, error) {
 	data, err := d.yamlToJSON(slices.Concat(d.prefix, d.text))
 	if err == nil {
-		return data, nil
+		return jsontext.NewDecoder(bytes.NewBuffer(data), lenient), nil
 	}
 	// With blank lines for all that is left out, the parser's line numbers are the file's.
 	blank := func(lines int) []byte { return bytes.Repeat([]byte("\n"), max(lines, 0)) }
-	gap := d.textLine - d.list.line - bytes.Count(d.prefix, []byte("\n"))
-	if _, placed := d.yamlToJSON(slices.Concat(blank(d.list.line-1), d.prefix, blank(gap), d.text)); placed != nil {
+	gap := d.textLine - d.root.line - bytes.Count(d.prefix, []byte("\n"))
+	if _, placed := d.yamlToJSON(slices.Concat(blank(d.root.line-1), d.prefix, blank(gap), d.text)); placed != nil {
 		err = placed
 	}
 	problem := strings.TrimPrefix(err.Error(), "yaml: ")
@@ -204,5 +174,5 @@ func (d *yamlReader) toJSON() ([]byte, error) {
 	case bytes.Contains(d.text, []byte("\n\t")):
 		problem += " (indent with spaces, not tabs)"
 	}
-	return nil, fmt.Errorf("the document at line %d is not valid YAML: %.300s", d.list.line, problem)
+	return nil, fmt.Errorf("the document at line %d is not valid YAML: %.300s", d.root.line, problem)
 }
