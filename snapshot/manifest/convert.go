@@ -50,7 +50,7 @@ func (s *scanner) yamlToJSON(document []byte) ([]byte, error) {
 	}
 	data, err := json.Marshal(value, lenient, asKubectl, json.Deterministic(true))
 	if fault, ok := errors.AsType[*json.SemanticError](err); ok {
-		return nil, fmt.Errorf("%s: %w", fieldPath(fault.JSONPointer), fault.Err)
+		return nil, fmt.Errorf("%s: %w", cmp.Or(fieldPath(fault.JSONPointer), "a key"), fault.Err)
 	}
 	return data, err
 }

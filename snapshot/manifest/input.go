@@ -117,13 +117,10 @@ func (in *input) skipLine() {
 	}
 }
 
-// Read gives the text up to the end of the document, without the lines that are comments. It never
-// reads past a line, so that a decoder's error is on the current one.
+// Read gives the text up to the end of the document. It never reads past a line, so that a decoder's
+// error is on the current one.
 func (in *input) Read(p []byte) (int, error) {
 	piece := in.peek()
-	for ; !in.midLine && bytes.HasPrefix(piece, []byte("#")); piece = in.peek() {
-		in.skipLine()
-	}
 	n := copy(p, piece)
 	if n == 0 {
 		return 0, io.EOF

@@ -70,19 +70,17 @@ func (s *scanner) next() error {
 	return nil
 }
 
-// jsonDocument reads JSON values up to the next separator.
+// jsonDocument reads JSON values until the decoder has no more of their line, so that any form may follow.
 func (s *scanner) jsonDocument() (err error) {
 	dec := jsontext.NewDecoder(s.in, lenient)
-	for err == nil {
+	for more := true; more && err == nil; more = len(bytes.TrimSpace(dec.UnreadBuffer())) > 0 {
 		dec.PeekKind() // This reads on to the line where the value starts.
-		err = s.value(dec, &node{entry: entry{line: s.in.line}, streams: true})
 		s.in.objectBytes = 0
+		err = s.value(dec, &node{entry: entry{line: s.in.line}, streams: true})
 	}
 	// The errors of s.each are wrapped, and so are not taken for the decoder's.
 	syntax, invalid := err.(*jsontext.SyntacticError) //nolint:errorlint // See above.
 	switch {
-	case err == io.EOF: //nolint:errorlint // See above.
-		return nil
 	case !invalid:
 		return err
 	case errors.Is(err, io.ErrUnexpectedEOF):
