@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"buf.build/go/protovalidate"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/encoding"
 	grpcproto "google.golang.org/grpc/encoding/proto"
@@ -34,32 +33,34 @@ type guarded struct {
 	err     error
 }
 
-// guard has undecodable answer the calls of a service whose request cannot be decoded.
+// guard has undecodable answer the unary calls of a service whose request cannot be decoded.
 func guard(
 	service grpc.ServiceDesc,
 	undecodable func(ctx context.Context, method string, err error) (proto.Message, error),
 ) *grpc.ServiceDesc {
 	service.Methods = slices.Clone(service.Methods)
 	for i, method := range service.Methods {
-		service.Methods[i].Handler = func(server any, ctx context.Context, decode func(any) error, interceptor grpc.UnaryServerInterceptor) (any, error) {
+		handler := func(server any, ctx context.Context, decode func(any) error, next grpc.UnaryServerInterceptor) (any, error) {
 			var request guarded
 			response, err := method.Handler(server, ctx, func(message any) error {
 				request.message = message.(proto.Message)
 				defer uploaded(ctx)
 				return cmp.Or(decode(&request), request.err)
-			}, interceptor)
+			}, next)
 			answered(ctx, request.size)
 			if request.err != nil {
 				return undecodable(ctx, method.MethodName, request.err)
 			}
 			return response, err
 		}
-	}
-	service.Streams = slices.Clone(service.Streams)
-	for i, method := range service.Streams {
-		service.Streams[i].Handler = func(server any, stream grpc.ServerStream) error { return method.Handler(server, guardedStream{stream}) }
+		service.Methods[i].Handler = handler
 	}
 	return &service
+}
+
+// guardStream does for a stream what guard does for a unary call.
+func guardStream(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+	return handle(server, guardedStream{stream})
 }
 
 // guardedStream is a call of our own API that has one request, and many responses.
@@ -70,16 +71,10 @@ func (s guardedStream) RecvMsg(message any) error {
 	err := s.ServerStream.RecvMsg(&request)
 	uploaded(s.Context())
 	answered(s.Context(), request.size)
-	if err != nil {
-		return err
-	}
 	if request.err != nil {
 		return statusOf(request.err)
 	}
-	if err := protovalidate.Validate(request.message); err != nil {
-		return statusOf(invalidf("request", "%v", err))
-	}
-	return nil
+	return err
 }
 
 func refuseUndecodable(_ context.Context, _ string, err error) (proto.Message, error) {

@@ -14,7 +14,6 @@ import (
 // fleetService is the part of our API that concerns all clusters.
 type fleetService struct {
 	headroompb.UnimplementedFleetServiceServer
-	members  *members
 	headroom *headroomService
 }
 
@@ -22,15 +21,15 @@ func (s *fleetService) ListClusters(
 	ctx context.Context,
 	request *headroompb.ListClustersRequest,
 ) (*headroompb.ListClustersResponse, error) {
-	listed, next, err := page(s.members.Members(), request)
+	listed, next, err := page(s.headroom.members.Members(), request)
 	if err != nil {
 		return nil, statusOf(err)
 	}
 	response := &headroompb.ListClustersResponse{
 		Clusters:      make([]*headroompb.Cluster, len(listed)),
 		NextPageToken: next,
-		Fleet:         s.members.FollowsClusters(),
-		Failure:       encodeError(s.members.Failure()),
+		Fleet:         s.headroom.members.FollowsClusters(),
+		Failure:       encodeError(s.headroom.members.Failure()),
 	}
 	for i, status := range fleet.Statuses(ctx, listed) {
 		response.Clusters[i] = encodeCluster(listed[i].Name, status)
@@ -46,7 +45,7 @@ func (s *fleetService) ExplainBinding(
 		return nil, statusOf(ctx.Err())
 	}
 	defer func() { <-s.headroom.turns }()
-	b, verdicts, err := forecast.Explain(ctx, s.members.Fleet, decodeRef(request.GetWorkload(), metav1.NamespaceDefault))
+	b, verdicts, err := forecast.Explain(ctx, s.headroom.members.Fleet, decodeRef(request.GetWorkload(), metav1.NamespaceDefault))
 	if err != nil {
 		return nil, statusOf(err)
 	}

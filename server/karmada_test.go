@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -20,6 +21,7 @@ import (
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	karmadapb "github.com/headroom-k8s/headroom/api/karmada"
 	"github.com/headroom-k8s/headroom/estimator"
+	"github.com/headroom-k8s/headroom/server/fleet"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
 )
@@ -138,11 +140,13 @@ func TestAnswers(t *testing.T) {
 }
 
 func TestBeforeTheFirstSyncKarmadaGetsNoOpinion(t *testing.T) {
-	neverRun, err := snapshot.Watch(&rest.Config{Host: "127.0.0.1:1"}, snapshot.WatchOptions{})
+	silent := loopback(t)
+	defer silent.Close()
+	unread, err := snapshot.Watch(&rest.Config{Host: silent.Addr().String()}, snapshot.WatchOptions{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	f := serve(t, neverRun)
+	f := serve(t, unread)
 	if reply, err := f.karmada.MaxAvailableReplicas(t.Context(), &karmadapb.MaxAvailableReplicasRequest{Cluster: "member1"}); err != nil || reply.GetMaxReplicas() != -1 {
 		t.Errorf("got %v and %v, want -1", reply, err)
 	}
@@ -185,6 +189,11 @@ func FuzzRequests(f *testing.F) {
 		f.Add(data)
 	}
 	e := estimator.New(nodes(f, 3), estimator.Options{})
+	members := fleet.Fixed(nil, map[string]*estimator.Estimator{"": e})
+	var running sync.WaitGroup
+	f.Cleanup(running.Wait)
+	running.Go(func() { members.Run(f.Context(), 0) })
+	awaitReading(f, members)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		check := func(question estimator.Question, err error) {
 			if err != nil {

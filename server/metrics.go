@@ -10,7 +10,6 @@ import (
 
 	grpcprom "github.com/grpc-ecosystem/go-grpc-middleware/providers/prometheus"
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	dto "github.com/prometheus/client_model/go"
 
@@ -51,14 +50,9 @@ type methodMetrics struct {
 	duration prometheus.Observer
 }
 
-func newMetrics(f *fleet.Fleet, keys *certs.Files) *metrics {
-	m := &metrics{registry: prometheus.NewRegistry(), grpc: grpcprom.NewServerMetrics(), byMember: map[*fleet.Member]*prometheus.Registry{}}
-	m.registry.MustRegister(
-		m.grpc,
-		serverCollector{f.ControlPlane(), keys},
-		collectors.NewGoCollector(),
-		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-	)
+func newMetrics(registry *prometheus.Registry, f *fleet.Fleet, keys *certs.Files) *metrics {
+	m := &metrics{registry: registry, grpc: grpcprom.NewServerMetrics(), byMember: map[*fleet.Member]*prometheus.Registry{}}
+	m.registry.MustRegister(m.grpc, serverCollector{f.ControlPlane(), keys})
 	m.calls = newCallMetrics(m.registry)
 	return m
 }

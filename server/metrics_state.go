@@ -81,7 +81,9 @@ func (c serverCollector) Collect(samples chan<- prometheus.Metric) {
 type memberCollector struct{ *fleet.Member }
 
 func (memberCollector) Describe(descs chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{syncedDesc, stateDesc, ageDesc, availableDesc, nodesDesc, allocatableDesc, freeDesc, heldDesc, replicasDesc, endedDesc} {
+	for _, desc := range []*prometheus.Desc{
+		syncedDesc, stateDesc, ageDesc, availableDesc, nodesDesc, allocatableDesc, freeDesc, heldDesc, replicasDesc, endedDesc,
+	} {
 		descs <- desc
 	}
 }

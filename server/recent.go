@@ -84,22 +84,27 @@ func (r *recent) add(call *record) {
 	call.Limit.Detail = printable(call.Limit.Detail)
 	call.cluster = printable(call.cluster)
 	log := r.logLimit.AllowN(call.time, 1)
+	if skipped := r.keep(call, log); log {
+		call.log(skipped)
+	}
+}
+
+// keep puts a call in the ring. It returns how many have gone unlogged before it.
+func (r *recent) keep(call *record, logged bool) (skipped int) {
 	r.mu.Lock()
+	defer r.mu.Unlock()
 	r.added++
 	call.serial = r.added
 	slot := r.at(call.serial)
 	r.awaitDecision(call, slot)
 	*slot = *call
 	slot.metrics = nil
-	skipped := r.unlogged
+	skipped = r.unlogged
 	r.unlogged++
-	if log {
+	if logged {
 		r.unlogged = 0
 	}
-	r.mu.Unlock()
-	if log {
-		call.log(skipped)
-	}
+	return skipped
 }
 
 func (call *record) log(skipped int) {

@@ -1,26 +1,28 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"runtime"
+	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
-	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/utils/ptr"
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	karmadapb "github.com/headroom-k8s/headroom/api/karmada"
-	"github.com/headroom-k8s/headroom/estimator"
 	"github.com/headroom-k8s/headroom/server/fleet"
 	"github.com/headroom-k8s/headroom/server/internal/certs"
 )
@@ -41,8 +43,6 @@ var errShuttingDown = errors.New("shutting down")
 
 // Config configures a Server.
 type Config struct {
-	// ClusterName is the member's name in Karmada. If it is empty, any name is accepted.
-	ClusterName string
 	// CertFile and KeyFile turn on TLS, and ClientCAFile makes it mutual unless SkipClientVerify
 	// is set. The files are read again for each new connection.
 	CertFile, KeyFile, ClientCAFile string
@@ -53,9 +53,11 @@ type Config struct {
 	ShutdownDelay time.Duration
 	// DrillInterval is how often the server of a fleet drills the loss of each member. With 0, it never does.
 	DrillInterval time.Duration
+	// Registry, if not nil, has metrics to serve beside the server's own.
+	Registry *prometheus.Registry
 }
 
-// Server serves one estimator, or a fleet of them.
+// Server answers for a fleet, which it runs while it serves.
 type Server struct {
 	config   Config
 	fleet    *fleet.Fleet
@@ -71,25 +73,21 @@ type Server struct {
 }
 
 // New registers every service. It fails if TLS is half configured or its files are bad.
-func New(e *estimator.Estimator, config Config) (*Server, error) {
-	return NewForFleet(fleet.Of(config.ClusterName, e), config)
-}
-
-// NewForFleet is New for any number of members. It comes before the fleet runs.
-func NewForFleet(f *fleet.Fleet, config Config) (*Server, error) {
+func New(f *fleet.Fleet, config Config) (*Server, error) {
 	keys, err := certs.Load(config.CertFile, config.KeyFile, config.ClientCAFile, config.SkipClientVerify)
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{config: config, fleet: f, health: health.NewServer(), metrics: newMetrics(f, keys)}
+	s := &Server{config: config, fleet: f, health: health.NewServer(), streamsEnd: make(chan struct{})}
+	s.metrics = newMetrics(cmp.Or(config.Registry, prometheus.NewRegistry()), f, keys)
 	s.setUnready(fleet.ErrReading)
-	s.streamsEnd = make(chan struct{})
+	unary, stream := s.interceptors()
 	options := []grpc.ServerOption{
 		grpc.ConnectionTimeout(handshakeTimeout),
 		grpc.InTapHandle(limitUploadTime),
-		grpc.StreamInterceptor(endingWith(wait.ContextForChannel(s.streamsEnd))),
 		grpc.ForceServerCodecV2(newCodec()),
-		grpc.ChainUnaryInterceptor(s.interceptors()...),
+		unary,
+		stream,
 		grpc.MaxRecvMsgSize(maxReadBytes),
 		grpc.MaxConcurrentStreams(maxStreams),
 		grpc.MaxHeaderListSize(maxHeaderBytes),
@@ -113,10 +111,7 @@ func NewForFleet(f *fleet.Fleet, config Config) (*Server, error) {
 	s.headroom = &headroomService{members: members, recent: recent, turns: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))}
 	s.grpc.RegisterService(guard(karmadapb.Estimator_ServiceDesc, karmada.undecodable), karmada)
 	s.grpc.RegisterService(guard(headroompb.HeadroomService_ServiceDesc, refuseUndecodable), s.headroom)
-	s.grpc.RegisterService(
-		guard(headroompb.FleetService_ServiceDesc, refuseUndecodable),
-		&fleetService{members: members, headroom: s.headroom},
-	)
+	s.grpc.RegisterService(guard(headroompb.FleetService_ServiceDesc, refuseUndecodable), &fleetService{headroom: s.headroom})
 	s.drills = &drillService{headroom: s.headroom, giveWay: karmada.giveWay, turn: make(chan struct{}, 1)}
 	s.grpc.RegisterService(guard(headroompb.DrillService_ServiceDesc, refuseUndecodable), s.drills)
 	grpc_health_v1.RegisterHealthServer(s.grpc, s.health)
@@ -133,28 +128,30 @@ func streamWorkers(f *fleet.Fleet) uint32 {
 	return uint32(8 * runtime.GOMAXPROCS(0))
 }
 
-// Serve answers on a listener until ctx ends, and then lets calls in flight finish. It is called once.
+// Serve runs the fleet and answers on a listener until ctx ends, and then lets calls in flight finish. It is called once.
 func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	address, onNetwork := listener.Addr().(*net.TCPAddr)
 	s.headroom.open = s.config.OpenReservations || !onNetwork || address.IP.IsLoopback()
+	var running sync.WaitGroup
+	defer running.Wait()
+	// The clusters are followed until the last call has been answered.
+	following, stopFollowing := context.WithCancel(context.WithoutCancel(ctx))
+	running.Go(func() { s.fleet.Run(following, ptr.Deref(address, net.TCPAddr{}).Port) })
 	ctx, cancel := context.WithCancel(ctx)
-	stopped := make(chan struct{})
-	go func() {
-		defer close(stopped)
+	defer cancel()
+	running.Go(func() {
+		defer stopFollowing()
 		s.awaitReadiness(ctx)
 		if s.config.DrillInterval > 0 && s.fleet.FollowsClusters() {
 			newStandingDrill(s.drills, s.metrics).run(ctx, s.config.DrillInterval)
 		}
 		<-ctx.Done()
 		s.stop()
-	}()
-	err := s.grpc.Serve(newMeteredListener(listener))
-	cancel()
-	<-stopped
-	if errors.Is(err, grpc.ErrServerStopped) {
-		return nil
+	})
+	if err := s.grpc.Serve(newMeteredListener(listener)); !errors.Is(err, grpc.ErrServerStopped) {
+		return err
 	}
-	return err
+	return nil
 }
 
 func (s *Server) awaitReadiness(ctx context.Context) {

@@ -24,6 +24,7 @@ import (
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	karmadapb "github.com/headroom-k8s/headroom/api/karmada"
 	"github.com/headroom-k8s/headroom/estimator"
+	"github.com/headroom-k8s/headroom/server/fleet"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
@@ -54,6 +55,16 @@ func nodes(t testing.TB, n int) *snapshot.Snapshot {
 	return s
 }
 
+func fleetOf(cluster *snapshot.Snapshot) *fleet.Fleet {
+	return fleet.Fixed(nil, map[string]*estimator.Estimator{"member1": estimator.New(cluster, estimator.Options{WorkBudget: time.Minute})})
+}
+
+func awaitReading(t testing.TB, f *fleet.Fleet) {
+	if err := f.AwaitReading(t.Context(), 0, func(fleet.Size) {}); err != nil {
+		t.Fatal(err)
+	}
+}
+
 func loopback(t testing.TB) net.Listener {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -68,8 +79,7 @@ func serve(t testing.TB, cluster *snapshot.Snapshot) fixture {
 }
 
 func serveOn(t testing.TB, cluster *snapshot.Snapshot, config Config, listener net.Listener, address net.Addr) fixture {
-	config.ClusterName = "member1"
-	s, err := New(estimator.New(cluster, estimator.Options{WorkBudget: time.Minute}), config)
+	s, err := New(fleetOf(cluster), config)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -87,6 +97,9 @@ func serveOn(t testing.TB, cluster *snapshot.Snapshot, config Config, listener n
 			t.Error(err)
 		}
 	})
+	if !cluster.Live() {
+		awaitReading(t, s.fleet)
+	}
 	return fixture{s, conn, karmadapb.NewEstimatorClient(conn), headroompb.NewHeadroomServiceClient(conn)}
 }
 
@@ -120,7 +133,7 @@ func wantStatus(t testing.TB, err error, code codes.Code, mention string) {
 
 func TestHalfATLSConfigurationIsAnError(t *testing.T) {
 	for _, config := range []Config{{CertFile: "tls.crt"}, {KeyFile: "tls.key"}, {ClientCAFile: "ca.crt"}, {ClientCAFile: "ca.crt", SkipClientVerify: true}} {
-		if _, err := New(estimator.New(snapshot.New(), estimator.Options{}), config); err == nil || !strings.Contains(err.Error(), "half configured") {
+		if _, err := New(fleetOf(snapshot.New()), config); err == nil || !strings.Contains(err.Error(), "half configured") {
 			t.Errorf("%+v gave %v", config, err)
 		}
 	}

@@ -40,7 +40,7 @@ func command(invokedAs string) *cobra.Command {
 		root = &cobra.Command{Use: "headroom", Short: "How many more replicas of a pod will really run in a cluster?"}
 		root.AddCommand(server, doctor.Command())
 	}
-	root.AddCommand(cli.Commands(serve.InProcess)...)
+	root.AddCommand(cli.Commands()...)
 	root.SilenceErrors = true
 	root.SilenceUsage = true
 	return root

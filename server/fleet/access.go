@@ -83,8 +83,6 @@ func (f *Fleet) linkTo(cluster string, a access) (*link, error) {
 	if l.config.Proxy == nil {
 		l.config.Proxy = utilnet.NewProxierWithNoProxyCIDR(http.ProxyFromEnvironment)
 	}
-	l.config.QPS = f.config.QPS
-	l.config.Burst = f.config.Burst
 	return l, nil
 }
 

@@ -50,6 +50,18 @@ type Config struct {
 	Services Services
 }
 
+// WatchMember returns a snapshot that follows a member's API server while it is run.
+func (c Config) WatchMember(name string, member *rest.Config) (*snapshot.Snapshot, error) {
+	member.QPS = c.QPS
+	member.Burst = c.Burst
+	c.Watch.Name = name
+	s, err := snapshot.Watch(member, c.Watch)
+	if err == nil {
+		s.SetKinds(c.ControlPlane.Kinds)
+	}
+	return s, err
+}
+
 // Fleet is safe for concurrent use.
 type Fleet struct {
 	config Config
@@ -66,12 +78,8 @@ type Fleet struct {
 	observe func(m *Member, present bool)
 }
 
-// Of returns a fleet of one member, which may have no name.
-func Of(name string, e *estimator.Estimator) *Fleet {
-	return Fixed(nil, map[string]*estimator.Estimator{name: e})
-}
-
-// Fixed returns a fleet of some members, whatever Clusters the control plane has. That is not run.
+// Fixed returns a fleet of some members, whatever Clusters the control plane has, which it does not run.
+// A fleet of one has no such control plane, and its member may have no name.
 func Fixed(plane *controlplane.Fleet, estimators map[string]*estimator.Estimator) *Fleet {
 	members := map[string]*Member{}
 	for name, e := range estimators {
@@ -148,9 +156,6 @@ func (f *Fleet) Observe(observe func(m *Member, present bool)) {
 func (f *Fleet) Members() []*Member {
 	return slices.SortedFunc(maps.Values(*f.members.Load()), func(a, b *Member) int { return cmp.Compare(a.Name, b.Name) })
 }
-
-// Listed reports that the Clusters have been read, and that each has its Member.
-func (f *Fleet) Listed() bool { return f.listed.Load() }
 
 // Member is nil if the fleet has none of that name.
 func (f *Fleet) Member(name string) *Member { return (*f.members.Load())[name] }

@@ -10,8 +10,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
-
-	"github.com/headroom-k8s/headroom/estimator"
 )
 
 // maxSilence is how long the server stays unready for an only member that throttles it, or sends nothing.
@@ -61,43 +59,64 @@ func (f *Fleet) fleetUnready() error {
 
 func memberUnready(m *Member) func() error {
 	e := m.reading.Load().estimator
-	progress := newProgress(e)
+	var arrivals arrivals
 	return func() error {
-		idle, failure := progress.check()
+		nodes, pods, failure := e.Snapshot().Progress()
 		switch {
 		case e.Ready():
 		case rejected(failure):
 			return fmt.Errorf("the member rejects this server's credentials: %w", failure)
-		case failure == nil && idle < maxSilence:
+		case failure == nil && arrivals.silence(nodes+pods) < maxSilence:
 			return ErrReading
 		case failure == nil:
-			klog.InfoS(
-				"The API server has sent nothing for a while; answering -1 until it does",
-				"cluster",
-				m.Name,
-				"cause",
-				e.Snapshot().Failure(),
-			)
+			cause := e.Snapshot().Failure()
+			klog.InfoS("The API server has sent nothing for a while; answering -1 until it does", "cluster", m.Name, "cause", cause)
 		}
 		return nil
 	}
 }
 
-// progress follows a member's first reading.
-type progress struct {
-	estimator *estimator.Estimator
-	received  int
-	grew      time.Time
+// AwaitReading is for a command, which asks once. It returns when every member has been read or has failed, or when the
+// API servers have sent nothing for the length of patience, unless that is 0. Meanwhile it reports what has arrived.
+func (f *Fleet) AwaitReading(ctx context.Context, patience time.Duration, report func(Size)) error {
+	var arrivals arrivals
+	return wait.PollUntilContextCancel(ctx, progressPoll, true, func(context.Context) (bool, error) {
+		listed := f.listed.Load()
+		if failure := f.Failure(); !listed && failure != nil {
+			return false, fmt.Errorf("reading Karmada's Clusters: %w", failure)
+		}
+		awaited := !listed || f.FollowsClusters() && !f.plane.Settled()
+		var size Size
+		for _, m := range *f.members.Load() {
+			r := m.reading.Load()
+			if r.estimator == nil {
+				awaited = awaited || r.failure == nil
+				continue
+			}
+			ready := r.estimator.Ready()
+			if !ready && !r.estimator.Snapshot().Live() {
+				return false, nil // a dump is not silent, only large
+			}
+			nodes, pods, failure := r.estimator.Snapshot().Progress()
+			size = Size{size.Nodes + nodes, size.Pods + pods}
+			awaited = awaited || !ready && failure == nil && !m.Lost()
+		}
+		report(size)
+		return !awaited || patience > 0 && arrivals.silence(size.Nodes+size.Pods) > patience, nil
+	})
 }
 
-func newProgress(e *estimator.Estimator) *progress { return &progress{estimator: e, grew: time.Now()} }
+// arrivals follows a first reading.
+type arrivals struct {
+	received int
+	grew     time.Time
+}
 
-// check says how long nothing has arrived, and why the reading has failed, if it has.
-func (p *progress) check() (idle time.Duration, failure error) {
-	nodes, pods, failure := p.estimator.Snapshot().Progress()
-	if nodes+pods > p.received {
-		p.received = nodes + pods
-		p.grew = time.Now()
+// silence takes the number of objects so far, and returns how long it is since that grew, or since the first call.
+func (a *arrivals) silence(received int) time.Duration {
+	if received > a.received || a.grew.IsZero() {
+		a.received = received
+		a.grew = time.Now()
 	}
-	return time.Since(p.grew), failure
+	return time.Since(a.grew)
 }

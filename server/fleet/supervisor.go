@@ -12,7 +12,6 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/headroom-k8s/headroom/estimator"
-	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/contain"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
 )
@@ -22,7 +21,7 @@ const (
 	concurrentReaders = 4
 	// A member gives up its place among those when it has sent nothing for stallTime, or after maxTurn.
 	stallTime, maxTurn = 10 * time.Second, 30 * time.Second
-	progressPoll       = 20 * time.Millisecond
+	progressPoll       = 10 * time.Millisecond
 	// The pause after a failure grows from firstRetry to lastRetry.
 	firstRetry, lastRetry = time.Second, 10 * time.Second
 	// panicPause is longer, since the next reading may well meet the same fault.
@@ -113,13 +112,10 @@ func (s *supervisor) read(ctx context.Context) error {
 	if err := l.probe(ctx); err != nil {
 		return err
 	}
-	watching := f.config.Watch
-	watching.Name = s.member.Name
-	cluster, err := snapshot.Watch(l.config, watching)
+	cluster, err := f.config.WatchMember(s.member.Name, l.config)
 	if err != nil {
 		return err
 	}
-	cluster.SetKinds(f.config.ControlPlane.Kinds)
 
 	select {
 	case f.readers <- struct{}{}:
@@ -144,10 +140,10 @@ func (s *supervisor) read(ctx context.Context) error {
 
 // awaitFirstReading returns once a member has been read, or has had its turn.
 func awaitFirstReading(ctx context.Context, e *estimator.Estimator) {
-	progress := newProgress(e)
+	var arrivals arrivals
 	_ = wait.PollUntilContextTimeout(ctx, progressPoll, maxTurn, false, func(context.Context) (bool, error) {
-		idle, failure := progress.check()
-		return e.Ready() || idle > stallTime, failure
+		nodes, pods, failure := e.Snapshot().Progress()
+		return e.Ready() || arrivals.silence(nodes+pods) > stallTime, failure
 	})
 }
 

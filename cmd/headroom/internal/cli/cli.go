@@ -1,64 +1,69 @@
 // Package cli holds the commands that ask Headroom questions. Each is a client of HeadroomService,
-// which is either a running server or one that an Opener starts in this process.
+// which is either a running server or one that package source starts in this process.
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"io"
-	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
-	"google.golang.org/grpc"
-	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
+	"github.com/headroom-k8s/headroom/cmd/headroom/internal/source"
 )
 
-// Cluster says where to read a cluster from. Exactly one of Config, Files and Demo is set.
-type Cluster struct {
-	Config *rest.Config
-	// Files are dumps. The one named "-" is Stdin.
-	Files []string
-	Demo  bool
-	Stdin io.Reader
-	// Fleet, if not nil, says that those are of Karmada's control plane.
-	Fleet *Fleet
-	Engine
+const pageSize = 1000
+
+// options are the flags of every command that asks a server.
+type options struct {
+	source source.Flags
+	output format
 }
 
-// Fleet says how to read the members of a control plane.
-type Fleet struct {
-	// Access is for a control plane that has a Config, and Members for one that has Files.
-	Access  Access
-	Members map[string]Cluster
-	// MembersSuffice says that no binding is needed, nor any control plane.
-	MembersSuffice bool
-	// Patience is how long to wait for members while none of them sends anything. With 0, there is no limit.
-	Patience time.Duration
+// addClusterFlags is for a command about one member.
+func (o *options) addClusterFlags(cmd *cobra.Command) {
+	o.output.addFlag(cmd)
+	o.source.AddClusterFlags(cmd.Flags())
 }
 
-// Opener serves a cluster in this process, and returns once the cluster has been read. Meanwhile
-// it may call progress, from any goroutine, with how much has arrived. ctx outlives the connection.
-type Opener func(ctx context.Context, c Cluster, progress func(nodes, pods int)) (conn *grpc.ClientConn, closeConn func(), err error)
+// connect checks the flags, and returns a client that the caller must close.
+func (o *options) connect(cmd *cobra.Command) (*source.Client, error) {
+	if err := o.source.Check(cmd.Flags()); err != nil {
+		return nil, err
+	}
+	return o.source.Connect(cmd)
+}
+
+// allPages calls fetch with each page's token, until it returns no next one.
+func allPages(fetch func(token string) (next string, err error)) error {
+	seen := map[string]bool{}
+	for token := ""; !seen[token]; {
+		seen[token] = true
+		var err error
+		token, err = fetch(token)
+		if err != nil || token == "" {
+			return err
+		}
+	}
+	return errors.New("the server's list does not end: it gave the same page token twice")
+}
 
 // Commands returns the commands. The text of their errors is one printable line.
-func Commands(open Opener) []*cobra.Command {
+func Commands() []*cobra.Command {
 	commands := []*cobra.Command{
-		estimateCommand(open),
-		modelCommand(open),
+		estimateCommand(),
+		modelCommand(),
 		clustersCommand(),
-		holdsCommand(open),
-		recentCommand(open),
-		planCommand(open),
-		drillCommand(open),
-		whyCommand(open),
-		reserveCommand(open),
-		releaseCommand(open),
-		reservationsCommand(open),
+		holdsCommand(),
+		recentCommand(),
+		planCommand(),
+		drillCommand(),
+		whyCommand(),
+		reserveCommand(),
+		releaseCommand(),
+		reservationsCommand(),
 		versionCommand(),
 	}
 	for _, cmd := range commands {
@@ -91,19 +96,6 @@ func atMost(n int) cobra.PositionalArgs {
 		}
 		return nil
 	}
-}
-
-// stdin returns standard input, on which a read ends when the command is interrupted.
-func stdin(cmd *cobra.Command) io.Reader {
-	ctx := cmd.Context()
-	in := cmd.InOrStdin()
-	r, w := io.Pipe()
-	context.AfterFunc(ctx, func() { w.CloseWithError(context.Cause(ctx)) })
-	go func() {
-		_, err := io.Copy(w, in)
-		w.CloseWithError(err)
-	}()
-	return r
 }
 
 // ExitCode is the exit status for a command's error: 3 if the answer is that there is not enough

@@ -1,7 +1,9 @@
 package cli
 
 import (
-	"context"
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -9,7 +11,6 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
@@ -47,7 +48,7 @@ func TestListsFollowEveryPage(t *testing.T) {
 			wantIn(t, out, "entry0", "entry1", "entry2")
 		}
 	}
-	if out, _ := new(fakeServer).run(t, "", "recent --demo --limit 2"); !strings.Contains(out, "entry1") || strings.Contains(out, "entry2") {
+	if out, _ := new(fakeServer).run(t, "", "recent --server SERVER --plaintext --limit 2"); !strings.Contains(out, "entry1") || strings.Contains(out, "entry2") {
 		t.Errorf("--limit 2 shows:\n%s", out)
 	}
 	if allPages(func(string) (string, error) { return "again", nil }) == nil {
@@ -59,11 +60,11 @@ func TestServersTextStaysTextAndStalenessShows(t *testing.T) {
 	const controls = "\x1b\a\r\u009b\u202e"
 	server := &fakeServer{text: controls + "end", reserveErr: status.Error(codes.Internal, controls)}
 	for _, command := range []string{
-		"estimate --requests cpu=1 --demo", "model --demo", "holds --demo", "recent --demo",
-		"plan --requests cpu=1 --replicas 1 --cluster a=SERVER --plaintext",
+		"estimate --requests cpu=1 --server SERVER", "model --server SERVER", "holds --server SERVER", "recent --server SERVER",
+		"plan --requests cpu=1 --replicas 1 --cluster a=SERVER",
 	} {
 		for _, output := range []string{"table", "json", "yaml"} {
-			out, err := server.run(t, "", command+" -o "+output)
+			out, err := server.run(t, "", command+" --plaintext -o "+output)
 			if err != nil || strings.ContainsAny(out, controls) {
 				t.Errorf("%s -o %s: %v, %q", command, output, err, out)
 			}
@@ -110,7 +111,7 @@ func TestFlagsBecomeRequests(t *testing.T) {
 
 func TestEachWorkloadGoesWithItsNamespacesClaims(t *testing.T) {
 	server := &fakeServer{}
-	out, err := server.run(t, twoWorkloads, "estimate -f - --demo -o json")
+	out, err := server.run(t, twoWorkloads, "estimate -f - --server SERVER --plaintext -o json")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -128,13 +129,37 @@ func TestEachWorkloadGoesWithItsNamespacesClaims(t *testing.T) {
 	}
 }
 
+func TestSeveralWorkloadsAlwaysGiveItems(t *testing.T) {
+	const pod = "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: main}]}}\n---\n"
+	const template = "{template: {spec: {containers: [{name: main}]}}}"
+	for files, want := range map[string]int{
+		pod: 0,
+		pod + "{apiVersion: argoproj.io/v1alpha1, kind: Rollout, metadata: {name: b}, spec: " + template + "}":               2,
+		pod + "{apiVersion: keda.sh/v1alpha1, kind: ScaledJob, metadata: {name: b}, spec: {jobTargetRef: " + template + "}}": 1,
+	} {
+		for _, command := range []string{"estimate --server SERVER", "plan --cluster a=SERVER"} {
+			out, err := new(fakeServer).run(t, files, command+" --plaintext -f - -o json")
+			if err != nil {
+				t.Fatal(err)
+			}
+			var got struct {
+				MaxReplicas *int
+				Items       []struct{ MaxReplicas int }
+			}
+			if err := json.Unmarshal([]byte(out), &got); err != nil || len(got.Items) != want || (got.MaxReplicas == nil) == (want == 0) {
+				t.Errorf("%s of\n%s\ngives %v and\n%s\nwant %d items", command, files, err, out, want)
+			}
+		}
+	}
+}
+
 func TestMistakesNameTheWayOut(t *testing.T) {
 	t.Setenv("KUBECONFIG", filepath.Join(t.TempDir(), "absent"))
 	t.Setenv("KUBERNETES_SERVICE_HOST", "")
 	for line, want := range map[string]string{
 		"model":                                           "try --demo",
-		"model --demo --server SERVER":                    "--server and --demo each name a cluster",
-		"model --context a --from-file b":                 "--context and --from-file each name a cluster",
+		"model --demo --server SERVER":                    "--server and --demo each name a source",
+		"model --context a --from-file b":                 "--context and --from-file each name a source",
 		"model --server=":                                 "--server is empty",
 		"model --demo --plaintext":                        "add --server",
 		"model --server https://SERVER":                   "is not HOST:PORT",
@@ -192,30 +217,29 @@ func TestOnlyARefusalOfRoomExitsWithThree(t *testing.T) {
 }
 
 func TestASilentAPIServerIsGivenUp(t *testing.T) {
+	silent := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }))
+	defer silent.Close()
+	defer silent.CloseClientConnections()
 	kubeconfig := filepath.Join(t.TempDir(), "config")
-	err := os.WriteFile(kubeconfig, []byte(`{clusters: [{name: c, cluster: {server: "https://127.0.0.1:1"}}],
+	err := os.WriteFile(kubeconfig, []byte(`{clusters: [{name: c, cluster: {server: "`+silent.URL+`"}}],
   contexts: [{name: prod, context: {cluster: c}}]}`), 0o600)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Setenv("KUBECONFIG", kubeconfig)
-	silent := func(ctx context.Context, _ Cluster, _ func(int, int)) (*grpc.ClientConn, func(), error) {
-		<-ctx.Done()
-		return nil, nil, ctx.Err()
-	}
-	_, err = execute(t, silent, "", "model --context prod --timeout 10ms")
+	_, err = execute(t, "", "model --context prod --timeout 10ms")
 	if err == nil {
 		t.Fatal("no error")
 	}
-	wantIn(t, err.Error(), "https://127.0.0.1:1 sent nothing for 10ms")
+	wantIn(t, err.Error(), silent.URL+" sent nothing for 10ms")
 
-	out, _ := execute(t, silent, "", "__complete model --context=")
+	out, _ := execute(t, "", "__complete model --context=")
 	wantIn(t, out, "prod\n")
 }
 
 func TestHelpFitsEightyColumns(t *testing.T) {
-	for _, cmd := range Commands(nil) {
-		out, err := execute(t, nil, "", cmd.Name()+" --help")
+	for _, cmd := range Commands() {
+		out, err := execute(t, "", cmd.Name()+" --help")
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -7,20 +7,16 @@ import (
 
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
+	"github.com/headroom-k8s/headroom/cmd/headroom/internal/source"
 	"github.com/headroom-k8s/headroom/server/fleet"
 )
 
-type clustersOptions struct {
-	server    string
-	transport transport
-	output    format
-}
-
 func clustersCommand() *cobra.Command {
-	o := &clustersOptions{}
+	o := &options{}
 	cmd := &cobra.Command{
 		Use:   "clusters --server HOST:PORT",
 		Short: "List a server's clusters, and why any cannot be read",
@@ -28,26 +24,22 @@ func clustersCommand() *cobra.Command {
 Karmada gets 0 for one that is lost, and -1 for any other that is not ready.`,
 		Example: `  headroom clusters --server 127.0.0.1:10352 --plaintext`,
 		Args:    atMost(0),
-		RunE:    o.run,
+		RunE:    o.listClusters,
 	}
 	o.output.addFlag(cmd)
-	cmd.Flags().StringVar(&o.server, "server", "", "ask the Headroom server at `HOST:PORT`")
-	o.transport.addFlags(cmd)
+	o.source.AddServerFlags(cmd.Flags())
 	return cmd
 }
 
-func (o *clustersOptions) run(cmd *cobra.Command, _ []string) error {
-	if o.server == "" {
-		return errors.New("name the server with --server HOST:PORT")
-	}
-	c, err := o.transport.dial(o.server)
+func (o *options) listClusters(cmd *cobra.Command, _ []string) error {
+	c, err := o.connect(cmd)
 	if err != nil {
 		return err
 	}
-	defer c.close()
-	all, err := c.listClusters(cmd.Context())
-	if statusOf(err).Code() == codes.Unimplemented {
-		return errors.New("server " + o.server + " does not list clusters: it is an older Headroom, or Karmada's stock estimator")
+	defer c.Close()
+	all, err := allClusters(cmd.Context(), c)
+	if status.Code(err) == codes.Unimplemented {
+		return errors.New("server " + o.source.Server + " does not list clusters: it is an older Headroom, or Karmada's stock estimator")
 	} else if err != nil {
 		return err
 	}
@@ -63,10 +55,10 @@ func (o *clustersOptions) run(cmd *cobra.Command, _ []string) error {
 	})
 }
 
-func (c *client) listClusters(ctx context.Context) (*headroompb.ListClustersResponse, error) {
+func allClusters(ctx context.Context, c *source.Client) (*headroompb.ListClustersResponse, error) {
 	all := &headroompb.ListClustersResponse{}
 	return all, allPages(func(token string) (string, error) {
-		page, err := call(ctx, c, c.fleet.ListClusters, &headroompb.ListClustersRequest{PageSize: pageSize, PageToken: token})
+		page, err := c.ListClusters(ctx, &headroompb.ListClustersRequest{PageSize: pageSize, PageToken: token})
 		all.Clusters = append(all.Clusters, page.GetClusters()...)
 		all.Fleet = page.GetFleet()
 		all.Failure = page.GetFailure()
@@ -75,23 +67,20 @@ func (c *client) listClusters(ctx context.Context) (*headroompb.ListClustersResp
 }
 
 // fleetMembers is empty unless the client has a fleet server.
-func (c *client) fleetMembers(ctx context.Context) ([]*headroompb.Cluster, error) {
-	if c.address == "" && !c.isFleet {
-		return nil, nil
-	}
-	all, err := c.listClusters(ctx)
-	if olderServer := statusOf(err).Code() == codes.Unimplemented; olderServer || err == nil && !all.GetFleet() {
+func fleetMembers(ctx context.Context, c *source.Client) ([]*headroompb.Cluster, error) {
+	all, err := allClusters(ctx, c)
+	if olderServer := status.Code(err) == codes.Unimplemented; olderServer || err == nil && !all.GetFleet() {
 		return nil, nil
 	}
 	return all.GetClusters(), err
 }
 
 // sideBySide has the clusters to show together. It is empty if the command is about one.
-func (s *source) sideBySide(ctx context.Context, c *client) ([]*headroompb.Cluster, error) {
-	if s.cluster != "" {
+func (o *options) sideBySide(ctx context.Context, c *source.Client) ([]*headroompb.Cluster, error) {
+	if o.source.Cluster != "" {
 		return nil, nil
 	}
-	clusters, err := c.fleetMembers(ctx)
+	clusters, err := fleetMembers(ctx, c)
 	if len(clusters) < 2 {
 		return nil, err
 	}
@@ -101,13 +90,7 @@ func (s *source) sideBySide(ctx context.Context, c *client) ([]*headroompb.Clust
 func isReady(c *headroompb.Cluster) bool { return fleet.State(c.GetState()) == fleet.Ready }
 
 func clusterTable(clusters []*headroompb.Cluster) *display.Table {
-	table := display.NewTable(
-		display.Column{Title: "CLUSTER"},
-		display.Column{Title: "STATE"},
-		display.Column{Title: "AGE", Number: true},
-		display.Column{Title: "NODES", Number: true},
-		display.Column{Title: "PODS", Number: true},
-	)
+	table := display.NewTable(column("CLUSTER"), column("STATE"), numbers("AGE"), numbers("NODES"), numbers("PODS"))
 	for _, c := range clusters {
 		cells := display.PlainCells(cmp.Or(c.GetName(), none), c.GetState(), durationWords(c.GetFreshness().GetAge().AsDuration()),
 			display.Count(c.GetNodes()), display.Count(c.GetPods()))

@@ -7,6 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/headroom-k8s/headroom/cmd/headroom/internal/source"
 )
 
 // completeFlags tells the shell what each flag's value can be. It never contacts a cluster.
@@ -26,10 +28,7 @@ func completeFlags(cmd *cobra.Command) {
 				return // Its value ends in a file's name.
 			}
 		case "output":
-			complete = cobra.FixedCompletions(
-				[]string{string(formatTable), string(formatJSON), string(formatYAML)},
-				cobra.ShellCompDirectiveNoFileComp,
-			)
+			complete = oneOf(string(formatTable), string(formatJSON), string(formatYAML))
 		case "requests", "grade":
 			complete = resources
 		case "context":
@@ -37,12 +36,16 @@ func completeFlags(cmd *cobra.Command) {
 		case "for":
 			complete = completeKinds
 		case "member-access":
-			complete = cobra.FixedCompletions([]string{string(Direct), string(Proxy)}, cobra.ShellCompDirectiveNoFileComp)
+			complete = oneOf("direct", "proxy")
 		case "without", "lose":
 			complete = completeClusters
 		}
 		cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag.Name, complete))
 	})
+}
+
+func oneOf(words ...string) cobra.CompletionFunc {
+	return cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)
 }
 
 func completeKinds(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
@@ -54,8 +57,8 @@ func completeKinds(*cobra.Command, []string, string) ([]string, cobra.ShellCompD
 }
 
 func completeContexts(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
-	s := source{kubeconfig: cmd.Flag("kubeconfig").Value.String()}
-	config, _ := s.clientConfig().RawConfig() // A broken kubeconfig has no contexts to offer.
+	kubeconfig := source.Kubeconfig{Path: cmd.Flag("kubeconfig").Value.String()}
+	config, _ := kubeconfig.Load().RawConfig() // A broken kubeconfig has no contexts to offer.
 	return slices.Sorted(maps.Keys(config.Contexts)), cobra.ShellCompDirectiveNoFileComp
 }
 

@@ -6,22 +6,20 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 
 	"github.com/spf13/cobra"
-	"google.golang.org/grpc"
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
+	"github.com/headroom-k8s/headroom/cmd/headroom/internal/source"
 	"github.com/headroom-k8s/headroom/server/forecast"
 )
 
 type drillOptions struct {
-	fleet     fleetSource
+	options
 	lose      []string
 	loseNodes string
-	output    format
 }
 
 // drillResult is all the scenarios of a drill.
@@ -36,8 +34,8 @@ type drillResult struct {
 	losesNodes bool
 }
 
-func drillCommand(open Opener) *cobra.Command {
-	o := &drillOptions{fleet: fleetSource{open: open}}
+func drillCommand() *cobra.Command {
+	o := &drillOptions{}
 	cmd := &cobra.Command{
 		Use:   "drill",
 		Short: "Say what would not run if a cluster or a zone were lost",
@@ -59,7 +57,7 @@ FILE[#CONTEXT]. For --lose-nodes alone, the members suffice.`,
 	cmd.Flags().StringSliceVar(&o.lose, "lose", nil, "lose the cluster `NAME` (repeatable)")
 	cmd.Flags().StringVar(&o.loseNodes, "lose-nodes", "", "lose the nodes with these `LABELS`")
 	o.output.addFlag(cmd)
-	o.fleet.addFlags(cmd)
+	o.source.AddFleetFlags(cmd.Flags())
 	return cmd
 }
 
@@ -74,12 +72,12 @@ func (o *drillOptions) run(cmd *cobra.Command, _ []string) error {
 	if cmd.Flags().Changed("lose-nodes") && strings.TrimSpace(o.loseNodes) == "" {
 		return errors.New("--lose-nodes is empty")
 	}
-	o.fleet.membersSuffice = o.loseNodes != "" && len(o.lose) == 0
-	c, err := o.fleet.connect(cmd)
+	o.source.MembersSuffice = o.loseNodes != "" && len(o.lose) == 0
+	c, err := o.connect(cmd)
 	if err != nil {
 		return err
 	}
-	defer c.close()
+	defer c.Close()
 	result, err := o.follow(cmd, c)
 	if err != nil {
 		return err
@@ -97,21 +95,15 @@ func (o *drillOptions) run(cmd *cobra.Command, _ []string) error {
 }
 
 // follow shows the drill's progress. It takes as long as it needs, whatever --timeout says.
-func (o *drillOptions) follow(cmd *cobra.Command, c *client) (*drillResult, error) {
+func (o *drillOptions) follow(cmd *cobra.Command, c *source.Client) (*drillResult, error) {
 	var done, total atomic.Int32
-	var showing sync.WaitGroup
-	ended := make(chan struct{})
-	defer showing.Wait()
-	defer close(ended)
-	showing.Go(func() {
-		display.Progress(cmd.ErrOrStderr(), ended, func() (string, bool) {
-			return fmt.Sprintf("Drilling: %d of %s done", done.Load(), display.Plural(total.Load(), "scenario")), total.Load() > 0
-		})
-	})
+	defer source.ShowProgress(cmd, func() (string, bool) {
+		return fmt.Sprintf("Drilling: %d of %s done", done.Load(), display.Plural(total.Load(), "scenario")), total.Load() > 0
+	})()
 
 	result := &drillResult{losesNodes: o.loseNodes != ""}
 	request := &headroompb.DrillRequest{Lose: o.lose, LoseNodes: o.loseNodes}
-	stream, err := c.drills.Drill(cmd.Context(), request, grpc.MaxCallRecvMsgSize(maxResponseSize))
+	stream, err := c.Drill(cmd.Context(), request)
 	for err == nil {
 		var step *headroompb.DrillResponse
 		step, err = stream.Recv()
@@ -122,7 +114,7 @@ func (o *drillOptions) follow(cmd *cobra.Command, c *client) (*drillResult, erro
 		}
 	}
 	if !errors.Is(err, io.EOF) {
-		return nil, c.worded(err)
+		return nil, c.Worded(err)
 	}
 	if len(result.scenarios) == 0 {
 		return nil, errors.New("the fleet has no clusters")

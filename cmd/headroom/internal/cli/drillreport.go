@@ -82,13 +82,7 @@ func worseFirst(a, b *headroompb.Scenario) int {
 func (r *drillResult) drawSeveral(page *display.Page) {
 	all := slices.Clone(r.scenarios)
 	slices.SortStableFunc(all, worseFirst)
-	table := display.NewTable(
-		display.Column{Title: "LOST"},
-		display.Column{Title: "VERDICT"},
-		display.Column{Title: "DISPLACED", Number: true},
-		display.Column{Title: "SHORT", Number: true},
-		display.Column{},
-	)
+	table := display.NewTable(column("LOST"), column("VERDICT"), numbers("DISPLACED"), numbers("SHORT"), column(""))
 	for _, s := range all {
 		cells := display.PlainCells(r.lostWords(s), strings.ReplaceAll(s.GetVerdict(), "-", " "), display.Count(s.GetDisplaced()),
 			shortWords(s.GetShortfall(), s.GetUnknown()), "")
@@ -124,11 +118,7 @@ func (r *drillResult) drawSeveral(page *display.Page) {
 
 // tolerantTable lists each binding once.
 func (r *drillResult) tolerantTable() *display.Table {
-	table := display.NewTable(
-		display.Column{Title: "TOLERATES EVICTION"},
-		display.Column{Title: "BY THE TAINT"},
-		display.Column{Title: "MOVES"},
-	)
+	table := display.NewTable(column("TOLERATES EVICTION"), column("BY THE TAINT"), column("MOVES"))
 	listed := map[string]bool{}
 	for _, s := range r.scenarios {
 		for _, b := range s.GetTolerantBindings() {

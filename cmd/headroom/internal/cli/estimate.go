@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,25 +10,21 @@ import (
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
+	"github.com/headroom-k8s/headroom/cmd/headroom/internal/source"
 )
 
 // tableRows is how many partitions or holds an estimate shows people. Its JSON has more.
 const tableRows = 10
 
-var errNegativeRequire = errors.New("--require cannot be negative")
-
 type estimateOptions struct {
-	source          source
-	workloads       workloadFlags
-	output          format
-	require         int32
+	countOptions
 	excludeNodes    string
 	useReservations bool
 	together        bool
 }
 
-func estimateCommand(open Opener) *cobra.Command {
-	o := &estimateOptions{source: source{open: open}}
+func estimateCommand() *cobra.Command {
+	o := &estimateOptions{}
 	cmd := &cobra.Command{
 		Use:   "estimate [KIND/NAME]",
 		Short: "Say how many more replicas fit, and why",
@@ -48,14 +42,13 @@ With --together, all the workloads are placed at their own replica counts.`,
 		ValidArgsFunction: completeKinds,
 		RunE:              o.run,
 	}
-	o.workloads.addFlags(cmd)
+	o.addWorkloadFlags(cmd)
 	cmd.Flags().Int32Var(&o.require, "require", 0, "exit with status 3 if fewer than `N` fit")
 	cmd.Flags().StringVar(&o.excludeNodes, "exclude-nodes", "", "leave out the nodes that match these `LABELS`")
 	cmd.Flags().BoolVar(&o.useReservations, "use-reservations", false, "count the workload's reserved room as free")
 	cmd.Flags().BoolVar(&o.together, "together", false, "place all workloads; exit with 3 if short")
-	o.output.addFlag(cmd)
-	o.source.addFlags(cmd)
-	o.source.engine.AddLiveFlags(cmd.Flags())
+	o.addClusterFlags(cmd)
+	o.source.AddEstimatorFlags(cmd.Flags())
 	return cmd
 }
 
@@ -63,23 +56,23 @@ func (o *estimateOptions) run(cmd *cobra.Command, args []string) error {
 	if o.require < 0 {
 		return errNegativeRequire
 	}
-	if err := cmp.Or(o.checkTogether(cmd), o.source.check(cmd, o.workloads.files...)); err != nil {
+	if err := o.checkTogether(cmd); err != nil {
 		return err
 	}
-	workloads, err := o.workloads.workloads(cmd, args, o.source.defaultNamespace(), o.source.engine.Kinds)
+	workloads, err := o.workloads(cmd, args)
 	if err != nil {
 		return err
 	}
-	c, err := o.source.connect(cmd)
+	c, err := o.source.Connect(cmd)
 	if err != nil {
 		return err
 	}
-	defer c.close()
+	defer c.Close()
 
 	if o.together {
 		return o.runTogether(cmd, c, workloads)
 	}
-	switch clusters, err := o.source.sideBySide(cmd.Context(), c); {
+	switch clusters, err := o.sideBySide(cmd.Context(), c); {
 	case err != nil:
 		return err
 	case len(clusters) > 0:
@@ -92,80 +85,58 @@ func (o *estimateOptions) request(cluster string) *headroompb.EstimateRequest {
 	return &headroompb.EstimateRequest{Cluster: cluster, ExcludeNodes: o.excludeNodes, UseReservations: o.useReservations}
 }
 
-func (o *estimateOptions) runForOne(cmd *cobra.Command, c *client, workloads []workload) error {
-	var counted []workload
-	var estimates []*headroompb.EstimateResponse
-	var results perWorkload[message]
-	var unmet []string
-	for _, w := range workloads {
-		e, err := w.estimate(cmd, c, o.request(o.source.cluster))
-		if err != nil {
-			return err
-		}
-		if e.GetMaxReplicas() < o.require {
-			unmet = append(unmet, headline(w, e))
-		}
-		if e != nil {
-			counted = append(counted, w)
-			estimates = append(estimates, e)
-			results.add(w, message{e})
-		}
+// clusterEstimate is one workload's room in one cluster. Its JSON is the message's.
+type clusterEstimate struct {
+	message
+	estimate *headroompb.EstimateResponse
+	workload workload
+}
+
+func (e clusterEstimate) room() (int64, string) {
+	return int64(e.estimate.GetMaxReplicas()), fitWords(e.estimate)
+}
+
+func (o *estimateOptions) runForOne(cmd *cobra.Command, c *source.Client, workloads []workload) error {
+	ask := func(w workload) (clusterEstimate, error) {
+		e, err := w.estimate(cmd.Context(), c, o.request(o.source.Cluster))
+		return clusterEstimate{message{e}, e, w}, err
 	}
-	err := write(cmd, o.output, results, func(page *display.Page) {
-		for i, e := range estimates {
-			drawEstimate(page, counted[i], e)
+	return answerEach(cmd, &o.countOptions, workloads, ask, func(page *display.Page, all []clusterEstimate) {
+		for _, e := range all {
+			drawHeadline(page, e.workload, e)
+			drawEstimate(page, e.workload, e.estimate)
 		}
-		if len(estimates) > 1 {
+		if len(all) > 1 {
 			page.Gap()
 			page.Text(display.Plain, "Each workload is counted alone: they would share this room.")
 		}
-		warnIfStale(page, "the cluster's", estimates[len(estimates)-1].GetFreshness())
+		warnIfStale(page, "the cluster's", all[len(all)-1].estimate.GetFreshness())
 	})
-	if err == nil && len(unmet) > 0 {
-		return unmetError(o.require, unmet)
-	}
-	return err
-}
-
-func unmetError(require int32, reasons []string) error {
-	return noRoomError(fmt.Sprintf("--require %d is not met: %s", require, strings.Join(reasons, "; ")))
-}
-
-func headline(w workload, e *headroompb.EstimateResponse) string {
-	if e == nil {
-		return fmt.Sprintf("%v: not counted", w)
-	}
-	return fmt.Sprintf("%v: %s", w, fitWords(e))
 }
 
 func drawEstimate(page *display.Page, w workload, e *headroompb.EstimateResponse) {
-	fact := func(label, text string) { page.Labelled(display.Faint, fmt.Sprintf("  %-10s", label), text) }
-	page.Gap()
-	page.Text(display.Bold, headline(w, e))
-	fact("Limit", limitWords(e.GetLimit()))
-	fact("Requests", quantitiesWords(e.GetRequests()))
-	fact("Nodes", fmt.Sprintf("%s of %s reachable", display.Count(e.GetReachableNodes()), display.Count(e.GetNodes())))
+	drawFact(page, "Limit", limitWords(e.GetLimit()))
+	drawFact(page, "Requests", quantitiesWords(e.GetRequests()))
+	drawFact(page, "Nodes", fmt.Sprintf("%s of %s reachable", display.Count(e.GetReachableNodes()), display.Count(e.GetNodes())))
 	if e.GetHeldReplicas() > 0 {
-		fact("Held", display.Plural(e.GetHeldReplicas(), "replica")+" on those nodes")
+		drawFact(page, "Held", display.Plural(e.GetHeldReplicas(), "replica")+" on those nodes")
 	}
 	if w.request.GetReference() != nil {
-		fact("Template", "from the "+strings.ReplaceAll(e.GetTemplateSource(), "-", " "))
+		drawFact(page, "Template", "from the "+strings.ReplaceAll(e.GetTemplateSource(), "-", " "))
 	}
-	if policies := e.GetOverrides(); len(policies) > 0 {
-		fact("Overrides", strings.Join(policies, ", "))
-	}
+	drawFact(page, "Overrides", strings.Join(e.GetOverrides(), ", "))
 	if age := e.GetFreshness().GetAge().AsDuration(); age >= time.Second {
-		fact("Snapshot", durationWords(age)+" old")
+		drawFact(page, "Snapshot", durationWords(age)+" old")
 	}
 
 	page.Table(podSetTable(e))
 	page.Table(partitionTable(e))
-	exclusions := display.NewTable(display.Column{Title: "SHUT OUT BY"}, display.Column{Title: "NODES", Number: true})
+	exclusions := display.NewTable(column("SHUT OUT BY"), numbers("NODES"))
 	for _, x := range e.GetExclusions() {
 		exclusions.Row(limitWords(x.GetLimit()), display.Count(x.GetNodes()))
 	}
 	page.Table(exclusions)
-	ceilings := display.NewTable(display.Column{Title: "IF THE ONLY LIMIT WERE"}, display.Column{Title: "REPLICAS", Number: true})
+	ceilings := display.NewTable(column("IF THE ONLY LIMIT WERE"), numbers("REPLICAS"))
 	for _, c := range e.GetCeilings() {
 		ceilings.Row(limitWords(c.GetLimit()), display.Count(c.GetReplicas()))
 	}
@@ -185,6 +156,13 @@ func drawEstimate(page *display.Page, w workload, e *headroompb.EstimateResponse
 	drawCaveats(page, "", e.GetCaveats())
 }
 
+// drawFact leaves out one that has no text.
+func drawFact(page *display.Page, label, text string) {
+	if text != "" {
+		page.Labelled(display.Faint, fmt.Sprintf("  %-10s", label), text)
+	}
+}
+
 func drawCaveats(page *display.Page, prefix string, caveats []*headroompb.Caveat) {
 	for _, c := range caveats {
 		page.Gap()
@@ -193,12 +171,7 @@ func drawCaveats(page *display.Page, prefix string, caveats []*headroompb.Caveat
 }
 
 func podSetTable(e *headroompb.EstimateResponse) *display.Table {
-	table := display.NewTable(
-		display.Column{Title: "IN EACH SET"},
-		display.Column{Title: "PODS", Number: true},
-		display.Column{Title: "NODES", Number: true},
-		display.Column{Title: "EACH REQUESTS"},
-	)
+	table := display.NewTable(column("IN EACH SET"), numbers("PODS"), numbers("NODES"), column("EACH REQUESTS"))
 	for _, s := range e.GetPodSets() {
 		table.Row(s.GetName(), display.Count(s.GetPods()), display.Count(s.GetReachableNodes()), quantitiesWords(s.GetRequests()))
 	}
@@ -206,12 +179,7 @@ func podSetTable(e *headroompb.EstimateResponse) *display.Table {
 }
 
 func partitionTable(e *headroompb.EstimateResponse) *display.Table {
-	table := display.NewTable(
-		display.Column{Title: "PARTITION"},
-		display.Column{Title: "NODES", Number: true},
-		display.Column{Title: "REPLICAS", Number: true},
-		display.Column{},
-	)
+	table := display.NewTable(column("PARTITION"), numbers("NODES"), numbers("REPLICAS"), column(""))
 	shown := e.GetPartitions()[:min(len(e.GetPartitions()), tableRows)]
 	for _, p := range shown {
 		var remark display.Cell

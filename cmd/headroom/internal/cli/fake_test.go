@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
@@ -90,8 +89,7 @@ func (s *fakeServer) Reserve(_ context.Context, r *headroompb.ReserveRequest) (*
 	return &headroompb.ReserveResponse{}, s.reserveErr
 }
 
-// run runs a command line, in which SERVER is the fake's address. The fake also stands for any
-// cluster that is opened.
+// run runs a command line, in which SERVER is the fake's address.
 func (s *fakeServer) run(t *testing.T, stdin, line string) (stdout string, err error) {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -103,18 +101,13 @@ func (s *fakeServer) run(t *testing.T, stdin, line string) (stdout string, err e
 	go func() { _ = server.Serve(listener) }()
 	defer server.Stop()
 
-	address := listener.Addr().String()
-	open := func(context.Context, Cluster, func(int, int)) (*grpc.ClientConn, func(), error) {
-		conn, err := grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()))
-		return conn, func() { _ = conn.Close() }, err
-	}
-	return execute(t, open, stdin, strings.ReplaceAll(line, "SERVER", address))
+	return execute(t, stdin, strings.ReplaceAll(line, "SERVER", listener.Addr().String()))
 }
 
-func execute(t *testing.T, open Opener, stdin, line string) (stdout string, err error) {
+func execute(t *testing.T, stdin, line string) (stdout string, err error) {
 	var out, diagnostics strings.Builder
 	root := &cobra.Command{Use: "headroom", SilenceErrors: true}
-	root.AddCommand(Commands(open)...)
+	root.AddCommand(Commands()...)
 	root.SetIn(strings.NewReader(stdin))
 	root.SetOut(&out)
 	root.SetErr(&diagnostics)

@@ -9,15 +9,13 @@ import (
 
 // listOptions are the flags of the commands that list things.
 type listOptions struct {
-	source    source
-	output    format
+	options
 	namespace string
 }
 
 func (o *listOptions) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVarP(&o.namespace, "namespace", "n", "", "show only the namespace of this `NAME`")
-	o.output.addFlag(cmd)
-	o.source.addFlags(cmd)
+	o.addClusterFlags(cmd)
 }
 
 func (o *listOptions) shows(namespace string) bool {
@@ -32,8 +30,8 @@ func (o *listOptions) nothing(things string) string {
 	return "No " + things + "."
 }
 
-func holdsCommand(open Opener) *cobra.Command {
-	o := &listOptions{source: source{open: open}}
+func holdsCommand() *cobra.Command {
+	o := &listOptions{}
 	cmd := &cobra.Command{
 		Use:   "holds",
 		Short: "List the room promised to replicas that have no node yet",
@@ -50,16 +48,16 @@ Karmada control plane also knows the bindings that have not landed.`,
 }
 
 func (o *listOptions) listHolds(cmd *cobra.Command, _ []string) error {
-	c, err := o.source.connect(cmd)
+	c, err := o.connect(cmd)
 	if err != nil {
 		return err
 	}
-	defer c.close()
+	defer c.Close()
 
 	all := &headroompb.ListHoldsResponse{}
 	err = allPages(func(token string) (string, error) {
-		request := &headroompb.ListHoldsRequest{Cluster: o.source.cluster, PageSize: pageSize, PageToken: token}
-		page, err := call(cmd.Context(), c, c.api.ListHolds, request)
+		request := &headroompb.ListHoldsRequest{Cluster: o.source.Cluster, PageSize: pageSize, PageToken: token}
+		page, err := c.ListHolds(cmd.Context(), request)
 		for _, hold := range page.GetHolds() {
 			// A reservation that names no workload could be in any namespace.
 			if hold.GetWorkload() == nil || o.shows(hold.GetWorkload().GetNamespace()) {
@@ -83,25 +81,19 @@ func (o *listOptions) listHolds(cmd *cobra.Command, _ []string) error {
 }
 
 func holdTable(title string, holds []*headroompb.Hold) *display.Table {
-	table := display.NewTable(
-		display.Column{Title: title},
-		display.Column{Title: "SOURCE"},
-		display.Column{Title: "REPLICAS", Number: true},
-		display.Column{Title: "AGE", Number: true},
-		display.Column{Title: "EACH REQUESTS"},
-	)
+	table := display.NewTable(column(title), column("SOURCE"), numbers("REPLICAS"), numbers("AGE"), column("EACH REQUESTS"))
 	for _, h := range holds {
-		source := h.GetSource()
+		origin := h.GetSource()
 		replicas := display.Count(h.GetReplicas())
 		if h.GetName() != "" {
-			source += " " + h.GetName()
+			origin += " " + h.GetName()
 		}
 		if h.GetWantedReplicas() > h.GetReplicas() {
 			replicas += " of " + display.Count(h.GetWantedReplicas())
 		}
 		table.Row(
 			workloadWords(h.GetWorkload()),
-			source,
+			origin,
 			replicas,
 			durationWords(h.GetAge().AsDuration()),
 			quantitiesWords(h.GetRequests()),

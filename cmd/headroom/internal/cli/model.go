@@ -9,18 +9,18 @@ import (
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
+	"github.com/headroom-k8s/headroom/cmd/headroom/internal/source"
 )
 
 type modelOptions struct {
-	source      source
-	output      format
+	options
 	tolerations []string
 	selector    string
 	grades      []string
 }
 
-func modelCommand(open Opener) *cobra.Command {
-	o := &modelOptions{source: source{open: open}}
+func modelCommand() *cobra.Command {
+	o := &modelOptions{}
 	cmd := &cobra.Command{
 		Use:   "model",
 		Short: "Show a cluster's capacity for each set of taints",
@@ -35,10 +35,9 @@ A fleet server shows all its clusters side by side, unless --cluster picks one.`
 	}
 	addTolerateFlag(cmd, &o.tolerations)
 	cmd.Flags().StringVarP(&o.selector, "selector", "l", "", "the `LABELS` of the nodes that the pod selects")
-	cmd.Flags().
-		StringArrayVar(&o.grades, "grade", nil, "a grade's minimums: a `LIST` like cpu=4,memory=8Gi\n(repeatable, lowest first; Karmada's by default)")
-	o.output.addFlag(cmd)
-	o.source.addFlags(cmd)
+	cmd.Flags().StringArrayVar(&o.grades, "grade", nil,
+		"a grade's minimums: a `LIST` like cpu=4,memory=8Gi\n(repeatable, lowest first; Karmada's by default)")
+	o.addClusterFlags(cmd)
 	return cmd
 }
 
@@ -55,19 +54,19 @@ func (o *modelOptions) run(cmd *cobra.Command, _ []string) error {
 		}
 		request.Grades = append(request.Grades, &headroompb.Grade{Min: minimums})
 	}
-	c, err := o.source.connect(cmd)
+	c, err := o.connect(cmd)
 	if err != nil {
 		return err
 	}
-	defer c.close()
+	defer c.Close()
 
-	switch clusters, err := o.source.sideBySide(cmd.Context(), c); {
+	switch clusters, err := o.sideBySide(cmd.Context(), c); {
 	case err != nil:
 		return err
 	case len(clusters) > 0:
 		return o.runSideBySide(cmd, c, request, clusters)
 	}
-	model, err := wholeModel(cmd.Context(), c, request, o.source.cluster)
+	model, err := wholeModel(cmd.Context(), c, request, o.source.Cluster)
 	if err != nil {
 		return err
 	}
@@ -77,14 +76,14 @@ func (o *modelOptions) run(cmd *cobra.Command, _ []string) error {
 // wholeModel joins the pages of one cluster's model.
 func wholeModel(
 	ctx context.Context,
-	c *client,
+	c *source.Client,
 	request *headroompb.GetResourceModelRequest,
 	cluster string,
 ) (model *headroompb.GetResourceModelResponse, err error) {
 	request.Cluster = cluster
 	err = allPages(func(token string) (string, error) {
 		request.PageToken = token
-		page, err := call(ctx, c, c.api.GetResourceModel, request)
+		page, err := c.GetResourceModel(ctx, request)
 		if model == nil {
 			model = page
 		} else {
@@ -137,14 +136,7 @@ func usageBar(r *headroompb.ResourceAmounts) display.Cell {
 }
 
 func modelTable() *display.Table {
-	return display.NewTable(
-		display.Column{},
-		display.Column{Title: "ALLOCATABLE", Number: true},
-		display.Column{Title: "REQUESTED", Number: true},
-		display.Column{Title: "HELD", Number: true},
-		display.Column{Title: "FREE", Number: true},
-		display.Column{Title: "USED"},
-	)
+	return display.NewTable(column(""), numbers("ALLOCATABLE"), numbers("REQUESTED"), numbers("HELD"), numbers("FREE"), column("USED"))
 }
 
 func addModel(table *display.Table, title string, model *headroompb.ResourceModel) {
@@ -178,11 +170,7 @@ func gradeTable(model *headroompb.GetResourceModelResponse) *display.Table {
 			nodes[grade] += n
 		}
 	}
-	table := display.NewTable(
-		display.Column{Title: "GRADE", Number: true},
-		display.Column{Title: "NODES", Number: true},
-		display.Column{Title: "FREE ON EACH, AT LEAST"},
-	)
+	table := display.NewTable(numbers("GRADE"), numbers("NODES"), display.Column{Title: "FREE ON EACH, AT LEAST"})
 	for i, grade := range model.GetGrades() {
 		if nodes[i] > 0 {
 			table.Row(display.Count(i), display.Count(nodes[i]), quantitiesWords(grade.GetMin()))

@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"strings"
 
@@ -92,29 +90,6 @@ func (m message) MarshalJSON() ([]byte, error) {
 	return protojson.MarshalOptions{EmitUnpopulated: true}.Marshal(m.Message)
 }
 
-// perWorkload is a result for each workload. Its JSON is the only one, or else {"items": [...]}. But if
-// just one is for a typed kind, that is at the top and the rest are its "others": programs that were
-// written when the table's kinds were passed over expect it there.
-type perWorkload[Result any] struct {
-	all    []Result
-	extras int // how many, at the end, are for workloads that are extra
-}
-
-func (r *perWorkload[Result]) add(w workload, result Result) {
-	r.all = append(r.all, result)
-	if w.extra {
-		r.extras++
-	}
-}
-
-func (r perWorkload[Result]) MarshalJSON() ([]byte, error) {
-	if len(r.all)-r.extras != 1 {
-		return json.Marshal(map[string][]Result{"items": r.all})
-	}
-	top, err := json.Marshal(r.all[0])
-	if err != nil || r.extras == 0 {
-		return top, err
-	}
-	others, err := json.Marshal(r.all[1:])
-	return fmt.Appendf(bytes.TrimSuffix(top, []byte("}")), `,"others":%s}`, others), err
-}
+// column is a table's column of words, and numbers one that is aligned to the right.
+func column(title string) display.Column  { return display.Column{Title: title} }
+func numbers(title string) display.Column { return display.Column{Title: title, Number: true} }

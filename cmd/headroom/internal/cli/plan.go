@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,21 +10,18 @@ import (
 
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
+	"github.com/headroom-k8s/headroom/cmd/headroom/internal/source"
 	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 type planOptions struct {
-	fleet     fleetSource
-	workloads workloadFlags
-	output    format
-	without   []string
-	replicas  int32
-	require   int32
-	// whole is the connection to a fleet, or nil if each cluster has a source of its own.
-	whole *client
+	countOptions
+	without  []string
+	replicas int32
 }
 
 // plan is the division of one workload's replicas.
@@ -36,8 +34,6 @@ type plan struct {
 	Shortfall   int64          `json:"shortfall"`
 	Clusters    []*clusterPlan `json:"clusters"`
 	workload    workload
-	// uncounted is an extra workload that has a fault.
-	uncounted bool
 }
 
 type clusterPlan struct {
@@ -53,8 +49,8 @@ type clusterPlan struct {
 	estimate *headroompb.EstimateResponse
 }
 
-func planCommand(open Opener) *cobra.Command {
-	o := &planOptions{fleet: fleetSource{open: open}}
+func planCommand() *cobra.Command {
+	o := &planOptions{}
 	cmd := &cobra.Command{
 		Use:   "plan [KIND/NAME]",
 		Short: "Divide a workload's replicas among clusters by their room",
@@ -68,13 +64,13 @@ each has a SOURCE: a dump, a kubeconfig as FILE[#CONTEXT], or HOST:PORT.`,
 		ValidArgsFunction: completeKinds,
 		RunE:              o.run,
 	}
-	o.workloads.addFlags(cmd)
-	cmd.Flags().StringArrayVar(&o.fleet.clusters, "cluster", nil, "a cluster, as `NAME=SOURCE`")
+	o.addWorkloadFlags(cmd)
 	cmd.Flags().StringSliceVar(&o.without, "without", nil, "plan as if the cluster `NAME` were lost")
 	cmd.Flags().Int32Var(&o.replicas, "replicas", 0, "divide `N` replicas, not the workload's own")
 	cmd.Flags().Int32Var(&o.require, "require", 0, "exit with status 3 if fewer than `N` fit in all")
 	o.output.addFlag(cmd)
-	o.fleet.addLiveFlags(cmd)
+	o.source.AddMembersFlags(cmd.Flags())
+	o.source.MembersSuffice = true
 	return cmd
 }
 
@@ -82,88 +78,82 @@ func (o *planOptions) run(cmd *cobra.Command, args []string) error {
 	if o.require < 0 {
 		return errNegativeRequire
 	}
-	members, err := o.namedMembers(cmd)
+	workloads, err := o.workloads(cmd, args)
 	if err != nil {
 		return err
 	}
-	plans, err := o.emptyPlans(cmd, args)
-	if err != nil {
-		return err
-	}
-	if members == nil {
-		o.whole, err = o.fleet.connect(cmd)
-		if err != nil {
+	for i := range workloads {
+		if err := o.setReplicas(cmd, &workloads[i]); err != nil {
 			return err
 		}
-		defer o.whole.close()
-		members, err = o.fleetMembers(cmd)
 	}
-	if err := cmp.Or(err, o.checkWithout(members)); err != nil {
+	shares, err := o.askAll(cmd, workloads)
+	if err != nil {
 		return err
 	}
-	// One cluster at a time, so that only one dump is in memory.
-	for _, m := range members {
-		if err := o.ask(cmd, m, plans); err != nil {
-			if code := statusOf(err).Code(); code == codes.Unavailable || code == codes.DeadlineExceeded {
-				err = fmt.Errorf("%w (--without %s plans without it)", err, m.name)
-			}
-			return fmt.Errorf("cluster %s: %w", m.name, err)
-		}
-	}
-	var unmet []string
-	var results perWorkload[*plan]
-	for _, p := range plans {
-		if !p.uncounted {
-			p.divide()
-			results.add(p.workload, p)
-		}
-		if p.uncounted && o.require > 0 {
-			unmet = append(unmet, headline(p.workload, nil))
-		} else if p.MaxReplicas < int64(o.require) {
-			unmet = append(unmet, fmt.Sprintf("%v: the clusters have room for %s", p.workload, display.Count(p.MaxReplicas)))
-		}
-	}
-	err = write(cmd, o.output, results, func(page *display.Page) { drawPlans(page, results.all, o.without) })
-	if err == nil && len(unmet) > 0 {
-		return unmetError(o.require, unmet)
-	}
-	return err
+	divide := func(w workload) (*plan, error) { return newPlan(w, shares[w.request]), w.fault }
+	return answerEach(cmd, &o.countOptions, workloads, divide, func(page *display.Page, all []*plan) { drawPlans(page, all, o.without) })
 }
 
-// namedMembers is nil if the command is about a whole fleet.
-func (o *planOptions) namedMembers(cmd *cobra.Command) ([]member, error) {
-	switch named, err := givenSources(cmd, fleetFlags...); {
-	case err != nil || len(named) > 0:
-		return nil, o.fleet.check(cmd)
-	case len(o.fleet.clusters) == 0:
-		return nil, errors.New("name the clusters: --server, --karmada-kubeconfig, or --cluster NAME=SOURCE for each")
+// setReplicas settles how many replicas of a workload are to be divided.
+func (o *planOptions) setReplicas(cmd *cobra.Command, w *workload) error {
+	if w.extra && w.kind.PerNode {
+		w.fault = fmt.Errorf("%v: Karmada does not divide its pods among clusters: use `headroom estimate` on each", w)
 	}
-	if err := o.fleet.engine.Complete(true); err != nil {
+	if cmd.Flags().Changed("replicas") || w.fault != nil {
+		w.replicas = &o.replicas
+	}
+	if w.replicas == nil || *w.replicas < 0 {
+		return fmt.Errorf("%v: say how many replicas to divide with --replicas, 0 or more", w)
+	}
+	return nil
+}
+
+// askAll returns each workload's room in each cluster. It reads one cluster at a time, so that only one dump is in memory.
+func (o *planOptions) askAll(cmd *cobra.Command, workloads []workload) (shares map[*headroompb.Workload][]*clusterPlan, err error) {
+	members := o.source.Members
+	var whole *source.Client
+	if len(members) == 0 {
+		whole, err = o.source.Connect(cmd)
+		if err != nil {
+			return nil, err
+		}
+		defer whole.Close()
+		members, err = membersOf(cmd.Context(), whole)
+	}
+	if err := cmp.Or(err, o.checkWithout(members)); err != nil {
 		return nil, err
 	}
-	members, err := parseMembers(o.fleet.clusters, o.fleet.engine)
-	inputs := slices.Clone(o.workloads.files)
+	shares = map[*headroompb.Workload][]*clusterPlan{}
 	for _, m := range members {
-		inputs = append(inputs, m.cluster.Files...)
+		estimates, err := o.ask(cmd, whole, m, workloads)
+		if code := status.Code(err); code == codes.Unavailable || code == codes.DeadlineExceeded {
+			return nil, fmt.Errorf("cluster %s: %w (--without %[1]s plans without it)", m.Name, err)
+		} else if err != nil {
+			return nil, fmt.Errorf("cluster %s: %w", m.Name, err)
+		}
+		for i, w := range workloads {
+			shares[w.request] = append(shares[w.request], newClusterPlan(m.Name, estimates[i]))
+		}
 	}
-	return members, cmp.Or(err, o.checkWithout(members), checkStdin(inputs))
+	return shares, nil
 }
 
-func (o *planOptions) fleetMembers(cmd *cobra.Command) (members []member, _ error) {
-	clusters, err := o.whole.fleetMembers(cmd.Context())
+func membersOf(ctx context.Context, whole *source.Client) (members []source.Member, _ error) {
+	clusters, err := fleetMembers(ctx, whole)
 	if err == nil && len(clusters) == 0 {
 		err = errors.New("found no fleet with clusters: name a server for one member with --cluster NAME=HOST:PORT")
 	}
 	for _, c := range clusters {
-		members = append(members, member{name: c.GetName()})
+		members = append(members, source.Member{Name: c.GetName()})
 	}
 	return members, err
 }
 
-func (o *planOptions) checkWithout(members []member) error {
+func (o *planOptions) checkWithout(members []source.Member) error {
 	var names []string
 	for _, m := range members {
-		names = append(names, m.name)
+		names = append(names, m.Name)
 	}
 	for _, name := range o.without {
 		if !slices.Contains(names, name) {
@@ -173,89 +163,55 @@ func (o *planOptions) checkWithout(members []member) error {
 	return nil
 }
 
-// emptyPlans returns a plan with no clusters for each workload.
-func (o *planOptions) emptyPlans(cmd *cobra.Command, args []string) ([]*plan, error) {
-	workloads, err := o.workloads.workloads(cmd, args, "default", o.fleet.engine.Kinds)
-	if err != nil {
-		return nil, err
+// ask returns a cluster's estimate for each workload, by a connection of its own if c is nil. An extra workload that
+// the cluster refuses gets a fault instead. A cluster that is left out is not read, since it may well be down.
+func (o *planOptions) ask(
+	cmd *cobra.Command, c *source.Client, m source.Member, workloads []workload,
+) (_ []*headroompb.EstimateResponse, err error) {
+	estimates := make([]*headroompb.EstimateResponse, len(workloads))
+	if slices.Contains(o.without, m.Name) {
+		return estimates, nil
 	}
-	var plans []*plan
-	for _, w := range workloads {
-		if w.extra && w.kind.PerNode {
-			w.fault = fmt.Errorf("%v: Karmada does not divide its pods among clusters: use `headroom estimate` on each", w)
-		}
-		if cmd.Flags().Changed("replicas") || w.fault != nil {
-			w.replicas = &o.replicas
-		}
-		if w.replicas == nil || *w.replicas < 0 {
-			return nil, fmt.Errorf("%v: say how many replicas to divide with --replicas, 0 or more", w)
-		}
-		plans = append(plans, &plan{Workload: message{w.name}, Replicas: *w.replicas, workload: w})
-	}
-	return plans, nil
-}
-
-// ask adds a cluster to each plan. One that is left out is not read, since it may well be down.
-func (o *planOptions) ask(cmd *cobra.Command, m member, plans []*plan) error {
-	estimates := make([]*headroompb.EstimateResponse, len(plans))
-	leftOut := slices.Contains(o.without, m.name)
-	if !leftOut {
-		c, cluster, err := o.connect(cmd, m)
-		if c != nil && c != o.whole {
-			defer c.close()
-		}
+	if c == nil {
+		c, err = o.source.ConnectMember(cmd, m)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		for i, p := range plans {
-			if p.uncounted {
-				continue
-			}
-			estimates[i], err = p.workload.estimate(cmd, c, &headroompb.EstimateRequest{Cluster: cluster, UseReservations: true})
-			if err != nil {
-				return err
-			}
-			p.uncounted = estimates[i] == nil
+		defer c.Close()
+		if clusters, err := fleetMembers(cmd.Context(), c); err != nil {
+			return nil, err
+		} else if len(clusters) == 0 {
+			m.Name = "" // a server without a fleet may be given a name of the user's choosing
 		}
 	}
-	for i, e := range estimates {
-		plans[i].Clusters = append(plans[i].Clusters, &clusterPlan{
-			Name:        m.name,
-			MaxReplicas: max(e.GetMaxReplicas(), 0),
-			Exact:       e.GetExact() || leftOut,
-			LeftOut:     leftOut,
-			Limit:       message{e.GetLimit()},
-			Freshness:   message{e.GetFreshness()},
-			Caveats:     messages(e.GetCaveats()),
-			estimate:    e,
-		})
+	for i, w := range workloads {
+		estimates[i], err = w.estimate(cmd.Context(), c, &headroompb.EstimateRequest{Cluster: m.Name, UseReservations: true})
+		if w.excuses(err) {
+			workloads[i].fault = err
+		} else if err != nil {
+			return nil, err
+		}
 	}
-	return nil
+	return estimates, nil
 }
 
-// connect also returns the cluster's name on the server. That is empty unless the server has a fleet: any other may
-// be given a name of the user's choosing.
-func (o *planOptions) connect(cmd *cobra.Command, m member) (c *client, cluster string, err error) {
-	switch {
-	case o.whole != nil:
-		return o.whole, m.name, nil
-	case m.address == "":
-		c, err = load(cmd, o.fleet.open, m.cluster, o.fleet.timeout)
-		return c, "", err
+// newClusterPlan takes no estimate for a cluster that is left out.
+func newClusterPlan(name string, e *headroompb.EstimateResponse) *clusterPlan {
+	return &clusterPlan{
+		Name:        name,
+		MaxReplicas: max(e.GetMaxReplicas(), 0),
+		Exact:       e.GetExact() || e == nil,
+		LeftOut:     e == nil,
+		Limit:       message{e.GetLimit()},
+		Freshness:   message{e.GetFreshness()},
+		Caveats:     messages(e.GetCaveats()),
+		estimate:    e,
 	}
-	c, err = o.fleet.dial(m.address)
-	if err != nil {
-		return nil, "", err
-	}
-	clusters, err := c.fleetMembers(cmd.Context())
-	if len(clusters) > 0 {
-		cluster = m.name
-	}
-	return c, cluster, err
 }
 
-// divide goes by Karmada's dynamic weights. If there is not enough room, it fills every cluster.
-func (p *plan) divide() {
+// newPlan divides by Karmada's dynamic weights. If there is not enough room, it fills every cluster.
+func newPlan(w workload, clusters []*clusterPlan) *plan {
+	p := &plan{Workload: message{w.name}, Replicas: *w.replicas, Clusters: clusters, workload: w}
 	var room []int64
 	for _, c := range p.Clusters {
 		room = append(room, int64(c.MaxReplicas))
@@ -266,4 +222,9 @@ func (p *plan) divide() {
 	for i, share := range karmada.Webster(p.Replicas-int32(p.Shortfall), room) {
 		p.Clusters[i].Replicas = share
 	}
+	return p
+}
+
+func (p *plan) room() (int64, string) {
+	return p.MaxReplicas, "the clusters have room for " + display.Count(p.MaxReplicas)
 }

@@ -53,13 +53,7 @@ func (p *plan) verdict(without []string) string {
 }
 
 func (p *plan) table() *display.Table {
-	table := display.NewTable(
-		display.Column{Title: "CLUSTER"},
-		display.Column{Title: "ROOM", Number: true},
-		display.Column{Title: "REPLICAS", Number: true},
-		display.Column{Title: "ROOM USED"},
-		display.Column{Title: "LIMIT"},
-	)
+	table := display.NewTable(column("CLUSTER"), numbers("ROOM"), numbers("REPLICAS"), column("ROOM USED"), column("LIMIT"))
 	for _, c := range p.Clusters {
 		room := display.Count(c.MaxReplicas)
 		limit := limitWords(c.estimate.GetLimit())

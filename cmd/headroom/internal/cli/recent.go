@@ -19,8 +19,8 @@ type recentOptions struct {
 	limit    int
 }
 
-func recentCommand(open Opener) *cobra.Command {
-	o := &recentOptions{listOptions: listOptions{source: source{open: open}}}
+func recentCommand() *cobra.Command {
+	o := &recentOptions{}
 	cmd := &cobra.Command{
 		Use:   "recent",
 		Short: "List what Karmada was told lately",
@@ -40,16 +40,17 @@ func (o *recentOptions) run(cmd *cobra.Command, _ []string) error {
 	if o.limit < 0 {
 		return errors.New("--limit cannot be negative")
 	}
-	c, err := o.source.connect(cmd)
+	c, err := o.connect(cmd)
 	if err != nil {
 		return err
 	}
-	defer c.close()
+	defer c.Close()
 
 	all := &headroompb.ListRecentEstimatesResponse{}
+	request := &headroompb.ListRecentEstimatesRequest{Cluster: o.source.Cluster, PageSize: pageSize, Workload: o.workload}
 	err = allPages(func(token string) (string, error) {
-		page, err := call(cmd.Context(), c, c.api.ListRecentEstimates,
-			&headroompb.ListRecentEstimatesRequest{Cluster: o.source.cluster, PageSize: pageSize, PageToken: token, Workload: o.workload})
+		request.PageToken = token
+		page, err := c.ListRecentEstimates(cmd.Context(), request)
 		for _, e := range page.GetEstimates() {
 			if !o.shows(e.GetWorkload().GetNamespace()) {
 				continue
@@ -64,7 +65,7 @@ func (o *recentOptions) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	if o.source.server == "" {
+	if o.source.Server == "" {
 		fmt.Fprintln(cmd.ErrOrStderr(), "Only a running server has answered Karmada: name it with --server.")
 	}
 	return write(cmd, o.output, message{all}, func(page *display.Page) {
@@ -81,12 +82,12 @@ func (o *recentOptions) run(cmd *cobra.Command, _ []string) error {
 
 func recentTable(estimates []*headroompb.RecentEstimate) *display.Table {
 	table := display.NewTable(
-		display.Column{Title: "TIME (UTC)", Number: true},
-		display.Column{Title: "WORKLOAD"},
-		display.Column{Title: "ANSWER", Number: true},
-		display.Column{Title: "HELD", Number: true},
-		display.Column{Title: "TEMPLATE"},
-		display.Column{Title: "SNAPSHOT", Number: true},
+		numbers("TIME (UTC)"),
+		column("WORKLOAD"),
+		numbers("ANSWER"),
+		numbers("HELD"),
+		column("TEMPLATE"),
+		numbers("SNAPSHOT"),
 	)
 	several := slices.ContainsFunc(
 		estimates,

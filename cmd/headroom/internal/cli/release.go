@@ -7,13 +7,8 @@ import (
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
 )
 
-type releaseOptions struct {
-	source source
-	output format
-}
-
-func releaseCommand(open Opener) *cobra.Command {
-	o := &releaseOptions{source: source{open: open}}
+func releaseCommand() *cobra.Command {
+	o := &options{}
 	cmd := &cobra.Command{
 		Use:               "release NAME",
 		Short:             "Give a reservation's room back",
@@ -21,24 +16,23 @@ func releaseCommand(open Opener) *cobra.Command {
 		Example:           `  headroom release rollout --server 127.0.0.1:10352 --plaintext`,
 		Args:              reservationArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              o.run,
+		RunE:              o.release,
 	}
-	o.output.addFlag(cmd)
-	o.source.addFlags(cmd)
+	o.addClusterFlags(cmd)
 	return cmd
 }
 
-func (o *releaseOptions) run(cmd *cobra.Command, args []string) error {
-	if o.source.offline() {
+func (o *options) release(cmd *cobra.Command, args []string) error {
+	if o.source.Offline() {
 		return errNowhereToKeep
 	}
-	c, err := o.source.connect(cmd)
+	c, err := o.connect(cmd)
 	if err != nil {
 		return err
 	}
-	defer c.close()
+	defer c.Close()
 
-	response, err := call(cmd.Context(), c, c.api.Release, &headroompb.ReleaseRequest{Cluster: o.source.cluster, Name: args[0]})
+	response, err := c.Release(cmd.Context(), &headroompb.ReleaseRequest{Cluster: o.source.Cluster, Name: args[0]})
 	if err != nil {
 		return err
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
 )
 
-func reservationsCommand(open Opener) *cobra.Command {
-	o := &listOptions{source: source{open: open}}
+func reservationsCommand() *cobra.Command {
+	o := &listOptions{}
 	cmd := &cobra.Command{
 		Use:     "reservations",
 		Short:   "List the granted reservations",
@@ -23,16 +23,16 @@ func reservationsCommand(open Opener) *cobra.Command {
 }
 
 func (o *listOptions) listReservations(cmd *cobra.Command, _ []string) error {
-	c, err := o.source.connect(cmd)
+	c, err := o.connect(cmd)
 	if err != nil {
 		return err
 	}
-	defer c.close()
+	defer c.Close()
 
 	all := &headroompb.ListReservationsResponse{}
 	err = allPages(func(token string) (string, error) {
-		request := &headroompb.ListReservationsRequest{Cluster: o.source.cluster, PageSize: pageSize, PageToken: token}
-		page, err := call(cmd.Context(), c, c.api.ListReservations, request)
+		request := &headroompb.ListReservationsRequest{Cluster: o.source.Cluster, PageSize: pageSize, PageToken: token}
+		page, err := c.ListReservations(cmd.Context(), request)
 		all.Cluster = page.GetCluster()
 		for _, r := range page.GetReservations() {
 			if o.shows(r.GetNamespace()) {
@@ -54,12 +54,12 @@ func (o *listOptions) listReservations(cmd *cobra.Command, _ []string) error {
 
 func (o *listOptions) reservationTable(reservations []*headroompb.Reservation) *display.Table {
 	table := display.NewTable(
-		display.Column{Title: "NAME"},
-		display.Column{Title: "WORKLOAD"},
-		display.Column{Title: "REPLICAS", Number: true},
-		display.Column{Title: "USED", Number: true},
-		display.Column{Title: "ENDS IN", Number: true},
-		display.Column{Title: "EACH REQUESTS"},
+		column("NAME"),
+		column("WORKLOAD"),
+		numbers("REPLICAS"),
+		numbers("USED"),
+		numbers("ENDS IN"),
+		column("EACH REQUESTS"),
 	)
 	for _, r := range reservations {
 		workload := workloadWords(r.GetWorkload())
@@ -67,7 +67,7 @@ func (o *listOptions) reservationTable(reservations []*headroompb.Reservation) *
 		if r.GetWorkload() == nil {
 			workload = "none, in " + cmp.Or(r.GetNamespace(), "default")
 		}
-		if o.source.offline() {
+		if o.source.Offline() {
 			left = none // Time stands still in a dump.
 		}
 		table.Row(

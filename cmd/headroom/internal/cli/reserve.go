@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"k8s.io/apimachinery/pkg/api/validate/content"
 
@@ -19,16 +20,14 @@ var errNowhereToKeep = errors.New("with --demo or --from-file the change would v
 	"run `headroom serve` with that flag, and name the server with --server")
 
 type reserveOptions struct {
-	source    source
-	workloads workloadFlags
-	output    format
-	replicas  int32
-	ttl       time.Duration
-	consumer  string
+	workloadOptions
+	replicas int32
+	ttl      time.Duration
+	consumer string
 }
 
-func reserveCommand(open Opener) *cobra.Command {
-	o := &reserveOptions{source: source{open: open}}
+func reserveCommand() *cobra.Command {
+	o := &reserveOptions{}
 	cmd := &cobra.Command{
 		Use:   "reserve NAME [KIND/NAME] --replicas N",
 		Short: "Take room for more replicas, all or nothing",
@@ -42,13 +41,12 @@ same NAME again resizes or renews it. A refusal exits with status 3.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              o.run,
 	}
-	o.workloads.addFlags(cmd)
+	o.addWorkloadFlags(cmd)
 	cmd.Flags().Int32Var(&o.replicas, "replicas", 0, "take room for `N` more replicas")
 	cmd.Flags().DurationVar(&o.ttl, "ttl", 0, "keep it this `TIME` (default: the server's, 5m)")
 	cmd.Flags().StringVar(&o.consumer, "for", "", "the `KIND/NAME` that will use it, if another")
-	o.output.addFlag(cmd)
-	o.source.addFlags(cmd)
-	o.source.engine.AddLiveFlags(cmd.Flags())
+	o.addClusterFlags(cmd)
+	o.source.AddEstimatorFlags(cmd.Flags())
 	return cmd
 }
 
@@ -66,16 +64,13 @@ func reservationArgs(most int) cobra.PositionalArgs {
 }
 
 func (o *reserveOptions) request(cmd *cobra.Command, args []string) (*headroompb.ReserveRequest, error) {
-	if err := o.source.check(cmd, o.workloads.files...); err != nil {
-		return nil, err
-	}
 	switch {
-	case o.source.offline():
+	case o.source.Offline():
 		return nil, errNowhereToKeep
 	case o.replicas < 1:
 		return nil, errors.New("--replicas must say how many more replicas to make room for: 1 or more")
 	}
-	workloads, err := o.workloads.workloads(cmd, args[1:], o.source.defaultNamespace(), o.source.engine.Kinds)
+	workloads, err := o.workloads(cmd, args[1:])
 	if err != nil {
 		return nil, err
 	}
@@ -86,12 +81,12 @@ func (o *reserveOptions) request(cmd *cobra.Command, args []string) (*headroompb
 	if fault := workloads[0].fault; fault != nil {
 		return nil, fault
 	}
-	request := &headroompb.ReserveRequest{Cluster: o.source.cluster, Name: args[0], Workload: workloads[0].request, Replicas: o.replicas}
+	request := &headroompb.ReserveRequest{Cluster: o.source.Cluster, Name: args[0], Workload: workloads[0].request, Replicas: o.replicas}
 	if cmd.Flags().Changed("ttl") {
 		request.Ttl = durationpb.New(o.ttl)
 	}
 	if o.consumer != "" {
-		request.Consumer, err = parseReference(o.consumer, request.GetWorkload().GetNamespace(), o.source.engine.Kinds)
+		request.Consumer, err = parseReference(o.consumer, request.GetWorkload().GetNamespace(), o.source.Kinds())
 		if err != nil {
 			return nil, fmt.Errorf("--for: %w", err)
 		}
@@ -104,13 +99,13 @@ func (o *reserveOptions) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	c, err := o.source.connect(cmd)
+	c, err := o.source.Connect(cmd)
 	if err != nil {
 		return err
 	}
-	defer c.close()
+	defer c.Close()
 
-	response, err := call(cmd.Context(), c, c.api.Reserve, request)
+	response, err := c.Reserve(cmd.Context(), request)
 	if err != nil {
 		return o.failure(cmd, request, err)
 	}
@@ -130,7 +125,7 @@ func (o *reserveOptions) run(cmd *cobra.Command, args []string) error {
 
 // failure tells a refusal, which programs also get as output, from a call that went wrong.
 func (o *reserveOptions) failure(cmd *cobra.Command, request *headroompb.ReserveRequest, err error) error {
-	s := statusOf(err)
+	s := status.Convert(err)
 	for _, detail := range s.Details() {
 		if refusal, ok := detail.(*headroompb.ReservationRefusal); ok {
 			if err := write(cmd, o.output, message{refusal}, func(*display.Page) {}); err != nil {

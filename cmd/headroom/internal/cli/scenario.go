@@ -56,7 +56,7 @@ func shortfallLabel(c *headroompb.Caveat) string {
 // usageTable shows, for each partition, the resource that ends up fullest.
 func usageTable(clusters []*headroompb.ClusterUsage) *display.Table {
 	columns := []display.Column{
-		{Title: "CLUSTER"}, {Title: "PARTITION"}, {Title: "NODES", Number: true}, {Title: "FULLEST"}, {Title: "BEFORE"}, {Title: "AFTER"},
+		column("CLUSTER"), column("PARTITION"), numbers("NODES"), column("FULLEST"), column("BEFORE"), column("AFTER"),
 	}
 	skipped := 0
 	if len(clusters) == 1 && clusters[0].GetName() == "" {
@@ -125,12 +125,7 @@ func shortWords(shortfall, unknown int32) string {
 }
 
 func shortfallTable(workloads []*headroompb.WorkloadShortfall) *display.Table {
-	table := display.NewTable(
-		display.Column{Title: "WORKLOAD"},
-		display.Column{Title: "TO PLACE", Number: true},
-		display.Column{Title: "SHORT", Number: true},
-		display.Column{Title: "LIMIT"},
-	)
+	table := display.NewTable(column("WORKLOAD"), numbers("TO PLACE"), numbers("SHORT"), column("LIMIT"))
 	for _, w := range workloads[:min(len(workloads), listedWorkloads)] {
 		limit := limitWords(w.GetLimit())
 		switch {

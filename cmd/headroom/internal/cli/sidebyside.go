@@ -9,11 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	corev1 "k8s.io/api/core/v1"
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
+	"github.com/headroom-k8s/headroom/cmd/headroom/internal/source"
 )
 
 // This file has `estimate` and `model` for all the clusters of a fleet server.
@@ -43,10 +45,10 @@ func askEach[Response proto.Message](
 			continue
 		}
 		response, err := ask(c.GetName())
-		switch code := statusOf(err).Code(); {
+		switch code := status.Code(err); {
 		case code == codes.NotFound || code == codes.Unavailable || code == codes.Internal:
 			all.Skipped = append(all.Skipped, skipped{c.GetName(), err.Error()})
-		case err != nil || !response.ProtoReflect().IsValid():
+		case err != nil:
 			return answers[Response]{}, err
 		default:
 			all.Clusters = append(all.Clusters, message{response})
@@ -77,57 +79,33 @@ type fleetEstimate struct {
 	workload workload
 }
 
-func (o *estimateOptions) runSideBySide(cmd *cobra.Command, c *client, workloads []workload, clusters []*headroompb.Cluster) error {
-	var results perWorkload[*fleetEstimate]
-	var unmet []string
-	for _, w := range workloads {
+func (o *estimateOptions) runSideBySide(cmd *cobra.Command, c *source.Client, workloads []workload, clusters []*headroompb.Cluster) error {
+	ask := func(w workload) (*fleetEstimate, error) {
 		all, err := askEach(clusters, func(cluster string) (*headroompb.EstimateResponse, error) {
-			return w.estimate(cmd, c, o.request(cluster))
+			return w.estimate(cmd.Context(), c, o.request(cluster))
 		})
-		if err != nil {
-			return err
-		}
 		result := &fleetEstimate{Workload: message{w.name}, answers: all, workload: w}
 		for _, e := range all.typed {
 			result.MaxReplicas += int64(e.GetMaxReplicas())
 		}
-		if len(all.typed) > 0 {
-			results.add(w, result)
-		}
-		if result.MaxReplicas < int64(o.require) {
-			unmet = append(unmet, result.headline())
-		}
+		return result, err
 	}
-	err := write(cmd, o.output, results, func(page *display.Page) {
-		for _, result := range results.all {
+	return answerEach(cmd, &o.countOptions, workloads, ask, func(page *display.Page, all []*fleetEstimate) {
+		for _, result := range all {
 			result.draw(page)
 		}
 		page.Gap()
 		page.Text(display.Faint, "Add --cluster NAME for one cluster's reasons.")
 	})
-	if err == nil && len(unmet) > 0 {
-		return unmetError(o.require, unmet)
-	}
-	return err
 }
 
-func (f *fleetEstimate) headline() string {
-	if len(f.typed) == 0 {
-		return headline(f.workload, nil)
-	}
-	return fmt.Sprintf("%v: room for %s more in %s", f.workload, display.Count(f.MaxReplicas), display.Plural(len(f.typed), "cluster"))
+func (f *fleetEstimate) room() (int64, string) {
+	return f.MaxReplicas, fmt.Sprintf("room for %s more in %s", display.Count(f.MaxReplicas), display.Plural(len(f.typed), "cluster"))
 }
 
 func (f *fleetEstimate) draw(page *display.Page) {
-	page.Gap()
-	page.Text(display.Bold, f.headline())
-	table := display.NewTable(
-		display.Column{Title: "CLUSTER"},
-		display.Column{Title: "ROOM", Number: true},
-		display.Column{Title: "HELD", Number: true},
-		display.Column{Title: "NODES", Number: true},
-		display.Column{Title: "LIMIT"},
-	)
+	drawHeadline(page, f.workload, f)
+	table := display.NewTable(column("CLUSTER"), numbers("ROOM"), numbers("HELD"), numbers("NODES"), column("LIMIT"))
 	for _, e := range f.typed {
 		room := display.Count(e.GetMaxReplicas())
 		if !e.GetExact() {
@@ -145,7 +123,7 @@ func (f *fleetEstimate) draw(page *display.Page) {
 
 func (o *modelOptions) runSideBySide(
 	cmd *cobra.Command,
-	c *client,
+	c *source.Client,
 	request *headroompb.GetResourceModelRequest,
 	clusters []*headroompb.Cluster,
 ) error {
@@ -166,12 +144,12 @@ func (o *modelOptions) runSideBySide(
 // fleetModelTable puts together the partitions that have the same taints.
 func (o *modelOptions) fleetModelTable(models []*headroompb.GetResourceModelResponse) *display.Table {
 	table := display.NewTable(
-		display.Column{Title: "CLUSTER"},
-		display.Column{Title: "NODES", Number: true},
-		display.Column{Title: "FREE CPU", Number: true},
-		display.Column{Title: "USED"},
-		display.Column{Title: "FREE MEMORY", Number: true},
-		display.Column{Title: "USED"},
+		column("CLUSTER"),
+		numbers("NODES"),
+		numbers("FREE CPU"),
+		column("USED"),
+		numbers("FREE MEMORY"),
+		column("USED"),
 	)
 	rows := map[string][][]display.Cell{}
 	for _, model := range models {

@@ -9,12 +9,13 @@ import (
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
+	"github.com/headroom-k8s/headroom/cmd/headroom/internal/source"
 )
 
 func (o *estimateOptions) checkTogether(cmd *cobra.Command) error {
 	switch {
 	case !o.together:
-	case len(o.workloads.files) == 0:
+	case len(o.files) == 0:
 		return errors.New("--together places the workloads of files: give them with -f")
 	case cmd.Flags().Changed("require"):
 		return errors.New("--together requires each workload's own replicas: leave out --require")
@@ -23,15 +24,15 @@ func (o *estimateOptions) checkTogether(cmd *cobra.Command) error {
 }
 
 // runTogether fails for a workload that cannot be counted, since the rest would seem to fit without it.
-func (o *estimateOptions) runTogether(cmd *cobra.Command, c *client, workloads []workload) error {
-	request := &headroompb.PlaceTogetherRequest{Cluster: o.source.cluster, ExcludeNodes: o.excludeNodes, UseReservations: o.useReservations}
+func (o *estimateOptions) runTogether(cmd *cobra.Command, c *source.Client, workloads []workload) error {
+	request := &headroompb.PlaceTogetherRequest{Cluster: o.source.Cluster, ExcludeNodes: o.excludeNodes, UseReservations: o.useReservations}
 	for _, w := range workloads {
 		if w.fault != nil {
 			return w.fault
 		}
 		request.Workloads = append(request.Workloads, &headroompb.Submission{Workload: w.request, Replicas: ptr.Deref(w.replicas, 1)})
 	}
-	response, err := call(cmd.Context(), c, c.drills.PlaceTogether, request)
+	response, err := c.PlaceTogether(cmd.Context(), request)
 	if err != nil {
 		return err
 	}

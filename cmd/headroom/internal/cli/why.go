@@ -9,19 +9,19 @@ import (
 
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
 )
 
 type whyOptions struct {
-	fleet     fleetSource
+	options
 	namespace string
-	output    format
 }
 
-func whyCommand(open Opener) *cobra.Command {
-	o := &whyOptions{fleet: fleetSource{open: open}}
+func whyCommand() *cobra.Command {
+	o := &whyOptions{}
 	cmd := &cobra.Command{
 		Use:   "why KIND/NAME",
 		Short: "Show how each cluster looks to Karmada, for one workload",
@@ -36,7 +36,7 @@ replicas and Headroom's, which of the two decides, and what is assigned.`,
 	}
 	cmd.Flags().StringVarP(&o.namespace, "namespace", "n", "", "the workload's namespace `NAME`")
 	o.output.addFlag(cmd)
-	o.fleet.addFlags(cmd)
+	o.source.AddFleetFlags(cmd.Flags())
 	return cmd
 }
 
@@ -44,20 +44,20 @@ func (o *whyOptions) run(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return errors.New("name a workload as KIND/NAME, such as deployment/web")
 	}
-	if err := o.fleet.check(cmd); err != nil {
+	if err := o.source.Check(cmd.Flags()); err != nil {
 		return err
 	}
-	name, err := parseReference(args[0], cmp.Or(o.namespace, "default"), o.fleet.engine.Kinds)
+	name, err := parseReference(args[0], cmp.Or(o.namespace, "default"), o.source.Kinds())
 	if err != nil {
 		return err
 	}
-	c, err := o.fleet.connect(cmd)
+	c, err := o.source.Connect(cmd)
 	if err != nil {
 		return err
 	}
-	defer c.close()
-	b, err := call(cmd.Context(), c, c.fleet.ExplainBinding, &headroompb.ExplainBindingRequest{Workload: name})
-	if statusOf(err).Code() == codes.NotFound {
+	defer c.Close()
+	b, err := c.ExplainBinding(cmd.Context(), &headroompb.ExplainBindingRequest{Workload: name})
+	if status.Code(err) == codes.NotFound {
 		return fmt.Errorf("%w: give its namespace with -n, and check that a propagation policy selects it", err)
 	} else if err != nil {
 		return err
@@ -66,24 +66,19 @@ func (o *whyOptions) run(cmd *cobra.Command, args []string) error {
 }
 
 func drawBinding(page *display.Page, b *headroompb.ExplainBindingResponse) {
-	fact := func(label, text string) {
-		if text != "" {
-			page.Labelled(display.Faint, fmt.Sprintf("  %-10s", label), text)
-		}
-	}
 	page.Text(display.Bold, workloadWords(b.GetWorkload())+": "+display.Plural(b.GetReplicas(), "replica"))
-	fact("Strategy", strings.ReplaceAll(b.GetStrategy(), "-", " "))
-	fact("Group", b.GetGroup())
-	fact("Refused", b.GetRefusal())
-	fact("Not shown", b.GetNotShown())
+	drawFact(page, "Strategy", strings.ReplaceAll(b.GetStrategy(), "-", " "))
+	drawFact(page, "Group", b.GetGroup())
+	drawFact(page, "Refused", b.GetRefusal())
+	drawFact(page, "Not shown", b.GetNotShown())
 
 	table := display.NewTable(
-		display.Column{Title: "CLUSTER"},
-		display.Column{Title: "KARMADA", Number: true},
-		display.Column{Title: "HEADROOM", Number: true},
-		display.Column{Title: "DECIDED BY"},
-		display.Column{Title: "ASSIGNED", Number: true},
-		display.Column{Title: "LIMIT OR FILTER"},
+		column("CLUSTER"),
+		numbers("KARMADA"),
+		numbers("HEADROOM"),
+		column("DECIDED BY"),
+		numbers("ASSIGNED"),
+		column("LIMIT OR FILTER"),
 	)
 	hasModels := false
 	for _, c := range b.GetClusters() {

@@ -2,15 +2,16 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -19,14 +20,15 @@ import (
 	"k8s.io/utils/ptr"
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
-	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
+	"github.com/headroom-k8s/headroom/cmd/headroom/internal/source"
 	"github.com/headroom-k8s/headroom/snapshot/kinds"
 	"github.com/headroom-k8s/headroom/snapshot/manifest"
 )
 
-// workloadFlags say which pods a command asks about: those of files, of a named workload, or of
+// workloadOptions add the flags that say which pods a command asks about: those of files, of a named workload, or of
 // short requirements.
-type workloadFlags struct {
+type workloadOptions struct {
+	options
 	files     []string
 	namespace string
 	short     requirementFlags
@@ -54,73 +56,66 @@ func (w workload) String() string {
 	return workloadWords(w.name)
 }
 
-// blame adds to an error that is about the workload.
-func (w workload) blame(err error) error {
-	switch code := statusOf(err).Code(); {
+// estimate asks about the workload, and adds to an error that is about it.
+func (w workload) estimate(ctx context.Context, c *source.Client, r *headroompb.EstimateRequest) (*headroompb.EstimateResponse, error) {
+	if w.fault != nil {
+		return nil, w.fault
+	}
+	r.Workload = w.request
+	e, err := c.Estimate(ctx, r)
+	switch code := status.Code(err); {
 	case code == codes.InvalidArgument && w.request.GetManifest() != "":
-		return fmt.Errorf("%v: %w", w, err)
+		return nil, fmt.Errorf("%v: %w", w, err)
 	case code == codes.NotFound && w.request.GetReference() != nil:
-		return fmt.Errorf("%w: give its namespace with -n, or its manifest with -f", err)
+		return nil, fmt.Errorf("%w: give its namespace with -n, or its manifest with -f", err)
 	}
-	return err
+	return e, err
 }
 
-// estimate asks about the workload. It returns nil, after a warning, for an extra one that has a fault.
-func (w workload) estimate(cmd *cobra.Command, c *client, request *headroompb.EstimateRequest) (*headroompb.EstimateResponse, error) {
-	fault := w.fault
-	if fault == nil {
-		request.Workload = w.request
-		e, err := call(cmd.Context(), c, c.api.Estimate, request)
-		if err == nil {
-			return e, nil
-		}
-		if statusOf(err).Code() != codes.InvalidArgument {
-			return nil, w.blame(err)
-		}
-		fault = w.blame(err)
-	}
-	if !w.extra {
-		return nil, fault
-	}
-	fmt.Fprintln(cmd.ErrOrStderr(), display.Clean("Warning: not counted: "+fault.Error()))
-	return nil, nil
+// excuses reports that an error is the fault of an extra workload, and so only a warning.
+func (w workload) excuses(err error) bool {
+	return w.extra && err != nil && (errors.Is(err, w.fault) || status.Code(err) == codes.InvalidArgument)
 }
 
-func (f *workloadFlags) addFlags(cmd *cobra.Command) {
-	cmd.Flags().StringArrayVarP(&f.files, "filename", "f", nil, "read workloads from `PATH`, or - (repeatable)")
-	cmd.Flags().StringVarP(&f.namespace, "namespace", "n", "", "the workload's namespace `NAME`")
-	f.short.addFlags(cmd)
+func (o *workloadOptions) addWorkloadFlags(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVarP(&o.files, "filename", "f", nil, "read workloads from `PATH`, or - (repeatable)")
+	cmd.Flags().StringVarP(&o.namespace, "namespace", "n", "", "the workload's namespace `NAME`")
+	o.short.addFlags(cmd)
 }
 
-// workloads returns at least one workload. args is empty, or one KIND/NAME: a workload of the
+// workloads checks the flags, and returns at least one workload. args is empty, or one KIND/NAME: a workload of the
 // files if there are any, and else of the cluster.
-func (f *workloadFlags) workloads(cmd *cobra.Command, args []string, defaultNamespace string, table *kinds.Table) ([]workload, error) {
-	namespace := cmp.Or(f.namespace, defaultNamespace)
-	if flag := firstChanged(cmd, requirementFlagNames...); flag != "" {
-		if len(f.files) > 0 || len(args) > 0 {
+func (o *workloadOptions) workloads(cmd *cobra.Command, args []string) ([]workload, error) {
+	if err := o.source.Check(cmd.Flags(), o.files...); err != nil {
+		return nil, err
+	}
+	table := o.source.Kinds()
+	namespace := cmp.Or(o.namespace, o.source.DefaultNamespace())
+	if flag := source.FirstChanged(cmd.Flags(), requirementFlagNames...); flag != "" {
+		if len(o.files) > 0 || len(args) > 0 {
 			return nil, fmt.Errorf("%s describes a pod of its own: it cannot go with -f or KIND/NAME", flag)
 		}
-		requirements, err := f.short.requirements()
-		source := &headroompb.Workload_Requirements{Requirements: requirements}
-		return []workload{{request: &headroompb.Workload{Source: source, Namespace: namespace}}}, err
+		requirements, err := o.short.requirements()
+		wire := &headroompb.Workload_Requirements{Requirements: requirements}
+		return []workload{{request: &headroompb.Workload{Source: wire, Namespace: namespace}}}, err
 	}
 	switch {
-	case len(f.files) == 0 && len(args) == 0:
+	case len(o.files) == 0 && len(args) == 0:
 		return nil, errors.New("name a workload: -f FILE, KIND/NAME, or --requests cpu=500m,memory=1Gi")
-	case len(f.files) == 0:
+	case len(o.files) == 0:
 		name, err := parseReference(args[0], namespace, table)
-		source := &headroompb.Workload_Reference{Reference: name}
-		return []workload{{name: name, request: &headroompb.Workload{Source: source, Namespace: namespace}}}, err
+		wire := &headroompb.Workload_Reference{Reference: name}
+		return []workload{{name: name, request: &headroompb.Workload{Source: wire, Namespace: namespace}}}, err
 	}
-	all, err := f.fromFiles(cmd, namespace, table)
+	all, err := o.fromFiles(cmd, namespace, table)
 	if err != nil || len(args) == 0 {
 		return all, err
 	}
-	return f.choose(all, args[0], table)
+	return o.choose(all, args[0], table)
 }
 
 // choose picks the workloads that KIND/NAME names.
-func (f *workloadFlags) choose(all []workload, text string, table *kinds.Table) (chosen []workload, err error) {
+func (o *workloadOptions) choose(all []workload, text string, table *kinds.Table) (chosen []workload, err error) {
 	var inFiles []*kinds.Kind
 	for _, w := range all {
 		if w.kind != nil {
@@ -138,7 +133,7 @@ func (f *workloadFlags) choose(all []workload, text string, table *kinds.Table) 
 		}
 	}
 	if len(chosen) == 0 {
-		return nil, fmt.Errorf("%s is not in %s, only %s", text, strings.Join(f.files, " or "), listWorkloads(all))
+		return nil, fmt.Errorf("%s is not in %s, only %s", text, strings.Join(o.files, " or "), listWorkloads(all))
 	}
 	return chosen, nil
 }
@@ -153,18 +148,14 @@ func listWorkloads(workloads []workload) string {
 }
 
 // fromFiles has the workloads of typed kinds first.
-func (f *workloadFlags) fromFiles(cmd *cobra.Command, namespace string, table *kinds.Table) (workloads []workload, err error) {
+func (o *workloadOptions) fromFiles(cmd *cobra.Command, namespace string, table *kinds.Table) (workloads []workload, err error) {
 	all := manifest.Set{Kinds: table}
-	var in io.Reader
-	if slices.Contains(f.files, stdinName) {
-		in = stdin(cmd)
-	}
-	if err := cmp.Or(manifest.EachFile(f.files, in, all.Read), all.Check(fileWords(f.files))); err != nil {
+	if err := cmp.Or(source.EachFile(cmd, o.files, all.Read), all.Check(fileWords(o.files))); err != nil {
 		return nil, err
 	}
 	for _, obj := range all.Items {
 		w, err := newWorkload(obj, all.Claims, namespace)
-		if err := cmp.Or(err, f.checkNamespace(w)); err != nil {
+		if err := cmp.Or(err, o.checkNamespace(w)); err != nil {
 			return nil, err
 		}
 		w.replicas = new(replicasOf(obj))
@@ -176,7 +167,7 @@ func (f *workloadFlags) fromFiles(cmd *cobra.Command, namespace string, table *k
 			return nil, err
 		}
 		w.kind = table.RowOrGuess(other.Object.GroupVersionKind().GroupKind())
-		w.fault = cmp.Or(other.Fault, f.checkNamespace(w))
+		w.fault = cmp.Or(other.Fault, o.checkNamespace(w))
 		w.extra = len(all.Items) > 0 || i >= len(all.Others)
 		if replicas, err := w.kind.ReplicasOf(other.Object); err == nil && !w.kind.PerNode {
 			w.replicas = &replicas
@@ -186,15 +177,15 @@ func (f *workloadFlags) fromFiles(cmd *cobra.Command, namespace string, table *k
 	return workloads, nil
 }
 
-func (f *workloadFlags) checkNamespace(w workload) error {
-	if f.namespace != "" && w.name.GetNamespace() != f.namespace {
-		return fmt.Errorf("%v names its own namespace, which is not %q: leave out -n", w, f.namespace)
+func (o *workloadOptions) checkNamespace(w workload) error {
+	if o.namespace != "" && w.name.GetNamespace() != o.namespace {
+		return fmt.Errorf("%v names its own namespace, which is not %q: leave out -n", w, o.namespace)
 	}
 	return nil
 }
 
 func fileWords(paths []string) string {
-	if slices.Equal(paths, []string{stdinName}) {
+	if slices.Equal(paths, []string{source.Stdin}) {
 		return "standard input"
 	}
 	return strings.Join(paths, " and ")

@@ -13,18 +13,18 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
+	"github.com/headroom-k8s/headroom/cmd/headroom/internal/source"
 )
 
 var formats = []string{"table", "json", "yaml"}
 
 type options struct {
-	kubeconfig, context string
-	timeout             time.Duration
-	files               []string
-	output              string
-	all, patches        bool
-	skip                []string
-	lookup              serviceLookup
+	input        source.Input
+	timeout      time.Duration
+	output       string
+	all, patches bool
+	skip         []string
+	lookup       serviceLookup
 }
 
 // Command returns the doctor command. The text of its errors is one printable line.
@@ -51,10 +51,10 @@ It changes nothing, and exits with 0 whatever it finds.`,
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "kubeconfig `FILE` of the Karmada API server")
-	flags.StringVar(&o.context, "context", "", "`NAME` of the kubeconfig's context")
+	flags.StringVar(&o.input.Kubeconfig.Path, "kubeconfig", "", "kubeconfig `FILE` of the Karmada API server")
+	flags.StringVar(&o.input.Kubeconfig.Context, "context", "", "`NAME` of the kubeconfig's context")
 	flags.DurationVar(&o.timeout, "timeout", 30*time.Second, "`TIME` that a request may take")
-	flags.StringArrayVar(&o.files, "from-file", nil, "read a dump `FILE`, or - for stdin; repeatable")
+	flags.StringArrayVar(&o.input.Files, "from-file", nil, "read a dump from `PATH`, or - (repeatable)")
 	flags.StringVarP(&o.output, "output", "o", "table", "`FORMAT`: table, json or yaml")
 	flags.BoolVar(&o.all, "all", false, "name every object, not only the first few")
 	flags.BoolVar(&o.patches, "patches", false, "print only kubectl commands that keep the split")
@@ -62,8 +62,6 @@ It changes nothing, and exits with 0 whatever it finds.`,
 	flags.StringVar(&o.lookup.namespace, "service-namespace", "karmada-system", "`NAME` of the estimator Services' namespace\n")
 	flags.StringVar(&o.lookup.prefix, "service-prefix", "karmada-scheduler-estimator", "`TEXT` before the cluster in their names\n")
 	flags.Int32Var(&o.lookup.port, "service-port", 10352, "their `PORT`")
-	cmd.MarkFlagsMutuallyExclusive("from-file", "kubeconfig")
-	cmd.MarkFlagsMutuallyExclusive("from-file", "context")
 	cmd.MarkFlagsMutuallyExclusive("patches", "output")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)))
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("skip", cobra.FixedCompletions(checkCodes(), cobra.ShellCompDirectiveNoFileComp)))
@@ -84,7 +82,7 @@ func (o *options) run(cmd *cobra.Command) error {
 		return err
 	}
 	e := &exam{fleet: f, lookup: o.lookup, now: time.Now()}
-	if len(o.files) == 0 && !o.patches {
+	if !o.input.Offline() && !o.patches {
 		e.dial = dialWithin(cmd.Context())
 	}
 	r := e.run(o.skip)
@@ -104,13 +102,13 @@ func (o *options) run(cmd *cobra.Command) error {
 }
 
 func (o *options) read(cmd *cobra.Command) (*fleet, error) {
-	if len(o.files) > 0 {
-		return readFiles(o.files, cmd.InOrStdin())
+	if _, err := source.Named(cmd.Flags()); err != nil {
+		return nil, err
 	}
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = o.kubeconfig
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: o.context}).
-		ClientConfig()
+	if o.input.Offline() {
+		return readFiles(cmd, o.input.Files)
+	}
+	config, err := o.input.Kubeconfig.Load().ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return nil, errors.New("no control plane to read: give --kubeconfig or --from-file")
 	} else if err != nil {
@@ -128,11 +126,11 @@ func (o *options) read(cmd *cobra.Command) (*fleet, error) {
 }
 
 func (o *options) kubectlFlags() (flags []string) {
-	if o.kubeconfig != "" {
-		flags = append(flags, "--kubeconfig="+o.kubeconfig)
+	if o.input.Kubeconfig.Path != "" {
+		flags = append(flags, "--kubeconfig="+o.input.Kubeconfig.Path)
 	}
-	if o.context != "" {
-		flags = append(flags, "--context="+o.context)
+	if o.input.Kubeconfig.Context != "" {
+		flags = append(flags, "--context="+o.input.Kubeconfig.Context)
 	}
 	return flags
 }

@@ -5,42 +5,29 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
+	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/pager"
 
+	"github.com/headroom-k8s/headroom/cmd/headroom/internal/source"
 	"github.com/headroom-k8s/headroom/snapshot/karmada"
 	"github.com/headroom-k8s/headroom/snapshot/manifest"
 )
 
-// readFiles reads dumps. The one named "-" is stdin.
-func readFiles(names []string, stdin io.Reader) (*fleet, error) {
+// readFiles reads dumps.
+func readFiles(cmd *cobra.Command, paths []string) (*fleet, error) {
 	f := newFleet()
-	for _, name := range names {
-		if err := f.readFile(name, stdin); err != nil {
-			return nil, err
-		}
+	if err := source.EachFile(cmd, paths, func(name string, r io.Reader) error { return manifest.Read(name, r, f.add) }); err != nil {
+		return nil, err
 	}
 	if len(f.clusters)+len(f.policies)+len(f.bindings)+len(f.services) == 0 {
 		return nil, errors.New("found no Cluster, policy, binding or Service: dump them from the Karmada API server, not from a member")
 	}
 	return f, nil
-}
-
-func (f *fleet) readFile(name string, stdin io.Reader) error {
-	if name == "-" {
-		return manifest.Read("standard input", stdin, f.add)
-	}
-	file, err := os.Open(name)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Close() }()
-	return manifest.Read(name, file, f.add)
 }
 
 // readControlPlane lists each kind in every namespace. Only Clusters must be readable.

@@ -1,22 +1,24 @@
-// Package serve wires a snapshot, an estimator and a server together: as `headroom serve`, and in
-// the process of a command that reads a cluster itself.
+// Package serve is `headroom serve`: its flags, and the listeners that it puts a fleet behind.
 package serve
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"strconv"
-	"sync"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/spf13/cobra"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	logsv1 "k8s.io/component-base/logs/api/v1"
 	"k8s.io/klog/v2"
 
 	karmadapb "github.com/headroom-k8s/headroom/api/karmada"
+	"github.com/headroom-k8s/headroom/cmd/headroom/internal/source"
 	"github.com/headroom-k8s/headroom/server"
+	"github.com/headroom-k8s/headroom/server/fleet"
 )
 
 // Command returns `headroom serve`.
@@ -33,22 +35,35 @@ func Command() *cobra.Command {
 			if err := logsv1.ValidateAndApply(o.logging, nil); err != nil {
 				return err
 			}
-			return o.run(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout())
+			return o.run(cmd)
 		},
 	}
 	o.addFlags(cmd.Flags())
 	return cmd
 }
 
-func (o *options) run(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
-	f, err := o.newFleet(ctx, stdin)
+// run assembles the server and runs it, in the same way for one member and for many.
+func (o *options) run(cmd *cobra.Command) error {
+	// client-go decodes a member's objects in goroutines of its own. Among many members, a panic there must end only that watch.
+	utilruntime.ReallyCrash = !o.source.Whole
+
+	// 1. The fleet. From here on, o.source.Config.Karmada reaches the control plane, if one is read.
+	f, err := o.source.Open(cmd, func(fleet.Size) {})
+	if errors.Is(err, source.ErrNoCluster) {
+		return fmt.Errorf("%w: name the member with --kubeconfig, or try --demo", err)
+	} else if err != nil {
+		return err
+	}
+
+	// 2. The server, and its metrics.
+	o.server.Registry = prometheus.NewRegistry()
+	o.server.Registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	s, err := server.New(f, o.server)
 	if err != nil {
 		return err
 	}
-	s, err := server.NewForFleet(f, o.server)
-	if err != nil {
-		return err
-	}
+
+	// 3. The listeners.
 	listener, err := net.Listen("tcp", net.JoinHostPort(o.grpcHost, strconv.Itoa(o.grpcPort)))
 	if err != nil {
 		return fmt.Errorf("%w; choose another with --server-port", err)
@@ -59,26 +74,13 @@ func (o *options) run(ctx context.Context, stdin io.Reader, stdout io.Writer) er
 	}
 	defer closeHTTP()
 
-	// The clusters are followed until the last call has been answered.
-	port := listener.Addr().(*net.TCPAddr).Port
-	defer follow(context.WithoutCancel(ctx), func(ctx context.Context) { f.Run(ctx, port) })()
-	klog.InfoS("Serving", "cluster", o.server.ClusterName, "fleet", o.fleet.on,
+	// 4. Follow the fleet and answer, until the process is told to stop.
+	klog.InfoS("Serving", "cluster", o.source.Name, "fleet", o.source.Whole,
 		"address", listener.Addr().String(), "tls", o.server.CertFile != "")
-	if o.demo {
-		printDemoCall(stdout, o.server.ClusterName, listener.Addr())
+	if o.source.Demo {
+		printDemoCall(cmd.OutOrStdout(), o.source.Name, listener.Addr())
 	}
-	return s.Serve(ctx, listener)
-}
-
-// follow calls run, and ends its context when the function that it returns is called.
-func follow(ctx context.Context, run func(context.Context)) (stop func()) {
-	ctx, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	running.Go(func() { run(ctx) })
-	return func() {
-		cancel()
-		running.Wait()
-	}
+	return s.Serve(cmd.Context(), listener)
 }
 
 func printDemoCall(w io.Writer, cluster string, address net.Addr) {

@@ -17,14 +17,13 @@ import (
 	_ "k8s.io/component-base/logs/json/register" // --logging-format=json
 	"k8s.io/klog/v2"
 
-	"github.com/headroom-k8s/headroom/cmd/headroom/internal/cli"
+	"github.com/headroom-k8s/headroom/cmd/headroom/internal/source"
 	"github.com/headroom-k8s/headroom/estimator"
 	"github.com/headroom-k8s/headroom/server"
 )
 
 const (
-	loopback            = "127.0.0.1"
-	defaultMaxStaleness = 2 * time.Minute
+	loopback = "127.0.0.1"
 	// leastStaleness is twice the shortest watch that an API server allows.
 	leastStaleness = 2 * time.Second
 )
@@ -33,17 +32,10 @@ var holdSources = []string{"member", "bindings", "assumed", "reservations"}
 
 // options is the flags of `headroom serve`.
 type options struct {
-	kubeconfig, master, context, karmadaKubeconfig string
-	qps                                            float32
-	burst                                          int
-	files                                          []string
-	demo                                           bool
-	fleet                                          fleetOptions
-
-	engine                                          cli.Engine
-	templates, quota                                bool
-	holds                                           []string
-	holdTTL, arrivalGrace, workBudget, maxStaleness time.Duration
+	source               source.Source
+	advertised, selector string
+	quota                bool
+	holds                []string
 
 	server                                         server.Config
 	grpcHost                                       string
@@ -59,28 +51,26 @@ type options struct {
 func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.SortFlags = false
 	flags.SetNormalizeFunc(cliflag.WordSepNormalizeFunc)
-	flags.StringVar(&o.server.ClusterName, "cluster-name", "", "the member cluster's name in Karmada")
-	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "the member's kubeconfig (default: the pod's service account, or else kubectl's)")
-	flags.StringVar(&o.context, "context", "", "the context of --kubeconfig to use")
-	flags.StringVar(&o.master, "master", "", "the member's API server, overriding the kubeconfig")
-	flags.StringVar(&o.karmadaKubeconfig, "karmada-kubeconfig", "", "the Karmada control plane's kubeconfig, for templates and bindings")
-	flags.StringArrayVar(
-		&o.files,
-		"from-file",
-		nil,
-		"serve a dump, in a file or a folder, instead of a cluster; repeatable, and - is standard input",
-	)
-	flags.BoolVar(&o.demo, "demo", false, "serve a made-up cluster of 5,000 nodes")
+	s := &o.source
+	flags.StringVar(&s.Name, "cluster-name", "", "the member cluster's name in Karmada")
+	flags.StringVar(&s.Kubeconfig.Path, "kubeconfig", "", "the member's kubeconfig (default: the pod's service account, or else kubectl's)")
+	flags.StringVar(&s.Kubeconfig.Context, "context", "", "the context of --kubeconfig to use")
+	flags.StringVar(&s.Kubeconfig.Master, "master", "", "the member's API server, overriding the kubeconfig")
+	flags.StringVar(&s.Karmada, "karmada-kubeconfig", "", "the Karmada control plane's kubeconfig, for templates and bindings")
+	flags.StringArrayVar(&s.Files, "from-file", nil, "serve a dump, in a file or a folder, or - for standard input; repeatable")
+	flags.BoolVar(&s.Demo, "demo", false, "serve a made-up cluster of 5,000 nodes")
+	o.addFleetFlags(flags)
 
-	o.fleet.addFlags(flags)
-	flags.BoolVar(&o.templates, "templates", true, "use the workload's whole pod template, not just Karmada's request")
-	o.engine.AddLiveFlags(flags)
+	e := &s.Config.Estimator
+	flags.BoolVar(&s.Config.ControlPlane.Templates, "templates", true, "use the workload's whole pod template, not just Karmada's request")
+	s.AddEstimatorFlags(flags)
 	flags.BoolVar(&o.quota, "quota", true, "cap answers by ResourceQuota")
 	flags.StringSliceVar(&o.holds, "holds", holdSources, "the sources of holds, or none")
-	flags.DurationVar(&o.holdTTL, "hold-ttl", estimator.DefaultHoldTTL, "how long a hold lasts without progress")
-	flags.DurationVar(&o.arrivalGrace, "arrival-grace", time.Minute, "how long a new workload's claims and partners may be late, or 0")
-	flags.DurationVar(&o.workBudget, "work-budget", estimator.DefaultWorkBudget, "how long one estimate may take; 1s with --fleet")
-	flags.DurationVar(&o.maxStaleness, "max-staleness", defaultMaxStaleness, "how long to answer without word from the API server")
+	flags.DurationVar(&e.HoldTTL, "hold-ttl", estimator.DefaultHoldTTL, "how long a hold lasts without progress")
+	flags.DurationVar(&e.ArrivalGrace, "arrival-grace", time.Minute, "how long a new workload's claims and partners may be late, or 0")
+	flags.DurationVar(&e.WorkBudget, "work-budget", estimator.DefaultWorkBudget, "how long one estimate may take; 1s with --fleet")
+	flags.DurationVar(&s.Config.Watch.MaxStaleness, "max-staleness", source.DefaultMaxStaleness,
+		"how long to answer without word from the API server")
 
 	flags.StringVar(&o.grpcHost, "grpc-bind-address", "", "the address for gRPC (default: all, or loopback for --demo and --from-file)")
 	flags.IntVar(&o.grpcPort, "server-port", 10352, "the port for gRPC")
@@ -94,8 +84,8 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.probeAddress, "health-probe-bind-address", ":10351", "where to serve /healthz and /readyz, or 0")
 	flags.BoolVar(&o.profiling, "enable-pprof", false, "serve /debug/pprof")
 	flags.StringVar(&o.profilingAddress, "profiling-bind-address", ":6060", "where to serve /debug/pprof")
-	flags.Float32Var(&o.qps, "kube-api-qps", 20, "list requests a second to the member, for each resource")
-	flags.IntVar(&o.burst, "kube-api-burst", 30, "the burst of those requests")
+	flags.Float32Var(&s.Config.QPS, "kube-api-qps", 20, "list requests a second to the member, for each resource")
+	flags.IntVar(&s.Config.Burst, "kube-api-burst", 30, "the burst of those requests")
 
 	// The rest are the stock estimator's, taken so that its manifests work unchanged.
 	flags.StringVar(&o.oldHost, "bind-address", "", "the address for probes and metrics, as up to Karmada 1.11")
@@ -116,47 +106,55 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	})
 }
 
-func (o *options) offline() bool { return o.demo || len(o.files) > 0 }
-
-func (o *options) holding(source string) bool { return slices.Contains(o.holds, source) }
-
 // complete checks the flags, and fills in the defaults that depend on others.
 func (o *options) complete(flags *pflag.FlagSet) error {
 	if err := o.completeFleet(flags); err != nil {
 		return err
 	}
+	s := &o.source
+	config := &s.Config
 	switch {
-	case o.demo && len(o.files) > 0, o.offline() && o.kubeconfig+o.master+o.context != "":
+	case s.Demo && len(s.Files) > 0, s.Offline() && s.Kubeconfig != source.Kubeconfig{}:
 		return errors.New("name one cluster: --kubeconfig, --from-file or --demo")
-	case o.server.ClusterName == "" && !o.fleet.on && (!o.offline() || o.karmadaKubeconfig != "" && !o.demo):
+	case s.Name == "" && !s.Whole && (!s.Offline() || s.Karmada != "" && !s.Demo):
 		return errors.New("--cluster-name is needed: the member cluster's name in Karmada")
-	case o.holdTTL <= 0 || o.workBudget <= 0 || o.maxStaleness <= 0:
+	case config.Estimator.HoldTTL <= 0 || config.Estimator.WorkBudget <= 0 || config.Watch.MaxStaleness <= 0:
 		return errors.New("--hold-ttl, --work-budget and --max-staleness must be positive")
-	case o.arrivalGrace < 0:
+	case config.Estimator.ArrivalGrace < 0:
 		return errors.New("--arrival-grace cannot be negative: 0 turns it off")
 	}
-	for _, source := range o.holds {
-		if source != "none" && !slices.Contains(holdSources, source) {
-			return fmt.Errorf("--holds: %q is not one of %s, or none", source, strings.Join(holdSources, ", "))
+	for _, hold := range o.holds {
+		if hold != "none" && !slices.Contains(holdSources, hold) {
+			return fmt.Errorf("--holds: %q is not one of %s, or none", hold, strings.Join(holdSources, ", "))
 		}
 	}
-	o.maxStaleness = max(o.maxStaleness, leastStaleness)
-	if o.demo && o.server.ClusterName == "" {
-		o.server.ClusterName = "demo"
+	config.ControlPlane.Assignments = slices.Contains(o.holds, "bindings")
+	config.Estimator.NoMemberHolds = !slices.Contains(o.holds, "member")
+	config.Estimator.NoAssumedHolds = !slices.Contains(o.holds, "assumed")
+	config.Estimator.NoReservations = !slices.Contains(o.holds, "reservations")
+	config.Estimator.NoTemplates = !config.ControlPlane.Templates
+	config.Estimator.NoQuota = !o.quota
+	config.Watch.SkipQuotas = config.Estimator.NoQuota
+	config.Watch.SkipReservations = config.Estimator.NoReservations
+	config.Watch.MaxStaleness = max(config.Watch.MaxStaleness, leastStaleness)
+	if s.Demo && s.Name == "" {
+		s.Name = "demo"
 	}
-	if o.offline() && !flags.Changed("grpc-bind-address") {
+	if s.Offline() && !flags.Changed("grpc-bind-address") {
 		o.grpcHost = loopback
 	}
 	for name, address := range map[string]*string{
-		"metrics-bind-address": &o.metricsAddress, "health-probe-bind-address": &o.probeAddress, "profiling-bind-address": &o.profilingAddress,
+		"metrics-bind-address":      &o.metricsAddress,
+		"health-probe-bind-address": &o.probeAddress,
+		"profiling-bind-address":    &o.profilingAddress,
 	} {
 		switch {
 		case flags.Changed(name):
 		case (flags.Changed("bind-address") || flags.Changed("secure-port")) && address != &o.profilingAddress:
 			*address = net.JoinHostPort(o.oldHost, strconv.Itoa(o.oldPort))
-		case o.offline():
+		case s.Offline():
 			*address = loopback + *address
 		}
 	}
-	return o.engine.Complete(o.offline())
+	return s.Complete()
 }

@@ -1,4 +1,4 @@
-package cli
+package source
 
 import (
 	"cmp"
@@ -6,11 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
@@ -28,8 +29,7 @@ type transport struct {
 	timeout               time.Duration
 }
 
-func (t *transport) addFlags(cmd *cobra.Command) {
-	flags := cmd.Flags()
+func (t *transport) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&t.plaintext, "plaintext", false, "talk to the server without TLS")
 	flags.StringVar(&t.caCert, "cacert", "", "verify the server with the CA in `FILE`")
 	flags.StringVar(&t.cert, "cert", "", "present the client certificate in `FILE`")
@@ -46,7 +46,7 @@ func isAddress(s string) bool {
 	return err == nil && portErr == nil && !strings.ContainsAny(host, `/\`)
 }
 
-func (t *transport) dial(address string) (*client, error) {
+func (t *transport) dial(address string) (*Client, error) {
 	if !isAddress(address) {
 		return nil, fmt.Errorf("server %q is not HOST:PORT, such as 127.0.0.1:10352", address)
 	}
@@ -57,16 +57,7 @@ func (t *transport) dial(address string) (*client, error) {
 	if t.serverName != "" && t.authority != "" && t.serverName != t.authority {
 		return nil, errors.New("--servername and --authority differ: give only one")
 	}
-	conn, err := grpc.NewClient("passthrough:///"+address,
-		grpc.WithTransportCredentials(creds),
-		grpc.WithAuthority(cmp.Or(t.authority, t.serverName)))
-	if err != nil {
-		return nil, fmt.Errorf("server %s: %w", address, err)
-	}
-	c := newClient(conn, t.timeout, func() { _ = conn.Close() })
-	c.address = address
-	c.transport = t
-	return c, nil
+	return newClient(address, t, grpc.WithTransportCredentials(creds), grpc.WithAuthority(cmp.Or(t.authority, t.serverName)))
 }
 
 func (t *transport) credentials() (credentials.TransportCredentials, error) {
@@ -96,16 +87,11 @@ func (t *transport) credentials() (credentials.TransportCredentials, error) {
 	return credentials.NewTLS(config), nil
 }
 
-// diagnose gives the cause of a failed connection and the way out, or "" if it knows of none.
+// diagnose gives the cause of a failed connection and the way out, or else the message as it is.
 // gRPC keeps only the text of the error.
 func (t *transport) diagnose(message string) string {
 	has := func(parts ...string) bool {
-		for _, part := range parts {
-			if strings.Contains(message, part) {
-				return true
-			}
-		}
-		return false
+		return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(message, part) })
 	}
 	_, certificateFault, _ := strings.Cut(strings.TrimSuffix(message, `"`), "x509: ")
 	hungUp := has("server preface", "connection reset", "broken pipe", "remote error: tls")
@@ -127,5 +113,5 @@ func (t *transport) diagnose(message string) string {
 	case hungUp:
 		return "it hung up: check that --cert is current and from the server's client CA (" + message + ")"
 	}
-	return ""
+	return message
 }

@@ -1,4 +1,4 @@
-package serve
+package source
 
 import (
 	"net/http"
@@ -19,10 +19,20 @@ import (
 // rereadInterval is the least time between two readings of a kubeconfig.
 const rereadInterval = 2 * time.Second
 
-// kubeconfig follows a file, which client-go reads only once. It keeps the last good content.
-type kubeconfig struct {
-	rules      *clientcmd.ClientConfigLoadingRules
-	overrides  *clientcmd.ConfigOverrides
+// Kubeconfig names an API server by kubectl's rules, which end with the credentials of the pod. Any field may be empty.
+type Kubeconfig struct{ Path, Context, Master string }
+
+// Load returns a reader of the file as it is now.
+func (k Kubeconfig) Load() clientcmd.ClientConfig {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = k.Path
+	overrides := &clientcmd.ConfigOverrides{CurrentContext: k.Context, ClusterInfo: clientcmdapi.Cluster{Server: k.Master}}
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
+}
+
+// followedFile is a kubeconfig that is read again and again, which client-go never does. It keeps the last good content.
+type followedFile struct {
+	Kubeconfig
 	rereads    rate.Sometimes
 	complaints rate.Sometimes
 
@@ -31,32 +41,27 @@ type kubeconfig struct {
 	config  *rest.Config // replaced, never modified
 }
 
-// followKubeconfig returns a configuration whose clients use the address and the credentials that the file has at
-// the time of each request. It follows kubectl's rules, which end with the credentials of the pod.
-func followKubeconfig(path string, overrides *clientcmd.ConfigOverrides) (*rest.Config, error) {
-	k := &kubeconfig{
-		rules:      clientcmd.NewDefaultClientConfigLoadingRules(),
-		overrides:  overrides,
-		rereads:    rate.Sometimes{Interval: rereadInterval},
-		complaints: rate.Sometimes{Interval: time.Minute},
-	}
-	k.rules.ExplicitPath = path
-	if err := k.read(); err != nil {
+// follow returns a configuration whose clients use the address and the credentials that the file has at the time of each request.
+func (k Kubeconfig) follow() (*rest.Config, error) {
+	file := &followedFile{Kubeconfig: k}
+	file.rereads.Interval = rereadInterval
+	file.complaints.Interval = time.Minute
+	if err := file.read(); err != nil {
 		return nil, err
 	}
-	first, _, err := rest.DefaultServerUrlFor(k.config)
+	first, _, err := rest.DefaultServerUrlFor(file.config)
 	if err != nil {
 		return nil, err
 	}
 	shell := &rest.Config{Host: first.String()}
 	shell.Wrap(func(base http.RoundTripper) http.RoundTripper {
-		return &following{kubeconfig: k, first: first, base: base}
+		return &following{kubeconfig: file, first: first, base: base}
 	})
 	return shell, nil
 }
 
-func (k *kubeconfig) read() error {
-	loaded := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(k.rules, k.overrides)
+func (k *followedFile) read() error {
+	loaded := k.Load()
 	content, err := loaded.RawConfig()
 	if err != nil || k.config != nil && reflect.DeepEqual(content, k.content) {
 		return err
@@ -69,14 +74,14 @@ func (k *kubeconfig) read() error {
 		return err
 	}
 	if k.config != nil {
-		klog.InfoS("A kubeconfig has changed", "file", k.rules.GetDefaultFilename())
+		klog.InfoS("A kubeconfig has changed", "file", loaded.ConfigAccess().GetDefaultFilename())
 	}
 	k.content = content
 	k.config = config
 	return nil
 }
 
-func (k *kubeconfig) current() *rest.Config {
+func (k *followedFile) current() *rest.Config {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.rereads.Do(func() {
@@ -89,7 +94,7 @@ func (k *kubeconfig) current() *rest.Config {
 
 // following is one client's transport. It dials as base would, since clients keep track of their sockets.
 type following struct {
-	kubeconfig *kubeconfig
+	kubeconfig *followedFile
 	first      *url.URL // the address that requests are made for
 	base       http.RoundTripper
 

@@ -1,0 +1,67 @@
+package source
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
+	corehelper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
+
+	"github.com/headroom-k8s/headroom/snapshot/kinds"
+)
+
+// This file has the flags that `serve` shares with a command that reads clusters itself.
+
+// DefaultMaxStaleness is how long answers are given without word from an API server.
+const DefaultMaxStaleness = 2 * time.Minute
+
+// AddAccessFlag adds the flag that says how the members of a live control plane are reached.
+func (s *Source) AddAccessFlag(flags *pflag.FlagSet) {
+	flags.Func("member-access", "the `WAY` to members: direct (default) or proxy", func(way string) error {
+		if way != "direct" && way != "proxy" {
+			return errors.New("it is neither direct nor proxy")
+		}
+		s.Config.ViaProxy = way == "proxy"
+		return nil
+	})
+}
+
+// AddEstimatorFlags adds the flags that change how replicas are counted. A command about a whole fleet only reads,
+// and so has no dry runs.
+func (s *Source) AddEstimatorFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&s.kindsFile, "kinds", "", "add the workload kinds in `FILE` to the table")
+	flags.StringSliceVar(&s.Config.Estimator.IgnoredResources, "ignored-resources", nil, "a `LIST` of resources left to an extender")
+	if !s.Whole {
+		flags.BoolVar(&s.Config.Estimator.DryRunPods, "dry-run-pods", false, "have the API server admit the pod")
+	}
+}
+
+// Complete checks those flags, and reads the file of kinds.
+func (s *Source) Complete() (err error) {
+	if s.Config.Estimator.DryRunPods && s.Offline() {
+		return errors.New("--dry-run-pods needs a live cluster, not --from-file or --demo")
+	}
+	ignored := s.Config.Estimator.IgnoredResources
+	for i := range ignored {
+		ignored[i] = strings.TrimSpace(ignored[i])
+		name := ignored[i]
+		if isGroup := !strings.Contains(name, "/") && strings.Contains(name, "."); isGroup {
+			name += "/any"
+		}
+		if !corehelper.IsExtendedResourceName(corev1.ResourceName(name)) {
+			const format = "--ignored-resources: %q is not an extended resource, such as nvidia.com/gpumem, or a group such as nvidia.com"
+			return fmt.Errorf(format, ignored[i])
+		}
+	}
+	s.Config.ControlPlane.Kinds, err = kinds.Load(s.kindsFile)
+	if err != nil {
+		return fmt.Errorf("--kinds: %w", err)
+	}
+	return nil
+}
+
+// Kinds returns the table that Complete has read.
+func (s *Source) Kinds() *kinds.Table { return s.Config.ControlPlane.Kinds }
