@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 	"github.com/headroom-k8s/headroom/snapshot/kinds"
 )
 
@@ -23,7 +25,7 @@ import (
 type Assignment struct {
 	// Components has one entry, without a name, for a single-template workload. It is empty for a kind
 	// that Karmada delivers whole without knowing its pods.
-	Components []Component
+	Components []karmada.Component
 	// Decided is when the decision was first seen or, at start-up, when it was made.
 	Decided time.Time
 	// Kind is the workload's, with its group.
@@ -48,6 +50,13 @@ type binding struct {
 	running         bool // some cluster has a ready pod
 	obeysEstimates  bool
 	scheduled       *Binding // only for a fleet, and a workload
+}
+
+// target is a cluster that a binding lists.
+type target struct {
+	karmada.Target
+	// assignment is nil if the cluster gets no replicas, or is not one of ours. The cache's lock guards it.
+	assignment *Assignment
 }
 
 func findTarget(targets []target, cluster string) *target {
@@ -103,10 +112,10 @@ type bindings struct {
 
 func watchBindings(c *cache, options Options, changed func(before, after *binding, first bool)) *bindings {
 	const loss = "these bindings hold nothing"
-	codecs := mirror.JSONCodecs[wireBinding](workVersion, "ResourceBinding", "ClusterResourceBinding")
-	client := c.mirrors.Unlimited(workVersion, runtime.ContentTypeJSON, codecs)
+	codecs := mirror.JSONCodecs[karmada.BindingObject](karmada.WorkVersion, "ResourceBinding", "ClusterResourceBinding")
+	client := c.mirrors.Unlimited(karmada.WorkVersion, runtime.ContentTypeJSON, codecs)
 	k := keeper[*binding]{changed: changed, trim: func(object runtime.Object, _ bool) *binding {
-		return trimBinding(object.(*wireBinding), options)
+		return trimBinding(object.(*karmada.BindingObject), options)
 	}}
 	return &bindings{
 		// These come first, since they say which workloads to keep whole.
@@ -159,7 +168,7 @@ func (all *bindings) identify(ref snapshot.Ref) snapshot.Ref {
 	return ref
 }
 
-func trimBinding(wire *wireBinding, options Options) *binding {
+func trimBinding(wire *karmada.BindingObject, options Options) *binding {
 	resource := wire.Spec.Resource
 	kind := schema.FromAPIVersionAndKind(resource.APIVersion, resource.Kind)
 	b := &binding{
@@ -169,21 +178,22 @@ func trimBinding(wire *wireBinding, options Options) *binding {
 		kind:            kind,
 		hasReplicas:     wire.Spec.Replicas > 0 || wire.Spec.Requirements != nil || len(wire.Spec.Components) > 0,
 		workloadVersion: resource.ResourceVersion,
-		clusters:        wire.Spec.Clusters,
+		clusters:        make([]target, len(wire.Spec.Clusters)),
 		observed:        wire.Status.SchedulerObservedGeneration == wire.Generation,
 		running:         hasReadyPods(wire),
 		obeysEstimates:  wire.Spec.Placement.Strategy().ObeysEstimates(),
+	}
+	for i, t := range wire.Spec.Clusters {
+		b.clusters[i].Target = t
 	}
 	if options.Cluster == "" && wire.DeletionTimestamp == nil {
 		b.scheduled = scheduledOf(wire, b, options.Kinds)
 	}
 	decided := wire.Status.LastScheduledTime.Time
-	for _, condition := range wire.Status.Conditions {
-		if condition.Type == "Scheduled" {
-			b.attempted = true
-			if decided.IsZero() {
-				decided = condition.LastTransitionTime.Time
-			}
+	if verdict := meta.FindStatusCondition(wire.Status.Conditions, "Scheduled"); verdict != nil {
+		b.attempted = true
+		if decided.IsZero() {
+			decided = verdict.LastTransitionTime.Time
 		}
 	}
 	if !options.Assignments || wire.DeletionTimestamp != nil {
@@ -208,8 +218,8 @@ func trimBinding(wire *wireBinding, options Options) *binding {
 	return b
 }
 
-func shareOf(t *target, wire *wireBinding, b *binding, table *kinds.Table) (components []Component, assigned bool) {
-	components = assignedTo(t, wire)
+func shareOf(t *target, wire *karmada.BindingObject, b *binding, table *kinds.Table) (components []karmada.Component, assigned bool) {
+	components = assignedTo(t.Replicas, wire)
 	if kinds.Typed(b.kind.GroupKind()) {
 		return components, components != nil
 	}
@@ -219,7 +229,7 @@ func shareOf(t *target, wire *wireBinding, b *binding, table *kinds.Table) (comp
 }
 
 // finishedIn goes by the status that Karmada has collected from a cluster.
-func finishedIn(cluster string, wire *wireBinding, row *kinds.Kind) bool {
+func finishedIn(cluster string, wire *karmada.BindingObject, row *kinds.Kind) bool {
 	for _, item := range wire.Status.AggregatedStatus {
 		var status map[string]any
 		if item.ClusterName == cluster && json.Unmarshal(item.Status, &status) == nil {
@@ -232,8 +242,7 @@ func finishedIn(cluster string, wire *wireBinding, row *kinds.Kind) bool {
 // assignedTo reads spec.clusters alone. A cluster that replicas are being evicted from is not in
 // it, and the counts in spec.requiredBy are another workload's. A cluster's own counts of
 // components are not what it is sent, and stay as they were when the workload is scaled.
-func assignedTo(t *target, wire *wireBinding) []Component {
-	replicas := t.Replicas
+func assignedTo(replicas int32, wire *karmada.BindingObject) []karmada.Component {
 	components := wire.Spec.Components
 	requirements := wire.Spec.Requirements
 	switch {
@@ -244,5 +253,5 @@ func assignedTo(t *target, wire *wireBinding) []Component {
 	case len(components) == 1 && requirements == nil:
 		requirements = components[0].Requirements
 	}
-	return []Component{{Replicas: replicas, Requirements: requirements}}
+	return []karmada.Component{{Replicas: replicas, Requirements: requirements}}
 }

@@ -15,25 +15,11 @@ import (
 
 // Cluster is a member as Karmada has registered it. It is never modified.
 type Cluster struct {
-	Name   string
-	UID    types.UID
-	Labels map[string]string
-	Route  Route
+	*karmada.Cluster
+	UID   types.UID
+	Route karmada.Route
 
-	scheduled *karmada.Cluster
-	notReady  bool
-}
-
-// Route is how Karmada reaches a member's API server.
-type Route struct {
-	Endpoint string `json:"apiEndpoint"`
-	Secret   struct {
-		Namespace string `json:"namespace"`
-		Name      string `json:"name"`
-	} `json:"secretRef"`
-	Insecure    bool              `json:"insecureSkipTLSVerification"`
-	ProxyURL    string            `json:"proxyURL"`
-	ProxyHeader map[string]string `json:"proxyHeader"`
+	notReady bool
 }
 
 // clusters has the Cluster objects, and tells of the changes that matter. Their status changes every few seconds.
@@ -51,31 +37,22 @@ func watchClusters(c *cache, only string, traitsChanged func(cluster string)) *c
 	if only != "" {
 		options.Loss = "a lost member is not noticed, and overrides that pick clusters by label or place are not applied"
 	}
-	client := c.mirrors.Unlimited(clusterVersion, runtime.ContentTypeJSON, mirror.JSONCodecs[wireCluster](clusterVersion, "Cluster"))
+	codecs := mirror.JSONCodecs[karmada.ClusterObject](karmada.ClusterVersion, "Cluster")
+	client := c.mirrors.Unlimited(karmada.ClusterVersion, runtime.ContentTypeJSON, codecs)
 	all := &clusters{signals: make(chan struct{}, 1), traitsChanged: traitsChanged}
 	all.table = watchTable(c, client, options, keeper[*Cluster]{trim: trimCluster, changed: all.clusterChanged})
 	return all
 }
 
 func trimCluster(object runtime.Object, _ bool) *Cluster {
-	wire := object.(*wireCluster)
-	spec := wire.Spec
-	traits := karmada.Traits{Name: wire.Name, Labels: wire.Labels, Provider: spec.Provider, Region: spec.Region, Zones: spec.Zones}
-	if len(traits.Zones) == 0 {
-		traits.Zones = []string{spec.Zone}
-	}
+	wire := object.(*karmada.ClusterObject)
 	ready := meta.FindStatusCondition(wire.Status.Conditions, "Ready")
-	return &Cluster{
-		Name: wire.Name, UID: wire.UID, Labels: wire.Labels, Route: spec.Route,
-		scheduled: &karmada.Cluster{
-			Traits: traits, Taints: spec.Taints, Deleting: wire.DeletionTimestamp != nil, Models: spec.Models, Status: wire.Status.Status,
-		},
-		notReady: ready != nil && ready.Status != metav1.ConditionTrue,
-	}
+	notReady := ready != nil && ready.Status != metav1.ConditionTrue
+	return &Cluster{Cluster: wire.Cluster(), UID: wire.UID, Route: wire.Spec.Route, notReady: notReady}
 }
 
 func (all *clusters) clusterChanged(before, after *Cluster, _ bool) {
-	sameTraits := before != nil && after != nil && reflect.DeepEqual(before.scheduled.Traits, after.scheduled.Traits)
+	sameTraits := before != nil && after != nil && reflect.DeepEqual(before.Traits, after.Traits)
 	if !sameTraits || before.UID != after.UID || !reflect.DeepEqual(before.Route, after.Route) {
 		all.signal()
 	}

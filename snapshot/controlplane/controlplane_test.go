@@ -16,6 +16,7 @@ import (
 
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 // fixture is a control plane whose watch the test plays by hand, and whose reads reach a fake.
@@ -61,7 +62,7 @@ func (f *fixture) write(version int, spec, status string) (event func()) {
   metadata: {namespace: shop, name: %[1]s-deployment, uid: %[1]s, resourceVersion: "%[2]d", generation: %[2]d},
   spec: {resource: {kind: Deployment, namespace: shop, name: %[1]s}, %[3]s}, status: {%[4]s}}`, "web", version, spec, status)
 	body, err := yaml.YAMLToJSON(text)
-	wire := &wireBinding{}
+	wire := &karmada.BindingObject{}
 	if err == nil {
 		err = yaml.Unmarshal(body, wire)
 	}

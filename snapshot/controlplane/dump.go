@@ -14,7 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
+	"github.com/headroom-k8s/headroom/snapshot/controlplane/internal/override"
 	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 	"github.com/headroom-k8s/headroom/snapshot/kinds"
 	"github.com/headroom-k8s/headroom/snapshot/manifest"
 )
@@ -43,7 +45,9 @@ func LoadFleet(objects []runtime.Object, table *kinds.Table) (*Fleet, error) {
 		return nil, err
 	}
 	// The bindings say which custom kinds are workloads.
-	isBinding := func(o runtime.Object) bool { return o.GetObjectKind().GroupVersionKind().Group == workVersion.Group }
+	isBinding := func(o runtime.Object) bool {
+		return o.GetObjectKind().GroupVersionKind().Group == karmada.WorkVersion.Group
+	}
 	others := slices.DeleteFunc(slices.Clone(objects), isBinding)
 	bindings := slices.DeleteFunc(objects, func(o runtime.Object) bool { return !isBinding(o) })
 	for _, object := range slices.Concat(bindings, others) {
@@ -52,7 +56,7 @@ func LoadFleet(objects []runtime.Object, table *kinds.Table) (*Fleet, error) {
 		}
 	}
 	for resource, t := range f.tables {
-		t.fix(resource.Group == workVersion.Group || resource.Group == policyVersion.Group)
+		t.fix(resource.Group == karmada.WorkVersion.Group || resource.Group == karmada.PolicyVersion.Group)
 	}
 	for _, t := range f.workloads.custom {
 		t.fix(false)
@@ -97,12 +101,12 @@ func (f *Fleet) load(object runtime.Object) (err error) {
 // wireTypeOf is nil for a kind that is not Karmada's.
 func wireTypeOf(version schema.GroupVersion) runtime.Object {
 	switch version {
-	case workVersion:
-		return &wireBinding{}
-	case policyVersion:
-		return &wirePolicy{}
-	case clusterVersion:
-		return &wireCluster{}
+	case karmada.WorkVersion:
+		return &karmada.BindingObject{}
+	case karmada.PolicyVersion:
+		return &override.Object{}
+	case karmada.ClusterVersion:
+		return &karmada.ClusterObject{}
 	}
 	return nil
 }

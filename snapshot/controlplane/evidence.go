@@ -7,12 +7,13 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/headroom-k8s/headroom/snapshot"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 // This file has what shows that something is not on its way to the member.
 
 // hasReadyPods goes by the statuses that Karmada has collected from the members.
-func hasReadyPods(wire *wireBinding) bool {
+func hasReadyPods(wire *karmada.BindingObject) bool {
 	for _, item := range wire.Status.AggregatedStatus {
 		var status struct{ ReadyReplicas, Ready int32 }
 		_ = json.Unmarshal(item.Status, &status) // a custom kind may use the names for something else

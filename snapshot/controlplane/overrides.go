@@ -13,6 +13,7 @@ import (
 	"github.com/headroom-k8s/headroom/snapshot/controlplane/internal/override"
 	"github.com/headroom-k8s/headroom/snapshot/index"
 	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 	"github.com/headroom-k8s/headroom/snapshot/manifest"
 )
 
@@ -37,8 +38,8 @@ func watchOverrides(c *cache, options Options, clusters *clusters, reconsider fu
 		return all
 	}
 	const loss = "overrides are not applied"
-	codecs := mirror.JSONCodecs[wirePolicy](policyVersion, "OverridePolicy", "ClusterOverridePolicy")
-	client := c.mirrors.Unlimited(policyVersion, runtime.ContentTypeJSON, codecs)
+	codecs := mirror.JSONCodecs[override.Object](karmada.PolicyVersion, "OverridePolicy", "ClusterOverridePolicy")
+	client := c.mirrors.Unlimited(karmada.PolicyVersion, runtime.ContentTypeJSON, codecs)
 	k := keeper[*override.Policy]{trim: trimPolicy, changed: all.policyChanged}
 	all.policies = watchTable(c, client, mirror.Options{Resource: "overridepolicies", Loss: loss}, k)
 	all.clusterPolicies = watchTable(c, client, mirror.Options{Resource: "clusteroverridepolicies", Loss: loss}, k)
@@ -46,7 +47,7 @@ func watchOverrides(c *cache, options Options, clusters *clusters, reconsider fu
 }
 
 func trimPolicy(object runtime.Object, _ bool) *override.Policy {
-	wire := object.(*wirePolicy)
+	wire := object.(*override.Object)
 	return &override.Policy{Namespace: wire.Namespace, Name: wire.Name, Spec: wire.Spec}
 }
 
@@ -88,7 +89,7 @@ func (all *overrides) bearingOn(cluster, kind, namespace, name string) overrider
 	}
 	o.cluster.Name = cluster
 	if found := all.clusters.get(types.NamespacedName{Name: cluster}); found != nil {
-		o.cluster = override.Cluster{Traits: found.scheduled.Traits, Known: true}
+		o.cluster = override.Cluster{Traits: found.Traits, Known: true}
 	}
 	for _, scope := range []string{"", namespace} {
 		for p := range all.byNamespace[scope] {

@@ -1,26 +1,15 @@
 package controlplane
 
-import (
-	corev1 "k8s.io/api/core/v1"
+import "github.com/headroom-k8s/headroom/snapshot/karmada"
+
+// These are declared with Karmada's other objects.
+type (
+	// Requirements is all that Karmada knows of a pod.
+	Requirements = karmada.Requirements
+	// NodeClaim says which nodes a pod may run on.
+	NodeClaim = karmada.NodeClaim
+	// Component is some replicas of one pod.
+	Component = karmada.Component
+	// Route is how Karmada reaches a member's API server.
+	Route = karmada.Route
 )
-
-// Requirements is all that Karmada knows of a pod.
-type Requirements struct {
-	Requests          corev1.ResourceList `json:"resourceRequest"`
-	NodeClaim         `json:"nodeClaim"`
-	PriorityClassName string `json:"priorityClassName"`
-}
-
-// NodeClaim says which nodes a pod may run on.
-type NodeClaim struct {
-	NodeSelector map[string]string    `json:"nodeSelector"`
-	NodeAffinity *corev1.NodeSelector `json:"hardNodeAffinity"`
-	Tolerations  []corev1.Toleration  `json:"tolerations"`
-}
-
-// Component is some replicas of one pod. Its Requirements are nil if Karmada knows of none.
-type Component struct {
-	Name         string        `json:"name"`
-	Replicas     int32         `json:"replicas"`
-	Requirements *Requirements `json:"replicaRequirements"`
-}

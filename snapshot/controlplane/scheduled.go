@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	quota "k8s.io/apiserver/pkg/quota/v1"
@@ -23,7 +24,7 @@ type Binding struct {
 	karmada.Binding
 	Workload snapshot.Ref
 	// Components is what one replica is. It is empty for a workload that is not Estimated.
-	Components []Component
+	Components []karmada.Component
 	// NothingToMove says that it keeps no pods running, as a CronJob, or only those of nodes, as a DaemonSet.
 	NothingToMove bool
 	// AgainstEviction has the tolerations that could hold up its eviction from a cluster.
@@ -35,11 +36,11 @@ type Binding struct {
 }
 
 // Asked is what the scheduler sends an estimator: either requirements, or components.
-func (b *Binding) Asked() (*Requirements, []Component) {
+func (b *Binding) Asked() (*karmada.Requirements, []karmada.Component) {
 	if b.Whole {
 		return nil, b.Components
 	}
-	return cmp.Or(b.Components[0].Requirements, &Requirements{}), nil
+	return cmp.Or(b.Components[0].Requirements, &karmada.Requirements{}), nil
 }
 
 // Request is what the scheduler takes one replica to need, with its pod slots.
@@ -60,7 +61,7 @@ func (b *Binding) Request() snapshot.Amounts {
 }
 
 // scheduledOf is nil for an object that is no workload.
-func scheduledOf(wire *wireBinding, b *binding, table *kinds.Table) *Binding {
+func scheduledOf(wire *karmada.BindingObject, b *binding, table *kinds.Table) *Binding {
 	kind := b.kind.GroupKind()
 	row := table.RowOrGuess(kind)
 	if !b.hasReplicas && !kinds.Typed(kind) && row.Guessed() {
@@ -81,7 +82,7 @@ func scheduledOf(wire *wireBinding, b *binding, table *kinds.Table) *Binding {
 	if s.Whole {
 		s.Replicas = 1
 	} else {
-		s.Components = assignedTo(&target{Replicas: 1}, wire)
+		s.Components = assignedTo(1, wire)
 	}
 	if spec.SchedulerName != corev1.DefaultSchedulerName {
 		s.Scheduler = spec.SchedulerName
@@ -96,16 +97,14 @@ func scheduledOf(wire *wireBinding, b *binding, table *kinds.Table) *Binding {
 	for _, task := range spec.Evictions {
 		s.Evicting = append(s.Evicting, task.FromCluster)
 	}
-	for _, condition := range wire.Status.Conditions {
-		if condition.Type == "Scheduled" && condition.Status == metav1.ConditionFalse {
-			s.Refusal = cmp.Or(condition.Message, "no reason given")
-		}
+	if verdict := meta.FindStatusCondition(wire.Status.Conditions, "Scheduled"); verdict != nil && verdict.Status == metav1.ConditionFalse {
+		s.Refusal = cmp.Or(verdict.Message, "no reason given")
 	}
 	return s
 }
 
 // appliedPlacement is the one that the binding was last scheduled by, which is what eviction goes by.
-func appliedPlacement(wire *wireBinding) *karmada.Placement {
+func appliedPlacement(wire *karmada.BindingObject) *karmada.Placement {
 	applied := &karmada.Placement{}
 	if json.Unmarshal([]byte(wire.Annotations["policy.karmada.io/applied-placement"]), applied) != nil {
 		return &wire.Spec.Placement
@@ -149,7 +148,7 @@ func (f *Fleet) scheduledClusters() (clusters []*karmada.Cluster, err error) {
 		}
 	}
 	for _, item := range f.clusters.items {
-		clusters = append(clusters, item.Value.scheduled)
+		clusters = append(clusters, item.Value.Cluster)
 	}
 	slices.SortFunc(clusters, func(a, b *karmada.Cluster) int { return cmp.Compare(a.Name, b.Name) })
 	return clusters, nil

@@ -13,7 +13,7 @@ import (
 	"github.com/headroom-k8s/headroom/estimator/internal/fixture"
 	"github.com/headroom-k8s/headroom/estimator/internal/template"
 	"github.com/headroom-k8s/headroom/snapshot"
-	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 func admitTemplate(t *testing.T, tmpl template.Template, objects ...string) Pod {
@@ -79,7 +79,7 @@ func TestARefusalNamesItsCause(t *testing.T) {
 
 func TestOnlyAWholeTemplateIsRefusedForWhatItLeavesOut(t *testing.T) {
 	strict := []string{quotaOf("limits.memory: 1Gi", `limits.memory: "0"`), limitRange("{type: Container, min: {cpu: 2}}")}
-	bare := template.OfRequirements(fixture.Namespace, &controlplane.Requirements{Requests: corev1.ResourceList{"cpu": resource.MustParse("1")}})
+	bare := template.OfRequirements(fixture.Namespace, &karmada.Requirements{Requests: corev1.ResourceList{"cpu": resource.MustParse("1")}})
 	if admitted := admitTemplate(t, bare, strict...); admitted.Replica == nil {
 		t.Errorf("bare requirements were refused: %v", admitted.Refusal)
 	}

@@ -8,14 +8,14 @@ import (
 
 	"github.com/headroom-k8s/headroom/estimator/internal/template"
 	"github.com/headroom-k8s/headroom/snapshot"
-	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 // AssumedWorkload is the whole footprint of a recent decision, as Karmada's scheduler remembers it.
 // A single-template workload has one component, which bears the workload's name but not its kind.
 type AssumedWorkload struct {
 	Namespace  string
-	Components []controlplane.Component
+	Components []karmada.Component
 }
 
 var templateKinds = []string{snapshot.KindDeployment, snapshot.KindStatefulSet, snapshot.KindJob, snapshot.KindReplicaSet, snapshot.KindPod}
@@ -59,7 +59,7 @@ func (l *Ledger) identify(view snapshot.View, w AssumedWorkload, matched sets.Se
 	// Workloads of other kinds are known only from their bindings.
 	for other := range l.otherKinds[w.Namespace] {
 		assigned := l.accounts[other].assignment.Components
-		sameComponents := slices.EqualFunc(assigned, w.Components, func(a, b controlplane.Component) bool {
+		sameComponents := slices.EqualFunc(assigned, w.Components, func(a, b karmada.Component) bool {
 			return a.Name == b.Name && a.Replicas == b.Replicas
 		})
 		if !matched.Has(other) && (sameComponents || len(w.Components) == 1 && w.Components[0].Name == other.Name) {

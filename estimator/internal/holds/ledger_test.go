@@ -15,6 +15,7 @@ import (
 	"github.com/headroom-k8s/headroom/estimator/internal/template"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 // books is a ledger, and what its changes add up to.
@@ -44,7 +45,7 @@ func (b *books) delete(objects ...string) {
 	b.update(false)
 }
 
-func (b *books) assign(ref snapshot.Ref, components ...controlplane.Component) {
+func (b *books) assign(ref snapshot.Ref, components ...karmada.Component) {
 	b.Assign(ref, &controlplane.Assignment{Components: components, Decided: b.now})
 	b.update(false)
 }
@@ -97,7 +98,7 @@ func worker(i int) fixture.Pod {
 
 func TestAReplicaIsHeldByItsLatestStage(t *testing.T) {
 	b := newBooks(t)
-	b.assign(trainRef, controlplane.Component{Replicas: 2})
+	b.assign(trainRef, karmada.Component{Replicas: 2})
 	b.want("binding train 2")
 	b.put(train.Workload(snapshot.KindJob, 2))
 	b.want("controller train 2")
@@ -115,7 +116,7 @@ func TestAReplicaIsHeldByItsLatestStage(t *testing.T) {
 func TestHoldsThatLeadToNoPodAreWithdrawn(t *testing.T) {
 	b := newBooks(t, worker(0).String(), train.Workload(snapshot.KindJob, 2))
 	other := fixture.Ref(snapshot.KindDeployment, "other")
-	b.assign(other, controlplane.Component{Replicas: 1})
+	b.assign(other, karmada.Component{Replicas: 1})
 	b.Assign(other, nil)
 	b.update(false)
 	b.delete(train.Workload(snapshot.KindJob, 2))
@@ -174,9 +175,9 @@ func TestRereadingChangesOnlyWhatHasChanged(t *testing.T) {
 	b.want("pending train 1", "controller train 1")
 }
 
-func component(name string, replicas int32, cpu string) controlplane.Component {
+func component(name string, replicas int32, cpu string) karmada.Component {
 	requests := corev1.ResourceList{"cpu": resource.MustParse(cpu)}
-	return controlplane.Component{Name: name, Replicas: replicas, Requirements: &controlplane.Requirements{Requests: requests}}
+	return karmada.Component{Name: name, Replicas: replicas, Requirements: &karmada.Requirements{Requests: requests}}
 }
 
 func TestAPodOfAnotherKindStandsForTheLargestComponentThatItCovers(t *testing.T) {
@@ -195,8 +196,8 @@ func TestAnAssumedWorkloadAddsOnlyWhatIsNotChargedYet(t *testing.T) {
 	defer view.Close()
 	var got []string
 	for _, h := range b.Assumed(view, []AssumedWorkload{
-		{fixture.Namespace, []controlplane.Component{component("train", 5, "1")}},
-		{fixture.Namespace, []controlplane.Component{component("unknown", 4, "1")}},
+		{fixture.Namespace, []karmada.Component{component("train", 5, "1")}},
+		{fixture.Namespace, []karmada.Component{component("unknown", 4, "1")}},
 	}) {
 		got = append(got, fmt.Sprint(h.Name, " ", h.Wanted))
 	}

@@ -10,7 +10,7 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
-	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 // ErrTooLarge is wrapped by every error of this package.
@@ -57,7 +57,7 @@ func CheckAssumed(workloads, components int) error {
 func CheckPodSets(n int) error { return check(size{"pod sets", n, fit.MaxComponents}) }
 
 // CheckComponents checks a set, and each of its pods.
-func CheckComponents(components []controlplane.Component) error {
+func CheckComponents(components []karmada.Component) error {
 	if err := check(size{"components", len(components), fit.MaxComponents}); err != nil {
 		return err
 	}
@@ -70,14 +70,14 @@ func CheckComponents(components []controlplane.Component) error {
 }
 
 // CheckRequirements accepts nil.
-func CheckRequirements(r *controlplane.Requirements) error {
+func CheckRequirements(r *karmada.Requirements) error {
 	if r == nil {
 		return nil
 	}
 	return cmp.Or(check(size{"resources", len(r.Requests), maxResources}), checkNodeClaim(r.NodeClaim))
 }
 
-func checkNodeClaim(claim controlplane.NodeClaim) error {
+func checkNodeClaim(claim karmada.NodeClaim) error {
 	terms := len(claim.NodeSelector)
 	values := 0
 	if claim.NodeAffinity != nil {
@@ -94,7 +94,7 @@ func checkNodeClaim(claim controlplane.NodeClaim) error {
 
 // CheckPod checks a whole template.
 func CheckPod(pod *corev1.PodSpec) error {
-	claim := controlplane.NodeClaim{NodeSelector: pod.NodeSelector, Tolerations: pod.Tolerations}
+	claim := karmada.NodeClaim{NodeSelector: pod.NodeSelector, Tolerations: pod.Tolerations}
 	if pod.Affinity != nil && pod.Affinity.NodeAffinity != nil {
 		claim.NodeAffinity = pod.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/headroom-k8s/headroom/snapshot"
-	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 // Part is some replicas of one of a workload's pods.
@@ -19,7 +19,7 @@ type Part struct {
 	// set has the pod's template, and original that template before overrides. Without a set, the
 	// requirements are all that is known.
 	set, original *snapshot.Workload
-	requirements  *controlplane.Requirements
+	requirements  *karmada.Requirements
 }
 
 // Needs is what Karmada would take one of the pods to request.
@@ -54,9 +54,9 @@ func (p Part) Revision() string {
 }
 
 // BareParts knows no more than Karmada does.
-func BareParts(components []controlplane.Component) []Part { return bareParts(Found{}, components) }
+func BareParts(components []karmada.Component) []Part { return bareParts(Found{}, components) }
 
-func bareParts(found Found, components []controlplane.Component) []Part {
+func bareParts(found Found, components []karmada.Component) []Part {
 	parts := make([]Part, len(components))
 	for i, c := range components {
 		parts[i] = Part{Name: c.Name, Replicas: c.Replicas, found: found, requirements: c.Requirements}
@@ -65,14 +65,14 @@ func bareParts(found Found, components []controlplane.Component) []Part {
 }
 
 // Single is the part for a component that Karmada takes to be all of a workload.
-func (r Resolver) Single(found Found, c controlplane.Component) Part {
+func (r Resolver) Single(found Found, c karmada.Component) Part {
 	p := Part{Name: c.Name, Replicas: c.Replicas, found: found, requirements: c.Requirements}
 	if r.RequestsOnly || found.Workload == nil || found.Template == "" {
 		return p
 	}
 	// Only Karmada's request can confirm that a kind keeps its pod at the usual place.
 	guessed := found.Custom != nil && found.Custom.Kind.Guessed()
-	if guessed && !Agrees(found.Original, cmp.Or(c.Requirements, &controlplane.Requirements{})) {
+	if guessed && !Agrees(found.Original, cmp.Or(c.Requirements, &karmada.Requirements{})) {
 		return p
 	}
 	p.set = found.Workload
@@ -104,7 +104,7 @@ func (f Found) replicas(n int32) (parts []Part) {
 
 // Parts is the pods that the member gets when Karmada assigns it some components. Without any,
 // Karmada delivers the workload as it is.
-func (r Resolver) Parts(found Found, components []controlplane.Component) []Part {
+func (r Resolver) Parts(found Found, components []karmada.Component) []Part {
 	switch {
 	case r.RequestsOnly || found.Workload == nil:
 		return bareParts(found, components)
@@ -123,7 +123,7 @@ func (r Resolver) Parts(found Found, components []controlplane.Component) []Part
 }
 
 // setsFor goes by the workload's own sets, unless Karmada has a component that is none of them.
-func (f Found) setsFor(components []controlplane.Component) []Part {
+func (f Found) setsFor(components []karmada.Component) []Part {
 	switch summed := len(components) == 1 && components[0].Name == ""; {
 	case summed && f.ReplicasAreSets() && !f.SetsReplicas:
 		return f.replicas(components[0].Replicas)
@@ -152,7 +152,7 @@ func (f Found) setsFor(components []controlplane.Component) []Part {
 
 // confirm adds what Karmada says of a set. Its count can be ahead of the template's, but it can also
 // be too low: for a Volcano Job it is only the least that must run.
-func (p *Part) confirm(original *snapshot.Workload, c controlplane.Component) {
+func (p *Part) confirm(original *snapshot.Workload, c karmada.Component) {
 	p.original = original
 	p.requirements = c.Requirements
 	countOverridden := p.found.SetsReplicas || len(p.found.Policies) > 0 && p.set.Replicas != original.Replicas

@@ -11,11 +11,11 @@ import (
 	coreconversion "k8s.io/kubernetes/pkg/apis/core/v1"
 
 	"github.com/headroom-k8s/headroom/snapshot"
-	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 // OfRequirements makes a pod with one container. Nil requirements are a pod that asks for nothing.
-func OfRequirements(namespace string, r *controlplane.Requirements) Template {
+func OfRequirements(namespace string, r *karmada.Requirements) Template {
 	pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "main"}}}}
 	if r != nil {
 		pod.Spec.Containers[0].Resources.Requests = r.Requests
@@ -28,7 +28,7 @@ func OfRequirements(namespace string, r *controlplane.Requirements) Template {
 }
 
 // Agrees reports whether Karmada would make these requirements of a workload that has one pod.
-func Agrees(w *snapshot.Workload, r *controlplane.Requirements) bool {
+func Agrees(w *snapshot.Workload, r *karmada.Requirements) bool {
 	if r == nil {
 		return true
 	}
@@ -41,7 +41,7 @@ func Agrees(w *snapshot.Workload, r *controlplane.Requirements) bool {
 
 // completed fills in what a request for a custom kind leaves out: that depends on a script, and says
 // nothing. A kind with no row must at least confirm its resources.
-func completed(r *controlplane.Requirements, w *snapshot.Workload, pod *corev1.PodSpec) *controlplane.Requirements {
+func completed(r *karmada.Requirements, w *snapshot.Workload, pod *corev1.PodSpec) *karmada.Requirements {
 	if w.Custom == nil {
 		return r
 	}
@@ -69,7 +69,7 @@ func (t *Template) overruleBy(p Part) bool {
 
 // overrule reports whether the requirements differ from the pod that Karmada made them of. Where they
 // do, it changes the template, unless an override has the last word on that point.
-func (t *Template) overrule(original *corev1.PodSpec, r *controlplane.Requirements) (differs bool) {
+func (t *Template) overrule(original *corev1.PodSpec, r *karmada.Requirements) (differs bool) {
 	pod := &t.Pod.Spec
 	same := equality.Semantic.DeepEqual
 	if !maps.Equal(original.NodeSelector, r.NodeSelector) {
@@ -229,7 +229,7 @@ func setResource(resources *corev1.ResourceRequirements, name corev1.ResourceNam
 
 // Cost is what Karmada would take one of a workload's pods to cost, with its pod slot.
 func Cost(w *snapshot.Workload) snapshot.Amounts {
-	return snapshot.CostOf(OfRequirements("", &controlplane.Requirements{Requests: karmadaRequests(&w.Template.Decode().Spec)}).Pod)
+	return snapshot.CostOf(OfRequirements("", &karmada.Requirements{Requests: karmadaRequests(&w.Template.Decode().Spec)}).Pod)
 }
 
 // Footprint is that of a pod, before admission. It uses up the spec.

@@ -9,6 +9,7 @@ import (
 	"github.com/headroom-k8s/headroom/estimator/internal/storage"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 // Resolver looks templates up. It reads only caches.
@@ -112,7 +113,7 @@ func (r Resolver) Of(view snapshot.View, w *snapshot.Workload, source Source) Te
 }
 
 // OfShort is the template of a caller's short requirements, which no override will change.
-func (r Resolver) OfShort(namespace string, requirements *controlplane.Requirements) Template {
+func (r Resolver) OfShort(namespace string, requirements *karmada.Requirements) Template {
 	t := OfRequirements(namespace, requirements)
 	t.Source = Caller
 	r.findDependencies(&t)

@@ -11,7 +11,7 @@ import (
 
 	"github.com/headroom-k8s/headroom/estimator/internal/fixture"
 	"github.com/headroom-k8s/headroom/snapshot"
-	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 var webRef = fixture.Ref(snapshot.KindDeployment, "web")
@@ -25,12 +25,12 @@ func viewOf(t *testing.T, objects ...string) snapshot.View {
 }
 
 // resolve finds the one pod that Karmada means.
-func resolve(r Resolver, view snapshot.View, ref snapshot.Ref, requirements *controlplane.Requirements) Template {
-	return r.Template(view, ref.Namespace, r.Single(r.Find(view, ref), controlplane.Component{Requirements: requirements}))
+func resolve(r Resolver, view snapshot.View, ref snapshot.Ref, requirements *karmada.Requirements) Template {
+	return r.Template(view, ref.Namespace, r.Single(r.Find(view, ref), karmada.Component{Requirements: requirements}))
 }
 
-func requesting(cpu string) *controlplane.Requirements {
-	return &controlplane.Requirements{Requests: corev1.ResourceList{"cpu": resource.MustParse(cpu)}}
+func requesting(cpu string) *karmada.Requirements {
+	return &karmada.Requirements{Requests: corev1.ResourceList{"cpu": resource.MustParse(cpu)}}
 }
 
 func TestTheRequestOverrulesOnlyWhatItContradicts(t *testing.T) {
@@ -47,7 +47,7 @@ func TestTheRequestOverrulesOnlyWhatItContradicts(t *testing.T) {
 	for name, c := range map[string]struct {
 		resolver     Resolver
 		ref          snapshot.Ref
-		requirements *controlplane.Requirements
+		requirements *karmada.Requirements
 		want         outcome
 	}{
 		"as Karmada would reduce it": {Resolver{}, webRef, requesting("2"), outcome{Member, Whole, 3000, ""}},

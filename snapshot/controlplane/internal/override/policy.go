@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
@@ -21,6 +22,17 @@ type Policy struct {
 	Namespace, Name string
 	Spec
 }
+
+// Object is a Policy as the API server sends it.
+type Object struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata"`
+
+	Spec Spec `json:"spec"`
+}
+
+// DeepCopyObject lets the object be watched. It is never modified, so the copy is shallow.
+func (o *Object) DeepCopyObject() runtime.Object { return new(*o) }
 
 // Spec is a policy's spec, as Karmada has it.
 type Spec struct {
