@@ -30,20 +30,20 @@ func compareNodes(a, b *node) int {
 func compareNames(a, b *node) int { return cmp.Compare(a.name, b.name) }
 
 // arranged reports that no node has changed since the arrangement was made.
-func (s *Snapshot) arranged() bool { return len(s.changedNodes) == 0 }
+func (s *nodeStore) arranged() bool { return len(s.changed) == 0 }
 
 // arrange makes a new arrangement, if any node has changed.
-func (s *Snapshot) arrange() {
+func (s *nodeStore) arrange() {
 	if s.arranged() {
 		return
 	}
 	var changed []*node
-	for n := range s.changedNodes {
+	for n := range s.changed {
 		if n.spec != nil {
 			changed = append(changed, n)
 		}
 	}
-	s.changedNodes = sets.Set[*node]{}
+	s.changed = sets.Set[*node]{}
 
 	old := s.arrangement
 	oldByName := make([]*node, len(old.order))

@@ -53,22 +53,17 @@ func (s *Snapshot) newFeeds() map[string]feed {
 	core := corev1.SchemeGroupVersion.WithResource
 	apps := appsv1.SchemeGroupVersion.WithResource
 	batch := batchv1.SchemeGroupVersion.WithResource
+	reservations := reservationv1.GroupVersion.WithResource(reservationResource)
 	feeds := map[string]feed{
-		"Node":  newFeed(s.writer, core("nodes"), false, "", nodeStore{s}),
-		KindPod: newFeed(s.writer, core("pods"), true, "", podStore{s, &shapeCache{}}),
-		"Reservation": newFeed(
-			s.writer,
-			reservationv1.GroupVersion.WithResource(reservationResource),
-			false,
-			"reservations are off",
-			reservationStore{s},
-		),
+		"Node":        newFeed(s.writer, core("nodes"), false, "", s.nodes),
+		KindPod:       newFeed(s.writer, core("pods"), true, "", s.pods),
+		"Reservation": newFeed(s.writer, reservations, false, "reservations are off", s.reservations),
 	}
 	for kind, resource := range map[string]schema.GroupVersionResource{
 		KindDeployment: apps("deployments"), KindReplicaSet: apps("replicasets"), KindStatefulSet: apps("statefulsets"),
 		kindDaemonSet: apps("daemonsets"), KindJob: batch("jobs"), KindCronJob: batch("cronjobs"),
 	} {
-		feeds[kind] = newFeed(s.writer, resource, true, "their templates and missing pods are not known", workloadStore{s, kind})
+		feeds[kind] = newFeed(s.writer, resource, true, "their templates and missing pods are not known", workloadStore{s.workloads, kind})
 	}
 	for _, kind := range objectKinds() {
 		feeds[kind.kind] = newFeed(s.writer, kind.resource, kind.namespaced, kind.loss, s.newObjectStore(kind))

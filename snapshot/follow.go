@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
 	"github.com/headroom-k8s/headroom/snapshot/kinds"
@@ -20,15 +19,15 @@ import (
 
 // SetKinds replaces the built-in table of kinds. It comes before the snapshot is shared, or given
 // an object of a custom kind.
-func (s *Snapshot) SetKinds(table *kinds.Table) { s.kinds = table }
+func (s *Snapshot) SetKinds(table *kinds.Table) { s.workloads.kinds = table }
 
 // Kinds is the table by which custom workloads are read.
-func (s *Snapshot) Kinds() *kinds.Table { return s.kinds }
+func (s *Snapshot) Kinds() *kinds.Table { return s.workloads.kinds }
 
 // customFeedFor is for Put, which takes every workload that the table of kinds can read.
 func (s *Snapshot) customFeedFor(object runtime.Object) (feed, bool) {
 	kind := object.GetObjectKind().GroupVersionKind().GroupKind()
-	row := s.kinds.RowOrGuess(kind)
+	row := s.workloads.kinds.RowOrGuess(kind)
 	custom, isCustom := object.(*unstructured.Unstructured)
 	if row.Guessed() && (!isCustom || !kinds.IsCustom(kind.Group) || !row.HasPods(custom)) {
 		return feed{}, false
@@ -37,21 +36,21 @@ func (s *Snapshot) customFeedFor(object runtime.Object) (feed, bool) {
 }
 
 func (s *Snapshot) storeOf(kind schema.GroupKind) workloadStore {
-	return workloadStore{s, NewRef(kind, "", "").FullKind()}
+	return workloadStore{s.workloads, NewRef(kind, "", "").FullKind()}
 }
 
 func (s *Snapshot) follow(kind schema.GroupKind) *mirror.Mirror {
 	if kind.Group == appsv1.GroupName && kind.Kind == kindDaemonSet {
-		return s.watches.Of("daemonsets")
+		return s.mirrors.Of("daemonsets")
 	}
 	const loss = "the pods below these objects are not traced to their workload"
-	return mirror.Follow(s.watches.Set, kind.WithVersion(""), loss, watchedStore[*Workload]{s.writer, s.storeOf(kind)})
+	return mirror.Follow(s.mirrors, kind.WithVersion(""), loss, watchedStore[*Workload]{s.writer, s.storeOf(kind)})
 }
 
 // Follow has the snapshot keep the objects of one more kind from now on, if that is a custom kind or has
 // a row. It never waits.
 func (v View) Follow(kind schema.GroupKind) {
-	if v.s.Live() && (kinds.IsCustom(kind.Group) || v.s.kinds.Row(kind) != nil) {
+	if v.s.Live() && (kinds.IsCustom(kind.Group) || v.s.workloads.kinds.Row(kind) != nil) {
 		v.s.follow(kind)
 	}
 }
@@ -89,9 +88,7 @@ func (s *Snapshot) AwaitKind(ctx context.Context, deadline time.Time, ref Ref) {
 		return
 	}
 	m := s.follow(row.GroupKind())
-	_ = wait.PollUntilContextTimeout(ctx, time.Millisecond, time.Until(deadline), true, func(context.Context) (bool, error) {
-		return m.State() != mirror.Waiting, nil
-	})
+	s.mirrors.Await(ctx, time.Millisecond, time.Until(deadline), func() bool { return m.State() != mirror.Waiting })
 }
 
 // rowOf is nil for the kinds that are always watched.
@@ -99,11 +96,11 @@ func (s *Snapshot) rowOf(ref Ref) *kinds.Kind {
 	kind := schema.GroupKind{Group: ref.Group, Kind: ref.Kind}
 	switch {
 	case ref.Group != "":
-		return s.kinds.Row(kind)
+		return s.workloads.kinds.Row(kind)
 	case kinds.Typed(kind):
 		return nil
 	}
-	return s.kinds.Named(ref.Kind)
+	return s.workloads.kinds.Named(ref.Kind)
 }
 
 // FetchWorkload reads one of the snapshot's workloads again, with its whole templates.
@@ -115,11 +112,11 @@ func (s *Snapshot) FetchWorkload(ctx context.Context, w *Workload) (*Workload, e
 	case w.Kind == KindPod || w.Kind == "":
 		return nil, errors.New("its whole template is not known")
 	default:
-		m = s.watches.Of(s.feeds[w.Kind].resource.Resource)
+		m = s.mirrors.Of(s.feeds[w.Kind].resource.Resource)
 	}
 	object, err := m.Get(ctx, types.NamespacedName{Namespace: w.Namespace, Name: w.Name})
 	if err != nil {
 		return nil, err
 	}
-	return ReadWorkload(object, s.kinds)
+	return ReadWorkload(object, s.workloads.kinds)
 }

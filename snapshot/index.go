@@ -1,78 +1,45 @@
 package snapshot
 
 import (
-	"slices"
+	"k8s.io/apimachinery/pkg/util/sets"
 
-	"k8s.io/apimachinery/pkg/labels"
-	fwk "k8s.io/kube-scheduler/framework"
+	"github.com/headroom-k8s/headroom/snapshot/index"
 )
 
-// namespace exists while it has a pod.
-type namespace struct {
-	pods   map[string]*pod
-	groups map[shapeID]*Group
-	// requests and limits sum the pods that a quota certainly counts.
-	requests, limits totals
-	// grown says that a watch has brought a new pod since the cluster was first read.
-	grown bool
+// groupIndex finds groups of pods by something other than their namespace.
+type groupIndex struct {
+	owned      index.Multimap[Ref, *Group] // by owner, and by Deployment too
+	owningPods index.Multimap[string, Ref] // by namespace
+	// These have only the groups that are on nodes.
+	volumeUsers sets.Set[*Group]
+	priorities  map[int32]int // how many have each
 }
 
-func (s *Snapshot) namespaceNamed(name string) *namespace {
-	ns := s.namespaces[name]
-	if ns == nil {
-		ns = &namespace{pods: map[string]*pod{}, groups: map[shapeID]*Group{}}
-		s.namespaces[name] = ns
-	}
-	return ns
+func newGroupIndex() groupIndex {
+	return groupIndex{index.Multimap[Ref, *Group]{}, index.Multimap[string, Ref]{}, sets.Set[*Group]{}, map[int32]int{}}
 }
 
-// anyNamespace is the key of anti-affinity terms that pick namespaces by label.
-const anyNamespace = ""
-
-// indexGroup enters a group in every index, or takes it out of them.
-func (s *Snapshot) indexGroup(ns *namespace, g *Group, present bool) {
-	if present {
-		ns.groups[g.id] = g
-	} else {
-		delete(ns.groups, g.id)
-	}
-	s.owned.Set(g.Owner.Ref, g, present)
+// set enters a group or, if present is false, takes it out.
+func (x groupIndex) set(g *Group, present bool) {
+	x.owned.Set(g.Owner.Ref, g, present)
 	if owner := g.Owner.Ref; owner.FullKind() == KindPod && owner.Name != "" {
-		s.owningPods.Set(owner.Namespace, owner, len(s.owned[owner]) > 0)
+		x.owningPods.Set(owner.Namespace, owner, len(x.owned[owner]) > 0)
 	}
 	if deployment := g.Deployment(); deployment.Name != "" {
-		s.owned.Set(deployment, g, present)
+		x.owned.Set(deployment, g, present)
 	}
-	if !g.OnNode() {
-		return
-	}
-	s.countPriority(g.Priority, present)
-	for _, port := range g.Ports {
-		s.portUsers.Set(port.HostPort, g, present)
-	}
-	if len(g.Volumes) > 0 {
-		s.volumeUsers.Set(struct{}{}, g, present)
-	}
-	if slices.ContainsFunc(g.Repels, func(t fwk.AffinityTerm) bool { return !labels.MatchesNothing(t.NamespaceSelector) }) {
-		s.repellers.Set(anyNamespace, g, present)
-		return
-	}
-	for _, term := range g.Repels {
-		for name := range term.Namespaces {
-			if name != anyNamespace {
-				s.repellers.Set(name, g, present)
-			}
+	switch {
+	case !g.OnNode():
+	case present:
+		x.priorities[g.Priority]++
+		if len(g.Volumes) > 0 {
+			x.volumeUsers.Insert(g)
 		}
-	}
-}
-
-func (s *Snapshot) countPriority(priority int32, present bool) {
-	if present {
-		s.priorities[priority]++
-		return
-	}
-	s.priorities[priority]--
-	if s.priorities[priority] == 0 {
-		delete(s.priorities, priority)
+	default:
+		x.volumeUsers.Delete(g)
+		x.priorities[g.Priority]--
+		if x.priorities[g.Priority] == 0 {
+			delete(x.priorities, g.Priority)
+		}
 	}
 }

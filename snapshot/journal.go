@@ -91,7 +91,7 @@ func (j *journal) after(version uint64) *change { return &j.latest[(version-j.sk
 
 // Version counts the changes so far.
 func (v View) Version() uint64 {
-	if j := &v.s.journal; j.unread.Load() {
+	if j := v.s.journal; j.unread.Load() {
 		j.unread.Store(false)
 	}
 	return v.s.journal.version
@@ -99,7 +99,7 @@ func (v View) Version() uint64 {
 
 // ChangesSince yields what happened after a version. It returns false if that is too long ago.
 func (v View) ChangesSince(version uint64) (iter.Seq[Change], bool) {
-	j := &v.s.journal
+	j := v.s.journal
 	if j.version-version > uint64(len(j.latest)) {
 		return nil, false
 	}

@@ -40,10 +40,21 @@ func (a *nodeSpec) equal(b *nodeSpec) bool {
 		slices.Equal(a.object.Spec.Taints, b.object.Spec.Taints) && maps.Equal(a.object.Labels, b.object.Labels)
 }
 
-// nodeStore feeds nodes into a snapshot.
-type nodeStore struct{ *Snapshot }
+// nodeStore has the nodes, and what their pods take of them.
+type nodeStore struct {
+	journal *journal
+	byName  map[string]*node
+	// changed has the nodes that are missing from the arrangement, or out of date in it, until the next View.
+	changed sets.Set[*node]
+	arrangement
+}
 
-func (nodeStore) Trim(object runtime.Object) *nodeSpec {
+func newNodeStore(j *journal) *nodeStore {
+	none := arrangement{nodes: &Nodes{Allocatable: Columns{}}, free: Columns{UnrequestedCPU: {}, UnrequestedMemory: {}}}
+	return &nodeStore{journal: j, byName: map[string]*node{}, changed: sets.Set[*node]{}, arrangement: none}
+}
+
+func (*nodeStore) Trim(object runtime.Object) *nodeSpec {
 	full, whole := object.(*corev1.Node)
 	if !whole {
 		full = &object.(*leanNode).Node
@@ -55,49 +66,49 @@ func (nodeStore) Trim(object runtime.Object) *nodeSpec {
 	return spec
 }
 
-func (s nodeStore) Put(item *mirror.Item[*nodeSpec]) { s.setNode(item.Name, item.Value) }
+func (s *nodeStore) Put(item *mirror.Item[*nodeSpec]) { s.set(item.Name, item.Value) }
 
-func (s nodeStore) Delete(item *mirror.Item[*nodeSpec]) { s.setNode(item.Name, nil) }
+func (s *nodeStore) Delete(item *mirror.Item[*nodeSpec]) { s.set(item.Name, nil) }
 
-func (s nodeStore) Replace(items []*mirror.Item[*nodeSpec], _ string) {
-	gone := sets.KeySet(s.nodesByName)
+func (s *nodeStore) Replace(items []*mirror.Item[*nodeSpec], _ string) {
+	gone := sets.KeySet(s.byName)
 	for _, item := range items {
 		gone.Delete(item.Name)
-		s.setNode(item.Name, item.Value)
+		s.set(item.Name, item.Value)
 	}
 	for name := range gone {
-		s.setNode(name, nil)
+		s.set(name, nil)
 	}
 }
 
-func (s *Snapshot) setNode(name string, spec *nodeSpec) {
-	n := s.nodeNamed(name)
+func (s *nodeStore) set(name string, spec *nodeSpec) {
+	n := s.named(name)
 	if !n.spec.equal(spec) {
 		n.spec = spec
 		n.index = -1
-		s.changedNodes.Insert(n)
+		s.changed.Insert(n)
 		s.journal.record(change{kind: NodeChanged, ref: Ref{Name: name}})
 	}
 	s.forgetIfUnused(n)
 }
 
-func (s *Snapshot) nodeNamed(name string) *node {
-	n := s.nodesByName[name]
+func (s *nodeStore) named(name string) *node {
+	n := s.byName[name]
 	if n == nil {
 		n = &node{name: name, index: -1}
-		s.nodesByName[name] = n
+		s.byName[name] = n
 	}
 	return n
 }
 
-func (s *Snapshot) forgetIfUnused(n *node) {
+func (s *nodeStore) forgetIfUnused(n *node) {
 	if n.spec == nil && n.pods == 0 {
-		delete(s.nodesByName, n.name)
+		delete(s.byName, n.name)
 	}
 }
 
 // charge puts a pod's cost on a node if sign is 1, and takes it off if sign is -1.
-func (s *Snapshot) charge(n *node, shape *Shape, sign int64) {
+func (s *nodeStore) charge(n *node, shape *Shape, sign int64) {
 	n.pods += int(sign)
 	for _, amounts := range [...]Amounts{shape.Cost, shape.Unrequested} {
 		n.requested.add(amounts, sign)

@@ -31,6 +31,7 @@ type objectKind struct {
 func objectKinds() []objectKind {
 	core := corev1.SchemeGroupVersion.WithResource
 	storage := storagev1.SchemeGroupVersion.WithResource
+	scheduling := schedulingv1.SchemeGroupVersion.WithResource
 	devices := resourcev1.SchemeGroupVersion.WithResource
 	admission := admissionv1.SchemeGroupVersion.WithResource
 	const (
@@ -45,13 +46,7 @@ func objectKinds() []objectKind {
 		{core("limitranges"), "LimitRange", true, PolicyChanged, "limit ranges are not applied"},
 		{core(quotaResource), "ResourceQuota", true, PolicyChanged, "quota is not applied"},
 		{nodev1.SchemeGroupVersion.WithResource("runtimeclasses"), "RuntimeClass", false, PolicyChanged, "runtime classes are not applied"},
-		{
-			schedulingv1.SchemeGroupVersion.WithResource("priorityclasses"),
-			"PriorityClass",
-			false,
-			PolicyChanged,
-			"the default priority class is not applied",
-		},
+		{scheduling("priorityclasses"), "PriorityClass", false, PolicyChanged, "the default priority class is not applied"},
 		{admission("mutatingwebhookconfigurations"), "MutatingWebhookConfiguration", false, PolicyChanged, noMutators},
 		{admission("mutatingadmissionpolicies"), "MutatingAdmissionPolicy", false, PolicyChanged, noMutators},
 		{admission("mutatingadmissionpolicybindings"), "MutatingAdmissionPolicyBinding", false, PolicyChanged, noMutators},
@@ -77,15 +72,16 @@ const quotaResource = "resourcequotas"
 
 // objectStore feeds objects of one kind into the cache that their lister reads.
 type objectStore struct {
-	*Snapshot
-	objectKind
-	cache cache.Indexer
+	journal  *journal
+	policies *policies
+	change   ChangeKind
+	cache    cache.Indexer
 }
 
 func (s *Snapshot) newObjectStore(kind objectKind) objectStore {
 	informer, err := s.objects.ForResource(kind.resource)
 	utilruntime.Must(err)
-	return objectStore{s, kind, informer.Informer().GetIndexer()}
+	return objectStore{s.journal, s.policies, kind.change, informer.Informer().GetIndexer()}
 }
 
 func (objectStore) Trim(object runtime.Object) runtime.Object {
@@ -121,8 +117,8 @@ func (s objectStore) Put(item *mirror.Item[runtime.Object]) {
 		c.kind = QuotaUsed
 	}
 	utilruntime.Must(s.cache.Update(item.Value))
-	s.updatePolicy(item.Value)
 	s.journal.record(c)
+	s.policies.follow(item.Value, s.journal.version)
 }
 
 func (s objectStore) Delete(item *mirror.Item[runtime.Object]) {
@@ -157,8 +153,8 @@ func (s objectStore) stored(object runtime.Object) runtime.Object {
 
 func (s objectStore) remove(object runtime.Object) {
 	utilruntime.Must(s.cache.Delete(object))
-	s.updatePolicy(object)
 	s.journal.record(change{kind: s.change, ref: Ref{Namespace: nameOf(object).Namespace}, before: object})
+	s.policies.follow(object, s.journal.version)
 }
 
 func sameLimits(a, b *corev1.ResourceQuota) bool {

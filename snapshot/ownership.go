@@ -107,7 +107,7 @@ func (v View) Below(ref Ref) iter.Seq[Ref] {
 		if len(v.Owned(ref)) == 0 {
 			return
 		}
-		for pod := range v.s.owningPods[ref.Namespace] {
+		for pod := range v.s.pods.owningPods[ref.Namespace] {
 			if v.Controller(pod) == ref && !yield(pod) {
 				return
 			}

@@ -74,14 +74,43 @@ type podState struct {
 	created, unschedulable int64
 }
 
-// podStore feeds pods into a snapshot.
+// podStore has the pods, in groups by namespace and shape, and keeps their nodes charged for them.
 type podStore struct {
-	*Snapshot
+	journal *journal
+	nodes   *nodeStore
 	// recent lets the replicas in a list share a shape before the list is applied.
-	recent *shapeCache
+	recent shapeCache
+
+	namespaces map[string]*namespace
+	groupIndex
+	version string // where the watch is
+	relists uint32
 }
 
-func (s podStore) Trim(object runtime.Object) podState {
+func newPodStore(j *journal, nodes *nodeStore) *podStore {
+	return &podStore{journal: j, nodes: nodes, namespaces: map[string]*namespace{}, groupIndex: newGroupIndex()}
+}
+
+// namespace exists while it has a pod.
+type namespace struct {
+	pods   map[string]*pod
+	groups map[shapeID]*Group
+	// requests and limits sum the pods that a quota certainly counts.
+	requests, limits totals
+	// grown says that a watch has brought a new pod since the cluster was first read.
+	grown bool
+}
+
+func (s *podStore) namespaceNamed(name string) *namespace {
+	ns := s.namespaces[name]
+	if ns == nil {
+		ns = &namespace{pods: map[string]*pod{}, groups: map[shapeID]*Group{}}
+		s.namespaces[name] = ns
+	}
+	return ns
+}
+
+func (s *podStore) Trim(object runtime.Object) podState {
 	full, whole := object.(*corev1.Pod)
 	if !whole {
 		full = &object.(*leanPod).Pod
@@ -96,20 +125,20 @@ func (s podStore) Trim(object runtime.Object) podState {
 	return state
 }
 
-func (s podStore) Put(item *mirror.Item[podState]) {
-	s.podVersion = item.Version
-	s.putPod(item, s.Live())
+func (s *podStore) Put(item *mirror.Item[podState]) {
+	s.version = item.Version
+	s.putPod(item, s.relists > 0)
 }
 
-func (s podStore) Delete(item *mirror.Item[podState]) {
-	s.podVersion = item.Version
+func (s *podStore) Delete(item *mirror.Item[podState]) {
+	s.version = item.Version
 	if ns := s.namespaces[item.Namespace]; ns != nil && ns.pods[item.Name] != nil {
 		s.removePod(ns, item.Name)
 	}
 }
 
-func (s podStore) Replace(items []*mirror.Item[podState], version string) {
-	s.podVersion = version
+func (s *podStore) Replace(items []*mirror.Item[podState], version string) {
+	s.version = version
 	s.relists++
 	for _, item := range items {
 		s.putPod(item, s.relists > 1)
@@ -129,7 +158,7 @@ func (p *pod) shows(state podState) bool {
 }
 
 // markPod notes whether kube-scheduler finds a pod unschedulable.
-func (s *Snapshot) markPod(name string, p *pod, unschedulable int64) {
+func (s *podStore) markPod(name string, p *pod, unschedulable int64) {
 	if (p.unschedulable == 0) == (unschedulable == 0) {
 		p.unschedulable = unschedulable
 		return
@@ -140,7 +169,7 @@ func (s *Snapshot) markPod(name string, p *pod, unschedulable int64) {
 }
 
 // putPod is told whether the cluster has been read before.
-func (s *Snapshot) putPod(item *mirror.Item[podState], late bool) {
+func (s *podStore) putPod(item *mirror.Item[podState], late bool) {
 	state := item.Value
 	if ns := s.namespaces[item.Namespace]; ns != nil && ns.pods[item.Name] != nil {
 		old := ns.pods[item.Name]
@@ -156,20 +185,21 @@ func (s *Snapshot) putPod(item *mirror.Item[podState], late bool) {
 	g := ns.groups[state.shape.id]
 	if g == nil {
 		g = &Group{Shape: state.shape, newest: state.created}
-		s.indexGroup(ns, g, true)
+		ns.groups[g.id] = g
+		s.groupIndex.set(g, true)
 	}
 	p := &pod{group: g, slot: g.Len(), unschedulable: state.unschedulable, relist: s.relists}
 	ns.pods[item.Name] = p
 	g.pods = append(g.pods, p)
 	g.newest = max(g.newest, state.created)
 	if g.OnNode() {
-		p.node = s.nodeNamed(state.node)
+		p.node = s.nodes.named(state.node)
 	}
 	s.countPod(ns, item.Name, p, 1, PodAdded)
 	ns.grown = ns.grown || late
 }
 
-func (s *Snapshot) removePod(ns *namespace, name string) {
+func (s *podStore) removePod(ns *namespace, name string) {
 	p := ns.pods[name]
 	delete(ns.pods, name)
 	g := p.group
@@ -178,7 +208,8 @@ func (s *Snapshot) removePod(ns *namespace, name string) {
 	last.slot = p.slot
 	g.pods = slices.Delete(g.pods, len(g.pods)-1, len(g.pods))
 	if len(g.pods) == 0 {
-		s.indexGroup(ns, g, false)
+		delete(ns.groups, g.id)
+		s.groupIndex.set(g, false)
 	}
 	s.countPod(ns, name, p, -1, PodRemoved)
 	if len(ns.pods) == 0 {
@@ -186,10 +217,10 @@ func (s *Snapshot) removePod(ns *namespace, name string) {
 	}
 }
 
-func (s *Snapshot) countPod(ns *namespace, name string, p *pod, sign int64, kind ChangeKind) {
+func (s *podStore) countPod(ns *namespace, name string, p *pod, sign int64, kind ChangeKind) {
 	shape := p.group.Shape
 	if p.node != nil {
-		s.charge(p.node, shape, sign)
+		s.nodes.charge(p.node, shape, sign)
 	}
 	if shape.Stage < Terminating {
 		ns.requests.add(shape.Cost, sign)
@@ -198,7 +229,7 @@ func (s *Snapshot) countPod(ns *namespace, name string, p *pod, sign int64, kind
 	s.recordPod(kind, name, p)
 }
 
-func (s *Snapshot) recordPod(kind ChangeKind, name string, p *pod) {
+func (s *podStore) recordPod(kind ChangeKind, name string, p *pod) {
 	ref := Ref{Kind: KindPod, Namespace: p.group.Namespace, Name: name}
 	s.journal.record(change{kind: kind, ref: ref, group: p.group, node: p.node, unschedulable: p.unschedulable != 0})
 }

@@ -10,6 +10,7 @@ import (
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/informers"
 )
 
 // Policy is what admission reads for every pod of a namespace. It is gathered when it changes,
@@ -40,35 +41,45 @@ var pluginAnnotations = []string{
 	"openshift.io/node-selector",
 }
 
+// policies keeps each namespace's Policy in step with the objects that it is gathered from.
+type policies struct {
+	objects     informers.SharedInformerFactory
+	byNamespace map[string]Policy
+	// These hold for all namespaces.
+	version, hooksVersion uint64
+	defaultPriorityClass  string
+}
+
 // Policy has no more than DefaultPriorityClass for an empty or unknown namespace.
 func (v View) Policy(namespace string) Policy {
-	policy := v.s.policies[namespace]
-	policy.DefaultPriorityClass = v.s.defaultPriorityClass
-	policy.HooksVersion = v.s.hooksVersion
-	policy.Version = max(policy.Version, v.s.policyVersion)
+	all := v.s.policies
+	policy := all.byNamespace[namespace]
+	policy.DefaultPriorityClass = all.defaultPriorityClass
+	policy.HooksVersion = all.hooksVersion
+	policy.Version = max(policy.Version, all.version)
 	return policy
 }
 
-// updatePolicy follows any change of an object. Listers fail only on a bad selector.
-func (s *Snapshot) updatePolicy(changed runtime.Object) {
+// follow takes any change of an object, and the version of the snapshot that it brings about.
+// Listers fail only on a bad selector.
+func (s *policies) follow(changed runtime.Object, version uint64) {
 	namespace := nameOf(changed).Namespace
-	version := s.journal.version + 1
 	switch o := changed.(type) {
 	case *corev1.Namespace:
 		namespace = o.Name
 	case *corev1.LimitRange:
 	case *corev1.ResourceQuota:
-		version = s.policies[namespace].Version
+		version = s.byNamespace[namespace].Version
 	case *schedulingv1.PriorityClass:
 		s.updateDefaultPriorityClass()
-		s.policyVersion = version
+		s.version = version
 		return
 	case *nodev1.RuntimeClass:
-		s.policyVersion = version
+		s.version = version
 		return
 	case *admissionv1.MutatingWebhookConfiguration, *admissionv1.MutatingAdmissionPolicy, *admissionv1.MutatingAdmissionPolicyBinding,
 		*admissionv1.ValidatingWebhookConfiguration, *admissionv1.ValidatingAdmissionPolicy, *admissionv1.ValidatingAdmissionPolicyBinding:
-		s.policyVersion = version
+		s.version = version
 		s.hooksVersion = version
 		return
 	default:
@@ -90,14 +101,14 @@ func (s *Snapshot) updatePolicy(changed runtime.Object) {
 	slices.SortFunc(p.LimitRanges, func(a, b *corev1.LimitRange) int { return strings.Compare(a.Name, b.Name) })
 	slices.SortFunc(p.Quotas, func(a, b *corev1.ResourceQuota) int { return strings.Compare(a.Name, b.Name) })
 	if namespace != "" && (p.Labels != nil || len(p.LimitRanges)+len(p.Quotas) > 0) {
-		s.policies[namespace] = p
+		s.byNamespace[namespace] = p
 	} else {
-		delete(s.policies, namespace)
+		delete(s.byNamespace, namespace)
 	}
 }
 
 // updateDefaultPriorityClass takes the lowest of those that are marked, as the API server does.
-func (s *Snapshot) updateDefaultPriorityClass() {
+func (s *policies) updateDefaultPriorityClass() {
 	classes, _ := s.objects.Scheduling().V1().PriorityClasses().Lister().List(labels.Everything())
 	s.defaultPriorityClass = ""
 	var lowest int32
@@ -115,7 +126,7 @@ func (s *Snapshot) updateDefaultPriorityClass() {
 func (v View) QuotaUsed(quota *corev1.ResourceQuota, name corev1.ResourceName) int64 {
 	stated, known := quota.Status.Used[name]
 	used := AmountOf(name, stated)
-	ns := v.s.namespaces[quota.Namespace]
+	ns := v.s.pods.namespaces[quota.Namespace]
 	if ns == nil || len(quota.Spec.Scopes) > 0 || quota.Spec.ScopeSelector != nil {
 		return used
 	}

@@ -15,12 +15,17 @@ import (
 
 const reservationResource = "reservations"
 
-// reservationStore feeds Reservation objects into a snapshot.
-type reservationStore struct{ *Snapshot }
+// reservationStore has the Reservation objects, and tells how far their watch has come.
+type reservationStore struct {
+	journal *journal
+	byName  map[string]*reservationv1.Reservation
+	version string
+	moved   chan struct{} // closed and replaced when the version moves
+}
 
 // Trim leaves out a reservation that has been deleted, and stays only for somebody's finalizer. So it does one
 // whose status cannot be read, which is then left alone.
-func (reservationStore) Trim(object runtime.Object) *reservationv1.Reservation {
+func (*reservationStore) Trim(object runtime.Object) *reservationv1.Reservation {
 	if object.(metav1.Object).GetDeletionTimestamp() != nil {
 		return nil
 	}
@@ -36,43 +41,43 @@ func (reservationStore) Trim(object runtime.Object) *reservationv1.Reservation {
 	return r
 }
 
-func (s reservationStore) Put(item *mirror.Item[*reservationv1.Reservation]) {
-	s.setReservation(item.Name, item.Value)
-	s.reachReservations(item.Version)
+func (s *reservationStore) Put(item *mirror.Item[*reservationv1.Reservation]) {
+	s.set(item.Name, item.Value)
+	s.reach(item.Version)
 }
 
-func (s reservationStore) Delete(item *mirror.Item[*reservationv1.Reservation]) {
-	s.setReservation(item.Name, nil)
-	s.reachReservations(item.Version)
+func (s *reservationStore) Delete(item *mirror.Item[*reservationv1.Reservation]) {
+	s.set(item.Name, nil)
+	s.reach(item.Version)
 }
 
-func (s reservationStore) Replace(items []*mirror.Item[*reservationv1.Reservation], version string) {
-	gone := sets.KeySet(s.reservations)
+func (s *reservationStore) Replace(items []*mirror.Item[*reservationv1.Reservation], version string) {
+	gone := sets.KeySet(s.byName)
 	for _, item := range items {
 		gone.Delete(item.Name)
-		if stored := s.reservations[item.Name]; stored == nil || stored.ResourceVersion != item.Version {
-			s.setReservation(item.Name, item.Value)
+		if stored := s.byName[item.Name]; stored == nil || stored.ResourceVersion != item.Version {
+			s.set(item.Name, item.Value)
 		}
 	}
 	for name := range gone {
-		s.setReservation(name, nil)
+		s.set(name, nil)
 	}
-	s.reachReservations(version)
+	s.reach(version)
 }
 
-func (s *Snapshot) setReservation(name string, r *reservationv1.Reservation) {
+func (s *reservationStore) set(name string, r *reservationv1.Reservation) {
 	if r == nil {
-		delete(s.reservations, name)
+		delete(s.byName, name)
 	} else {
-		s.reservations[name] = r
+		s.byName[name] = r
 	}
 	s.journal.record(change{kind: ReservationChanged, ref: Ref{Name: name}})
 }
 
-func (s *Snapshot) reachReservations(version string) {
-	s.reservationVersion = version
-	close(s.reservationsMoved)
-	s.reservationsMoved = make(chan struct{})
+func (s *reservationStore) reach(version string) {
+	s.version = version
+	close(s.moved)
+	s.moved = make(chan struct{})
 }
 
 // AwaitReservation returns once the snapshot has seen a write of r or, if deleted is set, the
@@ -80,9 +85,9 @@ func (s *Snapshot) reachReservations(version string) {
 func (s *Snapshot) AwaitReservation(ctx context.Context, r *reservationv1.Reservation, deleted bool) error {
 	for {
 		s.mu.RLock()
-		current := s.reservations[r.Name]
-		moved := s.reservationsMoved
-		seen := mirror.Reached(s.reservationVersion, r.ResourceVersion) && (!deleted || current == nil || current.UID != r.UID)
+		current := s.reservations.byName[r.Name]
+		moved := s.reservations.moved
+		seen := mirror.Reached(s.reservations.version, r.ResourceVersion) && (!deleted || current == nil || current.UID != r.UID)
 		s.mu.RUnlock()
 		if seen {
 			return nil

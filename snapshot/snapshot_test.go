@@ -143,14 +143,10 @@ func read(t *rapid.T, s *Snapshot) map[string]nodeFacts {
 			}
 		}
 	}
-	for g := range view.PortUsers(80) {
+	for g := range view.Groups("shop") {
 		for node := range g.Nodes() {
-			list[node].PortUsers++
-		}
-	}
-	for g := range view.Repellers("shop")[1] {
-		for node := range g.Nodes() {
-			list[node].Repellers++
+			list[node].PortUsers += len(g.Ports)
+			list[node].Repellers += len(g.Repels)
 		}
 	}
 	facts := map[string]nodeFacts{}
@@ -178,7 +174,6 @@ func TestAnyEventsLeaveWhatARecountFinds(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := New()
 		w := world{map[string]*corev1.Node{}, map[string]*corev1.Pod{}}
-		pods := podStore{s, &shapeCache{}}
 		t.Repeat(map[string]func(*rapid.T){
 			"put node": func(t *rapid.T) {
 				node := drawNode(t)
@@ -208,8 +203,8 @@ func TestAnyEventsLeaveWhatARecountFinds(t *testing.T) {
 				w.pods[pod.Name] = pod
 				delete(w.nodes, anyNodeName.Draw(t, "gone"))
 				delete(w.pods, anyPodName.Draw(t, "gone"))
-				relist(pods, w.pods)
-				relist(nodeStore{s}, w.nodes)
+				relist(s.pods, w.pods)
+				relist(s.nodes, w.nodes)
 			},
 			"compare": func(t *rapid.T) {
 				if diff := cmp.Diff(w.recount(), read(t, s)); diff != "" {
@@ -221,9 +216,9 @@ func TestAnyEventsLeaveWhatARecountFinds(t *testing.T) {
 			t.Fatalf("-recount +snapshot:\n%s", diff)
 		}
 
-		pods.Replace(nil, "2")
-		nodeStore{s}.Replace(nil, "2")
-		if left := len(s.nodesByName) + len(s.namespaces) + len(s.owned) + len(s.repellers) + len(s.portUsers); left > 0 {
+		s.pods.Replace(nil, "2")
+		s.nodes.Replace(nil, "2")
+		if left := len(s.nodes.byName) + len(s.pods.namespaces) + len(s.pods.owned) + len(s.pods.priorities); left > 0 {
 			t.Fatalf("%d index entries outlive the last object", left)
 		}
 	})

@@ -18,11 +18,11 @@ type View struct{ s *Snapshot }
 func (s *Snapshot) View() View {
 	for {
 		s.mu.RLock()
-		if s.arranged() {
+		if s.nodes.arranged() {
 			return View{s}
 		}
 		s.mu.RUnlock()
-		s.write(s.arrange)
+		s.write(s.nodes.arrange)
 	}
 }
 
@@ -30,18 +30,18 @@ func (s *Snapshot) View() View {
 func (v View) Close() { v.s.mu.RUnlock() }
 
 // Nodes is the same pointer until a node changes.
-func (v View) Nodes() *Nodes { return v.s.nodes }
+func (v View) Nodes() *Nodes { return v.s.nodes.nodes }
 
 // Free is what each node's pods leave of its allocatable, negative on an over-full node.
-func (v View) Free() Columns { return v.s.free }
+func (v View) Free() Columns { return v.s.nodes.free }
 
 // Namespaces yields the namespaces that have pods.
-func (v View) Namespaces() iter.Seq[string] { return maps.Keys(v.s.namespaces) }
+func (v View) Namespaces() iter.Seq[string] { return maps.Keys(v.s.pods.namespaces) }
 
 // Groups yields the pods of a namespace.
 func (v View) Groups(namespace string) iter.Seq[*Group] {
 	var groups map[shapeID]*Group
-	if ns := v.s.namespaces[namespace]; ns != nil {
+	if ns := v.s.pods.namespaces[namespace]; ns != nil {
 		groups = ns.groups
 	}
 	return maps.Values(groups)
@@ -49,33 +49,21 @@ func (v View) Groups(namespace string) iter.Seq[*Group] {
 
 // Pod is the shape of one pod, or nil.
 func (v View) Pod(namespace, name string) *Shape {
-	if ns := v.s.namespaces[namespace]; ns != nil && ns.pods[name] != nil {
+	if ns := v.s.pods.namespaces[namespace]; ns != nil && ns.pods[name] != nil {
 		return ns.pods[name].group.Shape
 	}
 	return nil
 }
 
 // Owned is the pods whose Owner or Deployment is ref.
-func (v View) Owned(ref Ref) sets.Set[*Group] { return v.s.owned[ref] }
-
-// Repellers is the pods on nodes whose anti-affinity may be aimed at a namespace, in two sets that
-// do not overlap.
-func (v View) Repellers(namespace string) [2]sets.Set[*Group] {
-	if namespace == anyNamespace {
-		return [2]sets.Set[*Group]{v.s.repellers[anyNamespace]}
-	}
-	return [2]sets.Set[*Group]{v.s.repellers[anyNamespace], v.s.repellers[namespace]}
-}
-
-// PortUsers is the pods on nodes that use a host port, on any address and protocol.
-func (v View) PortUsers(port int32) sets.Set[*Group] { return v.s.portUsers[port] }
+func (v View) Owned(ref Ref) sets.Set[*Group] { return v.s.pods.owned[ref] }
 
 // VolumeUsers is the pods on nodes that have Volumes.
-func (v View) VolumeUsers() sets.Set[*Group] { return v.s.volumeUsers[struct{}{}] }
+func (v View) VolumeUsers() sets.Set[*Group] { return v.s.pods.volumeUsers }
 
 // RunsBelow reports whether some pod on a node has less than a priority.
 func (v View) RunsBelow(priority int32) bool {
-	for other := range v.s.priorities {
+	for other := range v.s.pods.priorities {
 		if other < priority {
 			return true
 		}
@@ -84,18 +72,18 @@ func (v View) RunsBelow(priority int32) bool {
 }
 
 // PodVersion is the resource version that the pod watch has reached.
-func (v View) PodVersion() string { return v.s.podVersion }
+func (v View) PodVersion() string { return v.s.pods.version }
 
 // Workload is nil if the cluster has no such workload, or if its kind is not followed.
-func (v View) Workload(ref Ref) *Workload { return v.s.workloads[ref] }
+func (v View) Workload(ref Ref) *Workload { return v.s.workloads.byRef[ref] }
 
 // Children is the workloads that ref controls.
-func (v View) Children(ref Ref) sets.Set[*Workload] { return v.s.children[ref] }
+func (v View) Children(ref Ref) sets.Set[*Workload] { return v.s.workloads.children[ref] }
 
 // Refs yields every workload and every owner of pods. It may repeat some.
 func (v View) Refs() iter.Seq[Ref] {
 	return func(yield func(Ref) bool) {
-		for _, refs := range []iter.Seq[Ref]{maps.Keys(v.s.workloads), maps.Keys(v.s.owned)} {
+		for _, refs := range []iter.Seq[Ref]{maps.Keys(v.s.workloads.byRef), maps.Keys(v.s.pods.owned)} {
 			for ref := range refs {
 				if !yield(ref) {
 					return
@@ -106,15 +94,28 @@ func (v View) Refs() iter.Seq[Ref] {
 }
 
 // Reservations is the stored reservations by name, whether granted or not.
-func (v View) Reservations() map[string]*reservationv1.Reservation { return v.s.reservations }
+func (v View) Reservations() map[string]*reservationv1.Reservation { return v.s.reservations.byName }
 
 // Reached reports whether a resource version is at or past another of the same resource.
 func Reached(at, version string) bool { return mirror.Reached(at, version) }
 
 // PodCount is the number of pods that take room, or wait for it.
 func (v View) PodCount() (n int) {
-	for _, ns := range v.s.namespaces {
+	for _, ns := range v.s.pods.namespaces {
 		n += len(ns.pods)
 	}
 	return n
 }
+
+// HasAll reports that an object of a resource does not exist if the snapshot lacks it. That is not so
+// if the resource is forbidden, or if a dump has none of its kind.
+func (v View) HasAll(resource string) bool {
+	if !v.s.Live() {
+		return v.s.given.Has(resource)
+	}
+	m := v.s.mirrors.Of(resource)
+	return m != nil && m.Complete()
+}
+
+// KindsGiven grows whenever HasAll has become true of one more resource of a dump.
+func (v View) KindsGiven() int { return len(v.s.given) }

@@ -20,7 +20,7 @@ func TestPruningChangesNothingThatIsKept(t *testing.T) {
 			*name = []corev1.ResourceName{"cpu", "memory"}[c.Intn(2)]
 		},
 	)
-	store := podStore{New(), &shapeCache{}}
+	store := New().pods
 	var wholeBytes, leanBytes int
 	for i := range 300 {
 		var whole corev1.Pod
@@ -67,7 +67,7 @@ func TestPruningChangesNothingThatIsKeptOfANode(t *testing.T) {
 		if err := lean.Unmarshal(encode(&whole)); err != nil {
 			t.Fatal(err)
 		}
-		if want, got := (nodeStore{}).Trim(&whole), (nodeStore{}).Trim(lean); !got.equal(want) || len(lean.Status.Images) > 0 {
+		if want, got := (&nodeStore{}).Trim(&whole), (&nodeStore{}).Trim(lean); !got.equal(want) || len(lean.Status.Images) > 0 {
 			t.Fatalf("node %d once pruned: got %+v, want %+v", i, got, want)
 		}
 	}

@@ -4,12 +4,22 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/headroom-k8s/headroom/snapshot/index"
 	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
+	"github.com/headroom-k8s/headroom/snapshot/kinds"
 )
 
-// workloadStore feeds workloads of one kind into a snapshot.
+// workloads has those of all kinds, and knows which owns which.
+type workloads struct {
+	journal  *journal
+	kinds    *kinds.Table
+	byRef    map[Ref]*Workload
+	children index.Multimap[Ref, *Workload]
+}
+
+// workloadStore takes in the workloads of one kind.
 type workloadStore struct {
-	*Snapshot
+	*workloads
 	kind string // as Ref.FullKind has it
 }
 
@@ -18,29 +28,29 @@ func (s workloadStore) Trim(object runtime.Object) *Workload {
 	return w.Compact()
 }
 
-func (s workloadStore) Put(item *mirror.Item[*Workload]) { s.setWorkload(item.Value.Ref, item.Value) }
+func (s workloadStore) Put(item *mirror.Item[*Workload]) { s.set(item.Value.Ref, item.Value) }
 
-func (s workloadStore) Delete(item *mirror.Item[*Workload]) { s.setWorkload(item.Value.Ref, nil) }
+func (s workloadStore) Delete(item *mirror.Item[*Workload]) { s.set(item.Value.Ref, nil) }
 
 func (s workloadStore) Replace(items []*mirror.Item[*Workload], _ string) {
 	listed := sets.Set[Ref]{}
 	for _, item := range items {
 		w := item.Value
 		listed.Insert(w.Ref)
-		if stored := s.workloads[w.Ref]; stored == nil || stored.Version != w.Version {
-			s.setWorkload(w.Ref, w)
+		if stored := s.byRef[w.Ref]; stored == nil || stored.Version != w.Version {
+			s.set(w.Ref, w)
 		}
 	}
-	for ref := range s.workloads {
+	for ref := range s.byRef {
 		if ref.FullKind() == s.kind && !listed.Has(ref) {
-			s.setWorkload(ref, nil)
+			s.set(ref, nil)
 		}
 	}
 }
 
-func (s *Snapshot) setWorkload(ref Ref, w *Workload) {
-	if old := s.workloads[ref]; old != nil {
-		delete(s.workloads, ref)
+func (s *workloads) set(ref Ref, w *Workload) {
+	if old := s.byRef[ref]; old != nil {
+		delete(s.byRef, ref)
 		if old.Owner.Name != "" {
 			s.children.Set(old.Owner.Ref, old, false)
 			if w == nil || w.Owner != old.Owner {
@@ -49,7 +59,7 @@ func (s *Snapshot) setWorkload(ref Ref, w *Workload) {
 		}
 	}
 	if w != nil {
-		s.workloads[ref] = w
+		s.byRef[ref] = w
 		if w.Owner.Name != "" {
 			s.children.Set(w.Owner.Ref, w, true)
 		}

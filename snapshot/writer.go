@@ -3,7 +3,6 @@ package snapshot
 import (
 	"context"
 	"sync"
-	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -25,14 +24,10 @@ const (
 type Writer struct {
 	s    *Snapshot
 	turn sync.Mutex
-	// queue is nil unless Watch is running.
-	queue   atomic.Pointer[eventQueue]
-	changed chan struct{}
-}
-
-type eventQueue struct {
+	// events has those of the watches until they are applied, and stopped is closed when the watches are to end.
 	events  chan func()
 	stopped <-chan struct{}
+	changed chan struct{}
 }
 
 // Writer returns the snapshot's one Writer.
@@ -44,14 +39,12 @@ func (w *Writer) Lock() { w.turn.Lock() }
 // Unlock lets others change the snapshot again.
 func (w *Writer) Unlock() { w.turn.Unlock() }
 
-// Watch is Snapshot.Run, except that events take effect only when Apply is called.
+// Watch follows a live snapshot's cluster until ctx ends, through any outage. Events take effect only when Apply is called.
 func (w *Writer) Watch(ctx context.Context) {
-	if !w.s.Live() {
-		return
+	if w.s.Live() {
+		w.stopped = ctx.Done()
+		w.s.mirrors.Run(ctx)
 	}
-	w.queue.Store(&eventQueue{events: make(chan func(), queuedEvents), stopped: ctx.Done()})
-	defer w.queue.Store(nil)
-	w.s.Run(ctx)
 }
 
 // Changed receives when events wait for Apply, when Put or Delete has changed the snapshot, and
@@ -62,8 +55,14 @@ func (w *Writer) Changed() <-chan struct{} { return w.changed }
 // The View that follow gets must not be closed.
 func (w *Writer) Apply(follow func(View)) {
 	w.s.write(func() {
-		w.applyBatch()
-		w.s.arrange()
+		for range min(len(w.events), batchEvents) {
+			event := <-w.events
+			event()
+		}
+		if len(w.events) > 0 {
+			w.notify()
+		}
+		w.s.nodes.arrange()
 		follow(View{w.s})
 	})
 }
@@ -71,23 +70,9 @@ func (w *Writer) Apply(follow func(View)) {
 // Publish is Apply without the events.
 func (w *Writer) Publish(change func(View)) {
 	w.s.write(func() {
-		w.s.arrange()
+		w.s.nodes.arrange()
 		change(View{w.s})
 	})
-}
-
-func (w *Writer) applyBatch() {
-	queue := w.queue.Load()
-	if queue == nil {
-		return
-	}
-	for range min(len(queue.events), batchEvents) {
-		event := <-queue.events
-		event()
-	}
-	if len(queue.events) > 0 {
-		w.notify()
-	}
 }
 
 func (w *Writer) notify() {
@@ -105,26 +90,17 @@ func (w *Writer) applyNow(event func()) {
 	w.s.write(event)
 }
 
-// submit queues a watch's event if Watch is running, and otherwise applies it.
+// submit queues a watch's event.
 func (w *Writer) submit(event func()) {
-	queue := w.queue.Load()
-	if queue == nil {
-		w.applyNow(event)
-		return
-	}
 	select {
-	case queue.events <- event:
+	case w.events <- event:
 		w.notify()
-	case <-queue.stopped:
+	case <-w.stopped:
 	}
 }
 
 // submitAndWait returns once the event has been applied, or Watch has been told to stop.
 func (w *Writer) submitAndWait(event func()) {
-	var stopped <-chan struct{}
-	if queue := w.queue.Load(); queue != nil {
-		stopped = queue.stopped
-	}
 	applied := make(chan struct{})
 	w.submit(func() {
 		defer close(applied)
@@ -132,7 +108,7 @@ func (w *Writer) submitAndWait(event func()) {
 	})
 	select {
 	case <-applied:
-	case <-stopped:
+	case <-w.stopped:
 	}
 }
 
