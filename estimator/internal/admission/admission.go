@@ -4,15 +4,11 @@
 package admission
 
 import (
+	"errors"
 	"fmt"
-	"sync/atomic"
 
-	corev1 "k8s.io/api/core/v1"
-	nodelisters "k8s.io/client-go/listers/node/v1"
-	schedulinglisters "k8s.io/client-go/listers/scheduling/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
-	"k8s.io/kubernetes/plugin/pkg/admission/priority"
-	"k8s.io/kubernetes/plugin/pkg/admission/runtimeclass"
 	"k8s.io/utils/lru"
 
 	"github.com/headroom-k8s/headroom/estimator/caveat"
@@ -33,38 +29,33 @@ type Config struct {
 
 // Admitter admits pods to one cluster.
 type Admitter struct {
-	snapshot    *snapshot.Snapshot
-	cluster     *fit.Cluster
-	applyQuota  bool
-	dryRuns     *dryrun.Runner
-	tolerations []corev1.Toleration // the defaults
-	evaluators  evaluators
-	reviews     *lru.Cache // of reviewKey and findings
-	hooks       atomic.Pointer[hookList]
-
-	priorityClasses schedulinglisters.PriorityClassLister
-	priority        *priority.Plugin
-	runtimeClasses  nodelisters.RuntimeClassLister
-	runtimeClass    *runtimeclass.RuntimeClass
+	snapshot   *snapshot.Snapshot
+	cluster    *fit.Cluster
+	applyQuota bool
+	classes    *classes
+	hooks      *hookCache
+	reviews    *lru.Cache // of reviewKey and findings
+	// These are nil unless dry runs are on.
+	dryRunForHold, dryRunForQuestion dryRun
 }
+
+// dryRun returns what the API server has made of a pod, and a trial that is worth waiting for, if there is one.
+type dryRun func(snapshot.View, *template.Template) (dryrun.Outcome, *dryrun.Trial)
 
 // New returns an Admitter for a snapshot.
 func New(s *snapshot.Snapshot, config Config) *Admitter {
 	a := &Admitter{
-		snapshot:        s,
-		cluster:         fit.NewCluster(s, config.IgnoredResources...),
-		applyQuota:      config.ApplyQuota,
-		dryRuns:         config.DryRuns,
-		tolerations:     defaultTolerations(),
-		evaluators:      newEvaluators(),
-		reviews:         lru.New(maxReviews),
-		priorityClasses: s.Objects().Scheduling().V1().PriorityClasses().Lister(),
-		priority:        priority.NewPlugin(),
-		runtimeClasses:  s.Objects().Node().V1().RuntimeClasses().Lister(),
-		runtimeClass:    runtimeclass.NewRuntimeClass(),
+		snapshot:   s,
+		cluster:    fit.NewCluster(s, config.IgnoredResources...),
+		applyQuota: config.ApplyQuota,
+		classes:    newClasses(s.Objects()),
+		hooks:      &hookCache{objects: s.Objects()},
+		reviews:    lru.New(maxReviews),
 	}
-	a.priority.SetExternalKubeInformerFactory(s.Objects())
-	a.runtimeClass.SetExternalKubeInformerFactory(s.Objects())
+	if config.DryRuns != nil {
+		a.dryRunForHold = config.DryRuns.ForHold
+		a.dryRunForQuestion = config.DryRuns.ForQuestion
+	}
 	return a
 }
 
@@ -98,42 +89,42 @@ type Note struct {
 	Code, Message string
 }
 
-// creation is one pod on its way through admission.
+// creation takes one pod through the steps of admission, in the API server's order.
 type creation struct {
-	*Admitter
-	template.Template
-	view        snapshot.View
-	policy      snapshot.Policy
-	forQuestion bool
-	// local rules out a dry run.
-	local bool
-
-	dryRunAdmitted, onGrace bool
-
-	notes   []Note
-	caveats caveat.List
-	trial   *dryrun.Trial
+	request
+	admitter *Admitter
+	// dryRun is nil if there is to be none. dryRunAdmitted says that the pod is the one that came back from it.
+	dryRun         dryRun
+	dryRunAdmitted bool
 }
 
-func (c *creation) note(code, format string, args ...any) {
-	c.notes = append(c.notes, Note{code, fmt.Sprintf(format, args...)})
+func (a *Admitter) newCreation(view snapshot.View, t template.Template, dryRun dryRun) *creation {
+	if t.Workload == nil {
+		dryRun = nil // there is no whole pod to send
+	}
+	r := request{Template: t, view: view, policy: view.Policy(t.Namespace), live: a.snapshot.Live(), hooks: a.hooks}
+	return &creation{request: r, admitter: a, dryRun: dryRun}
 }
 
 // Admit is for a hold's pod. It needs an open view, which also keeps the listers still, and uses up the
 // template.
 func (a *Admitter) Admit(view snapshot.View, t template.Template) Pod {
-	c := creation{Admitter: a, Template: t, view: view, policy: view.Policy(t.Namespace)}
-	return c.admit()
+	return a.newCreation(view, t, a.dryRunForHold).admit()
 }
 
 // AdmitAsked is Admit for the pod of a question. If local, no dry run is made or used.
 func (a *Admitter) AdmitAsked(view snapshot.View, t template.Template, local bool) (Pod, Remarks) {
-	c := creation{Admitter: a, Template: t, view: view, policy: view.Policy(t.Namespace), forQuestion: true, local: local}
+	dryRun := a.dryRunForQuestion
+	if local {
+		dryRun = nil
+	}
+	c := a.newCreation(view, t, dryRun)
 	pod := c.admit()
 	if pod.Replica != nil {
 		c.addCaveats(pod.Replica)
 	}
-	return pod, Remarks{Notes: c.notes, Caveats: c.caveats, Priority: c.podPriority(), Trial: c.trial}
+	c.remarks.Priority = a.classes.priorityOf(&c.Pod.Spec, c.Classes.Priority.Arriving)
+	return pod, c.remarks
 }
 
 // Vet is for a template that will be stored, and admitted later without its workload. It makes the
@@ -142,12 +133,12 @@ func (a *Admitter) Vet(view snapshot.View, t template.Template) (fit.Limit, Rema
 	if failure := t.Overrides.Failure; failure != nil {
 		return refused(fit.Override, failure).Refusal, Remarks{}
 	}
-	c := creation{Admitter: a, Template: t, view: view, policy: view.Policy(t.Namespace), forQuestion: true}
+	c := a.newCreation(view, t, a.dryRunForQuestion)
 	var refusal fit.Limit
 	if err := c.vet(); err != nil {
 		refusal = refused(fit.Admission, err).Refusal
 	}
-	return refusal, Remarks{Notes: c.notes, Trial: c.trial}
+	return refusal, Remarks{Notes: c.remarks.Notes, Trial: c.remarks.Trial}
 }
 
 func refused(rule fit.Rule, cause error) Pod {
@@ -163,7 +154,7 @@ func (c *creation) admit() Pod {
 	if c.Fidelity != template.Admitted {
 		err := c.vet()
 		if err == nil {
-			err = c.complete()
+			err = c.plugins().complete()
 		}
 		if err != nil {
 			return refused(fit.Admission, err)
@@ -180,19 +171,19 @@ func (c *creation) admit() Pod {
 }
 
 func (c *creation) admitWithClaims() Pod {
-	claims, refusal := c.claims()
+	claims, refusal := findClaims(&c.request, c.admitter.snapshot, c.admitter.cluster.Storage)
 	if refusal.Rule != "" {
 		return Pod{Refusal: refusal}
 	}
-	replica, err := c.cluster.NewReplica(c.Pod, claims, c.Siblings)
+	replica, err := c.admitter.cluster.NewReplica(c.Pod, claims, c.Siblings)
 	if err != nil {
 		return refused(fit.Admission, err)
 	}
 	replica.Daemon = c.Daemon
 	replica.PartnerMayCome = c.Grace != nil && replica.NeedsPartner() && !c.Grace.PartnerElsewhere(replica.MayBePartner)
-	admitted := Pod{Replica: replica, OnGrace: c.onGrace || replica.PartnerMayCome, MayBeRefused: c.caveats.Has(caveat.Refusal)}
-	if c.applyQuota && len(c.policy.Quotas) > 0 && c.Fidelity != template.Admitted {
-		admitted.Charges, err = c.chargesOf(c.view, c.policy.Quotas, replica, c.Fidelity)
+	admitted := Pod{Replica: replica, OnGrace: c.onGrace || replica.PartnerMayCome, MayBeRefused: c.remarks.Caveats.Has(caveat.Refusal)}
+	if c.admitter.applyQuota && len(c.policy.Quotas) > 0 && c.Fidelity != template.Admitted {
+		admitted.Charges, err = c.chargesOf(replica, c.Fidelity)
 		if err != nil {
 			return refused(fit.Quota, err)
 		}
@@ -205,13 +196,37 @@ func (c *creation) vet() error {
 	if c.policy.Terminating {
 		return fmt.Errorf("namespace %s is being deleted", c.Namespace)
 	}
-	admitted, err := c.dryRun()
+	admitted, err := c.takeDryRun()
 	if admitted || err != nil {
 		return err
 	}
-	if err := c.checkClasses(); err != nil {
+	if err := c.admitter.classes.check(&c.request); err != nil {
 		return err
 	}
-	c.learn()
-	return c.review()
+	learn(&c.request)
+	return reviewer{c.plugins(), c.admitter.reviews}.review()
+}
+
+func (c *creation) plugins() plugins { return plugins{&c.request, c.admitter.classes} }
+
+// takeDryRun reports whether the API server has admitted the pod, which is then the one that came back.
+func (c *creation) takeDryRun() (admitted bool, err error) {
+	if c.dryRun == nil {
+		return false, nil
+	}
+	var outcome dryrun.Outcome
+	outcome, c.remarks.Trial = c.dryRun(c.view, &c.Template)
+	switch {
+	case outcome.Denial != "":
+		return false, errors.New(outcome.Denial)
+	case outcome.Failure != nil:
+		c.note("dry-run", "The dry run gave no verdict, so this counts the pod that local admission makes: %v.", outcome.Failure)
+		return false, nil //nolint:nilerr // Local admission takes over, and the note has the cause.
+	}
+	c.dryRunAdmitted = true
+	result := outcome.Admitted.Decode()
+	result.Spec.Volumes = append(c.Pod.Spec.Volumes, result.Spec.Volumes...)
+	c.Pod.Spec = result.Spec
+	c.Pod.Labels = labels.Merge(c.Pod.Labels, result.Labels)
+	return true, nil
 }

@@ -2,7 +2,6 @@ package admission
 
 import (
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	corehelper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
@@ -22,28 +21,19 @@ var (
 	attachResources = []string{"csinodes", "csidrivers", "volumeattachments"}
 )
 
-// unread is for resources without which a rule is off.
-func (c *creation) unread(resources ...string) {
-	cause := caveat.NotInDump
-	if c.snapshot.Live() {
-		cause = caveat.Unread
-	}
-	c.caveats.Add(cause, strings.Join(resources, ", "))
-}
-
 // addCaveats has those that are about no particular step of admission.
 func (c *creation) addCaveats(r *fit.Replica) {
 	spec := &r.Pod.Spec
 	if name := r.OtherScheduler(); name != "" {
-		c.caveats.Add(caveat.OtherScheduler, name)
+		c.remarks.Caveats.Add(caveat.OtherScheduler, name)
 	}
 	if len(spec.SchedulingGates) > 0 {
-		c.caveats.Add(caveat.Gate, spec.SchedulingGates[0].Name)
+		c.remarks.Caveats.Add(caveat.Gate, spec.SchedulingGates[0].Name)
 	}
 	if !c.dryRunAdmitted {
 		c.doubtAdmission(r)
 	}
-	if c.snapshot.Live() {
+	if c.live {
 		c.doubtForbidden(r)
 	}
 }
@@ -58,7 +48,7 @@ func (c *creation) doubtForbidden(r *fit.Replica) {
 		}
 	}
 	need(limitingResources...)
-	if c.applyQuota {
+	if c.admitter.applyQuota {
 		need("resourcequotas")
 	}
 	if !c.dryRunAdmitted {
@@ -76,28 +66,26 @@ func (c *creation) doubtForbidden(r *fit.Replica) {
 func (c *creation) doubtAdmission(r *fit.Replica) {
 	switch h := c.firstHook(); {
 	case h == nil:
-	case c.dryRuns != nil && c.Workload != nil && !c.local:
-		c.caveats.Add(caveat.NoVerdict)
+	case c.dryRun != nil:
+		c.remarks.Caveats.Add(caveat.NoVerdict)
 	default:
-		c.caveats.Add(caveat.Webhook, h.name)
+		c.remarks.Caveats.Add(caveat.Webhook, h.name)
 	}
 	if annotation := c.policy.PluginAnnotation; annotation != "" {
-		c.caveats.Add(caveat.NamespaceRule, annotation)
+		c.remarks.Caveats.Add(caveat.NamespaceRule, annotation)
 	}
 	for _, need := range r.Cost {
 		if corehelper.IsExtendedResourceName(need.Name) && c.keptOffBy(r, string(need.Name)) {
-			c.caveats.Add(caveat.ResourceTaint, string(need.Name))
+			c.remarks.Caveats.Add(caveat.ResourceTaint, string(need.Name))
 		}
 	}
 }
 
 // keptOffBy reports whether the toleration that ExtendedResourceToleration adds for a key would open a partition.
 func (c *creation) keptOffBy(r *fit.Replica, key string) bool {
+	toleration := corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule}
 	own := r.Pod.Spec.Tolerations
-	added := append(
-		slices.Clip(own),
-		corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule},
-	)
+	added := append(slices.Clip(own), toleration)
 	for _, p := range c.view.Nodes().Partitions {
 		if !fit.Tolerates(own, p.Taints) && fit.Tolerates(added, p.Taints) {
 			return true

@@ -7,52 +7,72 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/informers"
+	nodelisters "k8s.io/client-go/listers/node/v1"
+	schedulinglisters "k8s.io/client-go/listers/scheduling/v1"
 	"k8s.io/kubernetes/pkg/apis/scheduling"
 	schedulinghelpers "k8s.io/kubernetes/pkg/apis/scheduling/v1"
+	"k8s.io/kubernetes/plugin/pkg/admission/priority"
 	"k8s.io/kubernetes/plugin/pkg/admission/runtimeclass"
 	"k8s.io/utils/ptr"
 
 	"github.com/headroom-k8s/headroom/estimator/caveat"
 )
 
-// checkClasses refuses a pod that names a class which the member lacks, and which is not coming.
-func (c *creation) checkClasses() error {
-	spec := &c.Pod.Spec
+// classes has the member's priority and runtime classes, and the API server's plugins that apply them.
+type classes struct {
+	priorities     schedulinglisters.PriorityClassLister
+	priorityPlugin *priority.Plugin
+	runtimes       nodelisters.RuntimeClassLister
+	runtimePlugin  *runtimeclass.RuntimeClass
+}
+
+func newClasses(objects informers.SharedInformerFactory) *classes {
+	c := &classes{
+		priorities:     objects.Scheduling().V1().PriorityClasses().Lister(),
+		priorityPlugin: priority.NewPlugin(),
+		runtimes:       objects.Node().V1().RuntimeClasses().Lister(),
+		runtimePlugin:  runtimeclass.NewRuntimeClass(),
+	}
+	c.priorityPlugin.SetExternalKubeInformerFactory(objects)
+	c.runtimePlugin.SetExternalKubeInformerFactory(objects)
+	return c
+}
+
+// check refuses a pod that names a class which the member lacks, and which is not coming.
+func (c *classes) check(r *request) error {
+	spec := &r.Pod.Spec
 	if name := spec.PriorityClassName; name != "" && !c.hasPriorityClass(name) && !isSystemClass(name) {
-		class := c.Classes.Priority
-		if err := c.lacks("PriorityClass", "priorityclasses", name, class.Arriving != nil, class.Absent); err != nil {
+		class := r.Classes.Priority
+		if err := r.lacksClass("PriorityClass", "priorityclasses", name, class.Arriving != nil, class.Absent); err != nil {
 			return err
 		}
 	}
 	if name := spec.RuntimeClassName; name != nil && !c.hasRuntimeClass(*name) {
-		class := c.Classes.Runtime
-		return c.lacks("RuntimeClass", "runtimeclasses", *name, class.Arriving != nil, class.Absent)
+		class := r.Classes.Runtime
+		return r.lacksClass("RuntimeClass", "runtimeclasses", *name, class.Arriving != nil, class.Absent)
 	}
 	return nil
 }
 
-func (c *creation) lacks(kind, resource, name string, arriving, absent bool) error {
+func (r *request) lacksClass(kind, resource, name string, arriving, absent bool) error {
 	switch {
-	case !c.reads(resource):
-		c.noteUnread(kind, name)
+	case !r.reads(resource):
+		r.noteUnread(kind, name)
 		return nil
 	case arriving:
-		c.note("arriving", "The cluster has no %s %s. The control plane has one, which is taken to arrive.", kind, name)
-	case absent && c.Grace.ClassMayCome(resource, name):
-		c.onGrace = true
+		r.note("arriving", "The cluster has no %s %s. The control plane has one, which is taken to arrive.", kind, name)
+	case absent && r.Grace.ClassMayCome(resource, name):
+		r.onGrace = true
 	case absent:
 		return fmt.Errorf("%s %s does not exist", kind, name)
 	default:
-		c.note("arriving", "The cluster has no %s %s. It is taken to arrive, or to be overridden: if not, no pod is created.", kind, name)
+		r.note("arriving", "The cluster has no %s %s. It is taken to arrive, or to be overridden: if not, no pod is created.", kind, name)
 	}
-	c.caveats.Add(caveat.Arriving, kind+" "+name)
+	r.remarks.Caveats.Add(caveat.Arriving, kind+" "+name)
 	return nil
-}
-
-func (c *creation) noteUnread(kind, name string) {
-	c.note("unread", "No %s was read, so %s is taken to exist and to limit nothing.", kind, name)
 }
 
 // isSystemClass is for a dump, since every cluster has these.
@@ -60,22 +80,21 @@ func isSystemClass(name string) bool {
 	return slices.Contains(schedulinghelpers.SystemPriorityClassNames(), name)
 }
 
-func (a *Admitter) hasPriorityClass(name string) bool {
-	_, missing := a.priorityClasses.Get(name)
+func (c *classes) hasPriorityClass(name string) bool {
+	_, missing := c.priorities.Get(name)
 	return missing == nil
 }
 
-func (a *Admitter) hasRuntimeClass(name string) bool {
-	_, missing := a.runtimeClasses.Get(name)
+func (c *classes) hasRuntimeClass(name string) bool {
+	_, missing := c.runtimes.Get(name)
 	return missing == nil
 }
 
-// runtimeClassPlugin knows the class of a name, or is nil if nobody does.
-func (c *creation) runtimeClassPlugin(name *string) *runtimeclass.RuntimeClass {
-	arriving := c.Classes.Runtime.Arriving
+// runtimeClassPlugin knows the class of a name, which may be the one that is arriving. It is nil if nobody does.
+func (c *classes) runtimeClassPlugin(name *string, arriving *nodev1.RuntimeClass) *runtimeclass.RuntimeClass {
 	switch {
 	case name == nil || c.hasRuntimeClass(*name):
-		return c.runtimeClass
+		return c.runtimePlugin
 	case arriving != nil && arriving.Name == *name:
 		return pluginFor(arriving)
 	}
@@ -97,15 +116,15 @@ type Priority struct {
 	PreemptsBelow int32
 }
 
-func (c *creation) podPriority() Priority {
-	spec := &c.Pod.Spec
+// priorityOf takes the class that is on its way to the member, or nil.
+func (c *classes) priorityOf(spec *corev1.PodSpec, arriving *schedulingv1.PriorityClass) Priority {
 	value := ptr.Deref(spec.Priority, 0)
 	if spec.PriorityClassName == "" {
 		return Priority{value, value}
 	}
-	class, missing := c.priorityClasses.Get(spec.PriorityClassName)
+	class, missing := c.priorities.Get(spec.PriorityClassName)
 	if missing != nil {
-		class = c.Classes.Priority.Arriving
+		class = arriving
 	}
 	switch {
 	case class == nil && isSystemClass(spec.PriorityClassName):

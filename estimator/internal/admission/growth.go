@@ -25,13 +25,13 @@ func (c *creation) admitGrowth() Pod {
 	if spec.Affinity != nil {
 		growth.Spec.Affinity = &corev1.Affinity{NodeAffinity: spec.Affinity.NodeAffinity}
 	}
-	replica, err := c.cluster.NewReplica(growth, fit.Claims{}, nil)
+	replica, err := c.admitter.cluster.NewReplica(growth, fit.Claims{}, nil)
 	if err != nil {
 		return refused(fit.Admission, err)
 	}
 	admitted := Pod{Replica: replica}
-	if c.applyQuota {
-		charges, _ := c.chargesOf(c.view, c.policy.Quotas, replica, template.Overruled) // only a Whole pod is refused
+	if c.admitter.applyQuota {
+		charges, _ := c.chargesOf(replica, template.Overruled) // only a Whole pod is refused
 		admitted.Charges = slices.DeleteFunc(charges, func(charge Charge) bool {
 			return charge.Resource == corev1.ResourcePods || strings.HasPrefix(string(charge.Resource), "count/")
 		})

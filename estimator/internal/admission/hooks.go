@@ -3,12 +3,14 @@ package admission
 import (
 	"cmp"
 	"slices"
+	"sync/atomic"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apiserver/pkg/admission/plugin/webhook/predicates/rules"
+	"k8s.io/client-go/informers"
 	"k8s.io/kubernetes/pkg/apis/core"
 )
 
@@ -30,16 +32,22 @@ type hookList struct {
 	hooks   []hook
 }
 
+// hookCache reads the cluster's hooks once for each version of them. It is safe for concurrent use.
+type hookCache struct {
+	objects informers.SharedInformerFactory
+	latest  atomic.Pointer[hookList]
+}
+
 // firstHook is nil if no hook matches the pod. It takes a namespace that the member lacks to have just the
 // label that all have.
-func (c *creation) firstHook() *hook {
-	hooks := c.hooksAt(c.policy.HooksVersion)
+func (r *request) firstHook() *hook {
+	hooks := r.hooks.at(r.policy.HooksVersion)
 	if len(hooks) == 0 {
 		return nil
 	}
-	namespace := labels.Merge(c.policy.Labels, labels.Set{corev1.LabelMetadataName: c.Namespace})
+	namespace := labels.Merge(r.policy.Labels, labels.Set{corev1.LabelMetadataName: r.Namespace})
 	for i, h := range hooks {
-		if allMatch(h.namespaces, namespace) && allMatch(h.objects, c.Pod.Labels) {
+		if allMatch(h.namespaces, namespace) && allMatch(h.objects, r.Pod.Labels) {
 			return &hooks[i]
 		}
 	}
@@ -57,32 +65,32 @@ type mutator struct {
 	unread bool
 }
 
-func (c *creation) mutator() mutator {
-	if h := c.firstHook(); h != nil && h.mutates {
+func (r *request) mutator() mutator {
+	if h := r.firstHook(); h != nil && h.mutates {
 		return mutator{name: "the " + h.name}
 	}
-	readWebhooks := c.view.HasAll("mutatingwebhookconfigurations")
-	readPolicies := c.view.HasAll("mutatingadmissionpolicies") && c.view.HasAll("mutatingadmissionpolicybindings")
+	readWebhooks := r.view.HasAll("mutatingwebhookconfigurations")
+	readPolicies := r.view.HasAll("mutatingadmissionpolicies") && r.view.HasAll("mutatingadmissionpolicybindings")
 	// Few clusters have both, so a dump that has either is taken to have all that there are.
-	if !c.snapshot.Live() {
+	if !r.live {
 		return mutator{unread: !readWebhooks && !readPolicies}
 	}
 	return mutator{unread: !readWebhooks || !readPolicies}
 }
 
-func (a *Admitter) hooksAt(version uint64) []hook {
-	list := a.hooks.Load()
+func (c *hookCache) at(version uint64) []hook {
+	list := c.latest.Load()
 	if list == nil || list.version != version {
 		list = &hookList{version: version}
-		a.readHooks(list)
-		a.hooks.Store(list)
+		c.read(list)
+		c.latest.Store(list)
 	}
 	return list.hooks
 }
 
-// readHooks needs an open View. Listers fail only on a bad selector.
-func (a *Admitter) readHooks(list *hookList) {
-	api := a.snapshot.Objects().Admissionregistration().V1()
+// read needs an open View. Listers fail only on a bad selector.
+func (c *hookCache) read(list *hookList) {
+	api := c.objects.Admissionregistration().V1()
 	mutating, _ := api.MutatingWebhookConfigurations().Lister().List(labels.Everything())
 	for _, configuration := range mutating {
 		for _, w := range configuration.Webhooks {

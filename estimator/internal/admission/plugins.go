@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
@@ -25,26 +26,32 @@ import (
 	"github.com/headroom-k8s/headroom/estimator/internal/template"
 )
 
+// plugins gives a pod the API server's defaults, and what its limit ranges and classes add.
+type plugins struct {
+	*request
+	classes *classes
+}
+
 // complete follows the order of the API server. It changes nothing that the API server has seen already.
-func (c *creation) complete() error {
-	pod := c.Pod
-	pod.Spec.PriorityClassName = cmp.Or(pod.Spec.PriorityClassName, c.policy.DefaultPriorityClass)
-	pod.Spec.Tolerations = c.withDefaultTolerations(pod.Spec.Tolerations)
+func (p plugins) complete() error {
+	pod := p.Pod
+	pod.Spec.PriorityClassName = cmp.Or(pod.Spec.PriorityClassName, p.policy.DefaultPriorityClass)
+	pod.Spec.Tolerations = withDefaultTolerations(pod.Spec.Tolerations)
 	switch {
 	case len(pod.Spec.Containers) == 0:
 		return errors.New("the pod has no container")
-	case c.Fidelity == template.Bare && len(c.policy.LimitRanges) == 0:
+	case p.Fidelity == template.Bare && len(p.policy.LimitRanges) == 0:
 		return nil // nothing else applies to bare requirements
-	case c.Fidelity == template.Whole && c.needsNothingOfTheMember():
-		return c.prepareOnce()
+	case p.Fidelity == template.Whole && p.needsNothingOfTheMember():
+		return p.prepareOnce()
 	}
-	return c.prepare()
+	return p.prepare()
 }
 
 // prepare gives the pod the API server's defaults, and what its plugins add.
-func (c *creation) prepare() error {
-	pod := c.Pod
-	if c.Fidelity == template.Bare {
+func (p plugins) prepare() error {
+	pod := p.Pod
+	if p.Fidelity == template.Bare {
 		resources := &pod.Spec.Containers[0].Resources
 		resources.Requests = maps.Clone(resources.Requests) // the caller's
 	} else {
@@ -54,12 +61,12 @@ func (c *creation) prepare() error {
 	if err := coreconversion.Convert_v1_Pod_To_core_Pod(pod, internal, nil); err != nil {
 		return err
 	}
-	if err := c.mutate(internal); err != nil {
+	if err := p.mutate(internal); err != nil {
 		return err
 	}
 	podregistry.Strategy.PrepareForCreate(context.Background(), internal) // merges matchLabelKeys
-	if c.Fidelity == template.Whole {
-		if err := c.checkResources(internal); err != nil {
+	if p.Fidelity == template.Whole {
+		if err := p.checkResources(internal); err != nil {
 			return err
 		}
 	}
@@ -67,7 +74,7 @@ func (c *creation) prepare() error {
 }
 
 // defaultTolerations asks the plugin what it gives a pod that has none.
-func defaultTolerations() []corev1.Toleration {
+var defaultTolerations = sync.OnceValue(func() []corev1.Toleration {
 	plugin := defaulttolerationseconds.NewDefaultTolerationSeconds()
 	internal := &core.Pod{}
 	pod := &corev1.Pod{}
@@ -75,12 +82,12 @@ func defaultTolerations() []corev1.Toleration {
 	utilruntime.Must(plugin.Admit(context.Background(), creationOf(internal), nil))
 	utilruntime.Must(coreconversion.Convert_core_Pod_To_v1_Pod(internal, pod, nil))
 	return pod.Spec.Tolerations
-}
+})
 
 // withDefaultTolerations adds each default unless the pod has a toleration of its own for that taint.
-func (a *Admitter) withDefaultTolerations(own []corev1.Toleration) []corev1.Toleration {
-	all := append(make([]corev1.Toleration, 0, len(own)+len(a.tolerations)), own...)
-	for _, d := range a.tolerations {
+func withDefaultTolerations(own []corev1.Toleration) []corev1.Toleration {
+	all := append(make([]corev1.Toleration, 0, len(own)+len(defaultTolerations())), own...)
+	for _, d := range defaultTolerations() {
 		if !slices.ContainsFunc(own, func(t corev1.Toleration) bool {
 			return cmp.Or(t.Key, d.Key) == d.Key && cmp.Or(t.Effect, d.Effect) == d.Effect
 		}) {
@@ -95,14 +102,14 @@ func creationOf(pod *core.Pod) admission.Attributes {
 		core.Resource("pods").WithVersion("v1"), "", admission.Create, nil, true, nil)
 }
 
-func (c *creation) mutate(pod *core.Pod) error {
-	for _, r := range c.policy.LimitRanges {
+func (p plugins) mutate(pod *core.Pod) error {
+	for _, r := range p.policy.LimitRanges {
 		if err := limitranger.PodMutateLimitFunc(r, pod); err != nil {
 			return err
 		}
 	}
 	if name := pod.Spec.RuntimeClassName; name != nil {
-		if plugin := c.runtimeClassPlugin(name); plugin != nil {
+		if plugin := p.classes.runtimeClassPlugin(name, p.Classes.Runtime.Arriving); plugin != nil {
 			return plugin.Admit(context.Background(), creationOf(pod), nil)
 		}
 	}
@@ -111,13 +118,13 @@ func (c *creation) mutate(pod *core.Pod) error {
 
 // checkResources needs no whole template. Only a webhook or policy that is known to match the pod
 // spares resources that contradict each other.
-func (c *creation) checkResources(pod *core.Pod) error {
-	for _, r := range c.policy.LimitRanges {
+func (p plugins) checkResources(pod *core.Pod) error {
+	for _, r := range p.policy.LimitRanges {
 		if err := limitranger.PodValidateLimitFunc(r, pod); err != nil {
 			return fmt.Errorf("LimitRange %s: %w", r.Name, err)
 		}
 	}
-	if err := contradiction(pod, c.policy.LimitRanges); err != nil && c.mutator().name == "" {
+	if err := contradiction(pod, p.policy.LimitRanges); err != nil && p.mutator().name == "" {
 		return err
 	}
 	return nil

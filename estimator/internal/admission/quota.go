@@ -83,16 +83,10 @@ func AccountsOf(view snapshot.View, namespace string) (accounts []Account) {
 	return accounts
 }
 
-type evaluators struct {
-	pods, volumeClaims quota.Evaluator
-}
-
-func newEvaluators() evaluators {
-	return evaluators{
-		pods:         evaluator.NewPodEvaluator(nil, clock.RealClock{}),
-		volumeClaims: evaluator.NewPersistentVolumeClaimEvaluator(nil),
-	}
-}
+var (
+	podEvaluator         = evaluator.NewPodEvaluator(nil, clock.RealClock{})
+	volumeClaimEvaluator = evaluator.NewPersistentVolumeClaimEvaluator(nil)
+)
 
 // Left is what an account has before holds. It is false if the account no longer exists.
 func (a Account) Left(view snapshot.View) (int64, bool) {
@@ -138,13 +132,8 @@ func enforced(q *corev1.ResourceQuota) *corev1.ResourceQuota {
 }
 
 // chargesOf returns an error if a quota refuses the pod outright.
-func (a *Admitter) chargesOf(
-	view snapshot.View,
-	quotas []*corev1.ResourceQuota,
-	r *fit.Replica,
-	fidelity template.Fidelity,
-) ([]Charge, error) {
-	b := bill{view: view, quotas: quotas, strict: fidelity == template.Whole}
+func (c *creation) chargesOf(r *fit.Replica, fidelity template.Fidelity) ([]Charge, error) {
+	b := bill{view: c.view, quotas: c.policy.Quotas, strict: fidelity == template.Whole}
 	pod := r.Pod
 	if fidelity == template.Bare {
 		// The limits are unknown, but where a quota counts them they are at least the requests.
@@ -152,12 +141,12 @@ func (a *Admitter) chargesOf(
 		requests := pod.Spec.Containers[0].Resources.Requests
 		pod.Spec.Containers = []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: requests, Limits: requests}}}
 	}
-	b.add(a.evaluators.pods, pod, fit.Generated)
+	b.add(podEvaluator, pod, fit.Generated)
 	for _, claim := range r.Volumes {
-		b.add(a.evaluators.volumeClaims, claim.Object, claim.Origin)
+		b.add(volumeClaimEvaluator, claim.Object, claim.Origin)
 	}
 	if len(r.Devices) > 0 {
-		b.addDevices(evaluator.NewResourceClaimEvaluator(nil, a.cluster.ExtendedResources(), nil, nil), r.Devices)
+		b.addDevices(evaluator.NewResourceClaimEvaluator(nil, c.admitter.cluster.ExtendedResources(), nil, nil), r.Devices)
 	}
 	return Merge(b.charges), b.err
 }

@@ -18,6 +18,7 @@ import (
 	"k8s.io/kubernetes/pkg/capabilities"
 	securityapi "k8s.io/pod-security-admission/api"
 	securitypolicy "k8s.io/pod-security-admission/policy"
+	"k8s.io/utils/lru"
 
 	"github.com/headroom-k8s/headroom/estimator/caveat"
 	"github.com/headroom-k8s/headroom/snapshot"
@@ -43,55 +44,61 @@ type reviewKey struct {
 	whole, sketch bool
 }
 
+// reviewer judges a whole pod as the API server's validation and Pod Security would, once for each revision and policy.
+type reviewer struct {
+	plugins
+	reviews *lru.Cache // the member's own
+}
+
 // review refuses a pod that fails validation or Pod Security, unless that may yet be mended.
-func (c *creation) review() error {
-	w := c.Workload
+func (r reviewer) review() error {
+	w := r.Workload
 	if w == nil {
 		return nil
 	}
-	reviews := c.reviews
-	key := reviewKey{namespace: c.Namespace, revision: w.Revision, policy: c.policy.Version, whole: w.Whole != "", sketch: w.Kind == ""}
-	if c.needsNothingOfTheMember() && c.Pod.Spec.PriorityClassName+c.policy.DefaultPriorityClass == "" {
+	reviews := r.reviews
+	key := reviewKey{namespace: r.Namespace, revision: w.Revision, policy: r.policy.Version, whole: w.Whole != "", sketch: w.Kind == ""}
+	if r.needsNothingOfTheMember() && r.Pod.Spec.PriorityClassName+r.policy.DefaultPriorityClass == "" {
 		reviews = sharedReviews
 		key.policy = 0
-		key.level = c.securityLevel()
+		key.level = r.securityLevel()
 	}
 	cached, known := reviews.Get(key)
 	if !known {
-		cached = c.examine()
+		cached = r.examine()
 		reviews.Add(key, cached)
 	}
 	f := cached.(findings)
-	if f.priority != nil && c.view.HasAll("priorityclasses") {
-		if err := c.refuseUnless(c.mayChange(), "priority", f.priority); err != nil {
+	if f.priority != nil && r.view.HasAll("priorityclasses") {
+		if err := r.refuseUnless(r.mayChange(), "priority", f.priority); err != nil {
 			return err
 		}
 	}
 	if f.invalid != nil {
-		if err := c.refuseUnless(cmp.Or(c.mayChange(), c.mayBeMutated()), "validation", f.invalid); err != nil {
+		if err := r.refuseUnless(cmp.Or(r.mayChange(), r.mayBeMutated()), "validation", f.invalid); err != nil {
 			return err
 		}
 	}
 	if f.insecure != nil {
-		return c.refuseUnless(cmp.Or(c.mayChange(), c.mayBeMutated(), c.mayBeExempt()), "pod-security", f.insecure)
+		return r.refuseUnless(cmp.Or(r.mayChange(), r.mayBeMutated(), r.mayBeExempt()), "pod-security", f.insecure)
 	}
 	return nil
 }
 
 // refuseUnless turns a refusal into a note if there is a doubt about it.
-func (c *creation) refuseUnless(doubt, code string, refusal error) error {
+func (r reviewer) refuseUnless(doubt, code string, refusal error) error {
 	if doubt == "" {
 		return refusal
 	}
-	c.note(code, "As it stands, the API server would refuse this pod: %v. It is counted because %s.", refusal, doubt)
-	c.caveats.Add(caveat.Refusal)
+	r.note(code, "As it stands, the API server would refuse this pod: %v. It is counted because %s.", refusal, doubt)
+	r.remarks.Caveats.Add(caveat.Refusal)
 	return nil
 }
 
 // mayChange is a doubt that the template is what the API server will be sent, or empty.
-func (c *creation) mayChange() string {
-	switch custom := c.Workload.Custom; {
-	case c.Overrides.Unknown != nil:
+func (r reviewer) mayChange() string {
+	switch custom := r.Workload.Custom; {
+	case r.Overrides.Unknown != nil:
 		return "an override may change it"
 	case custom != nil && custom.Kind.Guessed():
 		return "its controller may change it"
@@ -99,8 +106,8 @@ func (c *creation) mayChange() string {
 	return ""
 }
 
-func (c *creation) mayBeMutated() string {
-	switch m := c.mutator(); {
+func (r reviewer) mayBeMutated() string {
+	switch m := r.mutator(); {
 	case m.name != "":
 		return m.name + " may change it"
 	case m.unread:
@@ -110,10 +117,10 @@ func (c *creation) mayBeMutated() string {
 }
 
 // mayBeExempt goes by the namespace's pods, since exemptions are in the API server's own settings.
-func (c *creation) mayBeExempt() string {
-	level := c.securityLevel()
+func (r reviewer) mayBeExempt() string {
+	level := r.securityLevel()
 	tried := sets.Set[snapshot.Outline]{}
-	for g := range c.view.Groups(c.Namespace) {
+	for g := range r.view.Groups(r.Namespace) {
 		if g.Stage >= snapshot.Terminating || tried.Has(g.Outline) {
 			continue
 		}
@@ -128,34 +135,34 @@ func (c *creation) mayBeExempt() string {
 // allowPrivileged is a setting of the API server that hardly any cluster can do without.
 var allowPrivileged = sync.OnceFunc(func() { capabilities.Initialize(capabilities.Capabilities{AllowPrivileged: true}) })
 
-func (c *creation) examine() (f findings) {
+func (r reviewer) examine() (f findings) {
 	allowPrivileged()
-	pod := c.fullestPod()
+	pod := r.fullestPod()
 	coreconversion.SetObjectDefaults_Pod(pod)
 	secured := &pod.Spec
-	if c.Workload.Whole == "" {
-		secured = c.Workload.Outline.Decode()
+	if r.Workload.Whole == "" {
+		secured = r.Workload.Outline.Decode()
 	}
-	f.insecure = checkSecurity(c.securityLevel(), &pod.ObjectMeta, secured)
+	f.insecure = checkSecurity(r.securityLevel(), &pod.ObjectMeta, secured)
 
 	internal := &core.Pod{}
 	if err := coreconversion.Convert_v1_Pod_To_core_Pod(pod, internal, nil); err != nil {
 		f.invalid = err
 		return f
 	}
-	if name := pod.Spec.PriorityClassName; name == "" || c.hasPriorityClass(name) {
-		f.priority = withoutPreamble(c.priority.Admit(context.Background(), creationOf(internal), nil))
+	if name := pod.Spec.PriorityClassName; name == "" || r.classes.hasPriorityClass(name) {
+		f.priority = withoutPreamble(r.classes.priorityPlugin.Admit(context.Background(), creationOf(internal), nil))
 	}
-	f.invalid = c.validate(internal)
+	f.invalid = r.validate(internal)
 	return f
 }
 
 // fullestPod makes up for what a trimmed template or a sketch of one leaves out.
-func (c *creation) fullestPod() *corev1.Pod {
-	w := c.Workload
+func (r reviewer) fullestPod() *corev1.Pod {
+	w := r.Workload
 	template := cmp.Or(w.Whole, w.Template).Decode()
 	pod := &corev1.Pod{Spec: template.Spec, ObjectMeta: metav1.ObjectMeta{
-		Namespace:   cmp.Or(c.Namespace, metav1.NamespaceDefault),
+		Namespace:   cmp.Or(r.Namespace, metav1.NamespaceDefault),
 		Name:        "replica",
 		Labels:      template.Labels,
 		Annotations: template.Annotations,
@@ -169,15 +176,15 @@ func (c *creation) fullestPod() *corev1.Pod {
 	return pod
 }
 
-func (c *creation) validate(pod *core.Pod) error {
+func (r reviewer) validate(pod *core.Pod) error {
 	ctx := context.Background()
-	if err := c.mutate(pod); err != nil {
+	if err := r.mutate(pod); err != nil {
 		return err
 	}
 	if err := validateOnce(ctx, pod); err != nil {
 		return err
 	}
-	if plugin := c.runtimeClassPlugin(pod.Spec.RuntimeClassName); plugin != nil {
+	if plugin := r.classes.runtimeClassPlugin(pod.Spec.RuntimeClassName, r.Classes.Runtime.Arriving); plugin != nil {
 		return withoutPreamble(plugin.Validate(ctx, creationOf(pod), nil))
 	}
 	return nil
@@ -192,9 +199,9 @@ func withoutPreamble(err error) error {
 }
 
 // securityLevel takes a namespace without the label to allow everything, as it does by default.
-func (c *creation) securityLevel() securityapi.LevelVersion {
+func (r reviewer) securityLevel() securityapi.LevelVersion {
 	open := securityapi.LevelVersion{Level: securityapi.LevelPrivileged, Version: securityapi.LatestVersion()}
-	policy, _ := securityapi.PolicyToEvaluate(c.policy.Labels, securityapi.Policy{Enforce: open}) // a bad label means restricted
+	policy, _ := securityapi.PolicyToEvaluate(r.policy.Labels, securityapi.Policy{Enforce: open}) // a bad label means restricted
 	return policy.Enforce
 }
 

@@ -23,28 +23,23 @@ var (
 // maxCompletions is lower than maxReviews, since each is a whole pod.
 const maxCompletions = 256
 
-// needsNothingOfTheMember reports that no LimitRange or RuntimeClass bears on the pod.
-func (c *creation) needsNothingOfTheMember() bool {
-	return len(c.policy.LimitRanges) == 0 && c.Pod.Spec.RuntimeClassName == nil
-}
-
 // prepareOnce is prepare for a whole pod that needs nothing of the member.
-func (c *creation) prepareOnce() error {
-	data, err := c.Pod.Marshal()
+func (p plugins) prepareOnce() error {
+	data, err := p.Pod.Marshal()
 	if err != nil {
 		return err
 	}
 	key := sha256.Sum256(data)
 	if completed, known := completions.Get(key); known {
-		completed.(*corev1.Pod).DeepCopyInto(c.Pod)
+		completed.(*corev1.Pod).DeepCopyInto(p.Pod)
 		return nil
 	}
-	if err := c.prepare(); err != nil {
+	if err := p.prepare(); err != nil {
 		return err
 	}
 	// Whether a pod whose resources contradict each other is refused depends on the member's webhooks.
-	if c.mutator().name == "" {
-		completions.Add(key, c.Pod.DeepCopy())
+	if p.mutator().name == "" {
+		completions.Add(key, p.Pod.DeepCopy())
 	}
 	return nil
 }

@@ -21,9 +21,10 @@ import (
 type volumeClaim = fit.Claim[*corev1.PersistentVolumeClaim]
 
 // findVolumeClaims fills in the Volumes and the Needs.
-func (c *creation) findVolumeClaims(claims *fit.Claims) error {
-	for i := range c.Pod.Spec.Volumes {
-		claim, err := c.claimOf(&c.Pod.Spec.Volumes[i])
+func (f *claimFinder) findVolumeClaims() error {
+	claims := &f.found
+	for i := range f.Pod.Spec.Volumes {
+		claim, err := f.claimOf(&f.Pod.Spec.Volumes[i])
 		if err != nil {
 			return err
 		}
@@ -34,12 +35,12 @@ func (c *creation) findVolumeClaims(claims *fit.Claims) error {
 			continue
 		}
 		if claim.Origin != fit.Existing {
-			claim.Object.Namespace = c.Namespace
-			if err := c.admitVolumeClaim(claim.Object); err != nil {
+			claim.Object.Namespace = f.Namespace
+			if err := f.admitVolumeClaim(claim.Object); err != nil {
 				return err
 			}
 		}
-		if c.canRunOut(&claim) {
+		if f.canRunOut(&claim) {
 			claims.Needs = append(claims.Needs, storage.Need{Claim: claim.Object, Shared: claim.Origin != fit.Generated})
 		}
 		claims.Volumes = append(claims.Volumes, claim)
@@ -49,37 +50,37 @@ func (c *creation) findVolumeClaims(claims *fit.Claims) error {
 }
 
 // claimOf has no Object for a volume that is no claim, or whose claim is not known.
-func (c *creation) claimOf(volume *corev1.Volume) (volumeClaim, error) {
+func (f *claimFinder) claimOf(volume *corev1.Volume) (volumeClaim, error) {
 	switch {
 	case volume.Ephemeral != nil && volume.Ephemeral.VolumeClaimTemplate != nil:
-		return c.generatedClaim(volume), nil
+		return f.generatedClaim(volume), nil
 	case volume.PersistentVolumeClaim == nil:
 		return volumeClaim{}, nil
 	}
 	name := volume.PersistentVolumeClaim.ClaimName
-	if existing := c.cluster.Storage.Claim(c.Namespace, name); existing != nil {
+	if existing := f.catalog.Claim(f.Namespace, name); existing != nil {
 		return volumeClaim{Object: existing, Origin: fit.Existing}, nil
 	}
-	if arriving := named(c.Claims.Volumes, name); arriving != nil {
+	if arriving := named(f.Claims.Volumes, name); arriving != nil {
 		return volumeClaim{Object: arriving, Origin: fit.Arriving}, nil
 	}
-	return volumeClaim{}, c.missing("PersistentVolumeClaim", "persistentvolumeclaims", name)
+	return volumeClaim{}, f.missing("PersistentVolumeClaim", "persistentvolumeclaims", name)
 }
 
 // generatedClaim turns the volume into one that names its claim, if the pod is one replica of a
 // StatefulSet, and that claim or its volume is there already.
-func (c *creation) generatedClaim(volume *corev1.Volume) volumeClaim {
+func (f *claimFinder) generatedClaim(volume *corev1.Volume) volumeClaim {
 	generator := volume.Ephemeral.VolumeClaimTemplate
-	meta := metav1.ObjectMeta{Namespace: c.Namespace, Name: volume.Name, Annotations: generator.Annotations}
+	meta := metav1.ObjectMeta{Namespace: f.Namespace, Name: volume.Name, Annotations: generator.Annotations}
 	generated := volumeClaim{Object: &corev1.PersistentVolumeClaim{ObjectMeta: meta, Spec: generator.Spec}, Origin: fit.Generated}
-	if c.PodName == "" || !slices.Contains(c.Ordinals.Claims, volume.Name) {
+	if f.PodName == "" || !slices.Contains(f.Ordinals.Claims, volume.Name) {
 		return generated
 	}
 	own := volumeClaim{Object: new(*generated.Object), Origin: fit.Arriving}
-	own.Object.Name += "-" + c.PodName
-	if existing := c.cluster.Storage.Claim(c.Namespace, own.Object.Name); existing != nil && existing.DeletionTimestamp == nil {
+	own.Object.Name += "-" + f.PodName
+	if existing := f.catalog.Claim(f.Namespace, own.Object.Name); existing != nil && existing.DeletionTimestamp == nil {
 		own = volumeClaim{Object: existing, Origin: fit.Existing}
-	} else if c.cluster.Storage.PromisedTo(own.Object) == nil {
+	} else if f.catalog.PromisedTo(own.Object) == nil {
 		return generated
 	}
 	volume.VolumeSource = corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: own.Object.Name}}
@@ -87,9 +88,9 @@ func (c *creation) generatedClaim(volume *corev1.Volume) volumeClaim {
 }
 
 // admitVolumeClaim gives a claim that is still to be created the default class, and checks its size.
-func (c *creation) admitVolumeClaim(claim *corev1.PersistentVolumeClaim) error {
+func (f *claimFinder) admitVolumeClaim(claim *corev1.PersistentVolumeClaim) error {
 	if !storagehelpers.PersistentVolumeClaimHasClass(claim) {
-		if class, _ := volumeutil.GetDefaultClass(c.snapshot.Objects().Storage().V1().StorageClasses().Lister()); class != nil {
+		if class, _ := volumeutil.GetDefaultClass(f.objects.Storage().V1().StorageClasses().Lister()); class != nil {
 			claim.Spec.StorageClassName = &class.Name
 		}
 	}
@@ -100,7 +101,7 @@ func (c *creation) admitVolumeClaim(claim *corev1.PersistentVolumeClaim) error {
 	if err := coreconversion.Convert_v1_PersistentVolumeClaim_To_core_PersistentVolumeClaim(claim, internal, nil); err != nil {
 		return err
 	}
-	for _, r := range c.policy.LimitRanges {
+	for _, r := range f.policy.LimitRanges {
 		if err := limitranger.PersistentVolumeClaimValidateLimitFunc(r, internal); err != nil {
 			return fmt.Errorf("LimitRange %s refuses claim %s: %w", r.Name, claim.Name, err)
 		}
@@ -115,30 +116,29 @@ func isStandIn(claim *corev1.PersistentVolumeClaim) bool {
 
 // canRunOut reports whether a claim must get its volume from a limited stock. It marks a claim that
 // cannot be judged as Unchecked.
-func (c *creation) canRunOut(claim *volumeClaim) bool {
-	catalog := c.cluster.Storage
+func (f *claimFinder) canRunOut(claim *volumeClaim) bool {
 	object := claim.Object
-	class := catalog.ClassOf(object)
-	supply := catalog.SupplyOf(class)
+	class := f.catalog.ClassOf(object)
+	supply := f.catalog.SupplyOf(class)
 	existing := claim.Origin == fit.Existing
 	switch {
 	case object.Spec.VolumeName != "":
-		claim.Unchecked = !c.reads("persistentvolumes")
-		if !existing && !claim.Unchecked && catalog.VolumeOf(object) == nil {
-			c.caveats.Add(caveat.Arriving, "PersistentVolume "+object.Spec.VolumeName)
+		claim.Unchecked = !f.reads("persistentvolumes")
+		if !existing && !claim.Unchecked && f.catalog.VolumeOf(object) == nil {
+			f.remarks.Caveats.Add(caveat.Arriving, "PersistentVolume "+object.Spec.VolumeName)
 		}
 		return false
 	case !existing && isStandIn(object):
 		if storagehelpers.GetPersistentVolumeClaimClass(object) == "" {
-			c.caveats.Add(caveat.Arriving, "PersistentVolumeClaim "+object.Name)
+			f.remarks.Caveats.Add(caveat.Arriving, "PersistentVolumeClaim "+object.Name)
 		}
 		return false
-	case claim.Origin != fit.Generated && catalog.PromisedTo(object) != nil && (!existing || storage.WaitsForPod(class)):
+	case claim.Origin != fit.Generated && f.catalog.PromisedTo(object) != nil && (!existing || storage.WaitsForPod(class)):
 		return false
-	case class == nil && c.classMayBeThere(object),
-		supply == storage.Static && !c.reads("persistentvolumes"),
-		supply == storage.Metered && !c.reads("csistoragecapacities"),
-		existing && !storage.WaitsForPod(class) && c.awaits("volume for claim "+object.Name):
+	case class == nil && f.classMayBeThere(object),
+		supply == storage.Static && !f.reads("persistentvolumes"),
+		supply == storage.Metered && !f.reads("csistoragecapacities"),
+		existing && !storage.WaitsForPod(class) && f.awaits("volume for claim "+object.Name):
 		claim.Unchecked = true
 		return false
 	case existing:
@@ -149,30 +149,21 @@ func (c *creation) canRunOut(claim *volumeClaim) bool {
 }
 
 // classMayBeThere is for a claim whose class the snapshot lacks.
-func (c *creation) classMayBeThere(claim *corev1.PersistentVolumeClaim) bool {
+func (f *claimFinder) classMayBeThere(claim *corev1.PersistentVolumeClaim) bool {
 	name := storagehelpers.GetPersistentVolumeClaimClass(claim)
 	switch {
 	case name == "" && storagehelpers.PersistentVolumeClaimHasClass(claim):
 		return false // it asks for none
-	case !c.reads("storageclasses"):
+	case !f.reads("storageclasses"):
 		return true
 	}
 	what := "StorageClass " + name
 	if name == "" {
 		what = "default StorageClass"
 	}
-	if c.Classes.StorageMayCome != nil && c.Classes.StorageMayCome(name) {
-		c.caveats.Add(caveat.Arriving, what)
+	if f.Classes.StorageMayCome != nil && f.Classes.StorageMayCome(name) {
+		f.remarks.Caveats.Add(caveat.Arriving, what)
 		return true
 	}
-	return c.Grace.ClassMayCome("storageclasses", name) && c.awaits(what)
-}
-
-// reads gives a caveat if it reports false.
-func (c *creation) reads(resource string) bool {
-	if !c.view.HasAll(resource) {
-		c.unread(resource)
-		return false
-	}
-	return true
+	return f.Grace.ClassMayCome("storageclasses", name) && f.awaits(what)
 }

@@ -98,7 +98,7 @@ func (s *story) lookUp(name string, cpu int, forQuestion bool) (Outcome, *Trial)
 	view := s.snapshot.View()
 	defer view.Close()
 	w := snapshot.WorkloadOf(fixture.Parse(s, fixture.Pod{Name: name, CPU: cpu}.Workload(snapshot.KindDeployment, 1)))
-	return s.runner.Lookup(view, new(template.Resolver{}.Of(view, w, template.Caller)), forQuestion)
+	return s.runner.lookUp(view, new(template.Resolver{}.Of(view, w, template.Caller)), forQuestion)
 }
 
 // ask does as a question does.

@@ -124,9 +124,18 @@ var (
 	errBusy   = errors.New("too many others are waiting")
 )
 
-// Lookup returns what is known of a template that has a Workload, and starts a trial if that is
-// nothing or old. It returns the trial if a question should wait for it.
-func (r *Runner) Lookup(view snapshot.View, t *template.Template, forQuestion bool) (Outcome, *Trial) {
+// ForQuestion returns what is known of a template that has a Workload, and starts a trial if that is
+// nothing or old. It returns the trial if the question should wait for it.
+func (r *Runner) ForQuestion(view snapshot.View, t *template.Template) (Outcome, *Trial) {
+	return r.lookUp(view, t, true)
+}
+
+// ForHold is ForQuestion in the holds' lane. Nobody waits for that, so the trial is nil.
+func (r *Runner) ForHold(view snapshot.View, t *template.Template) (Outcome, *Trial) {
+	return r.lookUp(view, t, false)
+}
+
+func (r *Runner) lookUp(view snapshot.View, t *template.Template, forQuestion bool) (Outcome, *Trial) {
 	policy := view.Policy(t.Namespace).Version
 	r.mu.Lock()
 	defer r.mu.Unlock()

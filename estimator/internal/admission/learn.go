@@ -2,7 +2,6 @@ package admission
 
 import (
 	"cmp"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -16,45 +15,29 @@ import (
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
-// This file has the two ways to know what the member's own admission adds to a pod: a dry run, and
-// the pods that it has admitted before.
-
-// dryRun reports whether the API server has admitted the pod, which is then the one that came back.
-func (c *creation) dryRun() (admitted bool, err error) {
-	if c.dryRuns == nil || c.Workload == nil || c.local {
-		return false, nil
-	}
-	var outcome dryrun.Outcome
-	outcome, c.trial = c.dryRuns.Lookup(c.view, &c.Template, c.forQuestion)
-	switch {
-	case outcome.Denial != "":
-		return false, errors.New(outcome.Denial)
-	case outcome.Failure != nil:
-		c.note("dry-run", "The dry run gave no verdict, so this counts the pod that local admission makes: %v.", outcome.Failure)
-		return false, nil //nolint:nilerr // Local admission takes over, and the note has the cause.
-	}
-	c.dryRunAdmitted = true
-	result := outcome.Admitted.Decode()
-	result.Spec.Volumes = append(c.Pod.Spec.Volumes, result.Spec.Volumes...)
-	c.Pod.Spec = result.Spec
-	c.Pod.Labels = labels.Merge(c.Pod.Labels, result.Labels)
-	return true, nil
+// learner gives a pod what the member's own admission added to a running pod of its revision.
+type learner struct {
+	*request
+	running *corev1.PodSpec
+	added   []string // in words
 }
 
-// learn gives the pod what admission added to a running pod of its revision. If that pod's revision is
-// only likely, it learns only the containers, which can never raise the count.
-func (c *creation) learn() {
-	running := c.Running.Outline.Decode()
-	pod := &c.Pod.Spec
-	if running == nil || !descendsFrom(running, pod, c.Running.Proven) {
+// learn takes only the containers, which can never raise the count, if the running pod's revision is only likely.
+func learn(r *request) {
+	running := r.Running.Outline.Decode()
+	pod := &r.Pod.Spec
+	if running == nil || !descendsFrom(running, pod, r.Running.Proven) {
 		return
 	}
-	added := slices.Concat(addContainers(&pod.Containers, running.Containers), addContainers(&pod.InitContainers, running.InitContainers))
-	if c.Running.Proven && c.Workload != nil {
-		added = slices.Concat(added, c.learnResources(running), c.learnPlacement(running))
+	l := learner{request: r, running: running}
+	l.addContainers(&pod.Containers, running.Containers)
+	l.addContainers(&pod.InitContainers, running.InitContainers)
+	if r.Running.Proven && r.Workload != nil {
+		l.addResources()
+		l.addPlacement()
 	}
-	if len(added) > 0 {
-		c.note("learned", "Admission added to this workload's running pods, and is taken to do so again: %s.", strings.Join(added, ", "))
+	if len(l.added) > 0 {
+		r.note("learned", "Admission added to this workload's running pods, and is taken to do so again: %s.", strings.Join(l.added, ", "))
 	}
 }
 
@@ -83,8 +66,8 @@ func descendsFrom(running, template *corev1.PodSpec, proven bool) bool {
 }
 
 // addContainers keeps the running pod's order, since a sidecar counts beside the init containers that
-// follow it. It names what it adds.
-func addContainers(own *[]corev1.Container, running []corev1.Container) (added []string) {
+// follow it.
+func (l *learner) addContainers(own *[]corev1.Container, running []corev1.Container) {
 	next := 0
 	for _, container := range running {
 		if i := slices.IndexFunc(*own, func(c corev1.Container) bool { return c.Name == container.Name }); i >= 0 {
@@ -94,32 +77,30 @@ func addContainers(own *[]corev1.Container, running []corev1.Container) (added [
 		container.SecurityContext = nil
 		*own = slices.Insert(*own, next, container)
 		next++
-		added = append(added, "container "+container.Name)
+		l.added = append(l.added, "container "+container.Name)
 	}
-	return added
 }
 
-// learnResources leaves defaults to the namespace's present LimitRanges, if it has some. A larger request
+// addResources leaves defaults to the namespace's present LimitRanges, if it has some. A larger request
 // is a resize of that one pod, unless something mutates new ones.
-func (c *creation) learnResources(running *corev1.PodSpec) (added []string) {
-	for i := range c.Pod.Spec.Containers {
-		own := &c.Pod.Spec.Containers[i]
-		theirs := containerNamed(running.Containers, own.Name).Resources
+func (l *learner) addResources() {
+	for i := range l.Pod.Spec.Containers {
+		own := &l.Pod.Spec.Containers[i]
+		theirs := containerNamed(l.running.Containers, own.Name).Resources
 		for _, name := range slices.Sorted(maps.Keys(theirs.Requests)) {
 			request, stated := own.Resources.Requests[name]
 			if !stated {
 				request, stated = own.Resources.Limits[name]
 			}
-			isNew := !stated && len(c.policy.LimitRanges) == 0
+			isNew := !stated && len(l.policy.LimitRanges) == 0
 			larger := snapshot.AmountOf(name, theirs.Requests[name]) > snapshot.AmountOf(name, request)
-			if isNew || larger && c.mutator().name != "" {
+			if isNew || larger && l.mutator().name != "" {
 				setResource(&own.Resources.Requests, name, theirs.Requests)
 				setResource(&own.Resources.Limits, name, theirs.Limits)
-				added = append(added, string(name)+" for "+own.Name)
+				l.added = append(l.added, string(name)+" for "+own.Name)
 			}
 		}
 	}
-	return added
 }
 
 // setResource makes a list agree with another on one resource.
@@ -130,35 +111,36 @@ func setResource(list *corev1.ResourceList, name corev1.ResourceName, like corev
 	}
 }
 
-// learnPlacement leaves to a RuntimeClass what comes from that.
-func (c *creation) learnPlacement(running *corev1.PodSpec) (added []string) {
-	pod := &c.Pod.Spec
+// addPlacement leaves to a RuntimeClass what comes from that.
+func (l *learner) addPlacement() {
+	running := l.running
+	pod := &l.Pod.Spec
 	for _, t := range running.Tolerations {
 		same := func(other corev1.Toleration) bool { return other.MatchToleration(&t) }
-		if !slices.ContainsFunc(pod.Tolerations, same) && !slices.ContainsFunc(c.tolerations, same) && running.RuntimeClassName == nil {
+		known := slices.ContainsFunc(pod.Tolerations, same) || slices.ContainsFunc(defaultTolerations(), same)
+		if !known && running.RuntimeClassName == nil {
 			pod.Tolerations = append(pod.Tolerations, t)
-			added = append(added, "a toleration of "+cmp.Or(t.Key, "every taint"))
+			l.added = append(l.added, "a toleration of "+cmp.Or(t.Key, "every taint"))
 		}
 	}
 	if pod.RuntimeClassName == nil && running.RuntimeClassName != nil {
 		pod.RuntimeClassName = running.RuntimeClassName
-		added = append(added, "runtime class "+*pod.RuntimeClassName)
+		l.added = append(l.added, "runtime class "+*pod.RuntimeClassName)
 	}
 	if len(running.NodeSelector) > len(pod.NodeSelector) && running.RuntimeClassName == nil {
 		pod.NodeSelector = labels.Merge(running.NodeSelector, pod.NodeSelector)
-		added = append(added, "a node selector")
+		l.added = append(l.added, "a node selector")
 	}
 	dryrun.Unmerge(running)
 	// A DaemonSet's controller ties each pod to its own node.
-	if c.Daemon == nil && rulesIn(running.Affinity) > rulesIn(pod.Affinity) {
+	if l.Daemon == nil && rulesIn(running.Affinity) > rulesIn(pod.Affinity) {
 		pod.Affinity = running.Affinity
-		added = append(added, "affinity")
+		l.added = append(l.added, "affinity")
 	}
 	if len(running.TopologySpreadConstraints) > len(pod.TopologySpreadConstraints) {
 		pod.TopologySpreadConstraints = running.TopologySpreadConstraints
-		added = append(added, "topology spread")
+		l.added = append(l.added, "topology spread")
 	}
-	return added
 }
 
 // rulesIn counts the required ones.
