@@ -55,7 +55,7 @@ type State interface {
 // Protocol grants and releases one member's reservations. It is safe for concurrent use.
 type Protocol struct {
 	snapshot *snapshot.Snapshot
-	store    Store
+	store    store
 	read     func(context.Context) (State, error)
 	// deciding has a place for each wish that may be counted at once.
 	deciding chan struct{}
@@ -63,7 +63,7 @@ type Protocol struct {
 
 // New returns nil if the snapshot does not watch reservations.
 func New(s *snapshot.Snapshot, read func(context.Context) (State, error), concurrency int) *Protocol {
-	store := StoreOf(s)
+	store := storeOf(s)
 	if store == nil {
 		return nil
 	}

@@ -13,12 +13,12 @@ import (
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
-// Store keeps Reservation objects: in the member's API server, or in memory for a cluster that is
+// store keeps Reservation objects: in the member's API server, or in memory for a cluster that is
 // only a file. Either way, a write comes back through the snapshot.
 //
 // It fails with the API server's errors. Every write but the creation of an object, which has
 // no resource version, is conditional on its UID and resource version.
-type Store interface {
+type store interface {
 	// Wish creates the object or updates its spec.
 	Wish(context.Context, *reservationv1.Reservation) (*reservationv1.Reservation, error)
 	// Decide updates its status.
@@ -28,8 +28,8 @@ type Store interface {
 	Get(ctx context.Context, name string) (*reservationv1.Reservation, error)
 }
 
-// StoreOf returns the store behind a snapshot, or nil if it does not watch reservations.
-func StoreOf(s *snapshot.Snapshot) Store {
+// storeOf returns the store behind a snapshot, or nil if it does not watch reservations.
+func storeOf(s *snapshot.Snapshot) store {
 	if !s.Live() {
 		return &memory{snapshot: s, version: 1}
 	}
