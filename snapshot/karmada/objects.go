@@ -58,7 +58,8 @@ func (c *ClusterObject) Cluster() *Cluster {
 	if len(traits.Zones) == 0 {
 		traits.Zones = []string{c.Spec.Zone}
 	}
-	return &Cluster{Traits: traits, Taints: c.Spec.Taints, Deleting: c.DeletionTimestamp != nil, Models: c.Spec.Models, Status: c.Status.Status}
+	deleting := c.DeletionTimestamp != nil
+	return &Cluster{Traits: traits, Taints: c.Spec.Taints, Deleting: deleting, Models: c.Spec.Models, Status: c.Status.Status}
 }
 
 // PolicyObject is a PropagationPolicy or a ClusterPropagationPolicy.

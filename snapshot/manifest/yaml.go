@@ -143,7 +143,10 @@ func (d *yamlReader) flush() error {
 
 func (d *yamlReader) finish() error {
 	if d.section == inItems && d.seen["apiVersion:"] && !d.seen["kind:"] {
-		return fmt.Errorf("the list at line %d ends without the kind that kubectl writes after the items: was the file cut short?", d.root.line)
+		return fmt.Errorf(
+			"the list at line %d ends without the kind that kubectl writes after the items: was the file cut short?",
+			d.root.line,
+		)
 	}
 	dec, err := d.parse()
 	if err != nil {

@@ -66,13 +66,10 @@ func TestClusterInfoDump(t *testing.T) {
 func TestAWorkloadOfAnotherKindIsNotPassedOver(t *testing.T) {
 	sh := shellWithInputs(t)
 	const estimate = "headroom estimate --from-file nodes.yaml "
-	var got struct {
-		MaxReplicas int
-		Others      []struct{ MaxReplicas *int }
-	}
+	var got struct{ Items []struct{ MaxReplicas *int } }
 	harness.Check(t, json.Unmarshal([]byte(sh.run(estimate+"-f with-ray-cluster.yaml -o json").want(0).stdout), &got))
-	if got.MaxReplicas != 4 || len(got.Others) != 1 || *got.Others[0].MaxReplicas != 0 {
-		t.Errorf("got %+v, want the Deployment's 4 at the top, and 0 for the other", got)
+	if len(got.Items) != 2 || *got.Items[0].MaxReplicas != 4 || *got.Items[1].MaxReplicas != 0 {
+		t.Errorf("got %+v, want the Deployment's 4, and 0 for the other", got)
 	}
 	sh.run(estimate+"-f with-ray-cluster.yaml --require 1").want(3, "RayCluster default/train")
 
