@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/grpc/codes"
@@ -38,9 +37,7 @@ func (o *options) listClusters(cmd *cobra.Command, _ []string) error {
 	}
 	defer c.Close()
 	all, err := allClusters(cmd.Context(), c)
-	if status.Code(err) == codes.Unimplemented {
-		return errors.New("server " + o.source.Server + " does not list clusters: it is an older Headroom, or Karmada's stock estimator")
-	} else if err != nil {
+	if err != nil {
 		return err
 	}
 	return write(cmd, o.output, message{all}, func(page *display.Page) {

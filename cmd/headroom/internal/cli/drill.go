@@ -25,12 +25,10 @@ type drillOptions struct {
 // drillResult is all the scenarios of a drill.
 type drillResult struct {
 	// Verdict is the worst of them.
-	Verdict   forecast.Verdict `json:"verdict"`
-	Unread    []message        `json:"unread"`
-	Scenarios []message        `json:"scenarios"`
+	Verdict   forecast.Verdict                    `json:"verdict"`
+	Unread    messages[*headroompb.UnreadCluster] `json:"unread"`
+	Scenarios messages[*headroompb.Scenario]      `json:"scenarios"`
 
-	unread     []*headroompb.UnreadCluster
-	scenarios  []*headroompb.Scenario
 	losesNodes bool
 }
 
@@ -110,39 +108,36 @@ func (o *drillOptions) follow(cmd *cobra.Command, c *source.Client) (*drillResul
 		if err == nil {
 			result.add(step)
 			total.Store(step.GetTotalScenarios())
-			done.Store(int32(len(result.scenarios)))
+			done.Store(int32(len(result.Scenarios)))
 		}
 	}
 	if !errors.Is(err, io.EOF) {
 		return nil, c.Worded(err)
 	}
-	if len(result.scenarios) == 0 {
+	if len(result.Scenarios) == 0 {
 		return nil, errors.New("the fleet has no clusters")
 	}
-	result.complete()
+	result.Verdict = result.worstVerdict()
 	return result, nil
 }
 
 func (r *drillResult) add(step *headroompb.DrillResponse) {
-	r.unread = step.GetUnread()
+	r.Unread = step.GetUnread()
 	if s := step.GetScenario(); s != nil {
-		r.scenarios = append(r.scenarios, s)
+		r.Scenarios = append(r.Scenarios, s)
 	}
 }
 
-func (r *drillResult) complete() {
-	r.Unread = messages(r.unread)
-	r.Scenarios = messages(r.scenarios)
+func (r *drillResult) worstVerdict() forecast.Verdict {
 	switch {
 	case len(r.having(forecast.FallsShort)) > 0:
-		r.Verdict = forecast.FallsShort
-	case len(r.having(forecast.Survives)) < len(r.scenarios):
-		r.Verdict = forecast.Unknown
-	default:
-		r.Verdict = forecast.Survives
+		return forecast.FallsShort
+	case len(r.having(forecast.Survives)) < len(r.Scenarios):
+		return forecast.Unknown
 	}
+	return forecast.Survives
 }
 
 func (r *drillResult) having(verdict forecast.Verdict) []*headroompb.Scenario {
-	return slices.DeleteFunc(slices.Clone(r.scenarios), func(s *headroompb.Scenario) bool { return s.GetVerdict() != string(verdict) })
+	return slices.DeleteFunc(slices.Clone(r.Scenarios), func(s *headroompb.Scenario) bool { return s.GetVerdict() != string(verdict) })
 }

@@ -16,15 +16,15 @@ const detailedScenarios = 3
 
 func (r *drillResult) draw(page *display.Page) {
 	page.Text(display.Bold, upperFirst(r.verdictWords())+".")
-	for _, u := range r.unread {
+	for _, u := range r.Unread {
 		page.Labelled(display.Red, "  "+u.GetName()+": ", u.GetCause())
 	}
-	if len(r.scenarios) == 1 {
-		drawScenario(page, r.scenarios[0])
+	if len(r.Scenarios) == 1 {
+		drawScenario(page, r.Scenarios[0])
 	} else {
 		r.drawSeveral(page)
 	}
-	if losesCluster := !r.losesNodes || len(r.scenarios[0].GetLost()) > 1; losesCluster {
+	if losesCluster := !r.losesNodes || len(r.Scenarios[0].GetLost()) > 1; losesCluster {
 		page.Gap()
 		page.Text(display.Plain, "The drill takes a lost cluster to be evicted. By default Karmada moves nothing: that takes the "+
 			"Failover gate, --enable-no-execute-taint-eviction, and a NoExecute taint on the cluster.")
@@ -46,8 +46,8 @@ func (r *drillResult) lostWords(s *headroompb.Scenario) string {
 func (r *drillResult) verdictWords() string {
 	short := r.having(forecast.FallsShort)
 	loss := "any one cluster"
-	if len(r.scenarios) == 1 {
-		loss = r.lostWords(r.scenarios[0])
+	if len(r.Scenarios) == 1 {
+		loss = r.lostWords(r.Scenarios[0])
 	}
 	var words string
 	switch {
@@ -56,16 +56,16 @@ func (r *drillResult) verdictWords() string {
 			r.lostWords(short[0]), display.Plural(short[0].GetShortfall(), "replica"))
 	case len(short) > 1:
 		words = fmt.Sprintf("the fleet does not survive the loss of %d of its %d clusters: up to %s would not run",
-			len(short), len(r.scenarios), display.Plural(slices.MinFunc(short, worseFirst).GetShortfall(), "replica"))
+			len(short), len(r.Scenarios), display.Plural(slices.MinFunc(short, worseFirst).GetShortfall(), "replica"))
 	case r.Verdict == forecast.Unknown:
 		words = "it is not known whether the fleet survives losing " + loss
-	case slices.ContainsFunc(r.scenarios, func(s *headroompb.Scenario) bool { return len(s.GetCaveats()) > 0 }):
+	case slices.ContainsFunc(r.Scenarios, func(s *headroompb.Scenario) bool { return len(s.GetCaveats()) > 0 }):
 		words = "the fleet survives losing " + loss + ", with caveats"
 	default:
 		words = "the fleet survives losing " + loss
 	}
 	var unread []string
-	for _, u := range r.unread {
+	for _, u := range r.Unread {
 		unread = append(unread, u.GetName())
 	}
 	if len(unread) > 0 {
@@ -80,7 +80,7 @@ func worseFirst(a, b *headroompb.Scenario) int {
 }
 
 func (r *drillResult) drawSeveral(page *display.Page) {
-	all := slices.Clone(r.scenarios)
+	all := slices.Clone(r.Scenarios)
 	slices.SortStableFunc(all, worseFirst)
 	table := display.NewTable(column("LOST"), column("VERDICT"), numbers("DISPLACED"), numbers("SHORT"), column(""))
 	for _, s := range all {
@@ -120,7 +120,7 @@ func (r *drillResult) drawSeveral(page *display.Page) {
 func (r *drillResult) tolerantTable() *display.Table {
 	table := display.NewTable(column("TOLERATES EVICTION"), column("BY THE TAINT"), column("MOVES"))
 	listed := map[string]bool{}
-	for _, s := range r.scenarios {
+	for _, s := range r.Scenarios {
 		for _, b := range s.GetTolerantBindings() {
 			name := workloadWords(b.GetWorkload())
 			if listed[name] {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"io"
@@ -48,39 +49,47 @@ func write[Result any](cmd *cobra.Command, f format, result Result, draw func(*d
 		_, err := io.WriteString(out, page.String())
 		return err
 	}
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(result); err != nil {
+	text, err := marshal(result)
+	if err != nil {
 		return err
 	}
 	// JSON escapes only the ASCII control characters.
 	var data []byte
-	for line := range strings.Lines(text.String()) {
+	for line := range strings.Lines(string(text)) {
 		data = append(data, display.Clean(strings.TrimSuffix(line, "\n"))+"\n"...)
 	}
 	if f == formatYAML {
-		var err error
 		data, err = yaml.JSONToYAML(data)
 		if err != nil {
 			return err
 		}
 	}
-	_, err := out.Write(data)
+	_, err = out.Write(data)
 	return err
+}
+
+// marshal indents, and leaves signs such as < as they are.
+func marshal[Value any](value Value) ([]byte, error) {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return text.Bytes(), err
 }
 
 // message makes a protobuf message a result, with its zeros included.
 type message struct{ proto.Message }
 
-// messages is never nil, so that its JSON is a list.
-func messages[M proto.Message](all []M) []message {
+// messages does the same for several. Its JSON is a list even if it is nil.
+type messages[M proto.Message] []M
+
+func (all messages[M]) MarshalJSON() ([]byte, error) {
 	list := make([]message, len(all))
 	for i, m := range all {
 		list[i] = message{m}
 	}
-	return list
+	return marshal(list)
 }
 
 func (m message) MarshalJSON() ([]byte, error) {

@@ -37,14 +37,14 @@ type plan struct {
 }
 
 type clusterPlan struct {
-	Name        string    `json:"name"`
-	MaxReplicas int32     `json:"maxReplicas"`
-	Replicas    int32     `json:"replicas"`
-	Exact       bool      `json:"exact"`
-	LeftOut     bool      `json:"leftOut"`
-	Limit       message   `json:"limit"`
-	Freshness   message   `json:"freshness"`
-	Caveats     []message `json:"caveats"`
+	Name        string                       `json:"name"`
+	MaxReplicas int32                        `json:"maxReplicas"`
+	Replicas    int32                        `json:"replicas"`
+	Exact       bool                         `json:"exact"`
+	LeftOut     bool                         `json:"leftOut"`
+	Limit       message                      `json:"limit"`
+	Freshness   message                      `json:"freshness"`
+	Caveats     messages[*headroompb.Caveat] `json:"caveats"`
 	// estimate is nil for a cluster that is left out.
 	estimate *headroompb.EstimateResponse
 }
@@ -204,7 +204,7 @@ func newClusterPlan(name string, e *headroompb.EstimateResponse) *clusterPlan {
 		LeftOut:     e == nil,
 		Limit:       message{e.GetLimit()},
 		Freshness:   message{e.GetFreshness()},
-		Caveats:     messages(e.GetCaveats()),
+		Caveats:     e.GetCaveats(),
 		estimate:    e,
 	}
 }

@@ -22,9 +22,8 @@ import (
 
 // answers has what the clusters said to one question.
 type answers[Response proto.Message] struct {
-	Clusters []message `json:"clusters"`
-	Skipped  []skipped `json:"skipped"`
-	typed    []Response
+	Clusters messages[Response] `json:"clusters"`
+	Skipped  []skipped          `json:"skipped"`
 }
 
 // skipped is a cluster that has no answer.
@@ -38,7 +37,7 @@ func askEach[Response proto.Message](
 	clusters []*headroompb.Cluster,
 	ask func(cluster string) (Response, error),
 ) (answers[Response], error) {
-	all := answers[Response]{Clusters: []message{}, Skipped: []skipped{}}
+	all := answers[Response]{Skipped: []skipped{}}
 	for _, c := range clusters {
 		if !isReady(c) {
 			all.Skipped = append(all.Skipped, skipped{c.GetName(), strings.TrimSuffix(c.GetState()+": "+c.GetFailure(), ": ")})
@@ -51,11 +50,10 @@ func askEach[Response proto.Message](
 		case err != nil:
 			return answers[Response]{}, err
 		default:
-			all.Clusters = append(all.Clusters, message{response})
-			all.typed = append(all.typed, response)
+			all.Clusters = append(all.Clusters, response)
 		}
 	}
-	if len(all.typed) == 0 {
+	if len(all.Clusters) == 0 {
 		return all, fmt.Errorf("no cluster has an answer; %s: %s", all.Skipped[0].Cluster, all.Skipped[0].Cause)
 	}
 	return all, nil
@@ -85,7 +83,7 @@ func (o *estimateOptions) runSideBySide(cmd *cobra.Command, c *source.Client, wo
 			return w.estimate(cmd.Context(), c, o.request(cluster))
 		})
 		result := &fleetEstimate{Workload: message{w.name}, answers: all, workload: w}
-		for _, e := range all.typed {
+		for _, e := range all.Clusters {
 			result.MaxReplicas += int64(e.GetMaxReplicas())
 		}
 		return result, err
@@ -100,13 +98,13 @@ func (o *estimateOptions) runSideBySide(cmd *cobra.Command, c *source.Client, wo
 }
 
 func (f *fleetEstimate) room() (int64, string) {
-	return f.MaxReplicas, fmt.Sprintf("room for %s more in %s", display.Count(f.MaxReplicas), display.Plural(len(f.typed), "cluster"))
+	return f.MaxReplicas, fmt.Sprintf("room for %s more in %s", display.Count(f.MaxReplicas), display.Plural(len(f.Clusters), "cluster"))
 }
 
 func (f *fleetEstimate) draw(page *display.Page) {
 	drawHeadline(page, f.workload, f)
 	table := display.NewTable(column("CLUSTER"), numbers("ROOM"), numbers("HELD"), numbers("NODES"), column("LIMIT"))
-	for _, e := range f.typed {
+	for _, e := range f.Clusters {
 		room := display.Count(e.GetMaxReplicas())
 		if !e.GetExact() {
 			room += "+"
@@ -116,7 +114,7 @@ func (f *fleetEstimate) draw(page *display.Page) {
 	}
 	page.Table(table)
 	f.drawSkipped(page)
-	for _, e := range f.typed {
+	for _, e := range f.Clusters {
 		drawCaveats(page, "["+e.GetCluster()+"] ", e.GetCaveats())
 	}
 }
@@ -134,7 +132,7 @@ func (o *modelOptions) runSideBySide(
 		return err
 	}
 	return write(cmd, o.output, all, func(page *display.Page) {
-		page.Table(o.fleetModelTable(all.typed))
+		page.Table(o.fleetModelTable(all.Clusters))
 		all.drawSkipped(page)
 		page.Gap()
 		page.Text(display.Faint, "Add --cluster NAME for one cluster's other resources, and its grades.")
