@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 )
 
@@ -34,25 +35,58 @@ func Path(t testing.TB, elem ...string) string {
 }
 
 // KubeBinary returns the path of etcd, kube-apiserver, kube-scheduler or kube-controller-manager.
-// Unless KUBE_BIN names a folder that has it, it is built once for each set of module versions.
+// Unless KUBE_BIN names a folder that has them, they are built once for each set of module versions,
+// which takes minutes.
 func KubeBinary(t testing.TB, name string) string {
 	t.Helper()
 	if dir := os.Getenv("KUBE_BIN"); dir != "" {
 		return filepath.Join(dir, name)
 	}
-	versions, err := kubeVersions()
+	dir, err := buildKube()
 	Check(t, err)
-	path := Path(t, "bin", "kube", fmt.Sprintf("%.6x", sha256.Sum256([]byte(versions))), name)
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-		t.Logf("building %s, which takes minutes the first time", name)
-		Check(t, build(Path(t, "test"), kubeTools[name], path))
-	}
-	return path
+	return filepath.Join(dir, name)
 }
 
-var kubeVersions = sync.OnceValues(func() (string, error) {
-	return goCommand("", "list", "-m", "k8s.io/kubernetes", kubeTools["etcd"])
+// buildKube builds all four programs at once, so that no compiler slows down a test that is under way.
+var buildKube = sync.OnceValues(func() (string, error) {
+	root, err := repoRoot()
+	if err != nil {
+		return "", err
+	}
+	versions, err := goCommand("", "list", "-m", "k8s.io/kubernetes", kubeTools["etcd"])
+	if err != nil {
+		return "", err
+	}
+	dir := filepath.Join(root, "bin", "kube", fmt.Sprintf("%.6x", sha256.Sum256([]byte(versions))))
+	return dir, withLockedFolder(dir, func() error {
+		for name, pkg := range kubeTools {
+			path := filepath.Join(dir, name)
+			if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+				continue
+			}
+			if err := build(filepath.Join(root, "test"), pkg, path); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 })
+
+// withLockedFolder makes a folder, and does some work while other test processes wait for their turn at it.
+func withLockedFolder(dir string, work func() error) error {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	folder, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = folder.Close() }() // which releases the lock
+	if err := syscall.Flock(int(folder.Fd()), syscall.LOCK_EX); err != nil {
+		return fmt.Errorf("locking %s: %w", dir, err)
+	}
+	return work()
+}
 
 // HeadroomBinary returns HEADROOM_BIN, or else builds ./cmd/headroom, once in a test process.
 func HeadroomBinary(t testing.TB) string {

@@ -2,14 +2,11 @@ package harness
 
 import (
 	"fmt"
-	"math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -125,36 +122,6 @@ func (p *Process) name() string { return filepath.Base(p.cmd.Path) }
 func (p *Process) lastWords() string {
 	log := p.Log()
 	return fmt.Sprintf("end of the log of %s:\n%s", p.name(), log[max(0, len(log)-2000):])
-}
-
-// Ports are handed out below the range that kernels use for outgoing connections, so that none is
-// taken while its server starts or restarts. Each test process begins at a random one.
-const firstPort, portCount = 11000, 21000
-
-var (
-	portOffset = rand.IntN(portCount)
-	portsUsed  atomic.Int32
-)
-
-// FreeAddress returns a loopback host:port that nothing listens on.
-func FreeAddress(t testing.TB) string {
-	t.Helper()
-	for range portCount {
-		port := firstPort + (portOffset+int(portsUsed.Add(1)))%portCount
-		address := net.JoinHostPort("127.0.0.1", strconv.Itoa(port))
-		if l, err := net.Listen("tcp", address); err == nil {
-			Check(t, l.Close())
-			return address
-		}
-	}
-	t.Fatal("no free port on loopback")
-	return ""
-}
-
-// Port returns the port of a host:port.
-func Port(address string) string {
-	_, port, _ := net.SplitHostPort(address)
-	return port
 }
 
 // WriteFile writes a file that lasts as long as the test, and returns its path.
