@@ -4,6 +4,8 @@ import (
 	"context"
 	"crypto/rand"
 	"net"
+	"os"
+	"os/exec"
 	"strings"
 	"sync"
 	"testing"
@@ -28,7 +30,7 @@ func StartEtcd(t testing.TB, flags ...string) *Etcd {
 	address := FreeAddress(t)
 	peer := "http://" + FreeAddress(t)
 	e := &Etcd{Endpoint: "http://" + address}
-	e.Process = Start(t, KubeBinary(t, "etcd"), append([]string{
+	e.Process = startBackend(t, KubeBinary(t, "etcd"), append([]string{
 		"--data-dir=" + t.TempDir(), "--unsafe-no-fsync", "--log-level=warn", "--quota-backend-bytes=8589934592",
 		"--listen-client-urls=" + e.Endpoint, "--advertise-client-urls=" + e.Endpoint,
 		"--listen-peer-urls=" + peer, "--initial-advertise-peer-urls=" + peer, "--initial-cluster=default=" + peer,
@@ -41,6 +43,17 @@ func StartEtcd(t testing.TB, flags ...string) *Etcd {
 		return conn.Close()
 	})
 	return e
+}
+
+// startBackend runs etcd or an API server. In a test, it spends memory to collect garbage less often.
+// A benchmark's clusters are too large for that.
+func startBackend(t testing.TB, path string, args ...string) *Process {
+	t.Helper()
+	cmd := exec.Command(path, args...)
+	if _, benchmark := t.(*testing.B); !benchmark {
+		cmd.Env = append(os.Environ(), "GOGC=400")
+	}
+	return StartCommand(t, cmd)
 }
 
 // PlaneOptions vary a plane. The zero value suits most tests.
@@ -112,11 +125,17 @@ func (e *Etcd) StartPlane(t testing.TB, options PlaneOptions) *Plane {
 // StopAPIServer kills the API server. Its objects stay in etcd.
 func (p *Plane) StopAPIServer() { p.APIServer.Kill() }
 
+// starting lets a suite start one API server at a time. Each start keeps a core busy for seconds, so
+// many at once would make the answers in other tests late.
+var starting sync.Mutex
+
 // StartAPIServer brings a stopped API server back at the same address, with any further flags,
 // and waits until it is ready.
 func (p *Plane) StartAPIServer(t testing.TB, flags ...string) {
 	t.Helper()
-	p.APIServer = Start(p.owner, p.command[0], append(p.command[1:len(p.command):len(p.command)], flags...)...)
+	starting.Lock()
+	defer starting.Unlock()
+	p.APIServer = startBackend(p.owner, p.command[0], append(p.command[1:len(p.command):len(p.command)], flags...)...)
 	p.APIServer.AwaitReady(t, func() error {
 		if err := p.Kube.RESTClient().Get().AbsPath("/readyz").Do(context.Background()).Error(); err != nil {
 			return err
