@@ -185,7 +185,6 @@ func estimateWithNotes(t *testing.T, args ...string) (answer estimateOutput) {
 // A dump has no API server to ask, and what it lacks may just not have been read. Then the answer must say so.
 func TestCasesFromFiles(t *testing.T) {
 	eachSample(t, func(t *testing.T, s sample) {
-		t.Parallel()
 		workload := "workload.yaml"
 		if s.is("override") {
 			workload = "delivered.yaml"

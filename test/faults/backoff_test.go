@@ -79,6 +79,7 @@ func TestRetryAfterIsObeyed(t *testing.T) {
 }
 
 func TestFailedReadsOfBindingsDoNotPileUp(t *testing.T) {
+	t.Parallel()
 	karmada := newControlPlane(t)
 	proxy := harness.StartProxy(t, karmada.Kubeconfig)
 	s := serve(t, "--kubeconfig="+steadyMember(t).Kubeconfig, "--karmada-kubeconfig="+proxy.Kubeconfig)

@@ -16,6 +16,7 @@ func newControlPlane(t *testing.T) *harness.Plane {
 }
 
 func TestControlPlaneDownAtStart(t *testing.T) {
+	t.Parallel()
 	karmada := newControlPlane(t)
 	karmada.StopAPIServer()
 	flags := []string{"--kubeconfig=" + steadyMember(t).Kubeconfig, "--karmada-kubeconfig=" + karmada.Kubeconfig}
@@ -27,6 +28,7 @@ func TestControlPlaneDownAtStart(t *testing.T) {
 }
 
 func TestControlPlaneRestarts(t *testing.T) {
+	t.Parallel()
 	karmada := newControlPlane(t)
 	checkControlPlaneOutage(t, karmada, karmada.Kubeconfig, karmada.StopAPIServer, func() { karmada.StartAPIServer(t) })
 }

@@ -14,6 +14,7 @@ import (
 // The API server cannot check a reservation's template, so someone may store one by hand that does
 // not decode.
 func TestMalformedReservation(t *testing.T) {
+	t.Parallel()
 	member := newMember(t)
 	running := serve(t, "--kubeconfig="+member.Kubeconfig)
 	member.ApplyYAML(t, `
@@ -34,6 +35,7 @@ spec:
 }
 
 func TestReservationsEditedByHand(t *testing.T) {
+	t.Parallel()
 	member := newMember(t)
 	s := serve(t, "--kubeconfig="+member.Kubeconfig)
 	const tiny = `template: {spec: {containers: [{name: main, resources: {requests: {cpu: "1", memory: "1e-999999999"}}}]}}`

@@ -23,6 +23,7 @@ spec:
 
 // The server misses deletions, and etcd then forgets them, so that only a new list can show them.
 func TestWatchExpiresAfterMissedDeletions(t *testing.T) {
+	t.Parallel()
 	store := harness.StartEtcd(t)
 	// With no cache of its own, the API server can replay only what etcd remembers.
 	member := store.StartPlane(t, harness.PlaneOptions{Flags: []string{"--watch-cache=false"}})

@@ -3,6 +3,7 @@ package faults
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -12,6 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	karmadapb "github.com/headroom-k8s/headroom/api/karmada"
@@ -137,15 +140,22 @@ func TestReservationLimit(t *testing.T) {
 	const limit = 5000
 	member := newMember(t)
 	const nowhere = `namespace: default, replicas: 1, template: {spec: {nodeSelector: {pool: none}, containers: [{name: main}]}}`
-	for i := range limit - 1 {
-		member.ApplyYAML(t, `
+	granted := harness.Parse(t, `
 apiVersion: headroom-k8s.io/v1alpha1
 kind: Reservation
-metadata: {name: r%d}
-spec: {%[2]s, ttlSeconds: 3600}
-status: {observedGeneration: 1, grant: {%[2]s, expiresAt: %[3]q}}
-`, i, nowhere, time.Now().Add(time.Hour).UTC().Format(metav1.RFC3339Micro))
-	}
+metadata: {generation: 1}
+spec: {%[1]s, ttlSeconds: 3600}
+status: {observedGeneration: 1, grant: {%[1]s, expiresAt: %[2]q}}
+`, nowhere, time.Now().Add(time.Hour).UTC().Format(metav1.RFC3339Micro))[0]
+	granted.SetCreationTimestamp(metav1.Now())
+	member.StopAPIServer() // it starts again with all of them in its cache
+	etcd(t).Store(t, member).PutAll(t, slices.Values(times(limit-1, func(i int) runtime.Object {
+		reservation := granted.DeepCopy()
+		reservation.SetName(fmt.Sprint("r", i))
+		reservation.SetUID(types.UID(reservation.GetName()))
+		return reservation
+	})))
+	member.StartAPIServer(t)
 	s := serve(t, "--kubeconfig="+member.Kubeconfig, "--work-budget=1m")
 	harness.Check(t, reserve(t, s, "last"))
 	wantCode(t, "one reservation too many", reserve(t, s, "extra"), codes.InvalidArgument)
@@ -156,6 +166,7 @@ status: {observedGeneration: 1, grant: {%[2]s, expiresAt: %[3]q}}
 
 // gRPC clients queue calls past the limit that the server announces in its HTTP/2 settings.
 func TestStreamLimit(t *testing.T) {
+	t.Parallel()
 	s := serve(t, "--kubeconfig="+steadyMember(t).Kubeconfig)
 	wantNoLeak := watchGoroutines(t, s)
 	open := func(ctx context.Context) error {
@@ -180,6 +191,7 @@ func TestStreamLimit(t *testing.T) {
 
 // Every call names a new workload, namespace, resource, label and taint.
 func TestCallersGrowNothing(t *testing.T) {
+	t.Parallel()
 	profiles := harness.FreeAddress(t)
 	s := serve(t, "--kubeconfig="+steadyMember(t).Kubeconfig, "--karmada-kubeconfig="+newControlPlane(t).Kubeconfig,
 		"--enable-pprof", "--profiling-bind-address="+profiles)

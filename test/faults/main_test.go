@@ -1,6 +1,8 @@
 // Package faults breaks what surrounds a running headroom binary, and checks that Karmada still
 // gets an answer that it can use.
 //
+// The tests that mostly wait run side by side. Those that keep several cores busy come first, one at a time.
+//
 // Under `go test -race` the binary is built with the race detector too, unless HEADROOM_BIN names
 // one. A race report in a server's log fails the test that started it.
 package faults

@@ -14,6 +14,7 @@ import (
 )
 
 func TestMemberDownAtStart(t *testing.T) {
+	t.Parallel()
 	member := newMember(t)
 	member.StopAPIServer()
 	s := launch(t, harness.ServerOptions{Flags: []string{"--kubeconfig=" + member.Kubeconfig}})
@@ -35,6 +36,7 @@ func TestMemberDownAtStart(t *testing.T) {
 }
 
 func TestMemberRestarts(t *testing.T) {
+	t.Parallel()
 	member := newMember(t)
 	checkOutage(t, member, member.Kubeconfig, member.StopAPIServer, func() { member.StartAPIServer(t) })
 }

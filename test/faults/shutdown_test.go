@@ -92,6 +92,7 @@ func TestTerminationUnderLoad(t *testing.T) {
 }
 
 func TestTerminationWhileTheMemberIsSilent(t *testing.T) {
+	t.Parallel()
 	path := newLink(t, steadyMember(t))
 	s := serve(t, "--kubeconfig="+path.kubeconfig)
 	path.silence()

@@ -20,6 +20,7 @@ var (
 
 // TestLosingAZone drills, and then has the real controllers evict the zone's pods and kube-scheduler place the new ones.
 func TestLosingAZone(t *testing.T) {
+	t.Parallel()
 	m := newMember(t, "zoned", 0)
 	m.StartControllers(t, "deployment", "replicaset", "statefulset", "daemonset", "garbagecollector", "persistentvolume-binder", "taint-eviction-controller")
 	m.StartScheduler(t)
