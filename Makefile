@@ -44,9 +44,10 @@ $(TOOLS)/prometheus:
 	fi || echo "Prometheus could not be installed, so its test is skipped."
 	ln -sf .prometheus/usr/bin/prometheus $@
 
-test: test-tools
+# The suites wait much of the time, so three run side by side. More would make answers late on two cores.
+test: test-tools build
 	go test -timeout 20m ./...
-	go test -count 1 -timeout 60m -p 1 ./test/...
+	HEADROOM_BIN=$${HEADROOM_BIN:-$(CURDIR)/bin/headroom} go test -count 1 -timeout 60m -p 3 -parallel 16 ./test/...
 
 # Property tests draw fewer cases here, since the race detector makes each ten times slower.
 test-race:
