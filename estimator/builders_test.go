@@ -42,6 +42,7 @@ type tester interface {
 	Helper()
 	Fatalf(format string, args ...any)
 	Context() context.Context
+	Cleanup(func())
 }
 
 // builder makes an API object. Each call returns a fresh one.
@@ -64,15 +65,17 @@ func newClusterWith(t tester, options Options, objects ...builder) *cluster {
 	c := &cluster{t: t, decisions: &decisions{}}
 	c.Estimator = newEstimator(snapshot.New(), options, member.Config{HoldTTL: options.HoldTTL, Decisions: c.decisions})
 	c.put(objects...)
+	var running sync.WaitGroup
+	t.Cleanup(running.Wait)
+	ctx := t.Context()
+	running.Go(func() { c.Run(ctx) })
 	return c
 }
 
 // inMadeUpTime runs a story on a running estimator with the default settings.
 func inMadeUpTime(t *testing.T, story func(c *cluster)) {
 	synctest.Test(t, func(t *testing.T) {
-		c := newClusterWith(t, Options{HoldTTL: DefaultHoldTTL})
-		go c.Run(t.Context())
-		story(c)
+		story(newClusterWith(t, Options{HoldTTL: DefaultHoldTTL}))
 	})
 }
 

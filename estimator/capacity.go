@@ -1,7 +1,6 @@
 package estimator
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -10,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
+	"github.com/headroom-k8s/headroom/estimator/internal/member"
+	"github.com/headroom-k8s/headroom/estimator/simulate"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
@@ -52,22 +53,16 @@ func DefaultGrades() (grades []Grade) {
 }
 
 // Capacity takes a copy of the nodes' resources.
-func (e *Estimator) Capacity(ctx context.Context) (*Capacity, error) {
-	state, err := e.read(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer state.Close()
-	return e.capacityOf(state.Placements.CopyResources()), nil
+func (e *Estimator) Capacity(ctx context.Context) (c *Capacity, err error) {
+	err = e.read(ctx, func(state member.State) { c = e.capacityOf(state.Placements.CopyResources()) })
+	return c, err
 }
 
+// CapacityIn is that of a simulation's nodes that are left. What it has placed counts as held.
+func (e *Estimator) CapacityIn(s *simulate.Simulation) *Capacity { return e.capacityOf(s.Resources) }
+
 func (e *Estimator) capacityOf(columns fit.Resources) *Capacity {
-	c := &Capacity{Freshness: e.freshness(), columns: columns}
-	first := []corev1.ResourceName{corev1.ResourcePods, corev1.ResourceMemory, corev1.ResourceCPU}
-	c.resources = slices.SortedFunc(maps.Keys(c.columns.Nodes.Allocatable), func(a, b corev1.ResourceName) int {
-		return cmp.Or(cmp.Compare(slices.Index(first, b), slices.Index(first, a)), cmp.Compare(a, b))
-	})
-	return c
+	return &Capacity{e.freshness(), columns, slices.SortedFunc(maps.Keys(columns.Nodes.Allocatable), simulate.CompareResources)}
 }
 
 // Partitions has the untainted one first.

@@ -18,7 +18,7 @@ import (
 
 // codes leaves out that a test's cluster has no pods.
 func codes(a Answer) []string {
-	return slices.DeleteFunc(a.Caveats.All().Codes(), func(code string) bool { return code == caveat.NoPods.Code })
+	return slices.DeleteFunc(a.Caveats.Codes(), func(code string) bool { return code == caveat.NoPods.Code })
 }
 
 func TestACaveatComesOnlyWithItsCause(t *testing.T) {
@@ -44,7 +44,7 @@ func TestACaveatComesOnlyWithItsCause(t *testing.T) {
 		objects  []builder
 		yaml     string
 		want     string
-		wantRule string
+		wantRule Rule
 	}{
 		"a plain pod":                      {pod: web},
 		"a mutating webhook":               {pod: web, yaml: fmt.Sprintf(webhook, "Mutating", "pods", "web"), want: "admission either"},
@@ -79,7 +79,7 @@ func TestACaveatComesOnlyWithItsCause(t *testing.T) {
 			}
 			answer := c.estimate(test.pod)
 			var got []string
-			for _, found := range answer.Caveats.All() {
+			for _, found := range answer.Caveats {
 				got = append(got, found.Code+" "+string(found.Direction))
 				if !slices.Contains(caveat.Codes(), found.Code) || strings.Contains(found.Message, "%s") {
 					t.Errorf("%+v is unlisted or unfinished", found)
@@ -97,7 +97,7 @@ const prefersItself = `affinity: {podAffinity: {preferredDuringSchedulingIgnored
 
 func TestOnlyKarmadasRequestAndADumpWithoutPods(t *testing.T) {
 	c := newCluster(t, node("a", 4))
-	got := c.schedulerAsks(deployment(probe, 0), probe.requirements()).Caveats.All().Codes()
+	got := c.schedulerAsks(deployment(probe, 0), probe.requirements()).Caveats.Codes()
 	if want := []string{"request-only", "no-pods"}; !slices.Equal(got, want) {
 		t.Errorf("the caveats are %v, want %v", got, want)
 	}

@@ -1,6 +1,7 @@
 package estimator
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -8,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/dryrun"
-	"github.com/headroom-k8s/headroom/estimator/internal/holds"
 	"github.com/headroom-k8s/headroom/estimator/internal/member"
 	"github.com/headroom-k8s/headroom/estimator/internal/placement"
 	"github.com/headroom-k8s/headroom/snapshot"
@@ -16,6 +16,7 @@ import (
 
 // Estimate answers a question. Beside an error, the Answer has what was known by then.
 func (e *Estimator) Estimate(ctx context.Context, q Question) (Answer, error) {
+	// 1. Refuse what cannot be answered.
 	if !e.Ready() {
 		return Answer{}, ErrNotSynced
 	}
@@ -26,48 +27,71 @@ func (e *Estimator) Estimate(ctx context.Context, q Question) (Answer, error) {
 	if err := q.check(); err != nil {
 		return answer, err
 	}
-	c := count{e: e, deadline: e.deadline(ctx), forScheduler: q.FromScheduler}
-	s := e.lookUp(ctx, c.deadline, &q)
-	answer.Behind = s.behind
 
-	state, err := e.stateFor(ctx, &q, halfwayTo(c.deadline))
+	// 2. Read the workload from the control plane, and wait until the scheduler's last decision is held.
+	deadline := e.deadline(ctx)
+	s := e.lookUp(ctx, deadline, &q)
+	answer.Behind = s.behind
+	if q.FromScheduler {
+		if err := e.member.AwaitDecisions(ctx, halfwayTo(deadline)); err != nil {
+			return answer, fmt.Errorf("%w before the scheduler's last decision was held: %w", ErrOutOfTime, err)
+		}
+	}
+
+	// 3. Admit the pods, and take a simulation of the member. Most pods are counted right here.
+	var c *count
+	err := e.admit(ctx, deadline, s, func(state member.State, pods *admitted) {
+		c = e.countFor(ctx, state, &q, pods)
+	})
 	if err != nil {
 		return answer, err
 	}
-	defer func() { state.Close() }()
-	answer.TemplateSource, err = c.admitAfterDryRuns(ctx, &state, s)
-	if err != nil {
-		return answer, err
+	answer.TemplateSource = c.source
+
+	// 4. Count the others on their own copy. However long the waits above took, that has half a budget.
+	if least := halfwayTo(e.deadline(ctx)); deadline.Before(least) {
+		deadline = least
 	}
-	// However long the waits above took, the count has half a budget.
-	if least := halfwayTo(e.deadline(ctx)); c.deadline.Before(least) {
-		c.deadline = least
-	}
-	result, err := c.run(ctx, state, e.variation(state, &q))
-	state.Close()
+	result, err := e.finish(ctx, deadline, c, q.FromScheduler)
+
+	// 5. Say why the count may be wrong.
 	if err == nil {
-		answer.Caveats = c.doubts.settle(ctx, &c, &result)
+		answer.Caveats = e.caveatsOf(ctx, deadline, c, &result)
+		if q.FromScheduler && c.unseenForLong {
+			believeScheduler(&result)
+		}
 	}
 	answer.Replicas = result.Replicas
 	answer.Exact = result.Exact
 	answer.Held = result.Held
-	answer.Limit = limitOf(result.Limit)
+	answer.Limit = result.Limit
 	if c.explainer != nil {
 		answer.Explanation = c.explainer.Explanation
 	}
 	return answer, err
 }
 
-// admitAfterDryRuns is admit. If it has to wait, it closes the state meanwhile, and replaces it.
-func (c *count) admitAfterDryRuns(ctx context.Context, state **member.State, s subject) (source string, err error) {
-	source, err = c.admit(*state, s)
-	if err != nil || len(c.trials) == 0 {
-		return source, err
+// admit shows a subject's pods to a function, with the state that they were admitted to. If that starts dry runs,
+// it waits for them with no lock held, and admits the pods again.
+func (e *Estimator) admit(ctx context.Context, deadline time.Time, s subject, use func(member.State, *admitted)) error {
+	for mayWait := true; ; mayWait = false {
+		var trials []*dryrun.Trial
+		var refusal error
+		err := e.member.Read(ctx, halfwayTo(deadline), func(state member.State) {
+			var pods *admitted
+			switch pods, refusal = e.intake.admit(state, s); {
+			case refusal != nil:
+			case mayWait && len(pods.trials) > 0:
+				trials = pods.trials
+			default:
+				use(state, pods)
+			}
+		})
+		if len(trials) == 0 {
+			return cmp.Or(err, refusal)
+		}
+		await(ctx, trials, mostOfTheWayTo(deadline), e.options.WorkBudget)
 	}
-	(*state).Close()
-	await(ctx, c.trials, mostOfTheWayTo(c.deadline), c.e.options.WorkBudget)
-	*state = c.e.member.Read(ctx, c.deadline)
-	return c.admit(*state, s)
 }
 
 // await waits for dry runs until a deadline, and for each no longer than patience, however many ask.
@@ -79,34 +103,34 @@ func await(ctx context.Context, trials []*dryrun.Trial, deadline time.Time, pati
 	}
 }
 
-// stateFor waits only for the scheduler, and only for its own decisions.
-func (e *Estimator) stateFor(ctx context.Context, q *Question, deadline time.Time) (*member.State, error) {
-	if !q.FromScheduler {
-		return e.member.Read(ctx, deadline), nil
+// countFor sets up the count of a question's pods.
+func (e *Estimator) countFor(ctx context.Context, state member.State, q *Question, pods *admitted) *count {
+	setup := e.setupFor(state, q)
+	s := state.Placements.Simulate(state.View, setup)
+	pods.survey(state, s)
+	var x *explainer
+	if !q.FromScheduler && q.Components == nil {
+		x = e.newExplainer(state, s, q, pods)
 	}
-	state, err := e.member.ReadAfterDecisions(ctx, deadline)
-	if err != nil {
-		return nil, fmt.Errorf("%w before the scheduler's last decision was held: %w", ErrOutOfTime, err)
+	doubts := doubtHolds(state, s, pods)
+	if doubts.testable(pods) && (!q.FromScheduler || otherOrders.Allow()) {
+		doubts.liftHolds(state, setup, pods)
 	}
-	return state, nil
+	return newCount(ctx, s, pods, x, doubts)
 }
 
-// variation is how a question sees the holds.
-func (e *Estimator) variation(state *member.State, q *Question) (v placement.Variation) {
+// setupFor is how a question sees the holds.
+func (e *Estimator) setupFor(state member.State, q *Question) (setup placement.Setup) {
 	if !e.options.NoAssumedHolds {
-		assumed := make([]holds.AssumedWorkload, len(q.Assumed))
-		for i, w := range q.Assumed {
-			assumed[i] = holds.AssumedWorkload(w)
-		}
-		v.Extra = state.Ledger.Assumed(state.View, assumed)
+		setup.Extra = state.Ledger.Assumed(state.View, q.Assumed)
 	}
 	if q.UseReservations {
-		v.Without = state.Ledger.ReservedFor(q.Workload)
+		setup.Without = state.Ledger.ReservedFor(q.Workload)
 	}
 	// A DaemonSet's missing pods are the very ones that are asked about.
-	v.Without = append(v.Without, state.Ledger.OwedByDaemon(q.Workload)...)
-	v.Excluded = matching(state.View.Nodes(), q.ExcludeNodes)
-	return v
+	setup.Without = append(setup.Without, state.Ledger.OwedByDaemon(q.Workload)...)
+	setup.Cordoned = matching(state.View.Nodes(), q.ExcludeNodes)
+	return setup
 }
 
 // matching marks the nodes that a selector picks. It is nil if the selector is.

@@ -84,11 +84,11 @@ func TestTheExplanationAccountsForEveryNode(t *testing.T) {
 		node("open", 4), node("full", 1), node("port", 4), pod("edge", 0).port(80).on("port"),
 		node("tainted", 4).taint("gpu", corev1.TaintEffectNoSchedule), node("leaving", 4).taint("drain", corev1.TaintEffectNoExecute))
 	x := c.estimate(pod("web", 2).port(80).with("tolerations: [{key: drain, operator: Exists, effect: NoExecute, tolerationSeconds: 60}]")).Explanation
-	shutOut := map[string]int32{}
+	shutOut := map[Rule]int32{}
 	for _, b := range x.Exclusions {
 		shutOut[b.Rule] += b.Count
 	}
-	if diff := cmp.Diff(map[string]int32{"taint": 1, "resource": 1, "host-port": 1}, shutOut); diff != "" {
+	if diff := cmp.Diff(map[Rule]int32{"taint": 1, "resource": 1, "host-port": 1}, shutOut); diff != "" {
 		t.Errorf("exclusions -want +got:\n%s", diff)
 	}
 	want := []PartitionShare{
@@ -125,7 +125,7 @@ func TestUnschedulableCountsTheCurrentRevisionPastTheThreshold(t *testing.T) {
 		c.put(p)
 	}
 	for threshold, want := range map[time.Duration]int32{-time.Hour: 2, 90 * time.Minute: 1, 4 * time.Hour: 0} {
-		if got, err := c.Unschedulable(web.ref(), threshold); err != nil || got.Replicas != want {
+		if got, err := c.Unschedulable(t.Context(), web.ref(), threshold); err != nil || got.Replicas != want {
 			t.Errorf("past %s: %d and %v, want %d", threshold, got.Replicas, err, want)
 		}
 	}
@@ -155,17 +155,4 @@ func TestReplicasFollowTheVolumeThatTheFirstOneBinds(t *testing.T) {
 		c.apply("{apiVersion: storage.k8s.io/v1, kind: CSINode, metadata: {name: %s}, spec: {drivers: [{name: disks.example.com, topologyKeys: [%s]}]}}", name, zone)
 	}
 	c.wantFits(pod("web", 1).with("volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]"), 4)
-}
-
-func TestALongCountIsAnnounced(t *testing.T) {
-	announced := 0
-	c := newClusterWith(t, Options{BeforeLongCount: func() { announced++ }}, node("a", 4))
-	c.schedulerAsks(deployment(probe, 0), probe.requirements())
-	if announced != 0 {
-		t.Error("a plain count was announced")
-	}
-	c.ask(Question{Subject: probe.port(80).subject(), FromScheduler: true})
-	if announced != 1 {
-		t.Errorf("a count with a host port was announced %d times", announced)
-	}
 }

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/headroom-k8s/headroom/estimator/internal/admission"
 	"github.com/headroom-k8s/headroom/estimator/internal/dryrun"
 	"github.com/headroom-k8s/headroom/estimator/internal/limits"
@@ -58,28 +60,23 @@ type Options struct {
 	IgnoredResources []string
 	// NoUpkeep leaves it to servers to update and remove stored reservations.
 	NoUpkeep bool
-	// BeforeLongCount, if not nil, is called before each count that may take the whole WorkBudget.
-	//
-	// Deprecated: Headroom's own server no longer needs it.
-	BeforeLongCount func()
 }
 
 // Estimator answers for one cluster. It is safe for concurrent use.
 type Estimator struct {
 	options      Options
 	snapshot     *snapshot.Snapshot
-	resolver     template.Resolver
-	admitter     *admission.Admitter
+	intake       intake
 	dryRuns      *dryrun.Runner // nil unless they are on
 	member       *member.Member
 	reservations *reservation.Protocol // nil if reservations are off
 
 	// longCounts has a place for each long count that the scheduler may have under way, so that
 	// short ones get a core. Other callers are bounded apart, and cannot keep it waiting.
-	longCounts chan struct{}
+	longCounts *semaphore.Weighted
 }
 
-// New returns an Estimator for a snapshot. Run must be called for holds and reservations to expire.
+// New returns an Estimator for a snapshot. It answers while it is Run.
 func New(s *snapshot.Snapshot, options Options) *Estimator {
 	options.HoldTTL = cmp.Or(options.HoldTTL, DefaultHoldTTL)
 	var config member.Config
@@ -96,28 +93,22 @@ func New(s *snapshot.Snapshot, options Options) *Estimator {
 func newEstimator(s *snapshot.Snapshot, options Options, config member.Config) *Estimator {
 	options.WorkBudget = cmp.Or(options.WorkBudget, DefaultWorkBudget)
 	halfTheCores := max(1, runtime.GOMAXPROCS(0)/2)
-	e := &Estimator{
-		options:  options,
-		snapshot: s,
-		resolver: template.Resolver{
-			ControlPlane: options.ControlPlane,
-			RequestsOnly: options.NoTemplates,
-			ArrivalGrace: options.ArrivalGrace,
-		},
-		longCounts: make(chan struct{}, halfTheCores+1),
-	}
+	e := &Estimator{options: options, snapshot: s, longCounts: semaphore.NewWeighted(int64(halfTheCores + 1))}
 	if options.DryRunPods && s.Live() {
 		e.dryRuns = dryrun.New(s, func(workload snapshot.Ref) { e.member.Readmit(workload) })
 	}
-	e.admitter = admission.New(
-		s,
-		admission.Config{ApplyQuota: !options.NoQuota, IgnoredResources: options.IgnoredResources, DryRuns: e.dryRuns},
-	)
-	e.resolver.Peers = options.Peers
-	e.resolver.Storage = e.admitter.Cluster().Storage
+	admitter := admission.New(s, admission.Config{ApplyQuota: !options.NoQuota, IgnoredResources: options.IgnoredResources, DryRuns: e.dryRuns})
+	resolver := template.Resolver{
+		ControlPlane: options.ControlPlane,
+		RequestsOnly: options.NoTemplates,
+		ArrivalGrace: options.ArrivalGrace,
+		Peers:        options.Peers,
+		Storage:      admitter.Cluster().Storage,
+	}
+	e.intake = intake{resolver, admitter}
 	config.Snapshot = s
-	config.Resolver = e.resolver
-	config.Admitter = e.admitter
+	config.Resolver = resolver
+	config.Admitter = admitter
 	config.MemberHolds = !options.NoMemberHolds
 	config.WorkBudget = options.WorkBudget
 	e.member = member.New(config)
@@ -153,12 +144,12 @@ func (e *Estimator) Run(ctx context.Context) {
 	e.member.Run(ctx)
 }
 
-// read returns the member's latest state.
-func (e *Estimator) read(ctx context.Context) (*member.State, error) {
+// read shows the member's latest state to a function.
+func (e *Estimator) read(ctx context.Context, read func(member.State)) error {
 	if !e.Ready() {
-		return nil, ErrNotSynced
+		return ErrNotSynced
 	}
-	return e.member.Read(ctx, e.deadline(ctx)), nil
+	return e.member.Read(ctx, e.deadline(ctx), read)
 }
 
 // deadline is when work on a question must stop: at the end of the budget, or in time for the

@@ -2,7 +2,6 @@ package estimator
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -15,7 +14,7 @@ import (
 	"github.com/headroom-k8s/headroom/estimator/internal/holds"
 	"github.com/headroom-k8s/headroom/estimator/internal/member"
 	"github.com/headroom-k8s/headroom/estimator/internal/placement"
-	"github.com/headroom-k8s/headroom/estimator/internal/template"
+	"github.com/headroom-k8s/headroom/estimator/simulate"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
@@ -32,7 +31,7 @@ type Explanation struct {
 	Partitions []PartitionShare
 	// Holds has those that took room from the pod, the largest first.
 	Holds []Hold
-	Notes []Note
+	Notes notes
 	// Overrides names the policies that were applied, in order.
 	Overrides []string
 	// PodSets is set if each replica is a set of pods. Cost is then that of a whole set, and there are
@@ -50,12 +49,6 @@ type PodSet struct {
 	Reachable int32
 }
 
-// Bound is a limit with a number.
-type Bound struct {
-	Limit
-	Count int32
-}
-
 // PartitionShare is one partition's part in a count, before quota.
 type PartitionShare struct {
 	Taints          []corev1.Taint
@@ -65,109 +58,68 @@ type PartitionShare struct {
 	EvictedAfter *int64
 }
 
-// Note is a warning or advice. Its Code is stable.
-type Note struct {
-	Code, Message string
-}
-
 // explainer fills in an Explanation as a count goes.
 type explainer struct {
 	*Explanation
 	e *Estimator
-	// taking has the holds that take room, and knownAs the workload that one is shown under, if not its own.
+	// taking has the holds that take room, and knownAs the workload that each is shown under.
 	taking  []placement.Held
 	knownAs map[snapshot.Ref]snapshot.Ref
 }
 
-func (e *Estimator) newExplainer(state *member.State, q *Question) *explainer {
-	x := &explainer{Explanation: &Explanation{Nodes: int32(len(state.View.Nodes().List))}, e: e, knownAs: map[snapshot.Ref]snapshot.Ref{}}
+// newExplainer takes all that needs the state.
+func (e *Estimator) newExplainer(state member.State, s *simulate.Simulation, q *Question, pods *admitted) *explainer {
+	x := &explainer{
+		Explanation: &Explanation{Nodes: int32(len(s.Nodes.List)), Overrides: pods.overrides},
+		e:           e,
+		taking:      state.Placements.Taking(s),
+		knownAs:     map[snapshot.Ref]snapshot.Ref{},
+	}
 	var reserved int32
 	for _, key := range state.Ledger.ReservedFor(q.Workload) {
 		reserved += state.Placements.Placed(key)
 	}
 	if reserved > 0 && !q.UseReservations {
-		x.note(
-			"reserved",
-			"Room for %d more replicas is reserved for this workload. It is not in this count, but Karmada may use it.",
-			reserved,
-		)
+		const text = "Room for %d more replicas is reserved for this workload. It is not in this count, but Karmada may use it."
+		x.Notes.add("reserved", text, reserved)
+	}
+	x.Notes = append(x.Notes, pods.notes...)
+	for _, held := range x.taking {
+		x.knownAs[held.Workload] = holds.KnownAs(state.View, held.Workload)
+	}
+	for _, r := range s.Waiting {
+		if r.Hold != nil {
+			x.knownAs[r.Hold.Workload] = holds.KnownAs(state.View, r.Hold.Workload)
+		}
 	}
 	return x
 }
 
-// noteHolds takes what needs an open View.
-func (x *explainer) noteHolds(view snapshot.View, whatIf *placement.WhatIf) {
-	x.taking = whatIf.Taking()
-	for _, h := range whatIf.ToPlace() {
-		x.knownAs[h.Workload] = holds.KnownAs(view, h.Workload)
+func (x *explainer) fill(s *simulate.Simulation, r *simulate.Replica, components []fit.Component, result fit.Result) {
+	for _, h := range s.PlacedHolds() {
+		x.taking = append(x.taking, placement.Held{Hold: h.Hold, Pod: h.Pod, Placed: int32(len(h.Nodes)), Progressed: h.Since, Nodes: h.Nodes})
 	}
-	for _, held := range x.taking {
-		if known := holds.KnownAs(view, held.Workload); known != held.Workload {
-			x.knownAs[held.Workload] = known
-		}
+	x.Ceilings = result.Ceilings
+	if r.Sets {
+		x.fillSets(r.Pods, components)
+		return
 	}
-}
-
-func (x *Explanation) note(code, format string, args ...any) {
-	if note := (Note{code, fmt.Sprintf(format, args...)}); !slices.Contains(x.Notes, note) {
-		x.Notes = append(x.Notes, note)
-	}
-}
-
-func (x *Explanation) noteAdmission(notes []admission.Note) {
-	for _, n := range notes {
-		x.note(n.Code, "%s", n.Message)
-	}
-}
-
-func (x *Explanation) noteTemplate(t *template.Template) {
-	x.Overrides = t.Overrides.Applied
-	if cause := t.Overrides.Unknown; cause != nil {
-		x.note("overrides", "Overrides were not applied: %v. Karmada may deliver another pod than this.", cause)
-	}
-	if w := t.Workload; w != nil && w.Custom != nil {
-		x.noteKind(w)
-	}
-	x.noteTolerations(t.Pod.Spec.Tolerations)
-}
-
-func (x *Explanation) noteKind(w *snapshot.Workload) {
-	if w.Custom.Kind.Guessed() {
-		x.note("kind", "The table of kinds has no %s, so its pods are taken to be those of spec.template.", w.Kind)
-	}
-	if path := w.Custom.NotModelled; path != "" {
-		x.note("kind", "What the controller does for %s is not counted, so fewer may fit.", path)
-	}
-}
-
-func (x *Explanation) noteTolerations(tolerations []corev1.Toleration) {
-	for _, t := range tolerations {
-		if t.TolerationSeconds != nil && t.Effect != corev1.TaintEffectNoExecute {
-			x.note(
-				"toleration-seconds",
-				"The toleration of %q has tolerationSeconds: %d, which only NoExecute takes. It does not refuse the taint: "+
-					"it tolerates it, and the API server would reject the pod. To keep off those nodes, remove the toleration.",
-				t.Key,
-				*t.TolerationSeconds,
-			)
-		}
-	}
-}
-
-func (x *explainer) fill(pod admission.Pod, tally *fit.Tally, result fit.Result, whatIf *placement.WhatIf) {
-	x.Cost = pod.Cost
 	x.Reachable = result.Reachable
-	x.Ceilings = boundsOf(result.Ceilings)
-	x.Exclusions = boundsOf(tally.Exclusions())
-	x.fillPartitions(pod.Pod.Spec.Tolerations, tally, whatIf.Nodes)
-	x.fillHolds(pod.Charges, tally.Reaches, slices.Concat(x.taking, whatIf.Added()))
+	x.fillPod(r.Pods[0], components[0].Tally, s.Nodes)
+}
+
+func (x *explainer) fillPod(pod *simulate.Pod, tally *fit.Tally, nodes *snapshot.Nodes) {
+	x.Cost = pod.Cost
+	x.Exclusions = tally.Exclusions()
+	x.fillPartitions(pod.Replica.Pod.Spec.Tolerations, tally, nodes)
+	x.fillHolds(pod.Charges, tally.Reaches)
 	for _, d := range tally.BlockedDomains() {
 		state := "has no node whose taints the pod tolerates"
 		if d.Cordoned {
 			state = "is cordoned"
 		}
 		if d.Soft {
-			x.note(
+			x.Notes.add(
 				"soft-spread",
 				"%s=%s %s. The soft spread limits nothing, but evicting replicas cannot rebalance them while it has no usable node.",
 				d.Key,
@@ -175,7 +127,7 @@ func (x *explainer) fill(pod admission.Pod, tally *fit.Tally, result fit.Result,
 				state,
 			)
 		} else {
-			x.note(
+			x.Notes.add(
 				"honor-taints",
 				"%s=%s %s, yet still counts as a domain and holds the others back. Set nodeTaintsPolicy: Honor on the constraint to leave it out.",
 				d.Key,
@@ -186,15 +138,14 @@ func (x *explainer) fill(pod admission.Pod, tally *fit.Tally, result fit.Result,
 	}
 }
 
-func (x *explainer) fillSets(parts []part, components []fit.Component, result fit.Result, whatIf *placement.WhatIf) {
-	x.Ceilings = boundsOf(result.Ceilings)
+func (x *explainer) fillSets(pods []*simulate.Pod, components []fit.Component) {
 	var charges []admission.Charge
 	total := map[corev1.ResourceName]int64{}
-	for i, p := range parts {
-		x.PodSets = append(x.PodSets, PodSet{Name: p.name, Pods: p.replicas, Cost: p.Cost, Reachable: components[i].Tally.Reachable})
+	for i, p := range pods {
+		x.PodSets = append(x.PodSets, PodSet{Name: p.Name, Pods: p.Each, Cost: p.Cost, Reachable: components[i].Tally.Reachable})
 		charges = append(charges, p.Charges...)
 		for _, a := range p.Cost {
-			total[a.Name] = fit.Sum(total[a.Name], a.Value, p.replicas)
+			total[a.Name] = fit.Sum(total[a.Name], a.Value, p.Each)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(total)) {
@@ -208,14 +159,7 @@ func (x *explainer) fillSets(parts []part, components []fit.Component, result fi
 			x.Reachable++
 		}
 	}
-	x.fillHolds(charges, reaches, slices.Concat(x.taking, whatIf.Added()))
-}
-
-func boundsOf(bounds []fit.Bound) (out []Bound) {
-	for _, b := range bounds {
-		out = append(out, Bound{limitOf(b.Limit), b.Count})
-	}
-	return out
+	x.fillHolds(charges, reaches)
 }
 
 func (x *Explanation) fillPartitions(tolerations []corev1.Toleration, tally *fit.Tally, nodes *snapshot.Nodes) {
@@ -235,7 +179,7 @@ func (x *Explanation) fillPartitions(tolerations []corev1.Toleration, tally *fit
 		}
 	}
 	if temporary > 0 {
-		x.note(
+		x.Notes.add(
 			"temporary-room",
 			"Room for %d replicas is on nodes whose NoExecute taint is tolerated only for a time. Replicas there will be evicted.",
 			min(temporary, fit.Max),
@@ -258,11 +202,11 @@ func evictedAfter(tolerations []corev1.Toleration, taints []corev1.Taint) (secon
 	return seconds
 }
 
-func (x *explainer) fillHolds(charges []admission.Charge, reaches func(node int32) bool, taking []placement.Held) {
+func (x *explainer) fillHolds(charges []admission.Charge, reaches func(node int32) bool) {
 	now := time.Now()
-	for _, held := range taking {
+	for _, held := range x.taking {
 		if admission.ShareAnAccount(charges, held.Pod.Charges) || slices.ContainsFunc(held.Nodes, reaches) {
-			x.Holds = append(x.Holds, x.e.describe(held, cmp.Or(x.knownAs[held.Workload], held.Workload), now))
+			x.Holds = append(x.Holds, x.e.describe(held, x.knownAs[held.Workload], now))
 		}
 	}
 	slices.SortFunc(x.Holds, func(a, b Hold) int { return cmp.Or(cmp.Compare(b.Replicas, a.Replicas), compareHolds(a, b)) })

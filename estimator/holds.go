@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/holds"
+	"github.com/headroom-k8s/headroom/estimator/internal/member"
 	"github.com/headroom-k8s/headroom/estimator/internal/placement"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
@@ -30,35 +31,22 @@ type Hold struct {
 }
 
 // HoldEnding is a source of holds, and why one ended: "landed", "withdrawn" or "expired".
-type HoldEnding struct {
-	Source, Reason string
-}
+type HoldEnding = member.Ending
 
 // Holds lists the live holds by workload.
-func (e *Estimator) Holds(ctx context.Context) ([]Hold, Freshness, error) {
-	state, err := e.read(ctx)
-	if err != nil {
-		return nil, Freshness{}, err
-	}
-	defer state.Close()
-	var list []Hold
+func (e *Estimator) Holds(ctx context.Context) (list []Hold, _ Freshness, err error) {
 	now := time.Now()
-	for held := range state.Placements.All() {
-		list = append(list, e.describe(held, holds.KnownAs(state.View, held.Workload), now))
-	}
-	state.Close()
+	err = e.read(ctx, func(state member.State) {
+		for held := range state.Placements.All() {
+			list = append(list, e.describe(held, holds.KnownAs(state.View, held.Workload), now))
+		}
+	})
 	slices.SortFunc(list, compareHolds)
-	return list, e.freshness(), nil
+	return list, e.freshness(), err
 }
 
 // HoldsEnded counts the holds that have ended since the start.
-func (e *Estimator) HoldsEnded() map[HoldEnding]int64 {
-	counts := map[HoldEnding]int64{}
-	for ending, n := range e.member.Ended() {
-		counts[HoldEnding{ending.Source.String(), string(ending.Reason)}] = n
-	}
-	return counts
-}
+func (e *Estimator) HoldsEnded() map[HoldEnding]int64 { return e.member.Ended() }
 
 func (e *Estimator) describe(held placement.Held, workload snapshot.Ref, now time.Time) Hold {
 	h := Hold{Workload: workload, Source: held.Source.String(), Name: held.Name, Replicas: held.Placed, Wanted: held.Wanted}

@@ -83,14 +83,14 @@ func TestComponentsLandAsTheirPodsAppear(t *testing.T) {
 	c.decisions.assign(owner, &controlplane.Assignment{Components: components, Decided: time.Now()})
 	for _, p := range []podBuilder{pod("worker-0", 3), pod("manager", 1), pod("worker-1", 3)} {
 		c.wantFits(probe, 13)
-		if got := c.ask(Question{Subject: probe.subject(), Assumed: []AssumedWorkload{{shop, components}}}).Replicas; got != 13 {
+		if got := c.ask(Question{Subject: probe.subject(), Assumed: []AssumedWorkload{{Namespace: shop, Components: components}}}).Replicas; got != 13 {
 			t.Fatalf("%d replicas fit when the set is also assumed, want 13", got)
 		}
 		p.OwnerReferences = ownedBy(owner)
 		c.put(p.on("a"))
 	}
 	c.wantFits(probe, 13)
-	if ended := c.HoldsEnded(); ended[HoldEnding{"binding", "landed"}] != 2 || len(ended) != 1 {
+	if ended := c.HoldsEnded(); ended[HoldEnding{Source: "binding", Reason: "landed"}] != 2 || len(ended) != 1 {
 		t.Errorf("holds ended as %v, want both components landed", ended)
 	}
 }
@@ -133,7 +133,7 @@ func TestHoldsExpireWithoutProgress(t *testing.T) {
 		time.Sleep(4 * time.Minute)
 		c.wantFits(probe, 5)
 		time.Sleep(2 * time.Minute)
-		want := map[HoldEnding]int64{{"binding", "expired"}: 1, {"controller", "expired"}: 1}
+		want := map[HoldEnding]int64{{Source: "binding", Reason: "expired"}: 1, {Source: "controller", Reason: "expired"}: 1}
 		if ended := c.HoldsEnded(); !maps.Equal(ended, want) {
 			c.t.Fatalf("with nobody asking, holds ended as %v, want %v", ended, want)
 		}

@@ -111,7 +111,6 @@ func TestWhatANewWorkloadLacksIsOnItsWayForAMinute(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				c := newClusterWith(t, Options{ArrivalGrace: time.Minute, HoldTTL: DefaultHoldTTL}, node("a", 8))
-				go c.Run(t.Context())
 				for _, kind := range []string{"v1, kind: PersistentVolumeClaim", "resource.k8s.io/v1, kind: ResourceClaim"} {
 					c.apply("{apiVersion: %s, metadata: {namespace: shop, name: unrelated}}", kind)
 				}

@@ -9,6 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/headroom-k8s/headroom/estimator/caveat"
+	"github.com/headroom-k8s/headroom/estimator/internal/fit"
+	"github.com/headroom-k8s/headroom/estimator/internal/holds"
 	"github.com/headroom-k8s/headroom/estimator/internal/limits"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
@@ -47,11 +49,16 @@ type Question struct {
 	ExcludeNodes labels.Selector
 }
 
-// AssumedWorkload is the whole footprint of a recent decision, as Karmada's scheduler remembers it.
-type AssumedWorkload struct {
-	Namespace  string
-	Components []controlplane.Component
-}
+type (
+	// AssumedWorkload is the whole footprint of a recent decision, as Karmada's scheduler remembers it.
+	AssumedWorkload = holds.AssumedWorkload
+	// Limit is a Rule, such as "resource" or "quota", and its particular cause.
+	Limit = fit.Limit
+	// Rule names a kind of Limit.
+	Rule = fit.Rule
+	// Bound is a Limit with a number.
+	Bound = fit.Bound
+)
 
 // Answer is a count and its reasons.
 type Answer struct {
@@ -71,19 +78,14 @@ type Answer struct {
 	Freshness
 	// Explanation is nil for the scheduler, and for components.
 	Explanation *Explanation
-	// Caveats says why Replicas may be wrong. For a typical answer it is nil, and Caveats.All() is empty.
-	Caveats *caveat.List
+	// Caveats says why Replicas may be wrong.
+	Caveats caveat.List
 }
 
 // Freshness says how current the snapshot behind an answer was.
 type Freshness struct {
 	Age   time.Duration
 	Stale bool
-}
-
-// Limit is a rule, such as "resource" or "quota", and its particular cause.
-type Limit struct {
-	Rule, Detail string
 }
 
 func (e *Estimator) freshness() Freshness {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strings"
 	"time"
 
 	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
@@ -45,15 +44,7 @@ type Wish struct {
 }
 
 // Refusal is the error for a wish that does not fit.
-type Refusal struct {
-	Wanted, Fits int32
-	Limit        Limit
-}
-
-func (r *Refusal) Error() string {
-	limit := strings.TrimSuffix(r.Limit.Rule+": "+r.Limit.Detail, ": ")
-	return fmt.Sprintf("%d replicas do not fit: there is room for %d (%s)", r.Wanted, r.Fits, limit)
-}
+type Refusal = reservation.Refusal
 
 // Reserve grants a wish whole or not at all, and returns only a grant that is stored. Any number of
 // Estimators may grant for one cluster.
@@ -68,11 +59,7 @@ func (e *Estimator) Reserve(ctx context.Context, wish Wish) (*reservationv1.Rese
 	if err != nil {
 		return nil, err
 	}
-	granted, err := e.reservations.Reserve(ctx, wish.Name, spec)
-	if refusal, refused := errors.AsType[*reservation.Refusal](err); refused {
-		return nil, &Refusal{Wanted: refusal.Wanted, Fits: refusal.Fits, Limit: limitOf(refusal.Limit)}
-	}
-	return granted, err
+	return e.reservations.Reserve(ctx, wish.Name, spec)
 }
 
 // specOf has the pod after overrides, with what the cluster's own admission will add.
@@ -95,7 +82,7 @@ func (e *Estimator) specOf(ctx context.Context, wish *Wish) (spec reservationv1.
 func (e *Estimator) vet(s subject, wanted int32) (t template.Template, trial *dryrun.Trial, err error) {
 	view := e.snapshot.View()
 	defer view.Close()
-	resolved, err := e.resolve(view, s)
+	resolved, err := e.intake.resolve(view, s)
 	if err != nil {
 		return t, nil, err
 	}
@@ -106,9 +93,9 @@ func (e *Estimator) vet(s subject, wanted int32) (t template.Template, trial *dr
 			ErrUnsupportedKind,
 		)
 	}
-	refusal, remarks := e.admitter.Vet(view, t)
+	refusal, remarks := e.intake.admitter.Vet(view, t)
 	if refusal.Rule != "" {
-		err = &Refusal{Wanted: wanted, Limit: limitOf(refusal)}
+		err = &Refusal{Wanted: wanted, Limit: refusal}
 	}
 	return t, remarks.Trial, err
 }
@@ -146,12 +133,11 @@ func (e *Estimator) checkReservations(ctx context.Context) error {
 // reservationState is the member's state as the reservation protocol sees it.
 type reservationState struct {
 	e     *Estimator
-	state *member.State
+	state member.State
 }
 
-func (e *Estimator) readForReservations(ctx context.Context) (reservation.State, error) {
-	state, err := e.read(ctx)
-	return reservationState{e, state}, err
+func (e *Estimator) readForReservations(ctx context.Context, read func(reservation.State)) error {
+	return e.read(ctx, func(state member.State) { read(reservationState{e, state}) })
 }
 
 func (s reservationState) View() snapshot.View { return s.state.View }
@@ -162,18 +148,16 @@ func (s reservationState) Size(workload snapshot.Ref) int32 {
 	return s.state.Ledger.Size(s.state.View, workload)
 }
 
-func (s reservationState) Close() { s.state.Close() }
-
-func (s reservationState) Count(
-	ctx context.Context,
-	wish *reservationv1.Reservation,
-	earlier []reservation.Outstanding,
-) (fit.Result, error) {
-	variation := placement.Variation{Without: []holds.Key{s.state.Ledger.ReservationKey(wish.Name)}}
+func (s reservationState) Count(ctx context.Context, wish *reservationv1.Reservation, earlier []reservation.Outstanding) reservation.Count {
+	setup := placement.Setup{Without: []holds.Key{s.state.Ledger.ReservationKey(wish.Name)}}
 	for _, other := range earlier {
-		variation.Extra = append(variation.Extra, holds.OfRoom(other.Name, &other.Spec.Room, other.Replicas))
+		setup.Extra = append(setup.Extra, holds.OfRoom(other.Name, &other.Spec.Room, other.Replicas))
 	}
-	c := count{e: s.e, deadline: time.Now().Add(max(reservationBudget, s.e.options.WorkBudget))}
-	c.add(s.state.View, askedPod{Template: template.OfRoom(&wish.Spec.Room), replicas: 1})
-	return c.run(ctx, s.state, variation)
+	borrowed := s.state.Placements.Simulate(s.state.View, setup)
+	pods := s.e.intake.admitOne(s.state.View, template.OfRoom(&wish.Spec.Room), false)
+	pods.survey(s.state, borrowed)
+	c := newCount(ctx, borrowed, pods, nil, doubts{})
+	return func() (fit.Result, error) {
+		return s.e.finish(ctx, time.Now().Add(max(reservationBudget, s.e.options.WorkBudget)), c, false)
+	}
 }

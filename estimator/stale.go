@@ -6,24 +6,26 @@ import (
 
 	"github.com/headroom-k8s/headroom/estimator/caveat"
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
+	"github.com/headroom-k8s/headroom/estimator/simulate"
 )
 
-// noteStale names the APIs that the count rests on, and that can no longer be read.
-func (d *doubts) noteStale(c *count) {
+// staleCaveats names the APIs that the count of some pods rests on, and that can no longer be read.
+func (e *Estimator) staleCaveats(pods []*simulate.Pod) (list caveat.List) {
 	note := func(whose string, stale []string) {
 		stale = slices.DeleteFunc(stale, func(resource string) bool {
-			return !slices.ContainsFunc(c.parts, func(p part) bool { return p.Replica == nil || restsOn(p.Replica, resource) })
+			return !slices.ContainsFunc(pods, func(p *simulate.Pod) bool { return p.Replica == nil || restsOn(p.Replica, resource) })
 		})
 		if len(stale) > 0 {
-			d.caveats.Add(caveat.Stale, whose+" "+strings.Join(stale, ", "))
+			list.Add(caveat.Stale, whose+" "+strings.Join(stale, ", "))
 		}
 	}
-	if !c.e.freshness().Stale { // which says so of all
-		note("member's", c.e.snapshot.Stale())
+	if !e.freshness().Stale { // which says so of all
+		note("member's", e.snapshot.Stale())
 	}
-	if plane := c.e.options.ControlPlane; plane != nil {
+	if plane := e.options.ControlPlane; plane != nil {
 		note("control plane's", plane.Stale())
 	}
+	return list
 }
 
 // restsOn is true of any resource that is not known to matter to some pods only.

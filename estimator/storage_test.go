@@ -44,7 +44,7 @@ func claimSpec(class, size string) string {
 	return fmt.Sprintf("accessModes: [ReadWriteOnce], resources: {requests: {storage: %s}}, %s", size, class)
 }
 
-func (c *cluster) wantSet(s statefulSet, want int32, rule string) {
+func (c *cluster) wantSet(s statefulSet, want int32, rule Rule) {
 	c.t.Helper()
 	got := c.ask(Question{Subject: Subject{Manifest: snapshot.WorkloadOf(s.object()), Workload: s.ref()}})
 	if got.Replicas != want || got.Limit.Rule != rule {

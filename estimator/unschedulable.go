@@ -15,7 +15,7 @@ var kindsWithPods = []string{snapshot.KindDeployment, snapshot.KindStatefulSet, 
 // Unschedulable counts the pods of a workload's current revision that kube-scheduler has found no
 // node for, for longer than a threshold. So it does those that admission or quota has refused for as long,
 // unless an older revision has pods. A workload that the member lacks has none.
-func (e *Estimator) Unschedulable(ref snapshot.Ref, threshold time.Duration) (Answer, error) {
+func (e *Estimator) Unschedulable(ctx context.Context, ref snapshot.Ref, threshold time.Duration) (Answer, error) {
 	if !e.Ready() {
 		return Answer{}, ErrNotSynced
 	}
@@ -26,20 +26,22 @@ func (e *Estimator) Unschedulable(ref snapshot.Ref, threshold time.Duration) (An
 	case answer.Stale:
 		return answer, ErrStale
 	}
-	state := e.member.Read(context.Background(), e.deadline(context.Background()))
-	defer state.Close()
-	if w := state.View.Workload(ref); w != nil {
+	err := e.read(ctx, func(state member.State) {
+		w := state.View.Workload(ref)
+		if w == nil {
+			return
+		}
 		since := time.Now().Add(-max(0, threshold))
 		answer.Replicas = refusedBefore(state, w, since)
 		for g := range state.View.CurrentPods(w) {
 			answer.Replicas += g.UnschedulableSince(since)
 		}
-	}
-	return answer, nil
+	})
+	return answer, err
 }
 
 // refusedBefore takes the controller's word if it gives one, since that covers every cause.
-func refusedBefore(state *member.State, w *snapshot.Workload, t time.Time) (refused int32) {
+func refusedBefore(state member.State, w *snapshot.Workload, t time.Time) (refused int32) {
 	owed, keys := state.Ledger.Owing(state.View, w)
 	if !w.RefusedSince.IsZero() {
 		if w.RefusedSince.Before(t) {

@@ -73,7 +73,7 @@ func encodeVerdict(v forecast.Prospect) *headroompb.ClusterVerdict {
 	if v.Ours != nil {
 		message.HeadroomReplicas = &v.Ours.Replicas
 		message.Limit = encodeLimit(v.Ours.Limit)
-		message.Caveats = encodeEach(v.Ours.Caveats.All(), encodeCaveat)
+		message.Caveats = encodeEach(v.Ours.Caveats, encodeCaveat)
 	}
 	return message
 }

@@ -51,7 +51,7 @@ func encodeAnswer(workload snapshot.Ref, answer estimator.Answer) *headroompb.Es
 		}),
 		Freshness: encodeFreshness(answer.Freshness),
 		Overrides: x.Overrides,
-		Caveats:   encodeEach(answer.Caveats.All(), encodeCaveat),
+		Caveats:   encodeEach(answer.Caveats, encodeCaveat),
 		PodSets: encodeEach(x.PodSets, func(s estimator.PodSet) *headroompb.PodSet {
 			return &headroompb.PodSet{Name: printable(s.Name), Pods: s.Pods, Requests: encodeCost(s.Cost), ReachableNodes: s.Reachable}
 		}),
@@ -83,7 +83,7 @@ func encodeRecord(call record) *headroompb.RecentEstimate {
 	return &headroompb.RecentEstimate{
 		Time: timestamppb.New(call.time), Method: call.method, Workload: encodeRef(call.workload), Answer: call.Replicas, Exact: call.Exact,
 		TemplateSource: call.TemplateSource, Limit: encodeLimit(call.Limit), HeldReplicas: call.Held,
-		Freshness: encodeFreshness(call.Freshness), Degraded: call.problem, Caveats: encodeEach(call.Caveats.All(), encodeCaveat),
+		Freshness: encodeFreshness(call.Freshness), Degraded: call.problem, Caveats: encodeEach(call.Caveats, encodeCaveat),
 		Cluster: call.cluster, Decision: encodeDecision(call.decision),
 	}
 }
@@ -146,7 +146,7 @@ func encodeRef(ref snapshot.Ref) *headroompb.WorkloadReference {
 }
 
 func encodeLimit(l estimator.Limit) *headroompb.Limit {
-	return &headroompb.Limit{Rule: l.Rule, Detail: printable(l.Detail)}
+	return &headroompb.Limit{Rule: string(l.Rule), Detail: printable(l.Detail)}
 }
 
 func encodeTaint(t corev1.Taint) *headroompb.Taint {

@@ -78,7 +78,7 @@ func (s *karmadaService) GetUnschedulableReplicas(
 		if undecodable != nil {
 			return estimator.Answer{}, undecodable
 		}
-		return e.Unschedulable(workload, time.Duration(request.GetUnschedulableThreshold()))
+		return e.Unschedulable(ctx, workload, time.Duration(request.GetUnschedulableThreshold()))
 	})
 	return &karmadapb.UnschedulableReplicasResponse{UnschedulableReplicas: &n}, err
 }

@@ -165,7 +165,7 @@ func (m *callMetrics) observe(call *record) {
 	if source := m.sources[call.TemplateSource]; source != nil {
 		source.Inc()
 	}
-	for _, code := range call.Caveats.All().Codes() {
+	for _, code := range call.Caveats.Codes() {
 		m.caveats[code].Inc()
 	}
 	if call.reason != "" {

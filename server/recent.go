@@ -113,7 +113,7 @@ func (call *record) log(skipped int) {
 		"template", call.TemplateSource, "limit", call.Limit.Rule, "detail", call.Limit.Detail, "held", call.Held,
 		"snapshotAge", call.Age.Round(time.Millisecond),
 	}
-	if codes := call.Caveats.All().Codes(); len(codes) > 0 {
+	if codes := call.Caveats.Codes(); len(codes) > 0 {
 		fields = append(fields, "caveats", strings.Join(codes, ","))
 	}
 	if call.problem != "" {

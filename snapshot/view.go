@@ -55,6 +55,11 @@ func (v View) Pod(namespace, name string) *Shape {
 	return nil
 }
 
+// NodeOfPod is the node of a pod that takes room on one, or -1 if that no longer exists.
+func (v View) NodeOfPod(namespace, name string) int32 {
+	return v.s.pods.namespaces[namespace].pods[name].node.index
+}
+
 // Owned is the pods whose Owner or Deployment is ref.
 func (v View) Owned(ref Ref) sets.Set[*Group] { return v.s.pods.owned[ref] }
 

@@ -135,14 +135,6 @@ func (l *List) Add(cause Cause, subject ...string) {
 	l.Merge(List{c})
 }
 
-// All takes nil for an empty list.
-func (l *List) All() List {
-	if l == nil {
-		return nil
-	}
-	return *l
-}
-
 // Drop removes the caveats that have a cause's code and direction.
 func (l *List) Drop(cause Cause) { *l = slices.DeleteFunc(*l, cause.matches) }
 

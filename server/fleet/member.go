@@ -120,7 +120,7 @@ func (m *Member) Freshness() estimator.Freshness {
 }
 
 // LostLimit goes with the 0 that Karmada gets for a member that is Lost.
-var LostLimit = estimator.Limit{Rule: string(Lost), Detail: "Karmada calls it not ready"}
+var LostLimit = estimator.Limit{Rule: estimator.Rule(Lost), Detail: "Karmada calls it not ready"}
 
 // Lost reports that neither we nor Karmada can reach the member.
 func (m *Member) Lost() bool {

@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"github.com/headroom-k8s/headroom/estimator"
+	"github.com/headroom-k8s/headroom/estimator/caveat"
+	"github.com/headroom-k8s/headroom/estimator/simulate"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
@@ -19,21 +21,36 @@ const fewToInterleave = 200
 type variant struct {
 	// number, unless it is 0, draws the order, and how kube-scheduler picks nodes.
 	number int
+	habit
 	// byModels has Karmada go by its resource models.
 	byModels bool
 	// unreadAreFull gives no room to members that cannot be read. Otherwise they have what Karmada thinks.
 	unreadAreFull bool
-	growth        map[*site][]estimator.Growth
+	growth        map[*site][]simulate.Growth
 }
 
-// summariesLag reports that Karmada's summaries do not show what is placed, as in the first seconds they do not.
-func (v variant) summariesLag() bool { return v.number/2%2 == 1 }
+// habit is how a fleet goes about placing many workloads at once.
+type habit struct {
+	// oneByOne has the pods of different workloads come in any order, and not workload by workload.
+	oneByOne bool
+	// summariesLag says that Karmada's summaries do not show what is placed, as in the first seconds they do not.
+	summariesLag bool
+}
+
+// habits are taken in turn by the attempts after the first, whose habit is the zero value.
+var habits = [...]habit{
+	{},
+	{oneByOne: true, summariesLag: true},
+	{oneByOne: true},
+	{summariesLag: true},
+	{oneByOne: true, summariesLag: true},
+}
 
 // attempt is one run through a scenario.
 type attempt struct {
 	*scenario
 	variant
-	members  map[*site]*estimator.Attempt
+	members  map[*site]*simulate.Simulation
 	added    map[string]karmada.Added
 	outcomes map[*demand]*outcome
 	work     int
@@ -52,7 +69,7 @@ type outcome struct {
 type batch struct {
 	*demand
 	at              *site
-	pod             *estimator.Pod
+	pod             *simulate.Pod
 	wanted, missing int32
 }
 
@@ -68,7 +85,7 @@ func (o *outcome) missing() (pods int64) {
 func (s *scenario) try(ctx context.Context, v variant) *attempt {
 	a := &attempt{
 		scenario: s, variant: v,
-		members: map[*site]*estimator.Attempt{}, added: map[string]karmada.Added{}, outcomes: map[*demand]*outcome{},
+		members: map[*site]*simulate.Simulation{}, added: map[string]karmada.Added{}, outcomes: map[*demand]*outcome{},
 	}
 	for at, growth := range v.growth {
 		for _, g := range growth {
@@ -104,7 +121,7 @@ func (a *attempt) queue(ctx context.Context) (batches []*batch, moves []*demand)
 			continue
 		}
 		for _, pod := range d.replica.Pods {
-			if owed, isDaemon := a.member(d.site).Daemons(ctx, pod); isDaemon {
+			if owed, isDaemon := a.member(d.site).Owed(ctx, pod); isDaemon {
 				daemons = append(daemons, a.newBatch(d, d.site, pod, int64(owed)))
 				continue
 			}
@@ -115,13 +132,13 @@ func (a *attempt) queue(ctx context.Context) (batches []*batch, moves []*demand)
 	if a.number == 0 {
 		return append(daemons, batches...), moves
 	}
-	if pods <= fewToInterleave && a.number%3 != 1 {
-		batches = a.oneByOne(batches)
+	if pods <= fewToInterleave && a.oneByOne {
+		batches = a.split(batches)
 	}
 	a.reorder(len(batches), reflect.Swapper(batches))
 	a.reorder(len(moves), reflect.Swapper(moves))
 	// A pod of a higher priority would preempt those that came before it.
-	slices.SortStableFunc(batches, func(x, y *batch) int { return cmp.Compare(y.pod.Priority, x.pod.Priority) })
+	slices.SortStableFunc(batches, func(x, y *batch) int { return cmp.Compare(y.pod.Priority.Value, x.pod.Priority.Value) })
 	return append(daemons, batches...), moves
 }
 
@@ -136,14 +153,14 @@ func (v variant) reorder(n int, swap func(i, j int)) {
 	}
 }
 
-func (a *attempt) newBatch(d *demand, at *site, pod *estimator.Pod, pods int64) *batch {
+func (a *attempt) newBatch(d *demand, at *site, pod *simulate.Pod, pods int64) *batch {
 	b := &batch{demand: d, at: at, pod: pod, wanted: saturated(pods), missing: saturated(pods)}
 	a.outcomes[d].batches = append(a.outcomes[d].batches, b)
 	return b
 }
 
-// oneByOne leaves the old batches empty.
-func (a *attempt) oneByOne(batches []*batch) (single []*batch) {
+// split gives each pod a batch of its own, and leaves the old ones empty.
+func (a *attempt) split(batches []*batch) (single []*batch) {
 	for _, b := range batches {
 		for range b.wanted {
 			single = append(single, a.newBatch(b.demand, b.at, b.pod, 1))
@@ -154,12 +171,28 @@ func (a *attempt) oneByOne(batches []*batch) (single []*batch) {
 	return single
 }
 
-func (a *attempt) member(at *site) *estimator.Attempt {
-	if a.members[at] == nil {
-		a.members[at] = at.Attempt(a.number, a.growth[at])
+// member returns the attempt's own simulation of a site.
+func (a *attempt) member(at *site) *simulate.Simulation {
+	s := a.members[at]
+	if s == nil {
+		if a.number == 0 {
+			s = at.Fork()
+		} else {
+			s = at.Vary(a.number)
+		}
+		s.AddNodes(a.growth[at]...)
+		a.members[at] = s
 	}
-	a.work += a.members[at].Nodes()
-	return a.members[at]
+	a.work += len(s.Nodes.List)
+	return s
+}
+
+func (a *attempt) count(ctx context.Context, at *site, r *simulate.Replica) simulate.Result {
+	result := a.member(at).Count(ctx, r)
+	if result.Provisional {
+		result.Caveats.Add(caveat.HeldOrder)
+	}
+	return result
 }
 
 // place reports whether any pod has found room.
@@ -167,7 +200,7 @@ func (a *attempt) place(ctx context.Context, b *batch) bool {
 	if b.missing == 0 || a.waitsInOrder(b.demand) || !a.proceed(ctx) {
 		return false
 	}
-	placed := a.member(b.at).Place(ctx, b.pod, b.missing)
+	placed := a.member(b.at).Place(ctx, b.pod, b.missing).Len()
 	b.missing -= placed
 	return placed > 0
 }
@@ -203,19 +236,19 @@ func (a *attempt) schedule(ctx context.Context, d *demand) bool {
 var karmadasLimit = estimator.Limit{Rule: "karmada-estimate", Detail: "the Cluster's resource summary"}
 
 // room is what Karmada would take a cluster to have for a move now.
-func (a *attempt) room(ctx context.Context, d *demand, c *karmada.Cluster) estimator.Answer {
-	coarse := estimator.Answer{Replicas: c.BySummary(d.cost, a.added[c.Name]), Limit: karmadasLimit}
+func (a *attempt) room(ctx context.Context, d *demand, c *karmada.Cluster) simulate.Result {
+	coarse := simulate.Result{Replicas: c.BySummary(d.cost, a.added[c.Name]), Limit: karmadasLimit}
 	if a.byModels {
 		coarse.Replicas = c.ByModels(d.cost, a.added[c.Name])
 	}
 	replica := a.replicaIn(ctx, d, c.Name)
 	switch {
 	case replica == nil && a.unreadAreFull:
-		return estimator.Answer{}
+		return simulate.Result{}
 	case replica == nil:
 		return coarse
 	}
-	ours := a.member(a.sites[c.Name]).Count(ctx, replica)
+	ours := a.count(ctx, a.sites[c.Name], &replica.Replica)
 	if coarse.Replicas < ours.Replicas {
 		return coarse
 	}
@@ -245,16 +278,20 @@ func (a *attempt) deliver(ctx context.Context, d *demand, cluster string, before
 }
 
 func (a *attempt) shrink(ctx context.Context, d *demand, cluster string, after int32) {
-	if replica := a.replicaIn(ctx, d, cluster); replica != nil {
-		for _, cost := range a.member(a.sites[cluster]).Remove(replica, saturated(delivered(replica, after)*int64(d.podsEach))) {
-			a.charge(cluster, cost, -1)
-		}
+	replica := a.replicaIn(ctx, d, cluster)
+	if replica == nil {
+		return
+	}
+	keep := saturated(delivered(replica, after) * int64(d.podsEach))
+	for _, g := range replica.Running {
+		a.charge(cluster, g.Shape.Cost, -a.member(a.sites[cluster]).Remove(g, keep))
+		keep = max(0, keep-g.Len())
 	}
 }
 
 // charge has some pods show in a cluster's summary.
 func (a *attempt) charge(cluster string, cost snapshot.Amounts, pods int32) {
-	if !a.summariesLag() {
+	if !a.summariesLag {
 		a.add(cluster, cost, pods)
 	}
 }

@@ -49,6 +49,13 @@ func TestAFallbackFreesTheRoomThatItLeaves(t *testing.T) {
 	w.want(losingX, "survives")
 }
 
+func TestAFallbackFreesTheQuotaThatItLeaves(t *testing.T) {
+	const fallback = "clusterAffinities: [{affinityName: first, clusterNames: [x, a]}, {affinityName: second, clusterNames: [b]}], " + byRoom
+	const quota = "{apiVersion: v1, kind: ResourceQuota, metadata: {name: team}, spec: {hard: {pods: 2}}, status: {hard: {pods: 2}, used: {pods: 2}}}"
+	w := newWorld(t).member("a", node("n1", 9, "a"), web.on("n1", "n1"), quota).member("b", node("n1", 9, "a"))
+	w.with(web.bound(4, "x=2 a=2", fallback), api.bound(2, "x=2", "clusterAffinity: {clusterNames: [x, a]}, "+byRoom)).want(losingX, "survives")
+}
+
 func TestDuplicatedWorkloadsNeedTheirLeastCopies(t *testing.T) {
 	for placement, want := range map[string]string{
 		"": "survives",

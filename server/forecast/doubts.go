@@ -7,8 +7,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/headroom-k8s/headroom/estimator"
 	"github.com/headroom-k8s/headroom/estimator/caveat"
+	"github.com/headroom-k8s/headroom/estimator/simulate"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
@@ -27,7 +27,7 @@ func (a *attempt) hasSpare(ctx context.Context, d *demand) bool {
 		return false
 	}
 	if d.move == nil || !d.binding.Strategy().ObeysEstimates() {
-		return !slices.ContainsFunc(o.batches, func(b *batch) bool { return a.member(b.at).CountPod(ctx, b.pod).Replicas < b.wanted })
+		return !slices.ContainsFunc(o.batches, func(b *batch) bool { return a.count(ctx, b.at, b.pod.Alone()).Replicas < b.wanted })
 	}
 	wanted := int64(d.binding.Replicas) - d.evicted.Shares.Total()
 	for _, c := range d.candidates {
@@ -62,9 +62,9 @@ func (a *attempt) doubt(ctx context.Context) (caveats caveat.List) {
 // doubtCounts adds what the members doubt of the room for a demand that has none to spare.
 func (a *attempt) doubtCounts(ctx context.Context, d *demand) {
 	for _, w := range a.wantsOf(ctx, d) {
-		answer := a.member(w.at).CountPod(ctx, w.pod)
+		answer := a.count(ctx, w.at, w.pod.Alone())
 		if w.missing > 0 {
-			d.caveats.Merge(answer.Caveats.All())
+			d.caveats.Merge(answer.Caveats)
 		}
 		if w.pod.OnGuesses {
 			d.caveats.Add(caveat.HeldOrder)
@@ -72,7 +72,9 @@ func (a *attempt) doubtCounts(ctx context.Context, d *demand) {
 		if w.missing == 0 || a.outcomes[d].Refusal != nil {
 			continue // Karmada sends nothing that would have to preempt
 		}
-		preempts, _ := ask(ctx, a.scenario, w.at.member, func() (bool, error) { return w.at.MayPreempt(ctx, w.pod, answer.Limit) })
+		preempts, _ := ask(ctx, a.scenario, w.at.member, func() (bool, error) {
+			return w.at.estimator.MayPreempt(ctx, answer.Limit, w.pod), nil
+		})
 		if preempts {
 			d.caveats.Add(caveat.Preemption)
 		}
@@ -82,7 +84,7 @@ func (a *attempt) doubtCounts(ctx context.Context, d *demand) {
 // want is a pod that a member has been sent or, if Karmada found too little room, could have been.
 type want struct {
 	at      *site
-	pod     *estimator.Pod
+	pod     *simulate.Pod
 	missing int32
 }
 
@@ -112,7 +114,7 @@ func (a *attempt) tryOtherOrders(ctx context.Context, orders int, caveats *cavea
 	ours := a.byWorkload()
 	varying := sets.Set[*demand]{}
 	for number := 1; number <= orders && ctx.Err() == nil; number++ {
-		other := a.try(ctx, variant{number: number})
+		other := a.try(ctx, variant{number: number, habit: habits[(number-1)%len(habits)]})
 		otherTotal := other.totalShortfall()
 		least = min(least, otherTotal)
 		most = max(most, otherTotal)

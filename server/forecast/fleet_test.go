@@ -1,8 +1,10 @@
 package forecast
 
 import (
+	"context"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -25,10 +27,11 @@ type world struct {
 	t       *testing.T
 	karmada []string
 	members map[string]*snapshot.Snapshot
+	stop    func()
 }
 
 func newWorld(t *testing.T) *world {
-	w := &world{t: t, members: map[string]*snapshot.Snapshot{}}
+	w := &world{t: t, members: map[string]*snapshot.Snapshot{}, stop: func() {}}
 	return w.member("x")
 }
 
@@ -119,7 +122,9 @@ func (a app) priorityClass() string {
 	return ""
 }
 
+// fleet runs the world as it is now, in place of any earlier one.
 func (w *world) fleet() *fleet.Fleet {
+	w.stop()
 	var objects []runtime.Object
 	w.read(w.karmada, func(o runtime.Object) { objects = append(objects, o) })
 	plane, err := controlplane.LoadFleet(objects, nil)
@@ -128,6 +133,16 @@ func (w *world) fleet() *fleet.Fleet {
 	for name, s := range w.members {
 		estimators[name] = estimator.New(s, estimator.Options{ControlPlane: plane.Join(name)})
 	}
+	ctx, cancel := context.WithCancel(w.t.Context())
+	var running sync.WaitGroup
+	for _, e := range estimators {
+		running.Go(func() { e.Run(ctx) })
+	}
+	w.stop = func() {
+		cancel()
+		running.Wait()
+	}
+	w.t.Cleanup(w.stop)
 	return fleet.Fixed(plane, estimators)
 }
 

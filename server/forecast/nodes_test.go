@@ -1,8 +1,12 @@
 package forecast
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"testing"
+	"testing/synctest"
+	"time"
 )
 
 func TestPodsOfLostNodesStayInTheirMember(t *testing.T) {
@@ -66,4 +70,28 @@ func TestASelectorThatMatchesNothingIsAnError(t *testing.T) {
 	if _, err := d.Run(t.Context(), losingZone); !errors.Is(err, ErrNoSuchNodes) {
 		t.Errorf("got %v", err)
 	}
+}
+
+// A member places its holds afresh whenever it has been quiet for a while after a change.
+func TestADrillGivesOneVerdictBesideRebuilds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		shy := app{"shy", 1, "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: shy}}}]}}"}
+		w := newWorld(t).member("a", node("n1", 9, "lost"), node("n2", 8, "a"), node("n3", 1, "a"), shy.on(`""`, `""`))
+		f := w.fleet()
+		for run := range 100 {
+			pauses := 0
+			d, err := NewDrill(t.Context(), f, losingZone, Options{Brief: true, Pause: func(context.Context) {
+				if pauses++; pauses > run%4 {
+					w.put("a", fmt.Sprintf("{apiVersion: v1, kind: Namespace, metadata: {name: other, labels: {run: r%d-%d}}}", run, pauses))
+					time.Sleep(time.Minute)
+				}
+			}})
+			check(t, err)
+			r, err := d.Run(t.Context(), d.Losses[0])
+			check(t, err)
+			if r.Verdict != Survives || r.Displaced != 2 {
+				t.Fatalf("run %d: %s, with %d pods displaced; want both to find a node", run, r.short(), r.Displaced)
+			}
+		}
+	})
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/headroom-k8s/headroom/estimator"
+	"github.com/headroom-k8s/headroom/estimator/simulate"
 )
 
 const (
@@ -30,13 +30,13 @@ type Remedy struct {
 // Growth is some more nodes in one cluster.
 type Growth struct {
 	Cluster string
-	estimator.Growth
+	simulate.Growth
 }
 
 // offer is a pool that could help.
 type offer struct {
 	at *site
-	estimator.Growth
+	simulate.Growth
 	// enough is the nodes that the pods' resources take, and most is one for each pod.
 	enough, most int64
 	// use is how many of the missing pods one node takes, summed over their kinds.
@@ -48,7 +48,7 @@ type offer struct {
 func (a *attempt) remedy(ctx context.Context) *Remedy {
 	offers := a.offers(ctx)
 	shortfall := func() int64 {
-		growth := map[*site][]estimator.Growth{}
+		growth := map[*site][]simulate.Growth{}
 		for _, o := range offers {
 			growth[o.at] = append(growth[o.at], o.Growth)
 		}
@@ -91,7 +91,7 @@ func (a *attempt) remedy(ctx context.Context) *Remedy {
 // offers lists the least useful first.
 func (a *attempt) offers(ctx context.Context) []*offer {
 	wants := map[*site][]want{}
-	owners := map[*estimator.Pod]*demand{}
+	owners := map[*simulate.Pod]*demand{}
 	for _, d := range a.demands {
 		if a.shortfall(d) == 0 {
 			continue
@@ -136,21 +136,21 @@ func (a *attempt) offers(ctx context.Context) []*offer {
 }
 
 // offersIn also returns the best of them for each pod.
-func (a *attempt) offersIn(ctx context.Context, at *site, wants []want) (offers []*offer, best map[*estimator.Pod]*offer) {
+func (a *attempt) offersIn(ctx context.Context, at *site, wants []want) (offers []*offer, best map[*simulate.Pod]*offer) {
 	if len(wants) == 0 {
 		return nil, nil
 	}
-	pools, _ := ask(ctx, a.scenario, at.member, func() ([]*estimator.Pool, error) { return at.Pools(ctx) })
-	pods := make([]*estimator.Pod, len(wants))
+	pools, _ := ask(ctx, a.scenario, at.member, func() ([]*simulate.Pool, error) { return at.estimator.Pools(ctx, at.Simulation) })
+	pods := make([]*simulate.Pod, len(wants))
 	for i, w := range wants {
 		pods[i] = w.pod
 	}
 	order := make([]int, len(pools))
 	for i, p := range pools {
-		offers = append(offers, &offer{at: at, Growth: estimator.Growth{Pool: p}})
+		offers = append(offers, &offer{at: at, Growth: simulate.Growth{Pool: p}})
 		order[i] = i
 	}
-	best = map[*estimator.Pod]*offer{}
+	best = map[*simulate.Pod]*offer{}
 	for i, fits := range at.FitOnNew(ctx, pools, pods) {
 		slices.SortFunc(order, func(x, y int) int { return cmp.Or(cmp.Compare(fits[y], fits[x]), cmp.Compare(x, y)) })
 		for _, pool := range order[:min(len(order), poolsForEach)] {

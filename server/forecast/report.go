@@ -9,6 +9,7 @@ import (
 
 	"github.com/headroom-k8s/headroom/estimator"
 	"github.com/headroom-k8s/headroom/estimator/caveat"
+	"github.com/headroom-k8s/headroom/estimator/simulate"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
@@ -103,7 +104,7 @@ func (r *Report) addWorkloads(ctx context.Context, first, worst *attempt) {
 		}
 		w := &r.Workloads[i]
 		shortfall := first.shortfall(d)
-		if shortfall > 0 && (w.Limit.Rule == "" || w.Limit == inOrder) {
+		if shortfall > 0 && (w.Limit.Rule == "" || w.Limit == simulate.AfterStuck) {
 			first.explain(ctx, d, w)
 		}
 		increase(&w.Displaced, first.displaced(d))
@@ -151,8 +152,6 @@ func (a *attempt) displaced(d *demand) (pods int64) {
 	return pods
 }
 
-var inOrder = estimator.Limit{Rule: "ordered", Detail: "an earlier pod of the StatefulSet cannot start"}
-
 // explain finds the limit of a demand that falls short.
 func (a *attempt) explain(ctx context.Context, d *demand, w *Workload) {
 	o := a.outcomes[d]
@@ -161,9 +160,9 @@ func (a *attempt) explain(ctx context.Context, d *demand, w *Workload) {
 	case o.Refusal == nil:
 		b := slices.MaxFunc(o.batches, func(x, y *batch) int { return cmp.Compare(x.missing, y.missing) })
 		w.Cluster = b.at.member.Name
-		w.Limit = a.member(b.at).CountPod(ctx, b.pod).Limit
+		w.Limit = a.count(ctx, b.at, b.pod.Alone()).Limit
 		if a.waitsInOrder(d) {
-			w.Limit = inOrder
+			w.Limit = simulate.AfterStuck
 		}
 	case o.Refusal.Rule == karmada.NoRoom:
 		w.Refusal = o.Refusal.Detail
@@ -177,6 +176,6 @@ func (a *attempt) explain(ctx context.Context, d *demand, w *Workload) {
 		}
 	default:
 		w.Refusal = o.Refusal.Detail
-		w.Limit = estimator.Limit{Rule: string(o.Refusal.Rule)}
+		w.Limit = estimator.Limit{Rule: estimator.Rule(o.Refusal.Rule)}
 	}
 }

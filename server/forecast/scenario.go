@@ -35,8 +35,9 @@ type scenario struct {
 
 // site is a private copy of one member.
 type site struct {
-	*estimator.WhatIf
-	member *fleet.Member
+	estimator.Start
+	estimator *estimator.Estimator
+	member    *fleet.Member
 	// replicas has nil for a workload that the member cannot count.
 	replicas map[*demand]*estimator.Replica
 }
@@ -98,11 +99,13 @@ func (s *scenario) displace(ctx context.Context) error {
 		if at == nil {
 			continue
 		}
-		matched = matched || at.LostNodes() > 0
+		matched = matched || at.Excluded != nil
 		byPods := map[*estimator.Displaced]*demand{}
 		for i := 0; i < len(at.Displaced) && s.survives(name) && s.proceed(ctx); i++ {
 			pods := at.Displaced[i]
-			replica, _ := ask(ctx, s, at.member, func() (*estimator.Replica, error) { return at.Replacement(ctx, pods) })
+			replica, _ := ask(ctx, s, at.member, func() (*estimator.Replica, error) {
+				return at.estimator.AdmitReplacement(ctx, at.Simulation, pods)
+			})
 			if replica == nil {
 				break
 			}
@@ -121,7 +124,7 @@ func (s *scenario) addInPlace(workload snapshot.Ref, at *site, replica *estimato
 	for _, pod := range replica.Pods {
 		if compareCosts(pod.Cost, d.cost) >= 0 {
 			d.cost = pod.Cost
-			d.priority = pod.Priority
+			d.priority = pod.Priority.Value
 		}
 	}
 	s.demands = append(s.demands, d)
@@ -148,7 +151,7 @@ func (s *scenario) evict(ctx context.Context, b *controlplane.Binding) {
 	// Only a member can tell the priority of a pod.
 	for _, c := range m.candidates {
 		if r := s.replicaIn(ctx, d, c.Name); r != nil && len(r.Pods) > 0 {
-			d.priority = r.Pods[0].Priority
+			d.priority = r.Pods[0].Priority.Value
 			break
 		}
 	}
@@ -193,18 +196,19 @@ func (s *scenario) site(ctx context.Context, name string) *site {
 		s.unread[name] = fleet.ErrNotServed
 		return nil
 	}
-	whatIf, err := fleet.Ask(ctx, m, func(e *estimator.Estimator) (*estimator.WhatIf, error) {
+	at, err := fleet.Ask(ctx, m, func(e *estimator.Estimator) (*site, error) {
 		if _, stale := e.Snapshot().Age(); stale {
 			return nil, estimator.ErrStale
 		}
-		return e.WhatIf(ctx, s.change)
+		start, err := e.Simulate(ctx, s.change)
+		return &site{Start: start, estimator: e, member: m, replicas: map[*demand]*estimator.Replica{}}, err
 	})
 	if err != nil {
 		s.unread[name] = err
 		return nil
 	}
-	s.sites[name] = &site{WhatIf: whatIf, member: m, replicas: map[*demand]*estimator.Replica{}}
-	return s.sites[name]
+	s.sites[name] = at
+	return at
 }
 
 // replicaIn is a move's pod as one member would get it, or nil if that member cannot say.
@@ -217,7 +221,9 @@ func (s *scenario) replicaIn(ctx context.Context, d *demand, cluster string) *es
 	if known {
 		return replica
 	}
-	replica, err := ask(ctx, s, at.member, func() (*estimator.Replica, error) { return at.Assigned(ctx, d.binding) })
+	replica, err := ask(ctx, s, at.member, func() (*estimator.Replica, error) {
+		return at.estimator.AdmitAssigned(ctx, at.Simulation, d.binding)
+	})
 	if err == nil {
 		d.caveats.Merge(replica.Caveats)
 	} else if s.unread[cluster] == nil {

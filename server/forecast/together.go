@@ -32,7 +32,9 @@ func Together(
 			return s.unread[m.Name]
 		}
 		for _, submitted := range all {
-			replica, err := ask(ctx, s, m, func() (*estimator.Replica, error) { return at.Submitted(ctx, submitted.Subject) })
+			replica, err := ask(ctx, s, m, func() (*estimator.Replica, error) {
+				return at.estimator.AdmitSubmitted(ctx, at.Simulation, submitted.Subject)
+			})
 			if err != nil {
 				return fmt.Errorf("%v: %w", submitted.Workload, err)
 			}

@@ -34,7 +34,7 @@ func (a *attempt) usage(ctx context.Context) (all []Usage) {
 			continue
 		}
 		if at := a.site(ctx, name); at != nil {
-			u.Partitions = partitionsOf(at.Before, a.member(at).Capacity(), u.Lost)
+			u.Partitions = partitionsOf(at.Before, at.estimator.CapacityIn(a.member(at)), u.Lost)
 		}
 		all = append(all, u)
 	}

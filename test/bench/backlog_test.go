@@ -58,6 +58,7 @@ func measureBacklog(b *testing.B, kind backlog.Kind, pods int) (costs backlogCos
 	}
 	// With this budget, the first question waits for the whole backlog.
 	e := estimator.New(s, estimator.Options{WorkBudget: time.Hour})
+	defer run(b, e)()
 	spec := backlog.Spec("1")
 	requirements := &controlplane.Requirements{Requests: spec.Containers[0].Resources.Requests}
 	requirements.NodeSelector = spec.NodeSelector

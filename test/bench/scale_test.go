@@ -1,9 +1,11 @@
 package bench
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"runtime"
+	"sync"
 	"testing"
 	"time"
 
@@ -57,6 +59,7 @@ func measureCosts(b *testing.B, c cluster) (m costs) {
 		m.load += time.Since(began)
 	}
 	began := time.Now()
+	defer run(b, e)()
 	if err := estimate(0)(); err != nil {
 		b.Fatal(err)
 	}
@@ -77,4 +80,15 @@ func measureCosts(b *testing.B, c cluster) (m costs) {
 		}
 	})[0].median() / 2
 	return m
+}
+
+// run has an estimator answer until stop is called.
+func run(b *testing.B, e *estimator.Estimator) (stop func()) {
+	ctx, cancel := context.WithCancel(b.Context())
+	var running sync.WaitGroup
+	running.Go(func() { e.Run(ctx) })
+	return func() {
+		cancel()
+		running.Wait()
+	}
 }

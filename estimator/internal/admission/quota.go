@@ -131,6 +131,17 @@ func enforced(q *corev1.ResourceQuota) *corev1.ResourceQuota {
 	return q
 }
 
+// ChargesOfRunning is what a pod that runs gives back to the quotas when it ends, with the claims that were made for it alone.
+func (a *Admitter) ChargesOfRunning(view snapshot.View, t template.Template) []Charge {
+	c := a.newCreation(view, t, nil)
+	replica := c.admit().Replica
+	if replica == nil || !a.applyQuota {
+		return nil
+	}
+	charges, _ := c.chargesOf(replica, template.Admitted) // nothing refuses an admitted pod
+	return slices.DeleteFunc(charges, func(c Charge) bool { return c.Once > 0 })
+}
+
 // chargesOf returns an error if a quota refuses the pod outright.
 func (c *creation) chargesOf(r *fit.Replica, fidelity template.Fidelity) ([]Charge, error) {
 	b := bill{view: c.view, quotas: c.policy.Quotas, strict: fidelity == template.Whole}

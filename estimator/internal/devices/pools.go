@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -58,6 +59,7 @@ type Pools struct {
 	// The lists are never modified.
 	byNode map[string][]PoolID
 	rules  []*resourcev1.DeviceTaintRule
+	frozen atomic.Pointer[Pools]
 }
 
 type sharedClaim struct {
@@ -70,10 +72,24 @@ func NewPools() *Pools {
 	return &Pools{pools: map[PoolID]pool{}, shared: map[types.NamespacedName]sharedClaim{}, byNode: map[string][]PoolID{}}
 }
 
-// Detach gives an overlay a copy of its base, so that later changes to the base leave it alone.
-func (p *Pools) Detach() {
-	p.byNode = maps.Clone(p.byNode)
-	p.base = &Pools{pools: maps.Clone(p.base.pools), shared: maps.Clone(p.base.shared), byNode: p.byNode}
+// Fork returns an overlay that later changes to p, or to its base, leave alone.
+func (p *Pools) Fork() *Pools {
+	if p.base == nil {
+		return p.freeze().Overlay()
+	}
+	base := p.base.freeze()
+	return &Pools{base: base, pools: maps.Clone(p.pools), shared: maps.Clone(p.shared), byNode: base.byNode}
+}
+
+// freeze returns a copy that never changes. Questions share it until the pools change.
+func (p *Pools) freeze() *Pools {
+	frozen := p.frozen.Load()
+	if frozen == nil {
+		frozen = &Pools{base: p.base, pools: maps.Clone(p.pools), shared: maps.Clone(p.shared), byNode: maps.Clone(p.byNode)}
+		frozen.frozen.Store(frozen)
+		p.frozen.Store(frozen)
+	}
+	return frozen
 }
 
 // Overlay returns a cheap copy, on which devices can be taken and released while p stays as it is.
@@ -90,6 +106,7 @@ func (p *Pools) pool(id PoolID) pool {
 }
 
 func (p *Pools) setPool(id PoolID, changed pool) {
+	p.frozen.Store(nil)
 	p.pools[id] = changed
 	if p.base == nil && len(changed.stored)+len(changed.taken) == 0 {
 		delete(p.pools, id)
@@ -114,7 +131,7 @@ func (p *Pools) SetSlice(slice *resourcev1.ResourceSlice, present bool) {
 func (p *Pools) SetTaintRules(rules []*resourcev1.DeviceTaintRule) {
 	p.rules = rules
 	for id, unchanged := range p.pools {
-		p.pools[id] = p.withTaints(unchanged)
+		p.setPool(id, p.withTaints(unchanged))
 	}
 }
 
@@ -229,6 +246,7 @@ func (p *Pools) countShared(a Allocation, change int) {
 	if a.Shared.Name == "" {
 		return
 	}
+	p.frozen.Store(nil)
 	holds := p.sharedClaim(a.Shared).holds + change
 	p.shared[a.Shared] = sharedClaim{a, holds}
 	if p.base == nil && holds == 0 {

@@ -13,9 +13,9 @@ import (
 
 // applyAffinity adds what the replica's terms mean for its own kind. The plugin has already checked
 // them against the pods that exist.
-func (t *Tally) applyAffinity(p *problem, neighbours []Neighbours) {
-	r := t.replica
-	nodes := t.resources.Nodes
+func (p *problem) applyAffinity() {
+	r := p.replica
+	nodes := p.resources.Nodes
 	var keys []string
 	for i := range r.Repels {
 		term := &r.Repels[i]
@@ -24,7 +24,7 @@ func (t *Tally) applyAffinity(p *problem, neighbours []Neighbours) {
 		}
 		keys = append(keys, term.TopologyKey)
 		a := &apart{key: term.TopologyKey, domains: nodes.Domains(term.TopologyKey)}
-		t.cap(a.limit(), func(node int32) int32 {
+		p.cap(a.limit(), func(node int32) int32 {
 			if a.domains.Of[node] < 0 {
 				return Max // a node without the key is in no domain
 			}
@@ -38,7 +38,7 @@ func (t *Tally) applyAffinity(p *problem, neighbours []Neighbours) {
 
 	// With no matching pod anywhere, the first replica may go to any domain, and the rest follow it.
 	// Otherwise they join the existing pods, which opens no further domain.
-	if len(r.Attracts) > 0 && r.attractedTo(r.Pod.Namespace, r.Pod.Labels) && !t.anchored(neighbours) {
+	if len(r.Attracts) > 0 && r.attractedTo(r.Pod.Namespace, r.Pod.Labels) && !p.anchored() {
 		keys = nil
 		for _, term := range r.Attracts {
 			keys = append(keys, term.TopologyKey)
@@ -65,26 +65,26 @@ func (r *Replica) MayBePartner(namespace string, labels map[string]string) bool 
 }
 
 // awaitPartner drops the affinity from a copy of the replica's pod, if its partner is yet to come.
-func (t *Tally) awaitPartner(pod *corev1.Pod, neighbours []Neighbours) {
-	if !t.replica.PartnerMayCome || t.anchored(neighbours) {
+func (p *problem) awaitPartner(pod *corev1.Pod) {
+	if !p.replica.PartnerMayCome || p.anchored() {
 		return
 	}
 	pod.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: pod.Spec.Affinity.PodAntiAffinity}
-	for _, term := range t.replica.Attracts {
-		of := t.resources.Nodes.Domains(term.TopologyKey).Of
-		t.keep(Limit{PodAffinity, "the node has no label " + term.TopologyKey}, func(node int32) bool { return of[node] >= 0 })
-		t.Caveats.Add(caveat.Arriving, "pod with "+term.Selector.String())
+	for _, term := range p.replica.Attracts {
+		of := p.resources.Nodes.Domains(term.TopologyKey).Of
+		p.keep(Limit{PodAffinity, "the node has no label " + term.TopologyKey}, func(node int32) bool { return of[node] >= 0 })
+		p.Caveats.Add(caveat.Arriving, "pod with "+term.Selector.String())
 	}
 }
 
 // anchored reports whether some pod that attracts the replica is in a domain.
-func (t *Tally) anchored(neighbours []Neighbours) bool {
-	for _, n := range neighbours {
-		if !t.replica.attractedTo(n.Shape.Namespace, n.Shape.Labels) {
+func (p *problem) anchored() bool {
+	for _, n := range p.Neighbours {
+		if !p.replica.attractedTo(n.Shape.Namespace, n.Shape.Labels) {
 			continue
 		}
-		for _, term := range t.replica.Attracts {
-			of := t.resources.Nodes.Domains(term.TopologyKey).Of
+		for _, term := range p.replica.Attracts {
+			of := p.resources.Nodes.Domains(term.TopologyKey).Of
 			if slices.ContainsFunc(n.Nodes, func(node int32) bool { return of[node] >= 0 }) {
 				return true
 			}

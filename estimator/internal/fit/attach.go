@@ -20,14 +20,14 @@ func (r *Replica) attachments() (demands storage.Demands) {
 
 // applyAttachLimits turns each CSI driver's limit into a cap for each node. kube-scheduler's plugin
 // cannot, since it looks up claims that do not exist yet; the tests hold this to its verdicts.
-func (t *Tally) applyAttachLimits(p *problem, all []storage.Attached) {
-	c := t.replica.cluster
-	for i := range all {
-		attached := &all[i]
+func (p *problem) applyAttachLimits() {
+	c := p.replica.cluster
+	for i := range p.Attached {
+		attached := &p.Attached[i]
 		registered, err := c.objects.Storage().V1().CSIDrivers().Lister().Get(attached.Driver)
 		required := err == nil && ptr.Deref(registered.Spec.PreventPodSchedulingIfMissing, false) && c.snapshot.Reads("csinodes")
 		most := func(node int32) int32 {
-			installed := c.Storage.DriverOn(t.resources.Nodes.List[node].Name, attached.Driver)
+			installed := c.Storage.DriverOn(p.resources.Nodes.List[node].Name, attached.Driver)
 			if installed == nil && required {
 				return 0
 			}
@@ -39,7 +39,7 @@ func (t *Tally) applyAttachLimits(p *problem, all []storage.Attached) {
 		if p.late {
 			p.lateChecks = append(p.lateChecks, func(node, placed int32) bool { return placed < most(node) })
 		} else {
-			t.cap(Limit{Volume, "the attach limit of driver " + attached.Driver}, most)
+			p.cap(Limit{Volume, "the attach limit of driver " + attached.Driver}, most)
 		}
 	}
 }

@@ -87,6 +87,12 @@ func (c *Cluster) DeviceTaintRules() []*resourcev1.DeviceTaintRule {
 	return rules
 }
 
+// DeviceClaims lists a namespace's.
+func (c *Cluster) DeviceClaims(namespace string) []*resourcev1.ResourceClaim {
+	claims, _ := c.objects.Resource().V1().ResourceClaims().Lister().ResourceClaims(namespace).List(labels.Everything())
+	return claims
+}
+
 // ReadDevices returns the cluster's devices as they are now, with those that claims have taken.
 func (c *Cluster) ReadDevices() *devices.Pools {
 	pools := devices.NewPools()

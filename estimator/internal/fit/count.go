@@ -30,7 +30,6 @@ type outcome struct {
 // Count applies every other rule, and leaves the Result final. Where kube-scheduler's total depends
 // on how it breaks ties, that is the lowest total found. If ctx ends, it is what was placed so far.
 func (t *Tally) Count(ctx context.Context, around Surroundings) {
-	neighbours := around.Neighbours
 	if t.total == 0 {
 		t.blameTaint()
 	}
@@ -39,9 +38,9 @@ func (t *Tally) Count(ctx context.Context, around Surroundings) {
 	if t.total > 0 && (len(p.rules) > 0 || p.devices != nil || p.together != nil) {
 		var o outcome
 		if p.together == nil {
-			o = t.solve(ctx, p, t.slots, neighbours)
+			o = p.solve(ctx, t.slots)
 		} else {
-			o = t.solveSmallest(ctx, p, neighbours)
+			o = p.solveSmallest(ctx)
 		}
 		t.slots = append(t.slots[:0], o.slots...)
 		t.Exact = t.Exact && o.exact
@@ -62,9 +61,9 @@ func (t *Tally) Count(ctx context.Context, around Surroundings) {
 }
 
 // solveSmallest is for replicas that all follow the first, which could go to any class of nodes.
-func (t *Tally) solveSmallest(ctx context.Context, p *problem, neighbours []Neighbours) outcome {
+func (p *problem) solveSmallest(ctx context.Context) outcome {
 	g := p.together
-	rest := slices.Clone(t.slots)
+	rest := slices.Clone(p.slots)
 	slices.SortStableFunc(rest, func(a, b slot) int { return cmp.Compare(g.classOf(a.node), g.classOf(b.node)) })
 	smallest := outcome{limit: g.limit()}
 	exact := true
@@ -73,7 +72,7 @@ func (t *Tally) solveSmallest(ctx context.Context, p *problem, neighbours []Neig
 		for size < len(rest) && g.classOf(rest[size].node) == g.classOf(rest[0].node) {
 			size++
 		}
-		o := t.solve(ctx, p, rest[:size], neighbours)
+		o := p.solve(ctx, rest[:size])
 		rest = rest[size:]
 		if ctx.Err() != nil {
 			// A class not yet looked at may take just one.
@@ -81,7 +80,7 @@ func (t *Tally) solveSmallest(ctx context.Context, p *problem, neighbours []Neig
 		}
 		differs := o.total > 0 && smallest.total > 0 && o.total != smallest.total
 		if differs {
-			t.Caveats.Add(caveat.WorstOrder)
+			p.Caveats.Add(caveat.WorstOrder)
 		}
 		exact = exact && o.exact && !differs
 		if smallest.total == 0 || o.total > 0 && o.total < smallest.total {
@@ -94,7 +93,7 @@ func (t *Tally) solveSmallest(ctx context.Context, p *problem, neighbours []Neig
 }
 
 // solve counts the replicas that some slots take. The outcome has no limit if they take all they can.
-func (t *Tally) solve(ctx context.Context, p *problem, slots []slot, neighbours []Neighbours) outcome {
+func (p *problem) solve(ctx context.Context, slots []slot) outcome {
 	o := outcome{slots: slices.Clone(slots), exact: true}
 	for _, s := range slots {
 		o.total += int64(s.fit)
@@ -111,30 +110,30 @@ func (t *Tally) solve(ctx context.Context, p *problem, slots []slot, neighbours 
 		return o
 	}
 
-	sim := &simulation{slots: slots, rules: p.rules, devices: p.devices}
-	orders, probes := t.orders(sim, o.total, neighbours)
+	f := &filler{slots: slots, rules: p.rules, devices: p.devices}
+	orders, probes := p.orders(f, o.total)
 	for i, next := range orders {
-		sim.run(ctx, Max, next)
-		if i > 0 && (!sim.finished || int64(sim.total) != o.total) {
+		f.run(ctx, Max, next)
+		if i > 0 && (!f.finished || int64(f.total) != o.total) {
 			o.exact = false
-			t.Caveats.Add(caveat.OwnOrder)
+			p.Caveats.Add(caveat.OwnOrder)
 		}
-		if i == 0 || sim.finished && int64(sim.total) < o.total {
-			o.total = int64(sim.total)
-			o.limit = sim.limit()
-			for j, n := range sim.placed {
+		if i == 0 || f.finished && int64(f.total) < o.total {
+			o.total = int64(f.total)
+			o.limit = f.limit()
+			for j, n := range f.placed {
 				o.slots[j].fit = n
 			}
 		}
-		if !sim.finished {
+		if !f.finished {
 			o.exact = false
 			break
 		}
 	}
-	for i := 0; i < len(probes) && o.exact && !t.Caveats.Has(caveat.OwnOrder); i++ {
-		sim.run(ctx, Max, probes[i])
-		if !sim.finished || int64(sim.total) != o.total {
-			t.Caveats.Add(caveat.OwnOrder)
+	for i := 0; i < len(probes) && o.exact && !p.Caveats.Has(caveat.OwnOrder); i++ {
+		f.run(ctx, Max, probes[i])
+		if !f.finished || int64(f.total) != o.total {
+			p.Caveats.Add(caveat.OwnOrder)
 		}
 	}
 	return o
@@ -150,28 +149,28 @@ func onlySpread(p *problem) (*spread, bool) {
 
 // orders lists the ways of choosing nodes to try. They are the same for the same cluster. The probes are
 // how other releases and settings of kube-scheduler might choose: they only show whether that matters.
-func (t *Tally) orders(sim *simulation, room int64, neighbours []Neighbours) (orders, probes []order) {
+func (p *problem) orders(f *filler, room int64) (orders, probes []order) {
 	random := rand.New(rand.NewPCG(1, 2))
 	blind := slices.Repeat([]order{inTurns(random)}, blindRuns)
-	if len(sim.rules) <= 1 && (sim.devices == nil || !sim.devices.before.HasRemote()) {
+	if len(f.rules) <= 1 && (f.devices == nil || !f.devices.before.HasRemote()) {
 		return blind[:1], nil // one rule alone gives the same total in any order
 	}
 	runs := int64(scoredRuns)
-	if sim.devices != nil && sim.devices.supply == nil {
+	if f.devices != nil && f.devices.supply == nil {
 		runs = allocatingRuns
 	}
 	// kube-scheduler scores every node of a small cluster, and a changing sample of a large one.
-	work := room * int64(len(sim.slots))
-	if len(sim.slots) > fullyScored || work > scoredWork {
+	work := room * int64(len(f.slots))
+	if len(f.slots) > fullyScored || work > scoredWork {
 		return blind, nil
 	}
-	current := t.newScorer(sim, neighbours)
+	current := p.newScorer(f)
 	current.random = random
 	older := new(*current)
 	older.absoluteBalance = true
 	orders = slices.Repeat([]order{current.best}, int(min(runs, scoredWork/max(work, 1))))
 	probes = slices.Repeat([]order{older.best}, (len(orders)+1)/2)
-	if prefersPods(t.replica.Pod) || len(orders) < blindRuns {
+	if prefersPods(p.replica.Pod) || len(orders) < blindRuns {
 		return append(orders, blind...), probes
 	}
 	return orders, append(blind, probes...)

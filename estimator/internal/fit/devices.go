@@ -14,7 +14,7 @@ import (
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
-// deviceClaims gives the replicas of a simulation their devices.
+// deviceClaims gives a filler's replicas their devices.
 type deviceClaims struct {
 	allocator *devices.Allocator
 	nodes     *snapshot.Nodes
@@ -26,7 +26,7 @@ type deviceClaims struct {
 	shared      []*resourcev1.ResourceClaim
 	sharedGiven []devices.Allocation
 	// supply, if not nil, is what has been learnt of each node. It is kept where no node's devices
-	// depend on another's, so that simulations need not ask the allocator twice.
+	// depend on another's, so that later runs need not ask the allocator twice.
 	supply []supply
 	// firstError is the fewest replicas after which the allocator can end in an error, such as a
 	// selector's. kube-scheduler then places no more, not even on other nodes.
@@ -50,17 +50,17 @@ func (r *Replica) NamesDeviceClaim() bool {
 
 // applyDevices keeps replicas with the devices that their shared claims have, and prepares to
 // allocate the rest.
-func (t *Tally) applyDevices(ctx context.Context, p *problem, around Surroundings) {
+func (p *problem) applyDevices(ctx context.Context) {
 	d := &deviceClaims{
-		allocator:  t.replica.cluster.allocator,
-		nodes:      t.resources.Nodes,
-		before:     around.Devices,
+		allocator:  p.replica.cluster.allocator,
+		nodes:      p.resources.Nodes,
+		before:     p.Devices,
 		firstError: Bound{Count: Max},
 	}
-	for _, claim := range t.replica.Devices {
+	for _, claim := range p.replica.Devices {
 		if claim.Origin == Generated {
 			d.each = append(d.each, claim)
-		} else if !t.followAllocation(p, claim, around.Devices) {
+		} else if !p.followAllocation(claim) {
 			d.shared = append(d.shared, claim.Object)
 		}
 	}
@@ -68,20 +68,20 @@ func (t *Tally) applyDevices(ctx context.Context, p *problem, around Surrounding
 		return
 	}
 	d.pools = d.before.Overlay()
-	d.skipExhausted = p.placing && needsFreeDevice(t.replica.Devices)
+	d.skipExhausted = p.placing && needsFreeDevice(p.replica.Devices)
 	if !p.placing && len(d.shared) == 0 && !d.pools.HasRemote() {
 		d.supply = make([]supply, len(d.nodes.List))
 	}
 	p.devices = d
-	t.devices = d.before
-	t.keep(d.limit(), func(node int32) bool { return d.pools.Reach(d.nodes.List[node].Name) || len(d.eachOn(node)) == 0 })
-	t.gatherAtSharedDevices(ctx, p, d)
+	p.pools = d.before
+	p.keep(d.limit(), func(node int32) bool { return d.pools.Reach(d.nodes.List[node].Name) || len(d.eachOn(node)) == 0 })
+	p.gatherAtSharedDevices(ctx, d)
 }
 
 // gatherAtSharedDevices makes every replica follow a shared claim to where its devices turn out to be.
-func (t *Tally) gatherAtSharedDevices(ctx context.Context, p *problem, d *deviceClaims) {
-	for i := 0; i < len(t.slots) && len(d.shared) > 0 && ctx.Err() == nil; i++ {
-		results, _ := d.find(ctx, t.slots[i].node, d.shared)
+func (p *problem) gatherAtSharedDevices(ctx context.Context, d *deviceClaims) {
+	for i := 0; i < len(p.slots) && len(d.shared) > 0 && ctx.Err() == nil; i++ {
+		results, _ := d.find(ctx, p.slots[i].node, d.shared)
 		for j, result := range results {
 			if result.NodeSelector != nil {
 				keys, byName := keysOf(result.NodeSelector)
@@ -96,7 +96,7 @@ func (t *Tally) gatherAtSharedDevices(ctx context.Context, p *problem, d *device
 
 // followAllocation keeps replicas with the devices that a shared claim has, in the cluster or through
 // a hold. It reports false if the claim has none.
-func (t *Tally) followAllocation(p *problem, claim Claim[*resourcev1.ResourceClaim], pools *devices.Pools) bool {
+func (p *problem) followAllocation(claim Claim[*resourcev1.ResourceClaim]) bool {
 	name := types.NamespacedName{Namespace: claim.Object.Namespace, Name: claim.Object.Name}
 	status := &claim.Object.Status
 	p.capAll(
@@ -105,7 +105,7 @@ func (t *Tally) followAllocation(p *problem, claim Claim[*resourcev1.ResourceCla
 	)
 	allocation := status.Allocation
 	if allocation == nil || claim.Origin == Arriving {
-		held, ok := pools.Held(name)
+		held, ok := p.Devices.Held(name)
 		if !ok {
 			return false
 		}
@@ -114,8 +114,8 @@ func (t *Tally) followAllocation(p *problem, claim Claim[*resourcev1.ResourceCla
 	}
 	if allocation.NodeSelector != nil {
 		selector := nodeaffinity.NewLazyErrorNodeSelector(allocation.NodeSelector)
-		t.keep(Limit{Device, "the devices of claim " + name.Name + " are elsewhere"}, func(node int32) bool {
-			ok, _ := selector.Match(t.resources.Nodes.List[node])
+		p.keep(Limit{Device, "the devices of claim " + name.Name + " are elsewhere"}, func(node int32) bool {
+			ok, _ := selector.Match(p.resources.Nodes.List[node])
 			return ok
 		})
 	}
@@ -203,7 +203,7 @@ func needsFreeDevice(claims []Claim[*resourcev1.ResourceClaim]) bool {
 	})
 }
 
-// reset begins a simulation.
+// reset begins a run.
 func (d *deviceClaims) reset() {
 	if d.supply == nil {
 		d.pools = d.before.Overlay()

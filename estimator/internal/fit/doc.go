@@ -7,7 +7,7 @@
 //  2. Rules about what is already in the cluster lower those numbers (rules.go). kube-scheduler's
 //     own plugins decide on ports, pod affinity and volumes (filters.go).
 //  3. Rules between the new replicas themselves are solved in closed form where there is one, and
-//     otherwise by placing replicas one by one (count.go, simulate.go).
+//     otherwise by placing replicas one by one (count.go, fill.go).
 //
 // Holds are placed by the same steps (Tally.Place), and sets of pods are packed (Pack) or, if their
 // rules bear on each other, placed (PlaceSets).

@@ -57,14 +57,14 @@ func (f *nodeFilter) verdict(ctx context.Context, node int32) *fwk.Status {
 
 // runFilters has kube-scheduler's plugins shut out the nodes that the first new replica could not
 // run on. Placing more replicas never opens such a node.
-func (t *Tally) runFilters(ctx context.Context, p *problem, neighbours []Neighbours) {
-	r := t.replica
+func (p *problem) runFilters(ctx context.Context) {
+	r := p.replica
 	c := r.cluster
-	h := newHandle(c.objects, t.resources.Nodes.List, r, neighbours)
+	h := newHandle(c.objects, p.resources.Nodes.List, r, p.Neighbours)
 	claims := r.filteredClaims(p.placing)
 	pod := *r.Pod
 	pod.Spec.Volumes = r.volumesWith(claims)
-	t.awaitPartner(&pod, neighbours)
+	p.awaitPartner(&pod)
 	run := func(rule Rule, class []int32, plugin fwk.Plugin, err error) {
 		utilruntime.Must(err) // the arguments are ours
 		f := &nodeFilter{
@@ -79,13 +79,13 @@ func (t *Tally) runFilters(ctx context.Context, p *problem, neighbours []Neighbo
 		_, f.refusal = f.plugin.PreFilter(ctx, f.state, &pod, h.occupied)
 		switch {
 		case ctx.Err() != nil:
-			t.Exact = false
-			t.keep(Limit{Rule: WorkBudget}, func(int32) bool { return false })
+			p.Exact = false
+			p.keep(Limit{Rule: WorkBudget}, func(int32) bool { return false })
 		case f.refusal.IsSkip():
 		case p.late && f.refusal.IsSuccess():
 			p.lateChecks = append(p.lateChecks, func(node, placed int32) bool { return placed > 0 || f.verdict(ctx, node).IsSuccess() })
 		default:
-			t.applyFilter(ctx, f)
+			p.applyFilter(ctx, f)
 		}
 	}
 
@@ -104,10 +104,10 @@ func (t *Tally) runFilters(ctx context.Context, p *problem, neighbours []Neighbo
 		run(Volume, nil, plugin, err)
 	}
 	if len(r.Attracts) > 0 || len(h.occupied) > 0 {
-		h.objects = c.namespacesOf(r, neighbours)
+		h.objects = c.namespacesOf(r, p.Neighbours)
 		var class []int32
-		if !p.late && len(t.slots) > fullyScored {
-			class = t.affinityClasses(h, neighbours)
+		if !p.late && len(p.slots) > fullyScored {
+			class = p.affinityClasses(h)
 		}
 		plugin, err := interpodaffinity.New(ctx, &config.InterPodAffinityArgs{}, h, c.features)
 		run(PodAntiAffinity, class, plugin, err)
@@ -116,12 +116,12 @@ func (t *Tally) runFilters(ctx context.Context, p *problem, neighbours []Neighbo
 
 // affinityClasses groups the nodes that the affinity plugin cannot tell apart: it reads only their
 // topology labels, and all domains without a pod that matters are alike.
-func (t *Tally) affinityClasses(h *handle, neighbours []Neighbours) []int32 {
+func (p *problem) affinityClasses(h *handle) []int32 {
 	keys := sets.Set[string]{}
-	for _, term := range slices.Concat(t.replica.Attracts, t.replica.Repels) {
+	for _, term := range slices.Concat(p.replica.Attracts, p.replica.Repels) {
 		keys.Insert(term.TopologyKey)
 	}
-	for _, n := range neighbours {
+	for _, n := range p.Neighbours {
 		for _, term := range n.Shape.Repels {
 			keys.Insert(term.TopologyKey)
 		}
@@ -129,7 +129,7 @@ func (t *Tally) affinityClasses(h *handle, neighbours []Neighbours) []int32 {
 	class := slices.Repeat([]int32{-1}, len(h.nodes))
 	classes := 0
 	for key := range keys {
-		domains := t.resources.Nodes.Domains(key)
+		domains := p.resources.Nodes.Domains(key)
 		merged := &snapshot.Domains{Values: []string{"vacant"}, Of: slices.Clone(domains.Of)}
 		id := make([]int32, len(domains.Values))
 		for node, domain := range domains.Of {
@@ -149,13 +149,13 @@ func (t *Tally) affinityClasses(h *handle, neighbours []Neighbours) []int32 {
 }
 
 // applyFilter shuts out the nodes that a filter refuses.
-func (t *Tally) applyFilter(ctx context.Context, f *nodeFilter) {
-	kept := t.slots[:0]
+func (p *problem) applyFilter(ctx context.Context, f *nodeFilter) {
+	kept := p.slots[:0]
 	var total int64
 	var last Limit
-	for i, s := range t.slots {
+	for i, s := range p.slots {
 		if i%64 == 0 && ctx.Err() != nil {
-			t.Exact = false
+			p.Exact = false
 			last = Limit{Rule: WorkBudget}
 			break
 		}
@@ -169,10 +169,10 @@ func (t *Tally) applyFilter(ctx context.Context, f *nodeFilter) {
 		if last.Detail == interpodaffinity.ErrReasonAffinityRulesNotMatch {
 			last.Rule = PodAffinity
 		}
-		t.exclude(last, 1)
+		p.exclude(last, 1)
 	}
-	t.slots = kept
-	t.lowerTotal(total, last)
+	p.slots = kept
+	p.lowerTotal(total, last)
 }
 
 func firstReason(status *fwk.Status) string {

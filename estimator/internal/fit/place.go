@@ -23,9 +23,9 @@ type Placed struct {
 	Devices []devices.Allocation
 }
 
-// Place finds nodes for up to n replicas, as kube-scheduler's default scoring would.
-func (t *Tally) Place(ctx context.Context, around Surroundings, n int32) Placement {
-	return t.place(ctx, t.applyRules(ctx, around, true), around, n)
+// Place finds nodes for up to n replicas, as a profile would or, for nil, kube-scheduler's default.
+func (t *Tally) Place(ctx context.Context, around Surroundings, profile *Profile, n int32) Placement {
+	return t.applyRules(ctx, around, true).place(ctx, profile, n)
 }
 
 // PlaceOn puts n replicas on a node, whether or not they fit yet, with the devices that are free there.
@@ -33,25 +33,25 @@ func (t *Tally) PlaceOn(ctx context.Context, around Surroundings, node, n int32)
 	t.slots = append(t.slots[:0], slot{node, n})
 	t.listed = true
 	t.total = int64(n)
-	p := newProblem(true)
-	t.applyDevices(ctx, p, around)
-	placement := t.place(ctx, p, around, n)
+	p := t.newProblem(around, true)
+	p.applyDevices(ctx)
+	placement := p.place(ctx, nil, n)
 	placement.Replicas = append(placement.Replicas, slices.Repeat([]Placed{{Node: node}}, int(n)-len(placement.Replicas))...)
 	return placement
 }
 
-func (t *Tally) place(ctx context.Context, p *problem, around Surroundings, n int32) Placement {
-	t.listSlots()
-	if t.total == 0 {
-		return Placement{Finished: t.Exact}
+func (p *problem) place(ctx context.Context, profile *Profile, n int32) Placement {
+	p.listSlots()
+	if p.total == 0 {
+		return Placement{Finished: p.Exact}
 	}
-	sim := &simulation{slots: t.slots, rules: p.rules, lateChecks: p.lateChecks, devices: p.devices, record: true}
+	f := &filler{slots: p.slots, rules: p.rules, lateChecks: p.lateChecks, devices: p.devices, record: true}
 	if p.together != nil {
-		sim.rules = append(sim.rules, p.together)
+		f.rules = append(f.rules, p.together)
 	}
-	sim.run(ctx, min(n, p.most.Count), around.Guess.orderOf(t.replica, t.newScorer(sim, around.Neighbours)))
-	placement := Placement{Replicas: sim.replicas, Finished: t.Exact && sim.finished}
-	if len(sim.replicas) > 0 {
+	f.run(ctx, min(n, p.most.Count), profile.orderOf(p.replica, p.newScorer(f)))
+	placement := Placement{Replicas: f.replicas, Finished: p.Exact && f.finished}
+	if len(f.replicas) > 0 {
 		placement.SharedDevices = p.joined
 		if p.devices != nil {
 			placement.SharedDevices = append(placement.SharedDevices, p.devices.sharedGiven...)

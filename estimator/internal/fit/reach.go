@@ -174,7 +174,7 @@ func (r *Replica) Reaches(nodes *snapshot.Nodes, node int32) bool {
 	if pinned := r.PinnedNode(); pinned != "" && pinned != object.Name {
 		return false
 	}
-	if !Tolerates(r.Pod.Spec.Tolerations, nodes.Partitions[PartitionOf(nodes, node)].Taints) {
+	if !Tolerates(r.Pod.Spec.Tolerations, nodes.PartitionOf(node).Taints) {
 		return false
 	}
 	matches, _ := nodeaffinity.GetRequiredNodeAffinity(r.Pod).Match(object)

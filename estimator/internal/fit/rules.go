@@ -19,8 +19,10 @@ type rule interface {
 	limit() Limit
 }
 
-// problem is what remains when every rule that can be decided node by node has been applied.
+// problem applies the rules beyond resources to a Tally, and keeps those that cannot be decided node by node.
 type problem struct {
+	*Tally
+	Surroundings
 	// placing is set if the replicas are a hold's, and not being counted.
 	placing bool
 	rules   []rule
@@ -41,8 +43,8 @@ type problem struct {
 // lateCheck reports whether a node that has been picked takes one more replica, after so many.
 type lateCheck func(node, placed int32) bool
 
-func newProblem(placing bool) *problem {
-	return &problem{placing: placing, most: Bound{Limit{Rule: Maximum}, Max}}
+func (t *Tally) newProblem(around Surroundings, placing bool) *problem {
+	return &problem{Tally: t, Surroundings: around, placing: placing, most: Bound{Limit{Rule: Maximum}, Max}}
 }
 
 func (p *problem) capAll(most int32, why Limit) {
@@ -53,19 +55,19 @@ func (p *problem) capAll(most int32, why Limit) {
 
 // applyRules is the one list of the rules beyond taints, node affinity and resources.
 func (t *Tally) applyRules(ctx context.Context, around Surroundings, placing bool) *problem {
-	p := newProblem(placing)
+	p := t.newProblem(around, placing)
 	if t.total > 0 && (!t.replica.Independent() || len(around.Neighbours) > 0) {
 		t.listSlots()
 		p.late = placing && len(t.slots) > fullyScored
-		t.runFilters(ctx, p, around.Neighbours)
-		t.applyDaemon()
-		t.applyPorts()
-		t.applyVolumes(p, around.Neighbours)
-		t.applyAttachLimits(p, around.Attached)
-		t.applyAffinity(p, around.Neighbours)
-		t.applySpreads(p, around.Neighbours)
-		t.applyDevices(ctx, p, around)
-		t.applyStock(ctx, p, around.Rivals)
+		p.runFilters(ctx)
+		p.applyDaemon()
+		p.applyPorts()
+		p.applyVolumes()
+		p.applyAttachLimits()
+		p.applyAffinity()
+		p.applySpreads()
+		p.applyDevices(ctx)
+		p.applyStock(ctx)
 	}
 	if t.gaveUp() {
 		t.slots = t.slots[:0]
@@ -77,19 +79,19 @@ func (t *Tally) applyRules(ctx context.Context, around Surroundings, placing boo
 }
 
 // applyPorts allows one replica a node, since any host port conflicts with itself.
-func (t *Tally) applyPorts() {
-	if ports := t.replica.Ports; len(ports) > 0 {
+func (p *problem) applyPorts() {
+	if ports := p.replica.Ports; len(ports) > 0 {
 		why := Limit{HostPort, fmt.Sprintf("one replica a node can use port %d", ports[0].HostPort)}
-		t.cap(why, func(int32) int32 { return 1 })
+		p.cap(why, func(int32) int32 { return 1 })
 	}
 }
 
 // applyDaemon allows one replica on each node that has none.
-func (t *Tally) applyDaemon() {
-	has := t.replica.Daemon
+func (p *problem) applyDaemon() {
+	has := p.replica.Daemon
 	if has == nil {
 		return
 	}
-	t.keep(Limit{OnePerNode, "it runs there already"}, func(node int32) bool { return !has.Has(t.resources.Nodes.List[node].Name) })
-	t.cap(Limit{OnePerNode, "each node runs one"}, func(int32) int32 { return 1 })
+	p.keep(Limit{OnePerNode, "it runs there already"}, func(node int32) bool { return !has.Has(p.resources.Nodes.List[node].Name) })
+	p.cap(Limit{OnePerNode, "each node runs one"}, func(int32) int32 { return 1 })
 }

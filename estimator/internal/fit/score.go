@@ -31,7 +31,7 @@ const (
 // memory, soft taints, preferred node affinity and soft topology spread. It leaves out preferred
 // pod affinity and image locality.
 type scorer struct {
-	sim            *simulation
+	filler         *filler
 	cpu, memory    usage
 	podSlots       []int64
 	taints         []float64 // for each slot, or nil: the soft taints not tolerated
@@ -59,28 +59,28 @@ type share struct {
 	each       float64
 }
 
-func (t *Tally) newScorer(sim *simulation, neighbours []Neighbours) *scorer {
-	pod := t.replica.Pod
-	nodes := t.resources.Nodes
+func (p *problem) newScorer(f *filler) *scorer {
+	pod := p.replica.Pod
+	nodes := p.resources.Nodes
 	unrequested := snapshot.UnrequestedOf(pod)
 	usageOf := func(name, assumed corev1.ResourceName) usage {
 		return usage{
 			nodes.Allocatable[name],
-			share{t.resources.Free[name], t.resources.Held[name], float64(t.replica.Cost.Of(name))},
-			share{t.resources.Free[assumed], t.resources.Held[assumed], float64(unrequested.Of(assumed))},
+			share{p.resources.Free[name], p.resources.Held[name], float64(p.replica.Cost.Of(name))},
+			share{p.resources.Free[assumed], p.resources.Held[assumed], float64(unrequested.Of(assumed))},
 		}
 	}
 	s := &scorer{
-		sim:            sim,
-		coarsestSpread: coarsestSpread(sim.rules),
+		filler:         f,
+		coarsestSpread: coarsestSpread(f.rules),
 		cpu:            usageOf(corev1.ResourceCPU, snapshot.UnrequestedCPU),
 		memory:         usageOf(corev1.ResourceMemory, snapshot.UnrequestedMemory),
-		podSlots:       t.resources.Free[corev1.ResourcePods],
-		scores:         make([]float64, len(sim.slots)),
+		podSlots:       p.resources.Free[corev1.ResourcePods],
+		scores:         make([]float64, len(f.slots)),
 	}
 	forEachSlot := func(value func(*corev1.Node) float64) []float64 {
-		values := make([]float64, len(sim.slots))
-		for i, slot := range sim.slots {
+		values := make([]float64, len(f.slots))
+		for i, slot := range f.slots {
 			values[i] = value(nodes.List[slot.node])
 		}
 		return values
@@ -98,13 +98,13 @@ func (t *Tally) newScorer(sim *simulation, neighbours []Neighbours) *scorer {
 	if terms := preferredNodeTerms(pod); terms != nil {
 		s.affinity = forEachSlot(func(node *corev1.Node) float64 { return float64(terms.Score(node)) })
 	}
-	if len(sim.slots) == 1 {
+	if len(f.slots) == 1 {
 		return s // there is nothing to prefer
 	}
-	for _, c := range t.replica.preferredSpreads {
-		soft := t.newSpread(c, nil, neighbours)
+	for _, c := range p.replica.preferredSpreads {
+		soft := p.newSpread(c, nil)
 		s.spreads = append(s.spreads, soft)
-		sim.rules = append(slices.Clip(sim.rules), preference{soft})
+		f.rules = append(slices.Clip(f.rules), preference{soft})
 	}
 	return s
 }
@@ -122,7 +122,7 @@ func preferredNodeTerms(pod *corev1.Pod) *nodeaffinity.PreferredSchedulingTerms 
 	return terms
 }
 
-// preference follows a simulation's replicas, and refuses none.
+// preference follows a filler's replicas, and refuses none.
 type preference struct{ *spread }
 
 func (preference) allows(int32) bool { return true }
@@ -137,8 +137,8 @@ func prefersPods(pod *corev1.Pod) bool {
 // land on different nodes anyway, it picks as many as are wanted.
 func (s *scorer) best(open []int32, wanted int32) []int32 {
 	// The number grows with the nodes that have refused, so that those are passed over in few rounds.
-	picks := int(wanted) + s.sim.refused
-	if s.random != nil || len(s.sim.slots) <= fullyScored && wanted <= oneAtATime {
+	picks := int(wanted) + s.filler.refused
+	if s.random != nil || len(s.filler.slots) <= fullyScored && wanted <= oneAtATime {
 		picks = 1
 	}
 	if picks > 1 && s.coarsestSpread != nil {
@@ -147,7 +147,7 @@ func (s *scorer) best(open []int32, wanted int32) []int32 {
 
 	s.candidates = s.candidates[:0]
 	for _, i := range open {
-		if s.sim.allows(s.sim.slots[i].node) {
+		if s.filler.allows(s.filler.slots[i].node) {
 			s.candidates = append(s.candidates, i)
 		}
 	}
@@ -175,9 +175,9 @@ func (s *scorer) domainByDomain(open []int32) []int32 {
 	slices.SortStableFunc(order, func(a, b int32) int { return cmp.Compare(s.scores[b], s.scores[a]) })
 	// A node's turn is how many pods its domain has by then.
 	pods := slices.Clone(spread.pods)
-	turn := make([]int32, len(s.sim.slots))
+	turn := make([]int32, len(s.filler.slots))
 	for _, i := range order {
-		domain := spread.domains.Of[s.sim.slots[i].node]
+		domain := spread.domains.Of[s.filler.slots[i].node]
 		turn[i] = pods[domain]
 		pods[domain]++
 	}
@@ -198,8 +198,8 @@ func coarsestSpread(rules []rule) (coarsest *spread) {
 // score rounds where kube-scheduler does, so that two nodes tie here just if they tie there.
 func (s *scorer) score(candidates []int32) {
 	for _, i := range candidates {
-		node := s.sim.slots[i].node
-		placed := float64(s.sim.placed[i])
+		node := s.filler.slots[i].node
+		placed := float64(s.filler.placed[i])
 		cpuBefore, cpuAfter, cpuLeft := s.cpu.shares(node, placed)
 		memoryBefore, memoryAfter, memoryLeft := s.memory.shares(node, placed)
 		leastAllocated := math.Floor((cpuLeft + memoryLeft) / 2)
@@ -226,7 +226,7 @@ func (s *scorer) score(candidates []int32) {
 	for _, soft := range s.spreads {
 		weight := math.Log(float64(min(len(soft.pods), len(candidates)) + 2))
 		for _, i := range candidates {
-			if domain := soft.domains.Of[s.sim.slots[i].node]; domain >= 0 {
+			if domain := soft.domains.Of[s.filler.slots[i].node]; domain >= 0 {
 				s.crowding[i] += float64(soft.pods[domain])*weight + float64(soft.maxSkew-1)
 			}
 		}

@@ -76,12 +76,12 @@ func (s *deviceColumn) allocate(ctx context.Context, t *Tally, pools *devices.Po
 // and whether there are any of those. Each device is given to one node and one resource. So what
 // fits the columns really fits, but where several could have had it, more might.
 func countingDevices(ctx context.Context, resources Resources, components []Component) (Resources, bool) {
-	i := slices.IndexFunc(components, func(c Component) bool { return c.Tally.devices != nil })
+	i := slices.IndexFunc(components, func(c Component) bool { return c.Tally.pools != nil })
 	if i < 0 {
 		return resources, false
 	}
 	tally := components[i].Tally
-	pools := tally.devices.Overlay()
+	pools := tally.pools.Overlay()
 	columns := deviceColumnsOf(resources, components)
 	for node := int32(0); int(node) < len(resources.Nodes.List) && ctx.Err() == nil; node++ {
 		for more := true; more; {

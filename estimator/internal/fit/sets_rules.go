@@ -145,7 +145,7 @@ func (p *setPlacer) place(ctx context.Context, i int, wanted int32) int32 {
 	}
 	m := p.members[i]
 	tally := m.Tally.replica.Tally(ctx, p.resources)
-	placement := tally.Place(ctx, p.surroundings(m), wanted)
+	placement := tally.Place(ctx, p.surroundings(m), nil, wanted)
 	if len(placement.Replicas) == 0 {
 		p.limit = tally.Limit
 	}
@@ -166,7 +166,7 @@ func (p *setPlacer) place(ctx context.Context, i int, wanted int32) int32 {
 func (p *setPlacer) surroundings(m SetMember) Surroundings {
 	around := m.Around.Clone()
 	for j, other := range p.members {
-		around.Add(m.Tally.replica, true, other.Tally.replica, Neighbours{other.Shape, p.nodes[j]})
+		around.Add(m.Tally.replica, true, other.Tally.replica, Neighbours{Shape: other.Shape, Nodes: p.nodes[j]})
 	}
 	return around
 }

@@ -91,16 +91,16 @@ type spread struct {
 
 // applySpreads shuts out the nodes that lack a key, and those where a constraint that does not
 // count the replica itself is broken. The other constraints become rules.
-func (t *Tally) applySpreads(p *problem, neighbours []Neighbours) {
-	constraints := t.replica.spreads
+func (p *problem) applySpreads() {
+	constraints := p.replica.spreads
 	for _, c := range constraints {
-		of := t.resources.Nodes.Domains(c.key).Of
-		t.keep(Limit{TopologySpread, "the node has no label " + c.key}, func(node int32) bool { return of[node] >= 0 })
+		of := p.resources.Nodes.Domains(c.key).Of
+		p.keep(Limit{TopologySpread, "the node has no label " + c.key}, func(node int32) bool { return of[node] >= 0 })
 	}
 	for _, c := range constraints {
-		s := t.newSpread(c, t.included(c, constraints), neighbours)
+		s := p.newSpread(c, p.included(c, constraints))
 		if s.self == 0 {
-			t.keep(Limit{TopologySpread, "other pods are already too uneven over " + c.key}, s.allows)
+			p.keep(Limit{TopologySpread, "other pods are already too uneven over " + c.key}, s.allows)
 		} else {
 			p.rules = append(p.rules, s)
 		}
@@ -142,9 +142,9 @@ func onlyCordoned(node *corev1.Node, tolerations []corev1.Toleration) bool {
 }
 
 // newSpread counts the pods on the included nodes, or on all nodes if included is nil.
-func (t *Tally) newSpread(c constraint, included []bool, neighbours []Neighbours) *spread {
-	s := &spread{constraint: c, domains: t.resources.Nodes.Domains(c.key)}
-	if c.selector.Matches(labels.Set(t.replica.Pod.Labels)) {
+func (p *problem) newSpread(c constraint, included []bool) *spread {
+	s := &spread{constraint: c, domains: p.resources.Nodes.Domains(c.key)}
+	if c.selector.Matches(labels.Set(p.replica.Pod.Labels)) {
 		s.self = 1
 	}
 	s.existing = make([]int32, len(s.domains.Values))
@@ -160,8 +160,8 @@ func (t *Tally) newSpread(c constraint, included []bool, neighbours []Neighbours
 			}
 		}
 	}
-	for _, n := range neighbours {
-		if !c.counts(t.replica, n.Shape) {
+	for _, n := range p.Neighbours {
+		if !c.counts(p.replica, n.Shape) {
 			continue
 		}
 		for _, node := range n.Nodes {

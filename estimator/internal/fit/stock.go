@@ -34,10 +34,10 @@ func needsOf(needs []storage.Need, class string) []storage.Need {
 }
 
 // applyStock lets the free volumes and the published capacity run out.
-func (t *Tally) applyStock(ctx context.Context, p *problem, rivals []Rival) {
-	for _, class := range t.replica.StockClasses() {
-		s := t.newStock(class)
-		for _, rival := range rivals {
+func (p *problem) applyStock(ctx context.Context) {
+	for _, class := range p.replica.StockClasses() {
+		s := p.newStock(class)
+		for _, rival := range p.Rivals {
 			theirs := needsOf(rival.Needs, class)
 			for i := 0; i < len(rival.Nodes) && len(theirs) > 0; i++ {
 				s.Take(s.site(rival.Nodes[i]), theirs, 1)
@@ -46,7 +46,7 @@ func (t *Tally) applyStock(ctx context.Context, p *problem, rivals []Rival) {
 		if p.placing {
 			p.lateChecks = append(p.lateChecks, func(node, _ int32) bool { return s.Take(s.site(node), s.needs, 1) > 0 })
 		} else {
-			t.capByStock(ctx, p, s)
+			p.capByStock(ctx, s)
 		}
 	}
 }
@@ -59,10 +59,10 @@ type stock struct {
 	why   Limit
 }
 
-func (t *Tally) newStock(class string) stock {
-	catalog := t.replica.cluster.Storage
-	nodes := t.resources.Nodes
-	s := stock{Stock: catalog.Stock(class), needs: needsOf(t.replica.Needs, class)}
+func (p *problem) newStock(class string) stock {
+	catalog := p.replica.cluster.Storage
+	nodes := p.resources.Nodes
+	s := stock{Stock: catalog.Stock(class), needs: needsOf(p.replica.Needs, class)}
 	ids, _ := classify(nodes, s.Keys)
 	s.site = func(node int32) storage.Site {
 		if s.ByName {
@@ -84,9 +84,9 @@ func (t *Tally) newStock(class string) stock {
 	return s
 }
 
-func (t *Tally) capByStock(ctx context.Context, p *problem, s stock) {
+func (p *problem) capByStock(ctx context.Context, s stock) {
 	room := map[int32]int32{}
-	for _, slot := range t.slots {
+	for _, slot := range p.slots {
 		id := s.site(slot.node).ID
 		room[id] = min(room[id]+slot.fit, Max)
 	}
@@ -95,30 +95,30 @@ func (t *Tally) capByStock(ctx context.Context, p *problem, s stock) {
 		take = s.Try // all replicas will be at one site, which may be any
 	}
 	most := map[int32]int32{}
-	for _, slot := range t.slots {
+	for _, slot := range p.slots {
 		site := s.site(slot.node)
 		if _, known := most[site.ID]; !known && ctx.Err() == nil {
 			most[site.ID] = take(site, s.needs, room[site.ID])
 		}
 	}
-	t.Exact = t.Exact && len(most) == len(room)
-	before := t.total
-	t.cap(s.why, func(node int32) int32 { return most[s.site(node).ID] })
+	p.Exact = p.Exact && len(most) == len(room)
+	before := p.total
+	p.cap(s.why, func(node int32) int32 { return most[s.site(node).ID] })
 
 	clear(room)
 	short := false
-	for _, slot := range t.slots {
+	for _, slot := range p.slots {
 		id := s.site(slot.node).ID
 		room[id] = min(room[id]+slot.fit, Max)
 		short = short || room[id] > most[id]
 	}
-	if (short || t.total < before) && s.Contested() {
-		t.Caveats.Add(caveat.OwnOrder)
+	if (short || p.total < before) && s.Contested() {
+		p.Caveats.Add(caveat.OwnOrder)
 	}
 	switch {
 	case !short:
 	case len(room) == 1:
-		p.capAll(most[s.site(t.slots[0].node).ID], s.why)
+		p.capAll(most[s.site(p.slots[0].node).ID], s.why)
 	default:
 		p.rules = append(p.rules, &ration{stock: s, most: most, taken: map[int32]int32{}})
 	}

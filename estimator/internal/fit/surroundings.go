@@ -18,8 +18,6 @@ type Surroundings struct {
 	Devices *devices.Pools
 	// Rivals take from the same stocks of volumes as the replica.
 	Rivals []Rival
-	// Guess, if not nil, varies how the replicas are placed.
-	Guess *Guess
 }
 
 // Clone returns surroundings that Add can change. They share the Devices.
@@ -38,6 +36,8 @@ type Neighbours struct {
 	Shape *snapshot.Shape
 	// Nodes has an entry for each pod.
 	Nodes []int32
+	// Alike has the shapes of the bound pods among them, for all of which Shape stands.
+	Alike []*snapshot.Shape
 }
 
 // DependsOn reports whether counting the replica, or placing it, must know where pods of a shape are.
@@ -61,4 +61,37 @@ func (s *Surroundings) Add(r *Replica, placing bool, other *Replica, replicas Ne
 			s.Attached[i].Add(other.Attachments, node)
 		}
 	}
+}
+
+// Remove takes some bound pods out of the surroundings.
+func (s *Surroundings) Remove(pods Neighbours) {
+	i := slices.IndexFunc(s.Neighbours, func(n Neighbours) bool { return slices.Contains(n.Alike, pods.Shape) })
+	if i < 0 {
+		return
+	}
+	leaving := map[int32]int{}
+	for _, node := range pods.Nodes {
+		leaving[node]++
+	}
+	s.Neighbours = slices.Clone(s.Neighbours)
+	s.Neighbours[i].Nodes = without(s.Neighbours[i].Nodes, func(node int32) bool {
+		leaving[node]--
+		return leaving[node] >= 0
+	})
+}
+
+// RemoveNodes takes out whatever is on some nodes.
+func (s *Surroundings) RemoveNodes(lost func(node int32) bool) {
+	s.Neighbours = slices.Clone(s.Neighbours)
+	for i, n := range s.Neighbours {
+		s.Neighbours[i].Nodes = without(n.Nodes, lost)
+	}
+	s.Rivals = slices.Clone(s.Rivals)
+	for i, r := range s.Rivals {
+		s.Rivals[i].Nodes = without(r.Nodes, lost)
+	}
+}
+
+func without(nodes []int32, gone func(node int32) bool) []int32 {
+	return slices.DeleteFunc(slices.Clone(nodes), gone)
 }

@@ -29,7 +29,7 @@ type Tally struct {
 
 	tolerated []bool         // for each partition
 	selector  *nodeSelector  // nil if the replica allows every node
-	devices   *devices.Pools // nil unless devices have been allocated
+	pools     *devices.Pools // nil unless devices have been allocated
 	gathered  bool           // all replicas follow the first, wherever that goes
 	reachable []span
 	fit       []int64 // for each reachable node, what its resources allow
@@ -76,7 +76,7 @@ func (t *Tally) Close() {
 	t.replica = nil
 	t.resources = Resources{}
 	t.selector = nil
-	t.devices = nil
+	t.pools = nil
 	tallies.Put(t)
 }
 

@@ -36,8 +36,8 @@ func (l Loss) Plus(other Loss) Loss {
 	return Loss{Sum(l.Replicas, other.Replicas, 1), l.Unplaced + other.Unplaced}
 }
 
-// Suffer turns a result into a lower bound, if the loss lowers it.
-func (r *Result) Suffer(loss Loss) {
+// SubtractUnplaced turns a result into a lower bound, if the loss lowers it.
+func (r *Result) SubtractUnplaced(loss Loss) {
 	if loss.Replicas > 0 && r.Replicas > 0 {
 		r.Cap(Bound{UnplacedLimit(loss.Unplaced), int32(max(0, int64(r.Replicas)-loss.Replicas))}, true)
 	}
@@ -156,7 +156,7 @@ func (x *exposure) displacedBy(u *Unplaced) (most int64, beyondNode bool) {
 	}
 	bothAttach := len(ours.Attachments) > 0 && len(u.Replica.Attachments) > 0
 	bothUseDevices := len(ours.Devices) > 0 && len(u.Replica.Devices) > 0
-	shareDevices := bothUseDevices && (x.devices == nil || x.devices.HasRemote() || ours.NamesDeviceClaim())
+	shareDevices := bothUseDevices && (x.pools == nil || x.pools.HasRemote() || ours.NamesDeviceClaim())
 	drawsUsAway := x.gathered && ours.anySelects(ours.Attracts, u.Shape)
 	if ours.sharesClaim(u.Shape) || shareDevices || drawsUsAway {
 		return x.total, true

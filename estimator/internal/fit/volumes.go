@@ -65,15 +65,15 @@ func isExclusiveDisk(v corev1.Volume) bool {
 
 // applyVolumes adds what the plugins cannot know: claims that do not exist yet, and what the
 // replicas' volumes mean for each other.
-func (t *Tally) applyVolumes(p *problem, neighbours []Neighbours) {
-	r := t.replica
+func (p *problem) applyVolumes() {
+	r := p.replica
 	if slices.ContainsFunc(r.Pod.Spec.Volumes, isExclusiveDisk) {
-		t.cap(Limit{Volume, "one replica a node can mount the disk"}, func(int32) int32 { return 1 })
+		p.cap(Limit{Volume, "one replica a node can mount the disk"}, func(int32) int32 { return 1 })
 	}
 	for _, claim := range r.Volumes {
 		name := claim.Object.Name
 		user := slices.IndexFunc(
-			neighbours,
+			p.Neighbours,
 			func(n Neighbours) bool { return len(n.Nodes) > 0 && usesClaim(n.Shape, r.Pod.Namespace, name) },
 		)
 		if claim.Origin != Generated && slices.Contains(claim.Object.Spec.AccessModes, corev1.ReadWriteOncePod) {
@@ -88,35 +88,35 @@ func (t *Tally) applyVolumes(p *problem, neighbours []Neighbours) {
 		}
 		var users []int32
 		if user >= 0 {
-			users = neighbours[user].Nodes
+			users = p.Neighbours[user].Nodes
 		}
-		t.applyUnboundClaim(p, claim, users)
+		p.applyUnboundClaim(claim, users)
 	}
 }
 
 // applyUnboundClaim takes the nodes of held replicas that use the claim, if there are some.
-func (t *Tally) applyUnboundClaim(p *problem, claim Claim[*corev1.PersistentVolumeClaim], users []int32) {
-	catalog := t.replica.cluster.Storage
-	nodes := t.resources.Nodes
+func (p *problem) applyUnboundClaim(claim Claim[*corev1.PersistentVolumeClaim], users []int32) {
+	catalog := p.replica.cluster.Storage
+	nodes := p.resources.Nodes
 	name := claim.Object.Name
 	if volume := catalog.PromisedTo(claim.Object); volume != nil && claim.Origin != Generated {
-		t.keep(Limit{Volume, "the volume of claim " + name + " is elsewhere"}, func(node int32) bool {
+		p.keep(Limit{Volume, "the volume of claim " + name + " is elsewhere"}, func(node int32) bool {
 			return storagehelpers.CheckNodeAffinity(volume, nodes.List[node].Labels) == nil
 		})
 		return
 	}
 	class := catalog.ClassOf(claim.Object)
-	keys, byName := t.topologyOf(claim.Object, class)
+	keys, byName := p.topologyOf(claim.Object, class)
 	hasTopology := byName || len(keys) > 0
 	if hasTopology && !storage.WaitsForPod(class) && len(nodes.List) > 1 {
-		t.Caveats.Add(caveat.ImmediateVolume, name)
+		p.Caveats.Add(caveat.ImmediateVolume, name)
 	}
 	if hasTopology && claim.Origin != Generated {
 		p.gather(nodes, keys, byName, Limit{Volume, "all replicas must be with the volume of claim " + name})
-		t.followFirstConsumer(p, users)
+		p.followFirstConsumer(users)
 	}
 	if class != nil && len(class.AllowedTopologies) > 0 {
-		t.keep(Limit{Volume, "outside the allowed topologies of storage class " + class.Name}, func(node int32) bool {
+		p.keep(Limit{Volume, "outside the allowed topologies of storage class " + class.Name}, func(node int32) bool {
 			return corehelper.MatchTopologySelectorTerms(class.AllowedTopologies, nodes.List[node].Labels)
 		})
 	}
@@ -124,20 +124,20 @@ func (t *Tally) applyUnboundClaim(p *problem, claim Claim[*corev1.PersistentVolu
 
 // followFirstConsumer is for a shared claim that a held replica may bind. Where that lies is a guess, so a
 // count follows it only if that leaves no room.
-func (t *Tally) followFirstConsumer(p *problem, users []int32) {
+func (p *problem) followFirstConsumer(users []int32) {
 	if len(users) == 0 {
 		return
 	}
 	beside := func(node int32) bool { return p.together.classOf(node) == p.together.classOf(users[0]) }
-	if p.placing || !slices.ContainsFunc(t.slots, func(s slot) bool { return beside(s.node) }) {
-		t.keep(p.together.limit(), beside)
+	if p.placing || !slices.ContainsFunc(p.slots, func(s slot) bool { return beside(s.node) }) {
+		p.keep(p.together.limit(), beside)
 	}
 }
 
 // topologyOf is what ties a claim's volume to some nodes, as far as the driver, the class and the class's
 // other volumes show. The class may be nil.
-func (t *Tally) topologyOf(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass) (keys []string, byName bool) {
-	c := t.replica.cluster
+func (p *problem) topologyOf(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass) (keys []string, byName bool) {
+	c := p.replica.cluster
 	if class == nil && len(claim.Spec.Resources.Requests) == 0 {
 		return nil, false // only its name is known
 	}
@@ -145,7 +145,7 @@ func (t *Tally) topologyOf(claim *corev1.PersistentVolumeClaim, class *storagev1
 	if class == nil {
 		return keys, byName
 	}
-	keys = append(keys, t.driverTopology(storage.DriverName(class.Provisioner))...)
+	keys = append(keys, p.driverTopology(storage.DriverName(class.Provisioner))...)
 	for _, term := range class.AllowedTopologies {
 		for _, requirement := range term.MatchLabelExpressions {
 			keys = append(keys, requirement.Key)
@@ -155,9 +155,9 @@ func (t *Tally) topologyOf(claim *corev1.PersistentVolumeClaim, class *storagev1
 }
 
 // driverTopology is the topology keys of a CSI driver, on the first node that has it.
-func (t *Tally) driverTopology(driver string) []string {
-	for _, s := range t.slots {
-		if installed := t.replica.cluster.Storage.DriverOn(t.resources.Nodes.List[s.node].Name, driver); installed != nil {
+func (p *problem) driverTopology(driver string) []string {
+	for _, s := range p.slots {
+		if installed := p.replica.cluster.Storage.DriverOn(p.resources.Nodes.List[s.node].Name, driver); installed != nil {
 			return installed.TopologyKeys
 		}
 	}

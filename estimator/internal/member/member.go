@@ -6,8 +6,8 @@ package member
 
 import (
 	"context"
+	"errors"
 	"maps"
-	"sync/atomic"
 	"time"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/admission"
@@ -54,17 +54,12 @@ type Config struct {
 type Member struct {
 	config Config
 	writer *writer
-	// following says that the writer applies every event, so that the state is never behind the snapshot.
-	following atomic.Bool
 }
 
-// Ending is a source of holds, and why one ended.
-type Ending struct {
-	Source holds.Source
-	Reason holds.Ending
-}
+// Ending is a source of holds, and why one ended, by their names in the API.
+type Ending struct{ Source, Reason string }
 
-// New returns a Member whose holds expire only while it is Run.
+// New returns a Member, which can be read while it is Run.
 func New(config Config) *Member {
 	if config.Decisions == nil {
 		config.Decisions = noDecisions{}
@@ -73,18 +68,11 @@ func New(config Config) *Member {
 }
 
 // Run follows the snapshot's cluster, if it has one, and runs the writer until ctx ends.
-func (m *Member) Run(ctx context.Context) {
-	m.following.Store(m.config.Snapshot.Live())
-	defer m.following.Store(false)
-	m.writer.run(ctx)
-}
+func (m *Member) Run(ctx context.Context) { m.writer.run(ctx) }
 
-// Ready reports whether there is a state to read.
+// Ready reports whether the cluster has been read. One that was filled from files has been from the start.
 func (m *Member) Ready() bool {
-	if m.following.Load() {
-		return m.writer.started.Load()
-	}
-	return m.writer.synced()
+	return m.writer.started.Load() || !m.config.Snapshot.Live() && m.writer.synced()
 }
 
 // Readmit has a workload's holds admitted again. It never waits.
@@ -96,70 +84,74 @@ func (m *Member) Readmit(workload snapshot.Ref) {
 // ReservationsChanged receives when the reservations, or their consumption, may have changed.
 func (m *Member) ReservationsChanged() <-chan struct{} { return m.writer.reservationsChanged }
 
-// State is the member's pods and holds at one moment. The writer waits while it is open, so long
-// work is done on a WhatIf after closing it.
+// State is the member's pods and holds at one moment. The writer waits while it is read, so long work is done on
+// a simulation afterwards.
 type State struct {
 	View       snapshot.View
 	Ledger     *holds.Ledger
 	Placements *placement.Placements
-
-	sequence  uint64
-	published <-chan struct{} // closed when there is a later state
-	closed    bool
 }
 
-// Close may be called more than once.
-func (s *State) Close() {
-	if !s.closed {
-		s.closed = true
-		s.View.Close()
-	}
+// ErrStopped is a Member whose Run has ended.
+var ErrStopped = errors.New("the cluster is no longer followed")
+
+// Read shows the latest state to a function. In a live cluster it waits for nothing. Where time stands still, it
+// waits for the writer to follow all that has been put, and until the deadline for the holds to be placed.
+func (m *Member) Read(ctx context.Context, deadline time.Time, read func(State)) error {
+	return m.await(ctx, deadline, func(view snapshot.View, late bool) bool {
+		w := m.writer
+		if !w.Snapshot.Live() && (w.Decisions.HasChanges() || w.placements.Busy() && !late) {
+			return false
+		}
+		read(State{view, w.ledger, w.placements})
+		return true
+	})
 }
 
-// Read returns the latest state, and waits for nothing. The Member must be Ready.
-//
-// That is so when the writer follows a cluster. A snapshot that a program fills with Put has no
-// watch to lag behind, so its caller expects to be answered on all that it has put. Read then takes
-// the writer's turn, and places holds until the deadline.
-func (m *Member) Read(ctx context.Context, deadline time.Time) *State {
-	view := m.config.Snapshot.View()
-	if m.writer.isUpTo(view) && (m.following.Load() || m.writer.idle()) {
-		return m.writer.state(view)
-	}
-	view.Close()
-	return m.writer.catchUp(ctx, deadline)
-}
-
-// ReadAfterDecisions is Read for a state that has all the decisions that are known by now. It waits
-// until the deadline for those to be placed. Only the end of ctx stops it from waiting until they
-// are at least charged.
-func (m *Member) ReadAfterDecisions(ctx context.Context, deadline time.Time) (*State, error) {
-	state := m.Read(ctx, deadline)
-	needed := state.sequence
-	if m.config.Decisions.HasChanges() {
-		needed++ // the writer takes them only while no state is open
-	}
-	for {
-		var timeout <-chan time.Time
-		if state.sequence >= needed {
-			if !state.Placements.PlacingDecisions() || !time.Now().Before(deadline) {
-				return state, nil
+// AwaitDecisions waits until the decisions that are known by now have been charged, and until the deadline for
+// them to be placed.
+func (m *Member) AwaitDecisions(ctx context.Context, deadline time.Time) error {
+	var needed uint64
+	return m.await(ctx, deadline, func(_ snapshot.View, late bool) bool {
+		w := m.writer
+		if needed == 0 {
+			needed = w.sequence
+			if w.Decisions.HasChanges() {
+				needed++ // the writer takes them only while nobody reads
 			}
+		}
+		return w.sequence >= needed && (late || !w.placements.PlacingDecisions())
+	})
+}
+
+// await calls done under a View of each new state, and once more at the deadline, until it returns true.
+func (m *Member) await(ctx context.Context, deadline time.Time, done func(view snapshot.View, late bool) bool) error {
+	for {
+		late := !time.Now().Before(deadline)
+		published, finished := m.look(done, late)
+		if finished {
+			return nil
+		}
+		var timeout <-chan time.Time
+		if !late {
 			timeout = time.After(time.Until(deadline))
 		}
-		state.Close()
-		if m.following.Load() {
-			select {
-			case <-state.published:
-			case <-timeout:
-			case <-ctx.Done():
-			}
+		select {
+		case <-published:
+		case <-timeout:
+		case <-m.writer.stopped:
+			return ErrStopped
+		case <-ctx.Done():
+			return ctx.Err()
 		}
-		if ctx.Err() != nil {
-			return nil, ctx.Err()
-		}
-		state = m.Read(ctx, deadline)
 	}
+}
+
+// look also returns a channel that is closed when there is a later state.
+func (m *Member) look(done func(snapshot.View, bool) bool, late bool) (published <-chan struct{}, finished bool) {
+	view := m.config.Snapshot.View()
+	defer view.Close()
+	return m.writer.published, m.writer.isUpTo(view) && done(view, late)
 }
 
 // Ended counts the holds that have ended since the start.

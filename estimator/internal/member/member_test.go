@@ -10,23 +10,33 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/admission"
+	"github.com/headroom-k8s/headroom/estimator/internal/fit"
 	"github.com/headroom-k8s/headroom/estimator/internal/fixture"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func newMember(t *testing.T, objects ...string) (*Member, *snapshot.Snapshot) {
+func newIdleMember(t *testing.T, objects ...string) (*Member, *snapshot.Snapshot) {
 	s := snapshot.New()
 	fixture.Put(t, s, objects...)
 	return New(Config{Snapshot: s, Admitter: admission.New(s, admission.Config{ApplyQuota: true}), MemberHolds: true, HoldTTL: 5 * time.Minute, WorkBudget: 250 * time.Millisecond}), s
 }
 
+func newMember(t *testing.T, objects ...string) (*Member, *snapshot.Snapshot) {
+	m, s := newIdleMember(t, objects...)
+	var running sync.WaitGroup
+	t.Cleanup(running.Wait)
+	running.Go(func() { m.Run(t.Context()) })
+	return m, s
+}
+
 // freeCPUs is what pods and holds leave of each node.
 func freeCPUs(t *testing.T, m *Member) (free []int64) {
-	state := m.Read(t.Context(), time.Now().Add(time.Minute))
-	defer state.Close()
-	resources := state.Placements.CopyResources()
+	var resources fit.Resources
+	if err := m.Read(t.Context(), time.Now().Add(time.Minute), func(state State) { resources = state.Placements.CopyResources() }); err != nil {
+		t.Error(err)
+	}
 	for node := range resources.Nodes.List {
 		free = append(free, resources.Left("cpu", int32(node))/1000)
 	}
@@ -42,7 +52,6 @@ func batches(m *Member) uint64 {
 func TestAnIdleWriterWakesOnlyForAnExpiry(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m, _ := newMember(t, fixture.Node("a", 4), fixture.Pod{Name: "fits", CPU: 1}.String(), fixture.Pod{Name: "never", CPU: 9}.String())
-		go m.Run(t.Context())
 		time.Sleep(time.Minute)
 		before := batches(m)
 		time.Sleep(3 * time.Minute)
@@ -59,7 +68,6 @@ func TestAnIdleWriterWakesOnlyForAnExpiry(t *testing.T) {
 func TestHoldsArePlacedAfreshOnceTheClusterIsQuiet(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		m, s := newMember(t, fixture.Node("a", 4), fixture.Pod{Name: "web", CPU: 1}.Workload(snapshot.KindDeployment, 4))
-		go m.Run(t.Context())
 		synctest.Wait()
 		fixture.Put(t, s, fixture.Node("b", 4))
 		if got := fmt.Sprint(freeCPUs(t, m)); got != "[0 4]" {
@@ -73,7 +81,13 @@ func TestHoldsArePlacedAfreshOnceTheClusterIsQuiet(t *testing.T) {
 }
 
 func TestHoldsOutlastMoreChangesThanTheJournalKeeps(t *testing.T) {
-	m, s := newMember(t, fixture.Node("a", 4), fixture.Node("b", 1), fixture.Pod{Name: "web", CPU: 2}.Workload(snapshot.KindDeployment, 2))
+	m, s := newIdleMember(t, fixture.Node("a", 4), fixture.Node("b", 1), fixture.Pod{Name: "web", CPU: 2}.Workload(snapshot.KindDeployment, 2))
+	catchUp := func() {
+		for m.writer.step(t.Context()); m.writer.placements.Busy(); {
+			m.writer.step(t.Context())
+		}
+	}
+	catchUp()
 	if got := fmt.Sprint(freeCPUs(t, m)); got != "[0 1]" {
 		t.Fatalf("%s CPUs are free", got)
 	}
@@ -81,6 +95,7 @@ func TestHoldsOutlastMoreChangesThanTheJournalKeeps(t *testing.T) {
 	for range 5000 {
 		fixture.Put(t, s, "{apiVersion: v1, kind: Namespace, metadata: {name: busy}}")
 	}
+	catchUp()
 	if got := fmt.Sprint(freeCPUs(t, m)); got != "[1 1]" {
 		t.Errorf("%s CPUs are free, want a replica on each node", got)
 	}
@@ -91,9 +106,6 @@ func TestNoReaderSeesAReplicaTwiceOrNotAtAll(t *testing.T) {
 	const replicas = 60
 	job := fixture.Pod{Name: "train", CPU: 1}
 	m, s := newMember(t, fixture.Node("a", 50), fixture.Node("b", 50), job.Workload(snapshot.KindJob, replicas))
-	var running sync.WaitGroup
-	t.Cleanup(running.Wait)
-	running.Go(func() { m.Run(t.Context()) })
 
 	done := make(chan struct{})
 	var readers sync.WaitGroup

@@ -44,7 +44,7 @@ type writer struct {
 
 	// started says that the first batch is in, and its holds have had the work budget to be placed.
 	started             atomic.Bool
-	wake                chan struct{}
+	wake, stopped       chan struct{}
 	reservationsChanged chan struct{}
 	// interrupt stops the plan that is being made, if any.
 	interrupt atomic.Pointer[context.CancelFunc]
@@ -59,6 +59,7 @@ func newWriter(config Config) *writer {
 		ledger:              holds.NewLedger(config.Resolver, config.MemberHolds),
 		published:           make(chan struct{}),
 		ended:               map[Ending]int64{},
+		stopped:             make(chan struct{}),
 		wake:                make(chan struct{}, 1),
 		reservationsChanged: make(chan struct{}, 1),
 	}
@@ -87,14 +88,8 @@ func (w *writer) isUpTo(view snapshot.View) bool {
 	return w.placements != nil && w.version == view.Version()
 }
 
-// idle needs an open View.
-func (w *writer) idle() bool { return !w.placements.Busy() && !w.Decisions.HasChanges() }
-
-func (w *writer) state(view snapshot.View) *State {
-	return &State{View: view, Ledger: w.ledger, Placements: w.placements, sequence: w.sequence, published: w.published}
-}
-
 func (w *writer) run(ctx context.Context) {
+	defer close(w.stopped)
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	defer contain.Panic(ctx) // which ends the watches
@@ -107,15 +102,14 @@ func (w *writer) run(ctx context.Context) {
 	if ctx.Err() != nil {
 		return
 	}
-	w.inTurn(func() {
-		w.rebuilder.noteStart(time.Now())
-		w.applyBatch(ctx)
-	})
-	w.catchUp(ctx, time.Now().Add(w.WorkBudget)).Close()
-	w.started.Store(true)
-	for ctx.Err() == nil {
+	w.rebuilder.noteStart(time.Now())
+	w.inTurn(func() { w.applyBatch(ctx) })
+	for startBy := time.Now().Add(w.WorkBudget); ctx.Err() == nil; {
 		var next time.Time
 		w.inTurn(func() { next = w.step(ctx) })
+		if !w.placements.Busy() || !time.Now().Before(startBy) {
+			w.started.Store(true)
+		}
 		w.sleep(ctx, next)
 	}
 }
@@ -155,23 +149,6 @@ func (w *writer) step(ctx context.Context) time.Time {
 		due = time.Now().Add(staleRetry)
 	}
 	return placement.Earliest(due, w.rebuild(ctx))
-}
-
-// catchUp takes the writer's turn, and returns a state in which holds have been placed until a deadline.
-func (w *writer) catchUp(ctx context.Context, deadline time.Time) *State {
-	w.turn.Lock()
-	defer w.turn.Unlock()
-	defer signal(w.wake) // the running writer has new times to keep
-	ctx, cancel := context.WithDeadline(ctx, deadline)
-	defer cancel()
-	w.applyBatch(ctx)
-	for w.placements.Busy() && ctx.Err() == nil {
-		if w.Decisions.HasChanges() {
-			w.applyBatch(ctx)
-		}
-		w.placeNext(ctx, w.placements, w.publish)
-	}
-	return w.state(w.Snapshot.View())
 }
 
 // applyBatch takes in the waiting events and decisions, and what time has done, as one new state.
@@ -249,7 +226,7 @@ func (w *writer) reread(view snapshot.View, now time.Time) {
 		TTL:      w.HoldTTL,
 		// Replicas that stand in for reserved ones keep their room as long as the reservation would.
 		Exempt: func(h *holds.Hold) bool { return w.ledger.Grants.Has(h.Workload) || w.ledger.Grants.Has(h.Root()) },
-		Ended:  func(source holds.Source, reason holds.Ending) { w.ended[Ending{source, reason}]++ },
+		Ended:  func(source holds.Source, reason holds.Ending) { w.ended[Ending{source.String(), string(reason)}]++ },
 	}, view)
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
 	"github.com/headroom-k8s/headroom/estimator/internal/fixture"
 	"github.com/headroom-k8s/headroom/estimator/internal/storage"
+	"github.com/headroom-k8s/headroom/estimator/simulate"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
@@ -118,7 +119,7 @@ func TestNoWaitingReplicaFitsAnywhere(t *testing.T) {
 				if admitted.Replica == nil || p.missing() == 0 {
 					continue
 				}
-				if o := w.try(view, p, admitted, nil, w.whatIf()); len(o.Replicas) > 0 {
+				if o := w.tryOne(view, p, admitted, nil, w.borrow()); len(o.Replicas) > 0 {
 					t.Fatalf("%v waits, but fits on %s", key.Workload, view.Nodes().List[o.Replicas[0].Node].Name)
 				}
 			}
@@ -126,9 +127,11 @@ func TestNoWaitingReplicaFitsAnywhere(t *testing.T) {
 	})
 }
 
-func (w *world) try(view snapshot.View, p *placement, admitted *pod, only []int32, whatIf *WhatIf) outcome {
-	j := job{hold: p.hold, pod: admitted, wanted: 1, allowed: quotaAllows(admitted, whatIf.quota, p.placed() > 0), only: only}
-	return j.run(context.Background(), whatIf.Resources, func() fit.Surroundings { return whatIf.Surroundings(view, admitted.Replica, true) })
+func (w *world) tryOne(view snapshot.View, p *placement, admitted *pod, only []int32, s *simulate.Simulation) simulate.Outcome {
+	r := admitted.request(p.hold, 1)
+	r.Pod.Charges = admitted.chargesAfter(p.placed())
+	r.Only = only
+	return w.try(context.Background(), view, s, r)
 }
 
 // Spreads and affinity are left out, since a replica may rest on others that were placed before it.
@@ -144,10 +147,10 @@ func TestEveryPlacedReplicaCouldBeWhereItIs(t *testing.T) {
 					t.Fatalf("%v takes room, but is refused: %v", key.Workload, admitted.Refusal)
 				}
 				admitted.Charges = nil // an overdrawn quota is given time
-				for _, node := range p.nodes() {
-					without := w.whatIf()
-					without.remove(p)
-					if o := w.try(view, p, admitted, []int32{node}, without); len(o.Replicas) == 0 {
+				for node := range (occupant{placement: p}).nodes {
+					without := w.borrow()
+					w.lift(without, p)
+					if o := w.tryOne(view, p, admitted, []int32{node}, without); len(o.Replicas) == 0 {
 						t.Fatalf("%v is on %s, where it does not fit", key.Workload, view.Nodes().List[node].Name)
 					}
 				}
@@ -178,7 +181,7 @@ func TestWhatIsTakenAddsUpAsOnAFreshStart(t *testing.T) {
 // describe lists what is left on each node, of resources, attach slots and devices.
 func describe(o *occupancy) map[string][]string {
 	state := map[string][]string{"quota": {fmt.Sprint(o.quota)}}
-	slots := o.attachments.For(storage.Demands{{Driver: "disks.example.com", Each: 1}})[0]
+	slots := o.attachments.Slots().For(storage.Demands{{Driver: "disks.example.com", Each: 1}}, nil, o.Nodes)[0]
 	for i, node := range o.Nodes.List {
 		for _, name := range slices.Sorted(maps.Keys(o.Free)) {
 			state[node.Name] = append(state[node.Name], fmt.Sprint(name, o.Left(name, int32(i))))

@@ -10,5 +10,6 @@
 //
 // Holds that lack nodes wait in a queue, in classes of identical pods, so that a class that fits
 // nowhere is tried once (queue.go). Until it has been tried, questions count it at its worst.
-// A question that must see the holds differently makes a WhatIf.
+// A question that must see the holds differently makes a simulation (setup.go), and reads the
+// member for it (survey.go, running.go).
 package placement

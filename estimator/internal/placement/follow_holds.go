@@ -15,9 +15,16 @@ type resize struct {
 	ending holds.Ending
 }
 
+// holdFollower is the part of an update that follows the ledger.
+type holdFollower struct {
+	*step
+	// arrivals has the pods that have been bound in the same batch.
+	arrivals []*arrival
+}
+
 // followHolds takes in the ledger's changes. A replica that has moved on from one hold to the next
 // stage's keeps its node, and one that has been bound gives its node up to its pod.
-func (s *step) followHolds(changes []holds.Change, decisions bool) {
+func (s *holdFollower) followHolds(changes []holds.Change, decisions bool) {
 	slices.SortFunc(changes, func(a, b holds.Change) int { return a.Key.Compare(b.Key) })
 	var shrunk []*resize
 	grown := map[snapshot.Ref][]*resize{}
@@ -69,7 +76,7 @@ func (s *step) followHolds(changes []holds.Change, decisions bool) {
 }
 
 // setHold records a hold that is new, if p is nil, or has changed.
-func (s *step) setHold(p *placement, h *holds.Hold, decisions bool) *placement {
+func (s *holdFollower) setHold(p *placement, h *holds.Hold, decisions bool) *placement {
 	switch {
 	case p == nil:
 		p = s.insert(s.view, h, admit(s.view, s.config.Admitter, h))
@@ -90,7 +97,7 @@ func (s *step) setHold(p *placement, h *holds.Hold, decisions bool) *placement {
 }
 
 // replacePod leaves a hold's replicas where they are, if the new pod can have the old one's places.
-func (s *step) replacePod(p *placement, admitted *pod) {
+func (s *holdFollower) replacePod(p *placement, admitted *pod) {
 	same := s.canTakeOver(admitted, p.pod)
 	replicas := s.occupancy.removeAll(p)
 	s.setPod(s.view, p, admitted)
@@ -100,14 +107,14 @@ func (s *step) replacePod(p *placement, admitted *pod) {
 	}
 }
 
-func (s *step) canTakeOver(next, p *pod) bool {
+func (s *holdFollower) canTakeOver(next, p *pod) bool {
 	occupants := s.occupancy.occupants
-	return next.fitsLike(p) && occupants.repellersOf(next) == occupants.repellersOf(p)
+	return next.fitsLike(p) && occupants.repellersOf(next.Replica) == occupants.repellersOf(p.Replica)
 }
 
 // land takes off the nearest replica for each pod of its workload that has been bound. It returns
 // the pods that are left for other holds.
-func (s *step) land(r *resize, arrivals []*arrival) []*arrival {
+func (s *holdFollower) land(r *resize, arrivals []*arrival) []*arrival {
 	for r.by > 0 && len(arrivals) > 0 {
 		a := arrivals[0]
 		for _, nearest := range []func(replica) bool{on(s.occupancy.nodes[a.node]), s.besides(a, r.pod), anywhere} {
@@ -125,7 +132,7 @@ func (s *step) land(r *resize, arrivals []*arrival) []*arrival {
 
 // besides matches the replicas that are in all the same domains as a pod, as far as their spread
 // constraints go. The pod can stand in for any of them.
-func (s *step) besides(a *arrival, p *pod) func(replica) bool {
+func (s *holdFollower) besides(a *arrival, p *pod) func(replica) bool {
 	var domains [][]int32
 	if p.Replica != nil {
 		for _, term := range p.Spreads() {
@@ -139,7 +146,7 @@ func (s *step) besides(a *arrival, p *pod) func(replica) bool {
 
 // handOn gives replicas to the holds of the same workload that have grown. It returns those that
 // have room for more.
-func (s *step) handOn(r *resize, grown []*resize) []*resize {
+func (s *holdFollower) handOn(r *resize, grown []*resize) []*resize {
 	for r.by > 0 && len(grown) > 0 {
 		next := grown[0]
 		n := min(r.by, next.by)

@@ -13,9 +13,16 @@ import (
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
+// nodeFollower is the part of an update that follows the nodes.
+type nodeFollower struct {
+	*podFollower
+	// moved has the pods whose node has joined a domain.
+	moved []*arrival
+}
+
 // followNodes brings the placements to the view's nodes. Replicas on nodes that have not changed
 // stay where they are.
-func (s *step) followNodes(changes iter.Seq[snapshot.Change]) {
+func (s *nodeFollower) followNodes(changes iter.Seq[snapshot.Change]) {
 	o := s.occupancy
 	old := o.Resources
 	before := o.Nodes
@@ -106,7 +113,7 @@ func onlyRelabelled(before, after *snapshot.Nodes, name string) bool {
 }
 
 // followNode is for a node that may have changed in any way.
-func (s *step) followNode(name string, changedKeys []string, changedDomain bool) {
+func (s *nodeFollower) followNode(name string, changedKeys []string, changedDomain bool) {
 	o := s.occupancy
 	if _, exists := o.Nodes.Index(name); !exists {
 		return
@@ -120,7 +127,7 @@ func (s *step) followNode(name string, changedKeys []string, changedDomain bool)
 }
 
 // followLabels is for a node of which only some labels have changed, and no occupant's domain with them.
-func (s *step) followLabels(before *snapshot.Nodes, name string, changedKeys []string) {
+func (s *nodeFollower) followLabels(before *snapshot.Nodes, name string, changedKeys []string) {
 	o := s.occupancy
 	was, _ := before.Index(name)
 	opening := o.openings.on(name)
@@ -131,7 +138,7 @@ func (s *step) followLabels(before *snapshot.Nodes, name string, changedKeys []s
 }
 
 // evictByLabels evicts the replicas that a node's taints and labels may no longer allow.
-func (s *step) evictByLabels(name string, changedKeys []string) {
+func (s *nodeFollower) evictByLabels(name string, changedKeys []string) {
 	o := s.occupancy
 	n := o.nodes[name]
 	if n == nil {
@@ -144,7 +151,7 @@ func (s *step) evictByLabels(name string, changedKeys []string) {
 	})
 }
 
-func (s *step) evictWhere(n *node, affected func(*pod) bool) {
+func (s *nodeFollower) evictWhere(n *node, affected func(*pod) bool) {
 	for _, p := range holdsOn(n) {
 		if affected(p.pod) {
 			s.evict(p, p.placed(), on(n))
@@ -153,7 +160,7 @@ func (s *step) evictWhere(n *node, affected func(*pod) bool) {
 }
 
 // followMovedPods is for nodes that have left a domain, or joined one, and their pods with them.
-func (s *step) followMovedPods(left, joined sets.Set[string]) {
+func (s *nodeFollower) followMovedPods(left, joined sets.Set[string]) {
 	if len(left)+len(joined) == 0 {
 		return
 	}
@@ -174,7 +181,7 @@ func (s *step) followMovedPods(left, joined sets.Set[string]) {
 
 // recheckSpreads is for a domain that has come or gone, which changes what all others may have.
 // A single node makes too little difference.
-func (s *step) recheckSpreads(before *snapshot.Nodes) {
+func (s *nodeFollower) recheckSpreads(before *snapshot.Nodes) {
 	for key := range s.occupancy.occupants.spreaders.TopologyKeys() {
 		if key == corev1.LabelHostname || len(before.Domains(key).Values) == len(s.occupancy.Nodes.Domains(key).Values) {
 			continue

@@ -24,9 +24,11 @@ import (
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
-// followObject is for every kind that admission, volumes and devices read. Only the kinds that an
-// administrator changes, and seldom, are checked against all holds.
-func (s *step) followObject(change snapshot.Change) {
+// objectFollower is the part of an update that follows what admission, volumes and devices read.
+type objectFollower struct{ *step }
+
+// followObject checks all holds only for the kinds that an administrator changes, and seldom.
+func (s *objectFollower) followObject(change snapshot.Change) {
 	switch object := cmp.Or(change.After, change.Before).(type) {
 	case *corev1.Namespace:
 		s.followNamespace(versions[corev1.Namespace](change))
@@ -53,7 +55,7 @@ func (s *step) followObject(change snapshot.Change) {
 }
 
 // dependsOnPriority allows for a class becoming the default, which decides the quotas that apply.
-func (s *step) dependsOnPriority(p *pod, class string) bool {
+func (s *objectFollower) dependsOnPriority(p *pod, class string) bool {
 	if p.Replica == nil || len(s.view.Policy(p.namespace).Quotas) > 0 {
 		return true
 	}
@@ -71,7 +73,7 @@ func versions[T any](change snapshot.Change) (before, after *T) {
 // awaitsAdmission is false for pods that the API server has accepted already.
 func (p *placement) awaitsAdmission() bool { return p.hold.Source != holds.Pending }
 
-func (s *step) readmitIn(namespace string) {
+func (s *objectFollower) readmitIn(namespace string) {
 	for p := range s.byNamespace[namespace] {
 		if p.awaitsAdmission() {
 			s.rechecks.add(p)
@@ -79,13 +81,13 @@ func (s *step) readmitIn(namespace string) {
 	}
 }
 
-func (s *step) recheckUsersOf(name objectName) {
+func (s *objectFollower) recheckUsersOf(name objectName) {
 	for p := range s.byObject[name] {
 		s.rechecks.add(p)
 	}
 }
 
-func (s *step) followNamespace(before, after *corev1.Namespace) {
+func (s *objectFollower) followNamespace(before, after *corev1.Namespace) {
 	name := cmp.Or(after, before).Name
 	if after == nil {
 		s.occupancy.occupants.dropLabelIndex(name)
@@ -117,14 +119,14 @@ func (s *step) followNamespace(before, after *corev1.Namespace) {
 	}
 }
 
-func (s *step) hasPodsIn(namespace string) bool {
+func (s *objectFollower) hasPodsIn(namespace string) bool {
 	for range s.view.Groups(namespace) {
 		return true
 	}
 	return false
 }
 
-func (s *step) followStorage(change snapshot.Change) {
+func (s *objectFollower) followStorage(change snapshot.Change) {
 	o := s.occupancy
 	// The first object of its kind ends the doubt whether a dump has them all.
 	if given := s.view.KindsGiven(); given != s.kindsGiven {
@@ -164,7 +166,7 @@ func (s *step) followStorage(change snapshot.Change) {
 	}
 }
 
-func (s *step) followVolume(before, after *corev1.PersistentVolume) {
+func (s *objectFollower) followVolume(before, after *corev1.PersistentVolume) {
 	name := cmp.Or(after, before).Name
 	s.recheckUsersOf(objectName{kind: volume, name: name})
 	s.attachmentsChanged(s.occupancy.attachments.VolumeChanged(name)...)
@@ -184,7 +186,7 @@ func (s *step) followVolume(before, after *corev1.PersistentVolume) {
 }
 
 // recheckTakersOf is for the holds that may have counted on some volume or capacity of a class.
-func (s *step) recheckTakersOf(class string, couldUse func(*corev1.Node) bool) {
+func (s *objectFollower) recheckTakersOf(class string, couldUse func(*corev1.Node) bool) {
 	o := s.occupancy
 	for p := range o.byStock[class] {
 		if slices.ContainsFunc(p.replicas, func(r replica) bool { return couldUse(o.Nodes.List[r.node.index]) }) {
@@ -194,14 +196,14 @@ func (s *step) recheckTakersOf(class string, couldUse func(*corev1.Node) bool) {
 }
 
 // attachmentsChanged is for nodes that may have more attach slots left, or fewer.
-func (s *step) attachmentsChanged(nodes ...string) {
+func (s *objectFollower) attachmentsChanged(nodes ...string) {
 	for _, name := range nodes {
 		s.occupancy.openings.on(name).volumes = true
 		s.crowded.Insert(name)
 	}
 }
 
-func (s *step) followDevices(change snapshot.Change) {
+func (s *objectFollower) followDevices(change snapshot.Change) {
 	switch object := cmp.Or(change.After, change.Before).(type) {
 	case *resourcev1.ResourceClaim:
 		s.recheckUsersOf(objectName{deviceClaim, object.Namespace, object.Name})
@@ -222,7 +224,7 @@ func (s *step) followDevices(change snapshot.Change) {
 	}
 }
 
-func (s *step) setSlice(slice *resourcev1.ResourceSlice, present bool) {
+func (s *objectFollower) setSlice(slice *resourcev1.ResourceSlice, present bool) {
 	if slice == nil {
 		return
 	}
@@ -238,7 +240,7 @@ func (s *step) setSlice(slice *resourcev1.ResourceSlice, present bool) {
 }
 
 // followAllocation gives a claim the devices that kube-scheduler chose, which may have been held.
-func (s *step) followAllocation(before, after *resourcev1.ResourceClaim) {
+func (s *objectFollower) followAllocation(before, after *resourcev1.ResourceClaim) {
 	pools := s.occupancy.pools
 	old, wasAllocated := devices.AllocationOf(before)
 	current, isAllocated := devices.AllocationOf(after)
@@ -259,7 +261,7 @@ func (s *step) followAllocation(before, after *resourcev1.ResourceClaim) {
 
 // evictHoldersOf evicts the replicas that have been given certain devices, of one node's own pools
 // or, for no node, of any.
-func (s *step) evictHoldersOf(node string, matches func(devices.Allocation) bool) {
+func (s *objectFollower) evictHoldersOf(node string, matches func(devices.Allocation) bool) {
 	candidates := holdsOn(s.occupancy.nodes[node])
 	if node == "" {
 		candidates = slices.Collect(maps.Keys(s.occupancy.withDevices))

@@ -24,7 +24,14 @@ type arrival struct {
 	replacedOn int32
 }
 
-func (s *step) followPod(change snapshot.Change) {
+// podFollower is the part of an update that follows the bound pods.
+type podFollower struct {
+	*step
+	// arrivals has the pods that have been bound.
+	arrivals []*arrival
+}
+
+func (s *podFollower) followPod(change snapshot.Change) {
 	shape := change.Shape
 	o := s.occupancy
 	o.openings.quotas.Insert(shape.Namespace)
@@ -52,7 +59,7 @@ func (s *step) followPod(change snapshot.Change) {
 
 // recheckAfterDeparture is for the holds that were placed where they are because of a pod. Near
 // matches the replicas that may have been in the pod's domain of a topology key.
-func (s *step) recheckAfterDeparture(shape *snapshot.Shape, near func(key string) func(replica) bool) {
+func (s *podFollower) recheckAfterDeparture(shape *snapshot.Shape, near func(key string) func(replica) bool) {
 	occupants := s.occupancy.occupants
 	for term := range occupants.followers.Selecting(shape.Namespace, shape.Labels) {
 		for p := range term.Owners {
@@ -66,7 +73,7 @@ func (s *step) recheckAfterDeparture(shape *snapshot.Shape, near func(key string
 	}
 }
 
-func (s *step) recheckIfSmall(spread *index.Term[*placement]) {
+func (s *podFollower) recheckIfSmall(spread *index.Term[*placement]) {
 	var replicas int32
 	for p := range spread.Owners {
 		replicas += p.placed()
@@ -80,14 +87,14 @@ func (s *step) recheckIfSmall(spread *index.Term[*placement]) {
 }
 
 // inDomainOf matches the replicas that share a node's domain.
-func (s *step) inDomainOf(node int32, key string) func(replica) bool {
+func (s *podFollower) inDomainOf(node int32, key string) func(replica) bool {
 	of := s.occupancy.Nodes.Domains(key).Of
 	return func(r replica) bool { return of[node] >= 0 && of[r.node.index] == of[node] }
 }
 
 // makeWayFor evicts the replicas that kube-scheduler could no longer put where they are, now that a
 // pod has been bound. What the pod takes of resources is left to relieve.
-func (s *step) makeWayFor(a *arrival) {
+func (s *podFollower) makeWayFor(a *arrival) {
 	n := s.occupancy.nodes[a.node]
 	for _, p := range holdsOn(n) {
 		if p.hold.Nominated != a.node && p.pod.MayClashWith(a.shape) {
@@ -111,7 +118,7 @@ func isForOnePod(claim fit.Claim[*corev1.PersistentVolumeClaim]) bool {
 }
 
 // evictRepelled is for anti-affinity over domains of several nodes, in both directions.
-func (s *step) evictRepelled(a *arrival) {
+func (s *podFollower) evictRepelled(a *arrival) {
 	occupants := s.occupancy.occupants
 	type conflict struct {
 		placement *placement
@@ -144,7 +151,7 @@ func (s *step) evictRepelled(a *arrival) {
 
 // evictFromSpreads takes one replica out of the pod's domain, for each spread constraint that counts
 // the pod. That leaves the domains as even as they were.
-func (s *step) evictFromSpreads(a *arrival) {
+func (s *podFollower) evictFromSpreads(a *arrival) {
 	if a.shape.Stage != snapshot.Bound {
 		return
 	}
@@ -167,7 +174,7 @@ func (s *step) evictFromSpreads(a *arrival) {
 
 // recheckFollowers is for replicas that keep to their own kind. The first of them could go to any
 // domain, but now there is a pod for them to join.
-func (s *step) recheckFollowers(a *arrival) {
+func (s *podFollower) recheckFollowers(a *arrival) {
 	for term := range s.occupancy.occupants.followers.Selecting(a.shape.Namespace, a.shape.Labels) {
 		for p := range term.Owners {
 			if p.pod.SelectedBy(term.AffinityTerm) && !slices.ContainsFunc(p.replicas, s.inDomainOf(a.index, term.TopologyKey)) {

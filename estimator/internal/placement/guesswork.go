@@ -2,15 +2,13 @@ package placement
 
 import (
 	"cmp"
-	"maps"
-	"math/rand/v2"
-	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
+	"github.com/headroom-k8s/headroom/estimator/simulate"
 )
 
 // Where a held replica lies is a guess at what kube-scheduler will do. This file finds out whether a count
@@ -21,8 +19,6 @@ const (
 	fewNodes    = 100
 	fewToMove   = 32
 	fewReplicas = 500
-	// fewToInterleave is the most replicas that are shuffled one by one, and not hold by hold.
-	fewToInterleave = 48
 )
 
 // guesswork sums up the held replicas that could have been put on other nodes.
@@ -74,16 +70,11 @@ func (p *placement) movable() bool {
 	return p.pod.Replica != nil && p.hold.Nominated == "" && p.pod.PinnedNode() == ""
 }
 
-func (w *WhatIf) movable() []*placement {
-	all := slices.SortedFunc(maps.Values(w.base.byKey), compareTurns)
-	return slices.DeleteFunc(all, func(p *placement) bool { return !p.movable() || w.removed.Has(p) })
-}
-
 // Doubt is how the guesses bear on the count of one pod.
 type Doubt struct {
 	// Unlike is how many held replicas may leave more room or less, depending on where they go.
 	Unlike int32
-	// Testable says that there are few enough of them to try, with Variation.Afresh.
+	// Testable says that there are few enough of them to try, with SimulateAfresh.
 	Testable bool
 	// Growth says that a rollout holds room, which its pods will take up in another shape.
 	Growth bool
@@ -93,91 +84,46 @@ type Doubt struct {
 	MayBeRefused string
 }
 
-// Doubt takes a pod with its surroundings. It comes before Detach.
-func (w *WhatIf) Doubt(r *fit.Replica, around fit.Surroundings) (d Doubt) {
-	g := &w.base.occupancy.guesswork
-	for p := range g.foreign {
-		d.Scheduler = max(d.Scheduler, p.pod.OtherScheduler())
+// Doubt takes a pod with its neighbours in a simulation.
+func (p *Placements) Doubt(s *simulate.Simulation, r *fit.Replica, neighbours []fit.Neighbours) (d Doubt) {
+	g := &p.occupancy.guesswork
+	toPlace := slices.DeleteFunc(slices.Clone(s.Waiting), func(r simulate.Request) bool { return r.Hold == nil })
+	for placed := range g.foreign {
+		d.Scheduler = max(d.Scheduler, placed.pod.OtherScheduler())
 	}
-	for p := range g.mayBeRefused {
-		d.MayBeRefused = max(d.MayBeRefused, p.hold.Workload.String())
+	for placed := range g.mayBeRefused {
+		d.MayBeRefused = max(d.MayBeRefused, placed.hold.Workload.String())
 	}
-	if len(g.bySize)+len(w.tasks) == 0 || len(w.Nodes.List) < 2 {
+	if len(g.bySize)+len(toPlace) == 0 || len(s.Nodes.List) < 2 {
 		return d
 	}
 	d.Growth = len(g.growth) > 0
-	plain := isPlain(r, around)
+	plain := isPlain(r, neighbours)
 	var replicas int32
-	for s, n := range g.bySize {
+	for size, n := range g.bySize {
 		replicas += n
-		if !plain || !s.isMultipleOf(sizeOf(r)) {
+		if !plain || !size.isMultipleOf(sizeOf(r)) {
 			d.Unlike += n
 		}
 	}
-	d.Testable = len(w.Nodes.List) <= fewNodes && len(w.base.byKey)+len(w.tasks) <= fewToMove && replicas <= fewReplicas
-	if d.Testable && (!plain || !w.allAlike(r)) {
+	d.Testable = len(s.Nodes.List) <= fewNodes && len(p.byKey)+len(toPlace) <= fewToMove && replicas <= fewReplicas
+	if d.Testable && (!plain || !p.allAlike(r, toPlace)) {
 		d.Unlike = max(1, replicas)
 	}
 	return d
 }
 
 // allAlike reports that each held replica takes the place of exactly one replica of a plain pod.
-func (w *WhatIf) allAlike(r *fit.Replica) bool {
+func (p *Placements) allAlike(r *fit.Replica, toPlace []simulate.Request) bool {
 	reach := r.ReachFingerprint()
-	differs := func(p *pod) bool {
-		return !p.Independent() || !slices.Equal(p.Cost, r.Cost) || p.reach() != reach || w.base.occupancy.occupants.repellersOf(p) != ""
+	differs := func(held simulate.Request) bool {
+		pod := held.Pod.Replica
+		return !pod.Independent() || !slices.Equal(pod.Cost, r.Cost) || held.Reach() != reach || p.occupancy.occupants.repellersOf(pod) != ""
 	}
-	for _, p := range w.base.byKey {
-		if p.movable() && differs(p.pod) {
+	for _, placed := range p.byKey {
+		if placed.movable() && differs(placed.pod.request(nil, 0)) {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(w.tasks, func(t task) bool { return differs(t.pod) })
-}
-
-// Guess returns a copy of a detached WhatIf, whose tasks are done in another order and by other scores.
-func (w *WhatIf) Guess(number int) *WhatIf {
-	guess := &fit.Guess{Random: rand.New(rand.NewPCG(uint64(number), 1)), Number: number}
-	other := &WhatIf{Resources: w.Resources, quota: w.quota}
-	other.copyHeld()
-	if w.pools != nil {
-		other.pools = w.pools.Overlay()
-	}
-	var replicas int64
-	for _, t := range w.tasks {
-		replicas += int64(t.wanted)
-	}
-	for _, t := range w.tasks {
-		pieces := int32(1)
-		if replicas <= fewToInterleave && len(w.tasks) > 1 {
-			pieces, t.wanted = t.wanted, 1
-		}
-		for range pieces {
-			piece := t
-			if t.around != nil {
-				piece.around = new(other.Adopt(*t.around))
-				piece.around.Guess = guess
-			}
-			other.tasks = append(other.tasks, piece)
-		}
-	}
-	guess.Random.Shuffle(len(other.tasks), reflect.Swapper(other.tasks))
-	slices.SortStableFunc(other.tasks, func(a, b task) int { return cmp.Compare(b.hold.Priority(), a.hold.Priority()) })
-	return other
-}
-
-// Adopt copies surroundings for use with a Guess or a Fork.
-func (w *WhatIf) Adopt(around fit.Surroundings) fit.Surroundings {
-	around = around.Clone()
-	around.Guess = w.guess
-	for i := range around.Attached {
-		around.Attached[i].Extend(len(w.Nodes.List))
-	}
-	if around.Devices != nil && w.pools == nil {
-		w.pools = around.Devices.Overlay()
-	}
-	if around.Devices != nil {
-		around.Devices = w.pools
-	}
-	return around
+	return !slices.ContainsFunc(toPlace, differs)
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // Disturbs reports whether the count of a pod may change with the nodes that a rollout's new pods get.
-func Disturbs(move holds.Move, r *fit.Replica, around fit.Surroundings, nodes *snapshot.Nodes) bool {
+func Disturbs(move holds.Move, r *fit.Replica, neighbours []fit.Neighbours, nodes *snapshot.Nodes) bool {
 	spec := &r.Pod.Spec
 	if len(nodes.List) < 2 || labels.Conflicts(move.NodeSelector, spec.NodeSelector) {
 		return false
@@ -29,9 +29,9 @@ func Disturbs(move holds.Move, r *fit.Replica, around fit.Surroundings, nodes *s
 	splitsRoom := slices.ContainsFunc(move.Costs, func(cost snapshot.Amounts) bool {
 		return !size{cost.Of(corev1.ResourceCPU), cost.Of(corev1.ResourceMemory)}.isMultipleOf(sizeOf(r))
 	})
-	return sharesNodes && (splitsRoom || !reachesAll || !isPlain(r, around))
+	return sharesNodes && (splitsRoom || !reachesAll || !isPlain(r, neighbours))
 }
 
-func isPlain(r *fit.Replica, around fit.Surroundings) bool {
-	return r.Independent() && len(around.Neighbours) == 0
+func isPlain(r *fit.Replica, neighbours []fit.Neighbours) bool {
+	return r.Independent() && len(neighbours) == 0
 }

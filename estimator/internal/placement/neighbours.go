@@ -45,9 +45,11 @@ func (r *relations) addEach(occupants sets.Set[occupant]) {
 	}
 }
 
-// neighbours copies the occupants that a replica needs to know of, except for some holds. For most
-// replicas there are none.
-func (x *occupants) neighbours(view snapshot.View, r *fit.Replica, placing bool, except sets.Set[*placement]) []fit.Neighbours {
+// locator appends the node of each of an occupant's pods.
+type locator func(nodes []int32, o occupant) []int32
+
+// neighbours copies the occupants that a replica needs to know of. For most replicas there are none.
+func (x *occupants) neighbours(view snapshot.View, r *fit.Replica, placing bool, locate locator) []fit.Neighbours {
 	var related relations
 	for term := range x.repellers.Selecting(r.Pod.Namespace, r.Pod.Labels) {
 		related.add(maps.Keys(term.Owners))
@@ -72,25 +74,23 @@ func (x *occupants) neighbours(view snapshot.View, r *fit.Replica, placing bool,
 	var neighbours []fit.Neighbours
 	for p, shapes := range x.selectedByPerPodLabels(view, terms) {
 		delete(related.numbers, occupant{placement: p})
-		for i := 0; i < len(p.replicas) && !except.Has(p); i++ {
-			neighbours = append(neighbours, fit.Neighbours{Shape: shapes[i], Nodes: []int32{p.replicas[i].node.index}})
+		nodes := locate(nil, occupant{placement: p})
+		for i := range min(len(nodes), len(shapes)) {
+			neighbours = append(neighbours, fit.Neighbours{Shape: shapes[i], Nodes: nodes[i : i+1]})
 		}
 	}
-	neighbours = append(neighbours, related.merged(except)...)
-	return slices.DeleteFunc(neighbours, func(n fit.Neighbours) bool { return !r.DependsOn(n.Shape, placing) })
+	neighbours = append(neighbours, related.merged(locate)...)
+	return slices.DeleteFunc(neighbours, func(n fit.Neighbours) bool { return len(n.Nodes) == 0 || !r.DependsOn(n.Shape, placing) })
 }
 
 // merged lets one shape stand for all the occupants that have its number.
-func (r *relations) merged(except sets.Set[*placement]) (neighbours []fit.Neighbours) {
+func (r *relations) merged(locate locator) (neighbours []fit.Neighbours) {
 	type kind struct {
 		number      int
 		terminating bool // such pods do not count for a spread
 	}
 	positions := map[kind]int{}
 	for o, number := range r.numbers {
-		if except.Has(o.placement) {
-			continue
-		}
 		k := kind{number, o.shape().Stage == snapshot.Terminating}
 		i, known := positions[k]
 		if !known {
@@ -98,7 +98,10 @@ func (r *relations) merged(except sets.Set[*placement]) (neighbours []fit.Neighb
 			positions[k] = i
 			neighbours = append(neighbours, fit.Neighbours{Shape: o.shape()})
 		}
-		neighbours[i].Nodes = o.appendNodes(neighbours[i].Nodes)
+		neighbours[i].Nodes = locate(neighbours[i].Nodes, o)
+		if o.group != nil {
+			neighbours[i].Alike = append(neighbours[i].Alike, o.group.Shape)
+		}
 	}
 	return neighbours
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/headroom-k8s/headroom/estimator/internal/devices"
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
 	"github.com/headroom-k8s/headroom/estimator/internal/storage"
+	"github.com/headroom-k8s/headroom/estimator/simulate"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/index"
 )
@@ -21,7 +22,7 @@ type occupancy struct {
 	// nodes has the nodes with a held replica, by name.
 	nodes map[string]*node
 
-	quota       map[admission.Account]int64
+	quota       simulate.Quotas
 	quotaUsers  index.Multimap[admission.Account, *placement]
 	attachments *storage.Attachments
 	pools       *devices.Pools
@@ -45,7 +46,7 @@ func newOccupancy(cluster *fit.Cluster, view snapshot.View) *occupancy {
 	o := &occupancy{
 		Resources:   fit.Resources{Nodes: view.Nodes(), Free: view.Free(), Held: snapshot.Columns{}},
 		nodes:       map[string]*node{},
-		quota:       map[admission.Account]int64{},
+		quota:       simulate.Quotas{},
 		quotaUsers:  index.Multimap[admission.Account, *placement]{},
 		attachments: storage.NewAttachments(cluster.Storage, view.Nodes()),
 		pools:       cluster.ReadDevices(),
@@ -216,14 +217,9 @@ func (o *occupancy) setPresent(p *placement, present bool) {
 
 // chargeQuota follows a change in the number of a hold's replicas.
 func (o *occupancy) chargeQuota(p *placement, before int32) {
-	for _, c := range p.pod.Charges {
-		o.quota[c.Account] += c.Of(p.placed()) - c.Of(before)
-		if o.quota[c.Account] == 0 {
-			delete(o.quota, c.Account)
-		}
-		if p.placed() < before {
-			o.openings.quotas.Insert(c.Namespace)
-		}
+	o.quota.Charge(p.pod.Charges, before, p.placed())
+	if len(p.pod.Charges) > 0 && p.placed() < before {
+		o.openings.quotas.Insert(p.pod.namespace)
 	}
 }
 
@@ -233,17 +229,4 @@ func (o *occupancy) overfull(p *placement, n *node) bool {
 		return o.Left(a.Name, n.index) < 0 && !p.pod.GetsFromDevices(a.Name, o.Nodes, n.index)
 	}
 	return slices.ContainsFunc(p.pod.Cost, lacks) || o.attachments.Exceeded(p.pod.Attachments, n.name)
-}
-
-// quotaAllows is how many more replicas of a pod its quotas have room for, beside what is held of
-// them. Its charges must be up to date. What the replicas share has been paid for if any is placed.
-func quotaAllows(admitted *pod, held map[admission.Account]int64, anyPlaced bool) int32 {
-	allowed := int32(fit.Max)
-	for _, c := range admitted.Charges {
-		if anyPlaced {
-			c.Once = 0
-		}
-		allowed = min(allowed, c.Replicas(held[c.Account]))
-	}
-	return allowed
 }

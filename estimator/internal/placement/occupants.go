@@ -28,11 +28,17 @@ func (o occupant) shape() *snapshot.Shape {
 	return o.placement.pod.shape
 }
 
-func (o occupant) appendNodes(nodes []int32) []int32 {
+// nodes yields the node of each pod.
+func (o occupant) nodes(yield func(int32) bool) {
 	if o.group != nil {
-		return slices.AppendSeq(nodes, o.group.Nodes())
+		o.group.Nodes()(yield)
+		return
 	}
-	return append(nodes, o.placement.nodes()...)
+	for _, r := range o.placement.replicas {
+		if !yield(r.node.index) {
+			return
+		}
+	}
 }
 
 // occupants finds the pods and holds that bear on a pod, without going through the others.
@@ -169,9 +175,9 @@ func (x *occupants) namespacesOf(view snapshot.View, term *fwk.AffinityTerm) []s
 }
 
 // repellersOf names the anti-affinity terms that select a pod, apart from those that it has itself.
-func (x *occupants) repellersOf(p *pod) string {
+func (x *occupants) repellersOf(p *fit.Replica) string {
 	var ids []string
-	for term := range x.repellers.Selecting(p.namespace, p.shape.Labels) {
+	for term := range x.repellers.Selecting(p.Pod.Namespace, p.Pod.Labels) {
 		isOwn := slices.ContainsFunc(p.Repels, func(own fwk.AffinityTerm) bool { return index.TermID(&own) == term.ID })
 		if !isOwn {
 			ids = append(ids, term.ID)

@@ -91,14 +91,6 @@ func (p *placement) wanted() int32 {
 // missing is the replicas that lack a node.
 func (p *placement) missing() int32 { return p.wanted() - p.placed() }
 
-func (p *placement) nodes() []int32 {
-	nodes := make([]int32, len(p.replicas))
-	for i, r := range p.replicas {
-		nodes[i] = r.node.index
-	}
-	return nodes
-}
-
 // New reads a view's bound pods, volumes and devices. It has no holds until Update gives it some.
 func New(config Config, view snapshot.View) *Placements {
 	o := newOccupancy(config.Admitter.Cluster(), view)
@@ -146,7 +138,7 @@ type Held struct {
 	Placed int32
 	// Progressed is when the hold last made progress.
 	Progressed time.Time
-	// Nodes has an entry for each of those replicas. Only a WhatIf fills it in.
+	// Nodes has an entry for each of those replicas. Only Taking fills it in.
 	Nodes []int32
 }
 

@@ -1,16 +1,15 @@
 package placement
 
 import (
-	"fmt"
 	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/klog/v2"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/admission"
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
 	"github.com/headroom-k8s/headroom/estimator/internal/holds"
+	"github.com/headroom-k8s/headroom/estimator/simulate"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
@@ -25,7 +24,7 @@ type pod struct {
 	claims []objectName
 
 	shape *snapshot.Shape
-	// These are worked out on first use, which the pods of a WhatIf seldom come to.
+	// These are worked out on first use, which the pods of a simulation seldom come to.
 	fingerprint, reach func() fit.Fingerprint
 }
 
@@ -45,36 +44,20 @@ const (
 
 func admit(view snapshot.View, admitter *admission.Admitter, h *holds.Hold) (admitted *pod) {
 	defer func() {
-		if logPanic(h, recover()) {
+		if simulate.Panicked(h, recover()) {
 			admitted = &pod{}
 		}
 	}()
 	t := h.Template(view)
-	admitted = newPod(admitter.Admit(view, t), t.Namespace)
+	admitted = &pod{Pod: admitter.Admit(view, t), namespace: t.Namespace}
 	admitted.nameObjects(&t.Pod.Spec)
 	if admitted.Replica != nil {
+		admitted.shape = admitted.Shape()
 		admitted.shape.Nominated = h.Nominated
+		admitted.fingerprint = sync.OnceValue(admitted.Fingerprint)
+		admitted.reach = sync.OnceValue(admitted.ReachFingerprint)
 	}
 	return admitted
-}
-
-func newPod(admitted admission.Pod, namespace string) *pod {
-	p := &pod{Pod: admitted, namespace: namespace}
-	if p.Replica != nil {
-		p.shape = p.Shape()
-		p.fingerprint = sync.OnceValue(p.Fingerprint)
-		p.reach = sync.OnceValue(p.ReachFingerprint)
-	}
-	return p
-}
-
-// logPanic reports whether there was one. Anybody's pod comes through this package, and must not be
-// able to stop the server for everybody.
-func logPanic(h *holds.Hold, cause any) bool {
-	if cause != nil {
-		klog.ErrorS(nil, "A hold cannot be placed, and takes no room", "workload", h.Workload.String(), "panic", fmt.Sprintf("%q", cause))
-	}
-	return cause != nil
 }
 
 func (p *pod) nameObjects(spec *corev1.PodSpec) {
@@ -119,3 +102,34 @@ func (p *pod) fitsLike(other *pod) bool {
 func (p *pod) usesVolumes() bool { return p.Replica != nil && len(p.Replica.Pod.Spec.Volumes) > 0 }
 
 func (p *pod) usesDevices() bool { return p.Replica != nil && len(p.Devices) > 0 }
+
+// withQuotaLeft returns a pod whose charges say what their accounts have left now.
+func withQuotaLeft(view snapshot.View, p *pod) *pod {
+	if len(p.Charges) == 0 {
+		return p
+	}
+	current := *p
+	current.Charges = nil
+	for _, c := range p.Charges {
+		left, exists := c.Account.Left(view)
+		if exists {
+			c.Left = left
+			current.Charges = append(current.Charges, c)
+		}
+	}
+	return &current
+}
+
+// chargesAfter leaves out what the replicas share if some are placed, since that has been paid for.
+func (p *pod) chargesAfter(placed int32) []admission.Charge {
+	charges := slices.Clone(p.Charges)
+	for i := 0; i < len(charges) && placed > 0; i++ {
+		charges[i].Once = 0
+	}
+	return charges
+}
+
+// request takes nil for the replicas of several holds.
+func (p *pod) request(h *holds.Hold, wanted int32) simulate.Request {
+	return simulate.Request{Pod: p.Pod, Shape: p.shape, Reach: p.reach, Hold: h, Wanted: wanted}
+}

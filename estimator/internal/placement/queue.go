@@ -121,7 +121,7 @@ func (q *queue) first() *class {
 // keyOf can change while a hold waits. Any change that may let it in also wakes it.
 func (q *queue) keyOf(p *pod) classKey {
 	occupants := q.occupancy.occupants
-	key := classKey{fingerprint: p.fingerprint(), nominated: p.shape.Nominated, repellers: occupants.repellersOf(p)}
+	key := classKey{fingerprint: p.fingerprint(), nominated: p.shape.Nominated, repellers: occupants.repellersOf(p.Replica)}
 	for _, claim := range p.claims {
 		if occupants.inUse(claim) {
 			key.claims += fmt.Sprintf("%d %q;", claim.kind, claim.name)

@@ -20,8 +20,6 @@ type step struct {
 
 	// touched has the holds whose place in the queue may have changed.
 	touched sets.Set[*placement]
-	// arrivals has the pods that have been bound, and moved those whose node has joined a domain.
-	arrivals, moved []*arrival
 	// crowded has the nodes that may have become too full.
 	crowded sets.Set[string]
 	// changedSets has the StatefulSets of which a hold has changed.
@@ -50,18 +48,22 @@ type Changes struct {
 // Update follows a batch of changes, which must have brought the snapshot to the view.
 func (p *Placements) Update(view snapshot.View, changes Changes, now time.Time) {
 	s := p.begin(view, now)
-	s.followNodes(changes.Cluster)
+	pods := &podFollower{step: s}
+	nodes := &nodeFollower{podFollower: pods}
+	objects := &objectFollower{s}
+	nodes.followNodes(changes.Cluster)
 	for change := range changes.Cluster {
 		switch change.Kind {
 		case snapshot.PodAdded, snapshot.PodRemoved:
-			s.followPod(change)
+			pods.followPod(change)
 		case snapshot.QuotaUsed, snapshot.PolicyChanged, snapshot.ClaimsChanged:
-			s.followObject(change)
+			objects.followObject(change)
 		}
 	}
-	s.followHolds(changes.Holds, changes.Decisions)
-	for _, a := range slices.Concat(s.arrivals, s.moved) {
-		s.makeWayFor(a)
+	ledger := &holdFollower{s, pods.arrivals}
+	ledger.followHolds(changes.Holds, changes.Decisions)
+	for _, a := range slices.Concat(pods.arrivals, nodes.moved) {
+		pods.makeWayFor(a)
 	}
 	for name := range s.crowded {
 		s.relieve(name)

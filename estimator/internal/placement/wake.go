@@ -123,7 +123,7 @@ func (q *queue) wakeFor(view snapshot.View, o *openings) {
 	w := q.wakers
 	for namespace := range o.quotas {
 		for c := range w.byNamespace[namespace] {
-			if c.lacksQuota && quotaAllows(withQuotaLeft(view, c.pod), q.occupancy.quota, c.first.placed() > 0) > 0 {
+			if c.lacksQuota && q.occupancy.quota.Allow(withQuotaLeft(view, c.pod).chargesAfter(c.first.placed())) > 0 {
 				q.wake(c)
 			}
 		}

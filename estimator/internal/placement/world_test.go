@@ -10,6 +10,7 @@ import (
 	"github.com/headroom-k8s/headroom/estimator/internal/fixture"
 	"github.com/headroom-k8s/headroom/estimator/internal/holds"
 	"github.com/headroom-k8s/headroom/estimator/internal/template"
+	"github.com/headroom-k8s/headroom/estimator/simulate"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
@@ -111,12 +112,9 @@ func (w *world) count(probe fixture.Pod) (result fit.Result) {
 		if r == nil {
 			return
 		}
-		whatIf := w.WhatIf(view, Variation{})
-		tally := r.Tally(context.Background(), whatIf.Resources)
-		defer tally.Close()
-		tally.Count(context.Background(), whatIf.Surroundings(view, r, false))
-		result = tally.Result
-		result.Suffer(tally.LossTo(context.Background(), whatIf.Unplaced()))
+		s := w.Simulate(view, Setup{})
+		pod := &simulate.Pod{Pod: admission.Pod{Replica: r}, Each: 1, Around: w.Survey(view, s, r, false)}
+		result = s.Count(context.Background(), pod.Alone())
 	})
 	return result
 }

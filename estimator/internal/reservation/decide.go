@@ -18,6 +18,9 @@ type decision struct {
 	terms reservationv1.Grant
 	// earlierWishes is how many undecided wishes counted against it.
 	earlierWishes int
+	// taken is the replicas that the consumer has already, and count is nil if the wish asks for no more room.
+	taken int32
+	count Count
 }
 
 // decide returns a Refusal if a wish does not fit. A wish that is stored is counted as the snapshot
@@ -29,12 +32,21 @@ func (p *Protocol) decide(ctx context.Context, wish *reservationv1.Reservation, 
 	case <-ctx.Done():
 		return decision{}, ctx.Err()
 	}
-	state, err := p.read(ctx)
-	if err != nil {
-		return decision{}, err
+	var d decision
+	var superseded error
+	err := p.read(ctx, func(state State) { d, superseded = weigh(ctx, state, wish, stored) })
+	if err != nil || d.count == nil {
+		return d, cmp.Or(err, superseded)
 	}
-	defer state.Close()
+	result, err := d.count()
+	if wanted := d.wish.Spec.Replicas; err == nil && result.Replicas < wanted-d.taken {
+		err = &Refusal{Wanted: wanted, Fits: result.Replicas + d.taken, Limit: result.Limit, provisional: result.Provisional}
+	}
+	return d, err
+}
 
+// weigh is the part of a decision that needs the state.
+func weigh(ctx context.Context, state State, wish *reservationv1.Reservation, stored bool) (decision, error) {
 	view := state.View()
 	var earlier []Outstanding
 	if stored {
@@ -45,18 +57,12 @@ func (p *Protocol) decide(ctx context.Context, wish *reservationv1.Reservation, 
 		wish = current
 		earlier = earlierWishes(view, wish)
 	}
-	terms, taken := state.Grants().Terms(view, wish, state.Size(ConsumerOf(&wish.Spec.Room)))
-	d := decision{wish: wish, terms: terms, earlierWishes: len(earlier)}
-	wanted := wish.Spec.Replicas
-	if taken >= wanted || addedToGrant(wish) <= 0 {
-		return d, nil
+	d := decision{wish: wish, earlierWishes: len(earlier)}
+	d.terms, d.taken = state.Grants().Terms(view, wish, state.Size(ConsumerOf(&wish.Spec.Room)))
+	if d.taken < wish.Spec.Replicas && addedToGrant(wish) > 0 {
+		d.count = state.Count(ctx, wish, earlier)
 	}
-
-	result, err := state.Count(ctx, wish, earlier)
-	if err == nil && result.Replicas < wanted-taken {
-		err = &Refusal{Wanted: wanted, Fits: result.Replicas + taken, Limit: result.Limit, provisional: result.Provisional}
-	}
-	return d, err
+	return d, nil
 }
 
 func undecided(r *reservationv1.Reservation) bool { return r.Status.ObservedGeneration != r.Generation }

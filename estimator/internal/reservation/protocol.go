@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -45,24 +46,24 @@ type State interface {
 	Grants() *Grants
 	// Size is the replicas that a workload has or is about to have.
 	Size(workload snapshot.Ref) int32
-	// Count says how many replicas of a wish fit, leaving out the grant that has its name, and
-	// behind some earlier wishes. It may close the State.
-	Count(ctx context.Context, wish *reservationv1.Reservation, earlier []Outstanding) (fit.Result, error)
-	// Close may be called more than once.
-	Close()
+	// Count sets up the count of a wish, leaving out the grant that has its name, and behind some earlier wishes.
+	Count(ctx context.Context, wish *reservationv1.Reservation, earlier []Outstanding) Count
 }
+
+// Count says how many replicas fit. It is called after the look at the member has ended.
+type Count func() (fit.Result, error)
 
 // Protocol grants and releases one member's reservations. It is safe for concurrent use.
 type Protocol struct {
 	snapshot *snapshot.Snapshot
 	store    store
-	read     func(context.Context) (State, error)
+	read     func(context.Context, func(State)) error
 	// deciding has a place for each wish that may be counted at once.
 	deciding chan struct{}
 }
 
 // New returns nil if the snapshot does not watch reservations.
-func New(s *snapshot.Snapshot, read func(context.Context) (State, error), concurrency int) *Protocol {
+func New(s *snapshot.Snapshot, read func(context.Context, func(State)) error, concurrency int) *Protocol {
 	store := storeOf(s)
 	if store == nil {
 		return nil
@@ -79,7 +80,8 @@ type Refusal struct {
 }
 
 func (r *Refusal) Error() string {
-	return fmt.Sprintf("%d replicas do not fit: there is room for %d", r.Wanted, r.Fits)
+	limit := strings.TrimSuffix(string(r.Limit.Rule)+": "+r.Limit.Detail, ": ")
+	return fmt.Sprintf("%d replicas do not fit: there is room for %d (%s)", r.Wanted, r.Fits, limit)
 }
 
 // Check returns an error unless the member's reservations can be read.

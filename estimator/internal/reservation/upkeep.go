@@ -126,12 +126,10 @@ func (u *upkeep) sweepAgainAt(t time.Time) {
 // recordConsumption stores what pods have proved of one workload's reservations or, for the zero
 // Ref, of all. It returns the workloads for which that failed.
 func (p *Protocol) recordConsumption(ctx context.Context, only snapshot.Ref) (failed sets.Set[snapshot.Ref], err error) {
-	state, err := p.read(ctx)
-	if err != nil {
+	var updates []*reservationv1.Reservation
+	if err := p.read(ctx, func(state State) { updates = state.Grants().Unrecorded() }); err != nil {
 		return nil, err
 	}
-	updates := state.Grants().Unrecorded()
-	state.Close()
 	failed = sets.Set[snapshot.Ref]{}
 	for _, update := range updates {
 		consumer := ConsumerOf(&update.Status.Grant.Room)

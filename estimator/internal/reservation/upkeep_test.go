@@ -16,7 +16,6 @@ import (
 type noPods struct{ State }
 
 func (noPods) Grants() *Grants { return NewGrants() }
-func (noPods) Close()          {}
 
 func TestUpkeepRemovesAReservationWhenItsTimeHasCome(t *testing.T) {
 	granted := func(consumed int32) *reservationv1.Grant {
@@ -40,7 +39,7 @@ func TestUpkeepRemovesAReservationWhenItsTimeHasCome(t *testing.T) {
 				}
 				s := snapshot.New()
 				s.Put(r)
-				p := New(s, func(context.Context) (State, error) { return noPods{}, nil }, 1)
+				p := New(s, func(_ context.Context, read func(State)) error { read(noPods{}); return nil }, 1)
 				changed := make(chan struct{})
 				go p.RunUpkeep(t.Context(), changed)
 				changed <- struct{}{}

@@ -7,7 +7,6 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/index"
@@ -106,8 +105,12 @@ func (a *Attachments) AddPod(shape *snapshot.Shape, node string, sign int32) {
 			a.use(AttachmentOfDisk(v), user)
 			continue
 		}
-		a.refer(referenceName{claim: types.NamespacedName{Namespace: shape.Namespace, Name: v.PersistentVolumeClaim.ClaimName}}, user)
+		a.refer(claimReference(shape, v), user)
 	}
+}
+
+func claimReference(shape *snapshot.Shape, v corev1.Volume) referenceName {
+	return referenceName{claim: types.NamespacedName{Namespace: shape.Namespace, Name: v.PersistentVolumeClaim.ClaimName}}
 }
 
 // AddReplica is AddPod for a held replica.
@@ -158,24 +161,6 @@ func (a *Attachments) Exceeded(demands Demands, node string) bool {
 		limit, limited := AttachLimit(a.catalog.DriverOn(node, d.Driver))
 		return limited && a.counts[d.Driver][node] > limit
 	})
-}
-
-// For copies what bears on a replica's demands.
-func (a *Attachments) For(demands Demands) []Attached {
-	all := make([]Attached, len(demands))
-	for i, demand := range demands {
-		attached := Attached{Demand: demand, counts: make([]int32, len(a.nodes.List)), inUse: map[string]sets.Set[int32]{}}
-		copy(attached.counts, a.columns[demand.Driver])
-		for _, handle := range demand.Shared {
-			for _, user := range a.users[Attachment{demand.Driver, handle}] {
-				if node, exists := a.nodes.Index(user.node); exists && user.pods > 0 {
-					attached.use(handle, node)
-				}
-			}
-		}
-		all[i] = attached
-	}
-	return all
 }
 
 func (a *Attachments) refer(name referenceName, user nodeUser) {

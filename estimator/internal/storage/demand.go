@@ -46,7 +46,7 @@ func (d Demands) of(driver string) Demand {
 	return Demand{}
 }
 
-// Attached is a private copy of what the nodes have attached, as it bears on one demand.
+// Attached is what the nodes have attached, as it bears on one demand.
 type Attached struct {
 	Demand
 	counts []int32                    // by node
@@ -80,27 +80,6 @@ func (a *Attached) Clone() Attached {
 	return Attached{a.Demand, slices.Clone(a.counts), inUse}
 }
 
-// Extend makes room for nodes that have been added to the end of the list.
-func (a *Attached) Extend(nodes int) {
-	a.counts = append(a.counts, make([]int32, nodes-len(a.counts))...)
-}
-
-// Renumbered is a copy for another list, of so many nodes. to has each node's index there, or -1.
-func (a *Attached) Renumbered(to []int32, nodes int) Attached {
-	other := Attached{Demand: a.Demand, counts: make([]int32, nodes), inUse: map[string]sets.Set[int32]{}}
-	for node, count := range a.counts {
-		if to[node] >= 0 {
-			other.counts[to[node]] = count
-		}
-	}
-	for handle, users := range a.inUse {
-		for node := range users {
-			other.use(handle, to[node])
-		}
-	}
-	return other
-}
-
 // Add counts one more replica on a node.
 func (a *Attached) Add(demands Demands, node int32) {
 	demand := demands.of(a.Driver)
@@ -112,9 +91,6 @@ func (a *Attached) Add(demands Demands, node int32) {
 		}
 	}
 }
-
-// Remove takes a replica off a node. What it shares stays attached, since others may use it.
-func (a *Attached) Remove(demands Demands, node int32) { a.counts[node] -= demands.of(a.Driver).Each }
 
 func (a *Attached) use(handle string, node int32) {
 	if a.inUse[handle] == nil {

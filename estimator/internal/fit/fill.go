@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// simulation places replicas one by one, on some of a tally's nodes.
-type simulation struct {
+// filler places replicas one by one, on some of a tally's nodes.
+type filler struct {
 	slots      []slot
 	rules      []rule
 	lateChecks []lateCheck
@@ -26,81 +26,81 @@ type simulation struct {
 type order func(open []int32, wanted int32) []int32
 
 // run starts afresh, and places up to most replicas.
-func (s *simulation) run(ctx context.Context, most int32, next order) {
-	s.reset()
-	left := make([]int32, len(s.slots))
-	open := make([]int32, len(s.slots))
-	for i, slot := range s.slots {
+func (f *filler) run(ctx context.Context, most int32, next order) {
+	f.reset()
+	left := make([]int32, len(f.slots))
+	open := make([]int32, len(f.slots))
+	for i, slot := range f.slots {
 		left[i] = slot.fit
 		open[i] = int32(i)
 	}
 
-	for progress := true; progress && s.total < most; {
+	for progress := true; progress && f.total < most; {
 		if ctx.Err() != nil {
 			return
 		}
 		progress = false
 		open = slices.DeleteFunc(open, func(i int32) bool { return left[i] == 0 })
-		for _, i := range next(open, most-s.total) {
-			if s.total == most || left[i] == 0 || !s.allows(s.slots[i].node) {
+		for _, i := range next(open, most-f.total) {
+			if f.total == most || left[i] == 0 || !f.allows(f.slots[i].node) {
 				continue
 			}
 			progress = true
 			switch {
-			case s.take(ctx, i):
+			case f.take(ctx, i):
 				left[i]--
 			case ctx.Err() != nil:
 				return
 			default:
 				left[i] = 0
-				s.refused++
+				f.refused++
 			}
 		}
 	}
-	s.finished = true
+	f.finished = true
 }
 
-func (s *simulation) reset() {
-	s.placed = make([]int32, len(s.slots))
-	s.total = 0
-	s.refused = 0
-	s.finished = false
-	for _, r := range s.rules {
+func (f *filler) reset() {
+	f.placed = make([]int32, len(f.slots))
+	f.total = 0
+	f.refused = 0
+	f.finished = false
+	for _, r := range f.rules {
 		r.reset()
 	}
-	if s.devices != nil {
-		s.devices.reset()
+	if f.devices != nil {
+		f.devices.reset()
 	}
 }
 
 // take puts one more replica in a slot that the rules allow, unless a late check or the devices refuse it.
-func (s *simulation) take(ctx context.Context, i int32) bool {
-	replica := Placed{Node: s.slots[i].node}
-	for _, allows := range s.lateChecks {
-		if !allows(replica.Node, s.placed[i]) {
+func (f *filler) take(ctx context.Context, i int32) bool {
+	replica := Placed{Node: f.slots[i].node}
+	for _, allows := range f.lateChecks {
+		if !allows(replica.Node, f.placed[i]) {
 			return false
 		}
 	}
-	if s.devices != nil {
+	if f.devices != nil {
 		var given bool
-		replica.Devices, given = s.devices.take(ctx, replica.Node, s.placed[i])
+		replica.Devices, given = f.devices.take(ctx, replica.Node, f.placed[i])
 		if !given {
 			return false
 		}
 	}
-	for _, r := range s.rules {
+	for _, r := range f.rules {
 		r.take(replica.Node)
 	}
-	if s.record {
-		s.replicas = append(s.replicas, replica)
+	if f.record {
+		f.replicas = append(f.replicas, replica)
 	}
-	s.placed[i]++
-	s.total++
+	f.placed[i]++
+	f.total++
 	return true
 }
 
-func (s *simulation) allows(node int32) bool {
-	for _, r := range s.rules {
+func (f *filler) allows(node int32) bool {
+	for _, r := range f.rules {
 		if !r.allows(node) {
 			return false
 		}
@@ -110,18 +110,18 @@ func (s *simulation) allows(node int32) bool {
 
 // limit names what kept replicas off the most nodes that had room left. It is for counts, which
 // have no late checks.
-func (s *simulation) limit() (why Limit) {
-	if !s.finished {
+func (f *filler) limit() (why Limit) {
+	if !f.finished {
 		return Limit{Rule: WorkBudget}
 	}
-	most := s.refused
+	most := f.refused
 	if most > 0 {
-		why = s.devices.limit()
+		why = f.devices.limit()
 	}
-	for _, r := range s.rules {
+	for _, r := range f.rules {
 		refused := 0
-		for i, slot := range s.slots {
-			if s.placed[i] < slot.fit && !r.allows(slot.node) {
+		for i, slot := range f.slots {
+			if f.placed[i] < slot.fit && !r.allows(slot.node) {
 				refused++
 			}
 		}

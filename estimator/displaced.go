@@ -11,8 +11,10 @@ import (
 
 	"github.com/headroom-k8s/headroom/estimator/caveat"
 	"github.com/headroom-k8s/headroom/estimator/internal/admission"
-	"github.com/headroom-k8s/headroom/estimator/internal/placement"
+	"github.com/headroom-k8s/headroom/estimator/internal/holds"
+	"github.com/headroom-k8s/headroom/estimator/internal/member"
 	"github.com/headroom-k8s/headroom/estimator/internal/template"
+	"github.com/headroom-k8s/headroom/estimator/simulate"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
@@ -25,28 +27,32 @@ type Displaced struct {
 	After *Displaced
 
 	// Either shape is set, or held.
-	shape   *snapshot.Shape
-	held    part
-	inOrder bool
-	ordinal int32
+	shape    *snapshot.Shape
+	held     admission.Pod
+	priority int32
+	inOrder  bool
+	ordinal  int32
 }
 
-// displacedFrom lists them by workload.
-func displacedFrom(view snapshot.View, lost []bool, holds []placement.Held) (all []*Displaced) {
+// displacedFrom lists them by workload. The workloads' holds among them no longer wait in the simulation.
+func displacedFrom(view snapshot.View, s *simulate.Simulation) (all []*Displaced) {
 	for namespace := range view.Namespaces() {
 		for g := range view.Groups(namespace) {
-			if d := displacedOf(view, g, lost); d != nil {
+			if d := displacedOf(view, g, s); d != nil {
 				all = append(all, d)
 			}
 		}
 	}
-	for _, h := range holds {
-		if !isForOneNode(h.Workload, h.Pod.Pod) {
-			pod := part{Pod: h.Pod, replicas: 1, priority: admission.Priority{Value: h.Priority(), PreemptsBelow: h.Priority()}}
-			d := &Displaced{Workload: topOf(view, h.Root()), Replicas: h.Placed, held: pod, inOrder: h.InOrder, ordinal: h.Ordinal}
+	s.Waiting = slices.DeleteFunc(s.Waiting, func(r simulate.Request) bool {
+		h := r.Hold
+		displaced := h != nil && r.Class == 0 && h.Source != holds.Reservation && !h.Growth
+		if displaced && !isForOneNode(h.Workload, r.Pod.Pod) {
+			d := &Displaced{Workload: topOf(view, h.Root()), Replicas: r.Wanted, held: r.Pod, priority: h.Priority()}
+			d.inOrder, d.ordinal = h.InOrder, h.Ordinal
 			all = append(all, d)
 		}
-	}
+		return displaced
+	})
 	slices.SortStableFunc(all, func(a, b *Displaced) int {
 		return cmp.Or(a.Workload.Compare(b.Workload), cmp.Compare(a.ordinal, b.ordinal), cmp.Compare(b.Replicas, a.Replicas),
 			slices.CompareFunc(a.cost(), b.cost(), snapshot.Amount.Compare))
@@ -67,10 +73,10 @@ func (d *Displaced) cost() snapshot.Amounts {
 }
 
 // displacedOf is nil if nothing would replace any of a group's pods.
-func displacedOf(view snapshot.View, g *snapshot.Group, lost []bool) *Displaced {
+func displacedOf(view snapshot.View, g *snapshot.Group, s *simulate.Simulation) *Displaced {
 	var replicas int32
 	for node := range g.Nodes() {
-		if lost[node] {
+		if s.Lost(node) {
 			replicas++
 		}
 	}
@@ -113,23 +119,22 @@ func topOf(view snapshot.View, ref snapshot.Ref) snapshot.Ref {
 	return ref
 }
 
-// Replacement admits the pods that would take the place of some displaced ones. Those are charged to no quota,
+// AdmitReplacement admits the pods that would take the place of some displaced ones. Those are charged to no quota,
 // since the old ones give theirs back.
-func (w *WhatIf) Replacement(ctx context.Context, d *Displaced) (*Replica, error) {
-	state, err := w.e.read(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer state.Close()
-	p := d.held
-	c := count{e: w.e, local: true}
+func (e *Estimator) AdmitReplacement(ctx context.Context, s *simulate.Simulation, d *Displaced) (r *Replica, err error) {
+	err = e.read(ctx, func(state member.State) {
+		r = e.replicaFor(state, s, d.Workload, d.admit(state.View, e.intake))
+		if d.Workload.Name == "" {
+			r.Caveats.Add(caveat.NoController, d.Workload.Namespace)
+		}
+	})
+	return r, err
+}
+
+func (d *Displaced) admit(view snapshot.View, in intake) *admitted {
 	if d.shape != nil {
-		t := template.OfReplacement(d.shape, state.View.Workload(d.shape.Owner.Ref))
-		p = c.admitPart(state.View, askedPod{Template: t, replicas: 1})
+		return in.admitOne(view, template.OfReplacement(d.shape, view.Workload(d.shape.Owner.Ref)), true)
 	}
-	r := &Replica{Pods: []*Pod{newPod(state.View, w.start.Later(state.Placements), p)}, Count: -1, Caveats: c.doubts.caveats}
-	if d.Workload.Name == "" {
-		r.Caveats.Add(caveat.NoController, d.Workload.Namespace)
-	}
-	return r, nil
+	pod := simulate.Pod{Pod: d.held, Each: 1, Cost: d.held.Cost, Priority: admission.Priority{Value: d.priority, PreemptsBelow: d.priority}}
+	return &admitted{Replica: *pod.Alone()}
 }

@@ -1,0 +1,138 @@
+package simulate
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/headroom-k8s/headroom/estimator/caveat"
+	"github.com/headroom-k8s/headroom/estimator/internal/admission"
+	"github.com/headroom-k8s/headroom/estimator/internal/fit"
+)
+
+// waitingTimeout bounds finding out which waiting holds can reach a count's nodes. It is apart from the work
+// budget, since without that knowledge every one of them would lower every count.
+const waitingTimeout = 100 * time.Millisecond
+
+// Result is a count with its reasons.
+type Result = fit.Result
+
+// AfterStuck is the limit of a pod that is Stuck.
+var AfterStuck = fit.Limit{Rule: fit.Ordered, Detail: "an earlier pod of the StatefulSet cannot start"}
+
+// Count returns how many more replicas fit.
+func (s *Simulation) Count(ctx context.Context, r *Replica) Result {
+	return s.Inspect(ctx, r, func(Result, []fit.Component) {})
+}
+
+// Inspect is Count for a caller that wants to see the tally of each pod. It sees none if admission refuses one.
+func (s *Simulation) Inspect(ctx context.Context, r *Replica, inspect func(Result, []fit.Component)) Result {
+	if limit, refused := r.Refusal(); refused {
+		return Result{Exact: true, Limit: limit}
+	}
+	components := make([]fit.Component, len(r.Pods))
+	for i, p := range r.Pods {
+		components[i] = fit.Component{Tally: p.Tally(ctx, s.Resources), Replicas: p.Each}
+		defer components[i].Tally.Close()
+	}
+	result := s.countNodes(ctx, r, components)
+	s.subtractWaiting(ctx, &result, components)
+	s.capByQuota(&result, r)
+	if slices.ContainsFunc(r.Pods, func(p *Pod) bool { return p.Stuck }) {
+		result.Lower(0, AfterStuck)
+	}
+	if result.Limit.Rule == fit.TopologySpread && s.lost != nil {
+		result.Caveats.Add(caveat.LostDomain)
+	}
+	inspect(result, components)
+	return result
+}
+
+func (s *Simulation) countNodes(ctx context.Context, r *Replica, components []fit.Component) Result {
+	if r.Entangled() {
+		s.own() // sets borrow devices while they are placed
+		members := make([]fit.SetMember, len(r.Pods))
+		for i, p := range r.Pods {
+			members[i] = fit.SetMember{Component: components[i], Shape: p.Shape(), Around: s.surroundings(p.Replica, p.Around, true)}
+		}
+		return fit.PlaceSets(ctx, s.Resources, members)
+	}
+	for i, p := range r.Pods {
+		components[i].Tally.Count(ctx, s.surroundings(p.Replica, p.Around, false))
+	}
+	if r.Sets || len(r.Pods) != 1 {
+		return fit.Pack(ctx, s.Resources, components)
+	}
+	return components[0].Tally.Result
+}
+
+// subtractWaiting sums over the components, since each replica that is lost breaks one set at most.
+func (s *Simulation) subtractWaiting(ctx context.Context, result *Result, components []fit.Component) {
+	if len(s.Waiting) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), waitingTimeout)
+	defer cancel()
+	unplaced := make([]fit.Unplaced, len(s.Waiting))
+	for i, r := range s.Waiting {
+		unplaced[i] = fit.Unplaced{Replica: r.Pod.Replica, Shape: r.Shape, Reach: r.Reach(), Count: r.Wanted, Only: r.Only}
+	}
+	var loss fit.Loss
+	for _, c := range components {
+		loss = loss.Plus(c.Tally.LossTo(ctx, unplaced))
+	}
+	result.SubtractUnplaced(loss)
+}
+
+func (s *Simulation) capByQuota(result *Result, r *Replica) {
+	var charges []admission.Charge
+	for _, p := range r.Pods {
+		for _, charge := range p.Charges {
+			charge.Each = fit.Sum(0, charge.Each, p.Each)
+			charges = append(charges, charge)
+		}
+	}
+	for _, charge := range admission.Merge(charges) {
+		allowed := charge.Allows(s.Quotas[charge.Account])
+		result.Ceilings = append(result.Ceilings, allowed)
+		if allowed.Count <= result.Replicas && allowed.Count < fit.Max {
+			result.Cap(allowed, false)
+		}
+		if atWorst := s.allowedAfterWaiting(charge); atWorst.Count < result.Replicas {
+			result.Cap(atWorst, true)
+		}
+	}
+}
+
+// allowedAfterWaiting is how many replicas a quota has room for if all the waiting holds get theirs.
+func (s *Simulation) allowedAfterWaiting(charge admission.Charge) fit.Bound {
+	taken := s.Quotas[charge.Account]
+	var replicas int64
+	for _, r := range s.Waiting {
+		for _, c := range r.Pod.Charges {
+			if c.Account == charge.Account {
+				taken = fit.Sum(taken, c.Of(r.Wanted), 1)
+				replicas += int64(r.Wanted)
+			}
+		}
+	}
+	if replicas == 0 {
+		return fit.Bound{Count: fit.Max}
+	}
+	return fit.Bound{Limit: fit.UnplacedLimit(replicas), Count: charge.Replicas(taken)}
+}
+
+// Owed returns how many nodes lack a pod that runs once on each. It is false for any other pod.
+func (s *Simulation) Owed(ctx context.Context, p *Pod) (owed int32, isDaemon bool) {
+	if p.Replica == nil || p.Daemon == nil {
+		return 0, false
+	}
+	tally := p.Tally(ctx, s.Resources)
+	defer tally.Close()
+	for i, node := range s.Nodes.List {
+		if tally.Reaches(int32(i)) && !p.Daemon.Has(node.Name) {
+			owed++
+		}
+	}
+	return owed, true
+}
