@@ -12,7 +12,7 @@ import (
 
 	"github.com/headroom-k8s/headroom/estimator/internal/fixture"
 	"github.com/headroom-k8s/headroom/snapshot"
-	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 const (
@@ -232,7 +232,7 @@ func TestFractionsOfAByteAreNoStaleTemplate(t *testing.T) {
 	c := withRoomForTen(t, `{apiVersion: apps/v1, kind: Deployment, metadata: {namespace: shop, name: web}, spec: {replicas: 0, template: {spec: {
   containers: [{name: a, resources: {requests: {memory: 0.1Gi}}}, {name: b, resources: {requests: {memory: 0.1Gi}}}]}}}}`)
 	for bytes, want := range map[int64]string{2 * 107374183: "member", 2*107374183 + 1: "member+request"} {
-		requirements := &controlplane.Requirements{Requests: corev1.ResourceList{"memory": *resource.NewQuantity(bytes, resource.BinarySI)}}
+		requirements := &karmada.Requirements{Requests: corev1.ResourceList{"memory": *resource.NewQuantity(bytes, resource.BinarySI)}}
 		subject := Subject{Workload: fixture.Ref(snapshot.KindDeployment, "web"), Requirements: requirements}
 		if got := c.ask(Question{Subject: subject, FromScheduler: true}).TemplateSource; got != want {
 			t.Errorf("for %d bytes the source is %s, want %s", bytes, got, want)

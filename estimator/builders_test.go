@@ -24,6 +24,7 @@ import (
 	"github.com/headroom-k8s/headroom/estimator/internal/member"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 func TestMain(m *testing.M) {
@@ -202,8 +203,8 @@ func (b podBuilder) template() corev1.PodTemplateSpec {
 	return corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: p.Labels}, Spec: p.Spec}
 }
 
-func (b podBuilder) requirements() *controlplane.Requirements {
-	r := &controlplane.Requirements{Requests: b.Spec.Containers[0].Resources.Requests.DeepCopy()}
+func (b podBuilder) requirements() *karmada.Requirements {
+	r := &karmada.Requirements{Requests: b.Spec.Containers[0].Resources.Requests.DeepCopy()}
 	r.NodeSelector = b.Spec.NodeSelector
 	r.Tolerations = b.Spec.Tolerations
 	return r

@@ -13,11 +13,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/headroom-k8s/headroom/snapshot"
-	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 // schedulerAsks is Karmada's question about a workload.
-func (c *cluster) schedulerAsks(w workload, requirements *controlplane.Requirements) Answer {
+func (c *cluster) schedulerAsks(w workload, requirements *karmada.Requirements) Answer {
 	c.t.Helper()
 	return c.ask(Question{Subject: Subject{Workload: w.ref(), Requirements: requirements}, FromScheduler: true, UseReservations: true})
 }
@@ -27,7 +27,7 @@ func TestTheRequestWinsWhereTheTemplateIsStale(t *testing.T) {
 	web := deployment(template, 0)
 	c := newCluster(t, node("a", 12), node("b", 12).taint("gpu", corev1.TaintEffectNoSchedule), web)
 	for name, want := range map[string]struct {
-		requirements *controlplane.Requirements
+		requirements *karmada.Requirements
 		replicas     int32
 		source       string
 	}{

@@ -172,7 +172,7 @@ func (x *Explanation) fillPartitions(tolerations []corev1.Toleration, tally *fit
 	}
 	var temporary int64
 	for node, replicas := range tally.Nodes() {
-		share := &x.Partitions[fit.PartitionOf(nodes, node)]
+		share := &x.Partitions[nodes.PartitionOf(node)]
 		share.Replicas = min(share.Replicas+replicas, fit.Max)
 		if share.EvictedAfter != nil {
 			temporary += int64(replicas)

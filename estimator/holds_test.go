@@ -12,6 +12,7 @@ import (
 
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 var probe = pod("probe", 1)
@@ -79,7 +80,7 @@ func TestAJobOwesWhatIsLeftToRun(t *testing.T) {
 func TestComponentsLandAsTheirPodsAppear(t *testing.T) {
 	c := newCluster(t, node("a", 20))
 	owner := snapshot.Ref{Kind: "FlinkDeployment", Namespace: shop, Name: "flink"}
-	components := []controlplane.Component{component(pod("manager", 1), 1), component(pod("worker", 3), 2)}
+	components := []karmada.Component{component(pod("manager", 1), 1), component(pod("worker", 3), 2)}
 	c.decisions.assign(owner, &controlplane.Assignment{Components: components, Decided: time.Now()})
 	for _, p := range []podBuilder{pod("worker-0", 3), pod("manager", 1), pod("worker-1", 3)} {
 		c.wantFits(probe, 13)

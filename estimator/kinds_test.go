@@ -9,6 +9,7 @@ import (
 	"github.com/headroom-k8s/headroom/estimator/internal/fixture"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 // podSpecOf is a template whose pod has more fields.
@@ -91,10 +92,10 @@ func owned(name, phase, apiVersion, kind, owner string, controller bool) string 
 		name, time.Now().UTC().Format(time.RFC3339), apiVersion, kind, owner, controller, phase)
 }
 
-func oneCPUEach(replicas ...int32) (components []controlplane.Component) {
+func oneCPUEach(replicas ...int32) (components []karmada.Component) {
 	for i, n := range replicas {
-		requirements := &controlplane.Requirements{Requests: pod("any", 1).Spec.Containers[0].Resources.Requests}
-		components = append(components, controlplane.Component{Name: fmt.Sprint("part-", i), Replicas: n, Requirements: requirements})
+		requirements := &karmada.Requirements{Requests: pod("any", 1).Spec.Containers[0].Resources.Requests}
+		components = append(components, karmada.Component{Name: fmt.Sprint("part-", i), Replicas: n, Requirements: requirements})
 	}
 	return components
 }

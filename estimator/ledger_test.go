@@ -13,13 +13,14 @@ import (
 	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 // assign is a binding's event. No replicas withdraws the decision.
 func (c *cluster) assign(w workload, decided time.Time) {
 	var assignment *controlplane.Assignment
 	if w.replicas > 0 {
-		assignment = &controlplane.Assignment{Decided: decided, Components: []controlplane.Component{{Replicas: w.replicas, Requirements: w.pod.requirements()}}}
+		assignment = &controlplane.Assignment{Decided: decided, Components: []karmada.Component{{Replicas: w.replicas, Requirements: w.pod.requirements()}}}
 	}
 	c.decisions.assign(w.ref(), assignment)
 }
@@ -152,7 +153,7 @@ func TestEveryReplicaIsChargedOnceWhateverTheOrderOfEvents(t *testing.T) {
 					replicas = max(replicas, l.setShown)
 				}
 				if l.assigned > 0 && oneIn(t, 3, "assumed") {
-					q.Assumed = append(q.Assumed, AssumedWorkload{Namespace: shop, Components: []controlplane.Component{component(l.pod, l.assigned)}})
+					q.Assumed = append(q.Assumed, AssumedWorkload{Namespace: shop, Components: []karmada.Component{component(l.pod, l.assigned)}})
 					replicas = max(replicas, l.assigned)
 				}
 				charged += replicas

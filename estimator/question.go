@@ -13,7 +13,7 @@ import (
 	"github.com/headroom-k8s/headroom/estimator/internal/holds"
 	"github.com/headroom-k8s/headroom/estimator/internal/limits"
 	"github.com/headroom-k8s/headroom/snapshot"
-	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 // Subject says which pod a question is about. The fullest description wins: Manifest, then the
@@ -24,7 +24,7 @@ type Subject struct {
 	// Namespace overrides Workload's. If both are empty, no namespace's rules apply.
 	Namespace string
 	// Requirements overrule Workload's template where they show it to be stale. They may be nil.
-	Requirements *controlplane.Requirements
+	Requirements *karmada.Requirements
 	// Manifest is the caller's own workload, and Claims the volume and device claims that come with it.
 	Manifest *snapshot.Workload
 	Claims   []runtime.Object
@@ -36,7 +36,7 @@ type Subject struct {
 type Question struct {
 	Subject
 	// Components, if not nil, asks for sets. Only the subject's Workload and Namespace then count.
-	Components []controlplane.Component
+	Components []karmada.Component
 	// Assumed counts for this question alone.
 	Assumed []AssumedWorkload
 	// FromScheduler says that Karmada's scheduler asks and will act on the answer. Its earlier

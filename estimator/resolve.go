@@ -12,7 +12,7 @@ import (
 	"github.com/headroom-k8s/headroom/estimator/internal/limits"
 	"github.com/headroom-k8s/headroom/estimator/internal/template"
 	"github.com/headroom-k8s/headroom/snapshot"
-	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 // podList is what a question counts: one pod, or a set of them.
@@ -91,7 +91,7 @@ func (in intake) partsOf(view snapshot.View, s subject) (parts []template.Part, 
 	case !ownTemplates && found.ReplicasAreSets() && !in.resolver.RequestsOnly:
 		return found.OneReplica(), true, nil
 	case !ownTemplates:
-		return []template.Part{in.resolver.Single(found, controlplane.Component{Replicas: 1, Requirements: s.Requirements})}, false, nil
+		return []template.Part{in.resolver.Single(found, karmada.Component{Replicas: 1, Requirements: s.Requirements})}, false, nil
 	case found.Workload == nil:
 		return nil, false, fmt.Errorf(
 			"%s %q in namespace %q: %w",

@@ -10,14 +10,14 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
-func component(p podBuilder, replicas int32) controlplane.Component {
-	return controlplane.Component{Name: p.Name, Replicas: replicas, Requirements: p.requirements()}
+func component(p podBuilder, replicas int32) karmada.Component {
+	return karmada.Component{Name: p.Name, Replicas: replicas, Requirements: p.requirements()}
 }
 
-func (c *cluster) sets(components ...controlplane.Component) int32 {
+func (c *cluster) sets(components ...karmada.Component) int32 {
 	c.t.Helper()
 	return c.ask(Question{Subject: Subject{Namespace: shop}, Components: components, FromScheduler: true}).Replicas
 }
@@ -26,14 +26,14 @@ func TestSets(t *testing.T) {
 	small := pod("small", 1)
 	large := pod("large", 4)
 	for name, c := range map[string]struct {
-		components []controlplane.Component
+		components []karmada.Component
 		want       int32
 	}{
-		"the small pod leaves the large node alone": {[]controlplane.Component{component(small, 1), component(large, 1)}, 1},
-		"a component without replicas is none":      {[]controlplane.Component{component(small, 2), component(pod("huge", 99), 0)}, 2},
-		"a huge count":                              {[]controlplane.Component{component(small, math.MaxInt32), component(large, math.MaxInt32)}, 0},
-		"nothing at all":                            {[]controlplane.Component{component(small, 0)}, 1_000_000},
-		"no requirements":                           {[]controlplane.Component{{Replicas: 10}, {Replicas: 1}}, 20},
+		"the small pod leaves the large node alone": {[]karmada.Component{component(small, 1), component(large, 1)}, 1},
+		"a component without replicas is none":      {[]karmada.Component{component(small, 2), component(pod("huge", 99), 0)}, 2},
+		"a huge count":                              {[]karmada.Component{component(small, math.MaxInt32), component(large, math.MaxInt32)}, 0},
+		"nothing at all":                            {[]karmada.Component{component(small, 0)}, 1_000_000},
+		"no requirements":                           {[]karmada.Component{{Replicas: 10}, {Replicas: 1}}, 20},
 	} {
 		if got := newCluster(t, node("a", 4), node("b", 1)).sets(c.components...); got != c.want {
 			t.Errorf("%s: %d sets, want %d", name, got, c.want)
@@ -54,7 +54,7 @@ func TestSetsMixComponentsThatNeedDifferentResources(t *testing.T) {
 func TestSetsStopWhenTheCallerGivesUp(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	c := newCluster(t, node("a", 4), node("b", 4))
-	question := Question{Components: []controlplane.Component{component(pod("x", 1), 1), component(pod("y", 3), 1)}, FromScheduler: true}
+	question := Question{Components: []karmada.Component{component(pod("x", 1), 1), component(pod("y", 3), 1)}, FromScheduler: true}
 	c.ask(question)
 	cancel()
 	if answer, err := c.Estimate(ctx, question); !errors.Is(err, ErrOutOfTime) {
@@ -98,7 +98,7 @@ func TestSetsAreTheBestPackingInAnyOrder(t *testing.T) {
 		for i, n := range nodes {
 			c.put(node(fmt.Sprint("n", i), n.cpu).has("memory", fmt.Sprint(n.memory)).label("special", fmt.Sprint(n.special)))
 		}
-		var components []controlplane.Component
+		var components []karmada.Component
 		var set []box
 		for _, b := range rapid.SliceOfN(boxes(3), 2, 3).Draw(t, "components") {
 			p := pod("part", b.cpu).requests("memory", fmt.Sprint(b.memory))

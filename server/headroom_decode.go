@@ -18,7 +18,7 @@ import (
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	"github.com/headroom-k8s/headroom/estimator"
 	"github.com/headroom-k8s/headroom/snapshot"
-	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 	"github.com/headroom-k8s/headroom/snapshot/kinds"
 	"github.com/headroom-k8s/headroom/snapshot/manifest"
 )
@@ -126,8 +126,8 @@ func decodeRef(wire *headroompb.WorkloadReference, namespace string) snapshot.Re
 	return snapshot.NewRef(kind, cmp.Or(wire.GetNamespace(), namespace), wire.GetName())
 }
 
-func decodeShortRequirements(wire *headroompb.Requirements) (r *controlplane.Requirements, err error) {
-	r = &controlplane.Requirements{PriorityClassName: wire.GetPriorityClassName()}
+func decodeShortRequirements(wire *headroompb.Requirements) (r *karmada.Requirements, err error) {
+	r = &karmada.Requirements{PriorityClassName: wire.GetPriorityClassName()}
 	r.NodeSelector = wire.GetNodeSelector()
 	r.Tolerations = decodeTolerations(wire.GetTolerations())
 	r.Requests, err = decodeQuantities("requirements.requests", wire.GetRequests())

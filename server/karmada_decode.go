@@ -11,7 +11,7 @@ import (
 	karmadapb "github.com/headroom-k8s/headroom/api/karmada"
 	"github.com/headroom-k8s/headroom/estimator"
 	"github.com/headroom-k8s/headroom/snapshot"
-	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 	"github.com/headroom-k8s/headroom/snapshot/manifest"
 )
 
@@ -66,10 +66,10 @@ func decodeAssumed(wire []*karmadapb.AssumedWorkload) (assumed []estimator.Assum
 }
 
 // decodeComponents does not return nil, even for none.
-func decodeComponents(wire []*karmadapb.Component) (components []controlplane.Component, err error) {
-	components = make([]controlplane.Component, len(wire))
+func decodeComponents(wire []*karmadapb.Component) (components []karmada.Component, err error) {
+	components = make([]karmada.Component, len(wire))
 	for i, c := range wire {
-		components[i] = controlplane.Component{Name: c.GetName(), Replicas: c.GetReplicas()}
+		components[i] = karmada.Component{Name: c.GetName(), Replicas: c.GetReplicas()}
 		if c.GetReplicas() < 0 {
 			return nil, invalidf(fmt.Sprintf("components[%d].replicas", i), "%d is negative", c.GetReplicas())
 		}
@@ -92,8 +92,8 @@ type wireRequirements interface {
 }
 
 // decodeRequirements reads each value from its new field, which holds bytes, or else from its old one.
-func decodeRequirements(wire wireRequirements) (r *controlplane.Requirements, err error) {
-	r = &controlplane.Requirements{PriorityClassName: wire.GetPriorityClassName(), Requests: corev1.ResourceList{}}
+func decodeRequirements(wire wireRequirements) (r *karmada.Requirements, err error) {
+	r = &karmada.Requirements{PriorityClassName: wire.GetPriorityClassName(), Requests: corev1.ResourceList{}}
 	var quantity karmadapb.Quantity
 	for name, data := range wire.GetResourceRequestBytes() {
 		err = proto.Unmarshal(data, &quantity)
@@ -129,7 +129,7 @@ func parseRequest(text string) (resource.Quantity, error) {
 	return q, err
 }
 
-func decodeNodeClaim(wire *karmadapb.NodeClaim) (claim controlplane.NodeClaim, err error) {
+func decodeNodeClaim(wire *karmadapb.NodeClaim) (claim karmada.NodeClaim, err error) {
 	claim.NodeSelector = wire.GetNodeSelector()
 	affinity := wire.GetNodeAffinity()
 	if data := wire.GetNodeAffinityBytes(); len(data) > 0 {

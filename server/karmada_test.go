@@ -23,7 +23,7 @@ import (
 	"github.com/headroom-k8s/headroom/estimator"
 	"github.com/headroom-k8s/headroom/server/fleet"
 	"github.com/headroom-k8s/headroom/snapshot"
-	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 func about(ctx context.Context, name string) context.Context {
@@ -48,10 +48,10 @@ func recorded(t testing.TB) map[string][]byte {
 }
 
 func TestEveryReleasesRequestDecodesTheSame(t *testing.T) {
-	pod := &controlplane.Requirements{
+	pod := &karmada.Requirements{
 		PriorityClassName: "high",
 		Requests:          corev1.ResourceList{"cpu": resource.MustParse("500m"), "memory": resource.MustParse("1Gi"), "nvidia.com/gpu": resource.MustParse("1")},
-		NodeClaim: controlplane.NodeClaim{
+		NodeClaim: karmada.NodeClaim{
 			NodeSelector: map[string]string{"pool": "gpu"},
 			NodeAffinity: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{
 				{Key: corev1.LabelTopologyZone, Operator: corev1.NodeSelectorOpIn, Values: []string{"a", "b"}},
@@ -65,7 +65,7 @@ func TestEveryReleasesRequestDecodesTheSame(t *testing.T) {
 	for name, data := range recorded(t) {
 		want := estimator.Question{Subject: estimator.Subject{Namespace: "default", Requirements: pod}, FromScheduler: true, UseReservations: true}
 		if component := map[string]string{"v1.18.2-assumed.bin": "app-0", "v1.19-assumed.bin": "app-1"}[name]; component != "" {
-			want.Assumed = []estimator.AssumedWorkload{{Namespace: "default", Components: []controlplane.Component{{Name: component, Replicas: 5, Requirements: pod}}}}
+			want.Assumed = []estimator.AssumedWorkload{{Namespace: "default", Components: []karmada.Component{{Name: component, Replicas: 5, Requirements: pod}}}}
 		}
 		request := &karmadapb.MaxAvailableReplicasRequest{}
 		if err := proto.Unmarshal(data, request); err != nil || request.GetCluster() != "member1" {
@@ -192,7 +192,8 @@ func FuzzRequests(f *testing.F) {
 	members := fleet.Fixed(nil, map[string]*estimator.Estimator{"": e})
 	var running sync.WaitGroup
 	f.Cleanup(running.Wait)
-	running.Go(func() { members.Run(f.Context(), 0) })
+	ctx := f.Context()
+	running.Go(func() { members.Run(ctx, 0) })
 	awaitReading(f, members)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		check := func(question estimator.Question, err error) {

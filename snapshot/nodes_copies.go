@@ -22,7 +22,7 @@ func (n *Nodes) WithCopies(originals []int32) *Nodes {
 	for i, original := range originals {
 		index := int32(len(grown.List))
 		if i == 0 || original != originals[i-1] {
-			grown.Partitions = append(grown.Partitions, Partition{Taints: n.PartitionOf(original).Taints, From: index})
+			grown.Partitions = append(grown.Partitions, Partition{Taints: n.Partitions[n.PartitionOf(original)].Taints, From: index})
 		}
 		grown.Partitions[len(grown.Partitions)-1].To = index + 1
 		grown.List = append(grown.List, renamed(n.List[original], n.List[original].Name+"+"+strconv.Itoa(i)))
@@ -35,10 +35,10 @@ func (n *Nodes) WithCopies(originals []int32) *Nodes {
 	return grown
 }
 
-// PartitionOf is the one that has a node.
-func (n *Nodes) PartitionOf(node int32) *Partition {
+// PartitionOf returns the index of the one that has a node.
+func (n *Nodes) PartitionOf(node int32) int {
 	i, _ := slices.BinarySearchFunc(n.Partitions, node, func(p Partition, node int32) int { return int(p.To - 1 - node) })
-	return &n.Partitions[i]
+	return i
 }
 
 // PoolLabels is a node's labels without those that name it.

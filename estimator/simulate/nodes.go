@@ -81,7 +81,7 @@ func (s *Simulation) Pools() (pools []*Pool) {
 		if s.Excluded != nil && s.Excluded[i] {
 			continue
 		}
-		partition := s.Nodes.PartitionOf(i)
+		partition := s.Nodes.Partitions[s.Nodes.PartitionOf(i)]
 		p := &Pool{Node: s.Nodes.List[i].Name, Labels: s.Nodes.PoolLabels(i), Taints: partition.Taints, index: i}
 		for _, name := range resources {
 			if offered := s.Nodes.Allocatable[name][i]; offered > 0 {

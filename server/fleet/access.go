@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/transport"
 
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 // requestTimeout bounds the reading of a Secret, and the first request to a member.
@@ -25,7 +26,7 @@ const requestTimeout = 10 * time.Second
 
 // access is all that it takes to reach a member.
 type access struct {
-	route    controlplane.Route
+	route    karmada.Route
 	caBundle string
 	token    string
 }

@@ -2,7 +2,6 @@ package controlplane
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -111,29 +110,8 @@ func wireTypeOf(version schema.GroupVersion) runtime.Object {
 	return nil
 }
 
-// decodeWire bounds a binding's quantities first, since no API server has vetted them.
+// decodeWire bounds the quantities, since no API server has vetted them.
 func decodeWire(object *unstructured.Unstructured, wire runtime.Object) error {
-	if err := boundRequests(object.Object); err != nil {
-		return err
-	}
 	data, err := object.MarshalJSON()
-	return cmp.Or(err, json.Unmarshal(data, wire))
-}
-
-func boundRequests(object map[string]any) error {
-	spec, _ := object["spec"].(map[string]any)
-	components, _ := spec["components"].([]any)
-	for _, holder := range append([]any{spec}, components...) {
-		fields, _ := holder.(map[string]any)
-		found, _, _ := unstructured.NestedFieldNoCopy(fields, "replicaRequirements", "resourceRequest")
-		requests, _ := found.(map[string]any)
-		for name, value := range requests {
-			q, err := manifest.ParseQuantity(fmt.Sprint(value))
-			if err != nil {
-				return fmt.Errorf("the request for %s: %w", name, err)
-			}
-			requests[name] = q.String()
-		}
-	}
-	return nil
+	return cmp.Or(err, manifest.Unmarshal(data, wire))
 }

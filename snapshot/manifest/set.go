@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -29,12 +28,6 @@ type Set struct {
 	Uncounted []Other
 	// rest counts, by kind, the objects that are no workload.
 	rest map[string]int
-}
-
-// ReadWorkloads returns the Set of one file, which must have a workload.
-func ReadWorkloads(name string, r io.Reader) (*Set, error) {
-	set := &Set{}
-	return set, cmp.Or(set.Read(name, r), set.Check(name))
 }
 
 // Read adds a file. name stands for the file in errors.

@@ -51,7 +51,11 @@ spec:
 `
 
 func readWorkloads(text string) (*Set, error) {
-	return ReadWorkloads("app.yaml", strings.NewReader(text))
+	set := &Set{}
+	if err := set.Read("app.yaml", strings.NewReader(text)); err != nil {
+		return set, err
+	}
+	return set, set.Check("app.yaml")
 }
 
 func TestReadWorkloadsOfAChart(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/headroom-k8s/headroom/estimator"
 	"github.com/headroom-k8s/headroom/snapshot"
-	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 	"github.com/headroom-k8s/headroom/test/internal/backlog"
 	"github.com/headroom-k8s/headroom/test/internal/harness"
 )
@@ -60,7 +60,7 @@ func measureBacklog(b *testing.B, kind backlog.Kind, pods int) (costs backlogCos
 	e := estimator.New(s, estimator.Options{WorkBudget: time.Hour})
 	defer run(b, e)()
 	spec := backlog.Spec("1")
-	requirements := &controlplane.Requirements{Requests: spec.Containers[0].Resources.Requests}
+	requirements := &karmada.Requirements{Requests: spec.Containers[0].Resources.Requests}
 	requirements.NodeSelector = spec.NodeSelector
 	requirements.Tolerations = spec.Tolerations
 	timed := func(objects []kuberuntime.Object) time.Duration {

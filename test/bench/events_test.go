@@ -14,7 +14,7 @@ import (
 
 	"github.com/headroom-k8s/headroom/estimator"
 	"github.com/headroom-k8s/headroom/server"
-	"github.com/headroom-k8s/headroom/server/fleet"
+	served "github.com/headroom-k8s/headroom/server/fleet"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/test/internal/harness"
 )
@@ -29,7 +29,7 @@ func BenchmarkEvents(b *testing.B) {
 		member.Put(object)
 	}
 	e := estimator.New(member, estimator.Options{})
-	service, err := server.New(fleet.Fixed(nil, map[string]*estimator.Estimator{"": e}), server.Config{})
+	service, err := server.New(served.Fixed(nil, map[string]*estimator.Estimator{"": e}), server.Config{})
 	harness.Check(b, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	harness.Check(b, err)

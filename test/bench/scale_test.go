@@ -11,7 +11,7 @@ import (
 
 	"github.com/headroom-k8s/headroom/estimator"
 	"github.com/headroom-k8s/headroom/snapshot"
-	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 // costs are those of one cluster in this process.
@@ -44,7 +44,7 @@ func measureCosts(b *testing.B, c cluster) (m costs) {
 	e := estimator.New(s, estimator.Options{})
 	estimate := func(i int) func() error {
 		pod := requests(i)
-		r := &controlplane.Requirements{Requests: pod.Containers[0].Resources.Requests}
+		r := &karmada.Requirements{Requests: pod.Containers[0].Resources.Requests}
 		r.NodeSelector = pod.NodeSelector
 		r.Tolerations = pod.Tolerations
 		return func() error {

@@ -61,7 +61,7 @@ func TestMistakesInADrill(t *testing.T) {
 		"--cluster west=" + west:              "add a dump of Karmada's control plane",
 		"--from-file " + west:                 "found no Cluster",
 		"--from-file clusters.yaml":           "found no binding",
-		"--from-file bad.yaml":                `ResourceBinding "web-deployment": the request for cpu`,
+		"--from-file bad.yaml":                `ResourceBinding "web-deployment": spec.replicaRequirements.resourceRequest.cpu: "lots" is not a quantity`,
 		"--from-file tiny.yaml":               "cannot be read",
 		failover + " --cluster south=" + west: "has no Cluster of that name",
 	} {

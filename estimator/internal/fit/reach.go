@@ -1,7 +1,6 @@
 package fit
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -174,17 +173,11 @@ func (r *Replica) Reaches(nodes *snapshot.Nodes, node int32) bool {
 	if pinned := r.PinnedNode(); pinned != "" && pinned != object.Name {
 		return false
 	}
-	if !Tolerates(r.Pod.Spec.Tolerations, nodes.PartitionOf(node).Taints) {
+	if !Tolerates(r.Pod.Spec.Tolerations, nodes.Partitions[nodes.PartitionOf(node)].Taints) {
 		return false
 	}
 	matches, _ := nodeaffinity.GetRequiredNodeAffinity(r.Pod).Match(object)
 	return matches
-}
-
-// PartitionOf is the index of a node's partition.
-func PartitionOf(nodes *snapshot.Nodes, node int32) int {
-	i, _ := slices.BinarySearchFunc(nodes.Partitions, node, func(p snapshot.Partition, node int32) int { return cmp.Compare(p.To-1, node) })
-	return i
 }
 
 // PinnedNode is the only node that the replica can run on, if it names one as a DaemonSet's pods do.

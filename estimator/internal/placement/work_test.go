@@ -11,6 +11,7 @@ import (
 	"github.com/headroom-k8s/headroom/estimator/internal/fixture"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 var probe = fixture.Pod{Name: "probe", CPU: 1}
@@ -116,7 +117,7 @@ func TestAScaleUpKeepsItsNodesFromTheDecisionToTheLastPod(t *testing.T) {
 	job := fixture.Pod{Name: "train", CPU: 2, Labels: "app: train", Spec: inPool + ", " + fixture.Spreads("app: train", zone)}
 	w := newWorld(t, poolNode(0), poolNode(1), poolNode(2), poolNode(3), job.Workload(snapshot.KindJob, 0))
 	ref := fixture.Ref(snapshot.KindJob, job.Name)
-	w.ledger.Assign(ref, &controlplane.Assignment{Components: []controlplane.Component{{Replicas: replicas}}, Decided: w.now})
+	w.ledger.Assign(ref, &controlplane.Assignment{Components: []karmada.Component{{Replicas: replicas}}, Decided: w.now})
 	w.update()
 	w.placeAll()
 	want := w.layout()
@@ -155,7 +156,7 @@ func TestDecisionsGoFirst(t *testing.T) {
 	if w.PlacingDecisions() {
 		t.Error("a pending pod counts as a decision")
 	}
-	w.ledger.Assign(fixture.Ref(snapshot.KindJob, "late"), &controlplane.Assignment{Components: []controlplane.Component{{Replicas: 2}}, Decided: w.now})
+	w.ledger.Assign(fixture.Ref(snapshot.KindJob, "late"), &controlplane.Assignment{Components: []karmada.Component{{Replicas: 2}}, Decided: w.now})
 	w.update()
 	if !w.PlacingDecisions() {
 		t.Fatal("the decision is not waited for")

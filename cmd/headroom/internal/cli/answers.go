@@ -47,9 +47,9 @@ func answerEach[A answer](
 	}
 	drawAll := func(page *display.Page) { draw(page, answers) }
 	if len(workloads) == 1 {
-		err = write(cmd, o.output, answers[0], drawAll)
+		err = display.Write(cmd, o.output, answers[0], drawAll)
 	} else {
-		err = write(cmd, o.output, map[string][]A{"items": answers}, drawAll)
+		err = display.Write(cmd, o.output, map[string][]A{"items": answers}, drawAll)
 	}
 	if err == nil && len(unmet) > 0 {
 		return noRoomError(fmt.Sprintf("--require %d is not met: %s", o.require, strings.Join(unmet, "; ")))

@@ -19,12 +19,12 @@ const pageSize = 1000
 // options are the flags of every command that asks a server.
 type options struct {
 	source source.Flags
-	output format
+	output display.Format
 }
 
 // addClusterFlags is for a command about one member.
 func (o *options) addClusterFlags(cmd *cobra.Command) {
-	o.output.addFlag(cmd)
+	o.output.AddFlag(cmd)
 	o.source.AddClusterFlags(cmd.Flags())
 }
 

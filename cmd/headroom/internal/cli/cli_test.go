@@ -118,8 +118,8 @@ func TestEachWorkloadGoesWithItsNamespacesClaims(t *testing.T) {
 	wantIn(t, out, `"items": [`, `"heldReplicas": 0`)
 	var got [][2]int
 	for _, request := range server.received() {
-		sent, err := manifest.ReadWorkloads("request", strings.NewReader(request.(*headroompb.EstimateRequest).GetWorkload().GetManifest()))
-		if err != nil {
+		var sent manifest.Set
+		if err := sent.Read("request", strings.NewReader(request.(*headroompb.EstimateRequest).GetWorkload().GetManifest())); err != nil {
 			t.Fatal(err)
 		}
 		got = append(got, [2]int{len(sent.Items), len(sent.Claims)})

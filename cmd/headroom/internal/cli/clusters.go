@@ -25,7 +25,7 @@ Karmada gets 0 for one that is lost, and -1 for any other that is not ready.`,
 		Args:    atMost(0),
 		RunE:    o.listClusters,
 	}
-	o.output.addFlag(cmd)
+	o.output.AddFlag(cmd)
 	o.source.AddServerFlags(cmd.Flags())
 	return cmd
 }
@@ -40,7 +40,7 @@ func (o *options) listClusters(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	return write(cmd, o.output, message{all}, func(page *display.Page) {
+	return display.Write(cmd, o.output, message{all}, func(page *display.Page) {
 		if len(all.GetClusters()) == 0 {
 			page.Text(display.Plain, "No clusters.")
 		}

@@ -28,7 +28,7 @@ func completeFlags(cmd *cobra.Command) {
 				return // Its value ends in a file's name.
 			}
 		case "output":
-			complete = oneOf(string(formatTable), string(formatJSON), string(formatYAML))
+			return // It has its own.
 		case "requests", "grade":
 			complete = resources
 		case "context":

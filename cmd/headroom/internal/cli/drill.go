@@ -54,7 +54,7 @@ FILE[#CONTEXT]. For --lose-nodes alone, the members suffice.`,
 	}
 	cmd.Flags().StringSliceVar(&o.lose, "lose", nil, "lose the cluster `NAME` (repeatable)")
 	cmd.Flags().StringVar(&o.loseNodes, "lose-nodes", "", "lose the nodes with these `LABELS`")
-	o.output.addFlag(cmd)
+	o.output.AddFlag(cmd)
 	o.source.AddFleetFlags(cmd.Flags())
 	return cmd
 }
@@ -80,7 +80,7 @@ func (o *drillOptions) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	if err := write(cmd, o.output, result, result.draw); err != nil {
+	if err := display.Write(cmd, o.output, result, result.draw); err != nil {
 		return err
 	}
 	switch result.Verdict {

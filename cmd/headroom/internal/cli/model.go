@@ -70,7 +70,7 @@ func (o *modelOptions) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	return write(cmd, o.output, message{model}, func(page *display.Page) { o.draw(page, model) })
+	return display.Write(cmd, o.output, message{model}, func(page *display.Page) { o.draw(page, model) })
 }
 
 // wholeModel joins the pages of one cluster's model.

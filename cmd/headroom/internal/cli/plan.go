@@ -68,7 +68,7 @@ each has a SOURCE: a dump, a kubeconfig as FILE[#CONTEXT], or HOST:PORT.`,
 	cmd.Flags().StringSliceVar(&o.without, "without", nil, "plan as if the cluster `NAME` were lost")
 	cmd.Flags().Int32Var(&o.replicas, "replicas", 0, "divide `N` replicas, not the workload's own")
 	cmd.Flags().Int32Var(&o.require, "require", 0, "exit with status 3 if fewer than `N` fit in all")
-	o.output.addFlag(cmd)
+	o.output.AddFlag(cmd)
 	o.source.AddMembersFlags(cmd.Flags())
 	o.source.MembersSuffice = true
 	return cmd

@@ -68,7 +68,7 @@ func (o *recentOptions) run(cmd *cobra.Command, _ []string) error {
 	if o.source.Server == "" {
 		fmt.Fprintln(cmd.ErrOrStderr(), "Only a running server has answered Karmada: name it with --server.")
 	}
-	return write(cmd, o.output, message{all}, func(page *display.Page) {
+	return display.Write(cmd, o.output, message{all}, func(page *display.Page) {
 		switch {
 		case len(all.GetEstimates()) > 0:
 			page.Table(recentTable(all.GetEstimates()))

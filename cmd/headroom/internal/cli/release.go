@@ -36,7 +36,7 @@ func (o *options) release(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	return write(cmd, o.output, message{response}, func(page *display.Page) {
+	return display.Write(cmd, o.output, message{response}, func(page *display.Page) {
 		if response.GetReleased() {
 			page.Text(display.Plain, "Released "+args[0]+".")
 		} else {

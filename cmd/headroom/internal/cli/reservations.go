@@ -44,7 +44,7 @@ func (o *listOptions) listReservations(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	return write(cmd, o.output, message{all}, func(page *display.Page) {
+	return display.Write(cmd, o.output, message{all}, func(page *display.Page) {
 		if len(all.GetReservations()) == 0 {
 			page.Text(display.Plain, o.nothing("reservations"))
 		}

@@ -109,7 +109,7 @@ func (o *reserveOptions) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return o.failure(cmd, request, err)
 	}
-	return write(cmd, o.output, message{response}, func(page *display.Page) {
+	return display.Write(cmd, o.output, message{response}, func(page *display.Page) {
 		r := response.GetReservation()
 		room := display.Plural(r.GetReplicas(), "replica")
 		if r.GetWorkload() != nil {
@@ -128,7 +128,7 @@ func (o *reserveOptions) failure(cmd *cobra.Command, request *headroompb.Reserve
 	s := status.Convert(err)
 	for _, detail := range s.Details() {
 		if refusal, ok := detail.(*headroompb.ReservationRefusal); ok {
-			if err := write(cmd, o.output, message{refusal}, func(*display.Page) {}); err != nil {
+			if err := display.Write(cmd, o.output, message{refusal}, func(*display.Page) {}); err != nil {
 				return err
 			}
 			return noRoomError(fmt.Sprintf("reservation %s is refused: there is room for %s of %s (%s)", request.GetName(),

@@ -131,7 +131,7 @@ func (o *modelOptions) runSideBySide(
 	if err != nil {
 		return err
 	}
-	return write(cmd, o.output, all, func(page *display.Page) {
+	return display.Write(cmd, o.output, all, func(page *display.Page) {
 		page.Table(o.fleetModelTable(all.Clusters))
 		all.drawSkipped(page)
 		page.Gap()

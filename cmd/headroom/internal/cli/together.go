@@ -44,7 +44,7 @@ func (o *estimateOptions) runTogether(cmd *cobra.Command, c *source.Client, work
 		unmet = noRoomError(fmt.Sprintf("they do not fit together: %s short of %s", display.Count(n), subject))
 		verdict = upperFirst(unmet.Error())
 	}
-	if err := write(cmd, o.output, message{result}, func(page *display.Page) {
+	if err := display.Write(cmd, o.output, message{result}, func(page *display.Page) {
 		page.Text(display.Bold, verdict)
 		drawScenario(page, result)
 	}); err != nil {

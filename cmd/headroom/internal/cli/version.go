@@ -22,20 +22,20 @@ type buildVersions struct {
 }
 
 func versionCommand() *cobra.Command {
-	var output format
+	var output display.Format
 	cmd := &cobra.Command{
 		Use:   "version",
 		Short: "Print the version",
 		Args:  atMost(0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			v := readVersions()
-			return write(cmd, output, v, func(page *display.Page) {
+			return display.Write(cmd, output, v, func(page *display.Page) {
 				page.Text(display.Plain, "headroom "+v.Version)
 				page.Text(display.Plain, "Kubernetes "+v.Kubernetes+", "+v.Go+", "+v.Platform)
 			})
 		},
 	}
-	output.addFlag(cmd)
+	output.AddFlag(cmd)
 	return cmd
 }
 

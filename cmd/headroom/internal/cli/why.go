@@ -35,7 +35,7 @@ replicas and Headroom's, which of the two decides, and what is assigned.`,
 		RunE:              o.run,
 	}
 	cmd.Flags().StringVarP(&o.namespace, "namespace", "n", "", "the workload's namespace `NAME`")
-	o.output.addFlag(cmd)
+	o.output.AddFlag(cmd)
 	o.source.AddFleetFlags(cmd.Flags())
 	return cmd
 }
@@ -62,7 +62,7 @@ func (o *whyOptions) run(cmd *cobra.Command, args []string) error {
 	} else if err != nil {
 		return err
 	}
-	return write(cmd, o.output, message{b}, func(page *display.Page) { drawBinding(page, b) })
+	return display.Write(cmd, o.output, message{b}, func(page *display.Page) { drawBinding(page, b) })
 }
 
 func drawBinding(page *display.Page, b *headroompb.ExplainBindingResponse) {

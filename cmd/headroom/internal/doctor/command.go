@@ -16,12 +16,10 @@ import (
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/source"
 )
 
-var formats = []string{"table", "json", "yaml"}
-
 type options struct {
 	input        source.Input
 	timeout      time.Duration
-	output       string
+	output       display.Format
 	all, patches bool
 	skip         []string
 	lookup       serviceLookup
@@ -55,7 +53,7 @@ It changes nothing, and exits with 0 whatever it finds.`,
 	flags.StringVar(&o.input.Kubeconfig.Context, "context", "", "`NAME` of the kubeconfig's context")
 	flags.DurationVar(&o.timeout, "timeout", 30*time.Second, "`TIME` that a request may take")
 	flags.StringArrayVar(&o.input.Files, "from-file", nil, "read a dump from `PATH`, or - (repeatable)")
-	flags.StringVarP(&o.output, "output", "o", "table", "`FORMAT`: table, json or yaml")
+	o.output.AddFlag(cmd)
 	flags.BoolVar(&o.all, "all", false, "name every object, not only the first few")
 	flags.BoolVar(&o.patches, "patches", false, "print only kubectl commands that keep the split")
 	flags.StringSliceVar(&o.skip, "skip", nil, "leave out the findings with these `CODES`")
@@ -63,15 +61,11 @@ It changes nothing, and exits with 0 whatever it finds.`,
 	flags.StringVar(&o.lookup.prefix, "service-prefix", "karmada-scheduler-estimator", "`TEXT` before the cluster in their names\n")
 	flags.Int32Var(&o.lookup.port, "service-port", 10352, "their `PORT`")
 	cmd.MarkFlagsMutuallyExclusive("patches", "output")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)))
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("skip", cobra.FixedCompletions(checkCodes(), cobra.ShellCompDirectiveNoFileComp)))
 	return cmd
 }
 
 func (o *options) run(cmd *cobra.Command) error {
-	if !slices.Contains(formats, o.output) {
-		return fmt.Errorf("--output %q: use table, json or yaml", o.output)
-	}
 	for _, code := range o.skip {
 		if !slices.Contains(checkCodes(), code) {
 			return fmt.Errorf("--skip %q: use %s", code, strings.Join(checkCodes(), ", "))
@@ -86,19 +80,13 @@ func (o *options) run(cmd *cobra.Command) error {
 		e.dial = dialWithin(cmd.Context())
 	}
 	r := e.run(o.skip)
-	switch out := cmd.OutOrStdout(); {
-	case o.patches:
-		for _, note := range r.Notes {
-			cmd.PrintErrln(note)
-		}
-		return writePatches(out, r, o.kubectlFlags())
-	case o.output == "json":
-		return writeJSON(out, r)
-	case o.output == "yaml":
-		return writeYAML(out, r)
-	default:
-		return writeText(out, r, o.all)
+	if !o.patches {
+		return display.Write(cmd, o.output, r, func(page *display.Page) { r.draw(page, o.all) })
 	}
+	for _, note := range r.Notes {
+		cmd.PrintErrln(note)
+	}
+	return writePatches(cmd.OutOrStdout(), r, o.kubectlFlags())
 }
 
 func (o *options) read(cmd *cobra.Command) (*fleet, error) {

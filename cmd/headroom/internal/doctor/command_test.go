@@ -59,7 +59,7 @@ func TestTextFromObjectsStaysText(t *testing.T) {
 	fleet := dump(twoClusters, policyDoc("p\x1b[2J", weighted(1, 1)), evictingDoc(hostile,
 		"gracefulEvictionTasks: [{fromCluster: "+hostile+"}]", `conditions: [{type: Scheduled, status: "False", message: `+hostile+"}]"))
 	unprintable := func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }
-	for _, format := range formats {
+	for _, format := range []string{"table", "json", "yaml"} {
 		if out := doctor(t, fleet, "-o", format); strings.ContainsFunc(out, unprintable) || !strings.Contains(out, "x[2J") {
 			t.Errorf("-o %s gives %q", format, out)
 		}

@@ -2,13 +2,9 @@ package doctor
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
-
-	"sigs.k8s.io/yaml"
 
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
 )
@@ -19,22 +15,7 @@ const (
 	namesShown  = 6
 )
 
-func writeJSON(w io.Writer, r report) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(r)
-}
-
-func writeYAML(w io.Writer, r report) error {
-	text, err := yaml.Marshal(r)
-	if err == nil {
-		_, err = w.Write(text)
-	}
-	return err
-}
-
-func writeText(w io.Writer, r report, all bool) error {
-	page := display.NewPage(w)
+func (r report) draw(page *display.Page, all bool) {
 	for _, f := range r.Findings {
 		page.Gap()
 		page.Labelled(display.Yellow, f.Code+": ", fmt.Sprintf("%s (%s)", f.Title, display.Count(f.Count)))
@@ -54,8 +35,6 @@ func writeText(w io.Writer, r report, all bool) error {
 	for _, note := range r.Notes {
 		page.Text(display.Yellow, note)
 	}
-	_, err := io.WriteString(w, page.String())
-	return err
 }
 
 // drawObjects names together the objects of which the same is said, the largest group first.
