@@ -97,7 +97,9 @@ func newEstimator(s *snapshot.Snapshot, options Options, config member.Config) *
 	if options.DryRunPods && s.Live() {
 		e.dryRuns = dryrun.New(s, func(workload snapshot.Ref) { e.member.Readmit(workload) })
 	}
-	admitter := admission.New(s, admission.Config{ApplyQuota: !options.NoQuota, IgnoredResources: options.IgnoredResources, DryRuns: e.dryRuns})
+	admitter := admission.New(s, admission.Config{
+		ApplyQuota: !options.NoQuota, IgnoredResources: options.IgnoredResources, DryRuns: e.dryRuns,
+	})
 	resolver := template.Resolver{
 		ControlPlane: options.ControlPlane,
 		RequestsOnly: options.NoTemplates,

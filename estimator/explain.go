@@ -97,7 +97,8 @@ func (e *Estimator) newExplainer(state member.State, s *simulate.Simulation, q *
 
 func (x *explainer) fill(s *simulate.Simulation, r *simulate.Replica, components []fit.Component, result fit.Result) {
 	for _, h := range s.PlacedHolds() {
-		x.taking = append(x.taking, placement.Held{Hold: h.Hold, Pod: h.Pod, Placed: int32(len(h.Nodes)), Progressed: h.Since, Nodes: h.Nodes})
+		held := placement.Held{Hold: h.Hold, Pod: h.Pod, Placed: int32(len(h.Nodes)), Progressed: h.Since, Nodes: h.Nodes}
+		x.taking = append(x.taking, held)
 	}
 	x.Ceilings = result.Ceilings
 	if r.Sets {

@@ -141,7 +141,7 @@ func TestAnswers(t *testing.T) {
 
 func TestBeforeTheFirstSyncKarmadaGetsNoOpinion(t *testing.T) {
 	silent := loopback(t)
-	defer silent.Close()
+	defer func() { _ = silent.Close() }()
 	unread, err := snapshot.Watch(&rest.Config{Host: silent.Addr().String()}, snapshot.WatchOptions{})
 	if err != nil {
 		t.Fatal(err)

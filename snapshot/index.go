@@ -19,8 +19,8 @@ func newGroupIndex() groupIndex {
 	return groupIndex{index.Multimap[Ref, *Group]{}, index.Multimap[string, Ref]{}, sets.Set[*Group]{}, map[int32]int{}}
 }
 
-// set enters a group or, if present is false, takes it out.
-func (x groupIndex) set(g *Group, present bool) {
+// indexGroup enters a group or, if present is false, takes it out.
+func (x groupIndex) indexGroup(g *Group, present bool) {
 	x.owned.Set(g.Owner.Ref, g, present)
 	if owner := g.Owner.Ref; owner.FullKind() == KindPod && owner.Name != "" {
 		x.owningPods.Set(owner.Namespace, owner, len(x.owned[owner]) > 0)

@@ -186,7 +186,7 @@ func (s *podStore) putPod(item *mirror.Item[podState], late bool) {
 	if g == nil {
 		g = &Group{Shape: state.shape, newest: state.created}
 		ns.groups[g.id] = g
-		s.groupIndex.set(g, true)
+		s.indexGroup(g, true)
 	}
 	p := &pod{group: g, slot: g.Len(), unschedulable: state.unschedulable, relist: s.relists}
 	ns.pods[item.Name] = p
@@ -209,7 +209,7 @@ func (s *podStore) removePod(ns *namespace, name string) {
 	g.pods = slices.Delete(g.pods, len(g.pods)-1, len(g.pods))
 	if len(g.pods) == 0 {
 		delete(ns.groups, g.id)
-		s.groupIndex.set(g, false)
+		s.indexGroup(g, false)
 	}
 	s.countPod(ns, name, p, -1, PodRemoved)
 	if len(ns.pods) == 0 {

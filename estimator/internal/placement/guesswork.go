@@ -118,7 +118,8 @@ func (p *Placements) allAlike(r *fit.Replica, toPlace []simulate.Request) bool {
 	reach := r.ReachFingerprint()
 	differs := func(held simulate.Request) bool {
 		pod := held.Pod.Replica
-		return !pod.Independent() || !slices.Equal(pod.Cost, r.Cost) || held.Reach() != reach || p.occupancy.occupants.repellersOf(pod) != ""
+		return !pod.Independent() || !slices.Equal(pod.Cost, r.Cost) || held.Reach() != reach ||
+			p.occupancy.occupants.repellersOf(pod) != ""
 	}
 	for _, placed := range p.byKey {
 		if placed.movable() && differs(placed.pod.request(nil, 0)) {

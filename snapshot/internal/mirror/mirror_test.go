@@ -32,7 +32,7 @@ func (answer apiServer) RoundTrip(request *http.Request) (*http.Response, error)
 	status, body, open := answer(request.URL.Query())
 	reader, writer := io.Pipe()
 	go func() {
-		defer writer.Close()
+		defer func() { _ = writer.Close() }()
 		fmt.Fprintln(writer, body)
 		select {
 		case <-time.After(open):
