@@ -38,6 +38,12 @@ type Start struct {
 
 // Simulate takes a copy of the cluster, and makes a change to it.
 func (e *Estimator) Simulate(ctx context.Context, change Change) (start Start, err error) {
+	if !e.Ready() {
+		return start, ErrNotSynced
+	}
+	if err := e.member.AwaitDecisions(ctx, halfwayTo(e.deadline(ctx))); err != nil {
+		return start, err
+	}
 	err = e.read(ctx, func(state member.State) {
 		var setup placement.Setup
 		if picked := matching(state.View.Nodes(), change.Nodes); slices.Contains(picked, true) {
@@ -69,9 +75,9 @@ type Replica struct {
 	Running []*simulate.Group
 }
 
-// AdmitAssigned admits a binding's workload as Karmada would deliver it. It makes no dry run, since a forecast asks
-// about far more pods than Karmada does.
-func (e *Estimator) AdmitAssigned(ctx context.Context, s *simulate.Simulation, b *controlplane.Binding) (r *Replica, err error) {
+// AdmitAssigned admits a binding's workload as Karmada would deliver it. Dry runs are for a caller
+// that asks about no more pods than Karmada does.
+func (e *Estimator) AdmitAssigned(ctx context.Context, s *simulate.Simulation, b *controlplane.Binding, dryRuns bool) (*Replica, error) {
 	q := Question{Subject: Subject{Workload: b.Workload}}
 	q.Requirements, q.Components = b.Asked()
 	if err := q.check(); err != nil {
@@ -80,8 +86,9 @@ func (e *Estimator) AdmitAssigned(ctx context.Context, s *simulate.Simulation, b
 	deadline := e.deadline(ctx)
 	assigned := e.lookUp(ctx, deadline, &q)
 	assigned.whole = b.Whole
-	assigned.local = true
-	err = e.admit(ctx, deadline, assigned, func(state member.State, pods *admitted) {
+	assigned.local = !dryRuns
+	var r *Replica
+	err := e.admit(ctx, deadline, assigned, func(state member.State, pods *admitted) {
 		r = e.replicaFor(state, s, q.Workload, pods)
 		r.Running = state.Placements.Running(state.View, s, q.Workload)
 		switch found := e.intake.resolver.Find(state.View, q.Workload); {

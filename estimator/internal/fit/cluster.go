@@ -54,10 +54,11 @@ func NewCluster(s *snapshot.Snapshot, ignored ...string) *Cluster {
 	}
 }
 
-func (c *Cluster) ignores(a snapshot.Amount) bool {
-	group, _, _ := strings.Cut(string(a.Name), "/")
-	listed := slices.Contains(c.ignored, string(a.Name)) || slices.Contains(c.ignored, group)
-	return listed && corehelper.IsExtendedResourceName(a.Name)
+// Ignores reports that kube-scheduler leaves a resource to an extender.
+func (c *Cluster) Ignores(name corev1.ResourceName) bool {
+	group, _, _ := strings.Cut(string(name), "/")
+	listed := slices.Contains(c.ignored, string(name)) || slices.Contains(c.ignored, group)
+	return listed && corehelper.IsExtendedResourceName(name)
 }
 
 // namespace stands in for one that the member lacks with what every namespace has.

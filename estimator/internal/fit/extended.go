@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/dynamic-resource-allocation/deviceclass/extendedresourcecache"
 	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
+	"k8s.io/utils/ptr"
 
 	"github.com/headroom-k8s/headroom/snapshot"
 )
@@ -29,6 +30,30 @@ func (c *Cluster) ExtendedResources() *extendedresourcecache.ExtendedResourceCac
 		provided.OnAdd(class, true)
 	}
 	return provided
+}
+
+// DevicesByResource returns the most that pods could get of each resource that a device class provides. Any class may
+// select any device, and some devices serve many claims.
+func (c *Cluster) DevicesByResource() map[corev1.ResourceName]int64 {
+	var most int64
+	all, _ := c.objects.Resource().V1().ResourceSlices().Lister().List(labels.Everything())
+	for _, slice := range all {
+		for i := range slice.Spec.Devices {
+			most++
+			if ptr.Deref(slice.Spec.Devices[i].AllowMultipleAllocations, false) {
+				most += Max
+			}
+		}
+	}
+	byResource := map[corev1.ResourceName]int64{}
+	classes, _ := c.deviceClasses.List(labels.Everything())
+	for _, class := range classes {
+		byResource[corev1.ResourceName(resourcev1.ResourceDeviceClassPrefix+class.Name)] = most
+		if name := class.Spec.ExtendedResourceName; name != nil {
+			byResource[corev1.ResourceName(*name)] = most
+		}
+	}
+	return byResource
 }
 
 func (c *Cluster) hasDeviceClasses() bool {

@@ -1,6 +1,10 @@
 package fit
 
-import "github.com/headroom-k8s/headroom/estimator/caveat"
+import (
+	"slices"
+
+	"github.com/headroom-k8s/headroom/estimator/caveat"
+)
 
 // Max is the largest count. Karmada sums answers in an int32.
 const Max = 1_000_000
@@ -30,6 +34,16 @@ const (
 	WorkBudget      Rule = "work-budget"
 	Maximum         Rule = "maximum"
 )
+
+// IsAboutNodes reports that a count which the rule limits can rise only when a node changes, or has more left.
+func (r Rule) IsAboutNodes() bool {
+	return slices.Contains([]Rule{NoNodes, Taint, NodeAffinity, Resource}, r)
+}
+
+// MayReadLabels reports that the rule may treat pods differently that differ only by their labels or their workload's name.
+func (r Rule) MayReadLabels() bool {
+	return slices.Contains([]Rule{Override, Admission, PodAffinity, PodAntiAffinity, TopologySpread}, r)
+}
 
 // Limit is a rule and its particular cause.
 type Limit struct {

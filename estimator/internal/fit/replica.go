@@ -68,7 +68,7 @@ type Replica struct {
 func (c *Cluster) NewReplica(pod *corev1.Pod, claims Claims, siblings labels.Set) (r *Replica, err error) {
 	r = &Replica{Pod: pod, Cost: snapshot.CostOf(pod), Claims: claims, Ports: schedutil.GetHostPorts(pod), cluster: c}
 	if len(c.ignored) > 0 {
-		r.Cost = slices.DeleteFunc(r.Cost, c.ignores)
+		r.Cost = slices.DeleteFunc(r.Cost, func(a snapshot.Amount) bool { return c.Ignores(a.Name) })
 	}
 	r.Devices = append(r.Devices, c.standIns(pod.Namespace, r.Cost)...)
 	r.Attachments = r.attachments()

@@ -10,6 +10,8 @@ import (
 	"maps"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/headroom-k8s/headroom/estimator/internal/admission"
 	"github.com/headroom-k8s/headroom/estimator/internal/holds"
 	"github.com/headroom-k8s/headroom/estimator/internal/placement"
@@ -160,3 +162,14 @@ func (m *Member) Ended() map[Ending]int64 {
 	defer view.Close()
 	return maps.Clone(m.writer.ended)
 }
+
+// TakeGain returns what may have made room since the last call. It never waits for the writer.
+func (m *Member) TakeGain() (taken placement.Gain) {
+	m.writer.gainMu.Lock()
+	defer m.writer.gainMu.Unlock()
+	taken, m.writer.gain = m.writer.gain, placement.Gain{}
+	return taken
+}
+
+// Consumers lists the workloads that reservations name. It never waits for the writer.
+func (m *Member) Consumers() []snapshot.Ref { return ptr.Deref(m.writer.consumers.Load(), nil) }

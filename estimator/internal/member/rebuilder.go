@@ -70,7 +70,10 @@ func (w *writer) rebuild(ctx context.Context) time.Time {
 		return now
 	}
 	if fresh := r.running.Copy(); !fresh.Stalled() {
-		w.publish(func(snapshot.View) { w.placements = fresh })
+		w.publish(func(snapshot.View) {
+			fresh.Replace(w.placements)
+			w.placements = fresh
+		})
 	}
 	r.changed = time.Time{}
 	r.rest(r.began, time.Now())

@@ -8,6 +8,7 @@ import (
 
 	"github.com/headroom-k8s/headroom/estimator/internal/holds"
 	"github.com/headroom-k8s/headroom/estimator/internal/placement"
+	"github.com/headroom-k8s/headroom/estimator/internal/reservation"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/contain"
 )
@@ -50,6 +51,11 @@ type writer struct {
 	interrupt atomic.Pointer[context.CancelFunc]
 	// toReadmit has the workloads for Placements.Readmit, as its keys.
 	toReadmit sync.Map
+	// consumers has the workloads that reservations name.
+	consumers atomic.Pointer[[]snapshot.Ref]
+
+	gainMu sync.Mutex
+	gain   placement.Gain
 }
 
 func newWriter(config Config) *writer {
@@ -189,6 +195,7 @@ func (w *writer) follow(view snapshot.View, now time.Time) bool {
 	w.placements.Update(view, changes, now)
 	if reservationsChanged {
 		w.placements.ExemptionsChanged(now)
+		w.consumers.Store(new(reservation.Consumers(view)))
 		signal(w.reservationsChanged)
 	}
 
@@ -281,6 +288,9 @@ func (w *writer) publish(change func(snapshot.View)) {
 }
 
 func (w *writer) announce() {
+	w.gainMu.Lock()
+	defer w.gainMu.Unlock()
+	w.gain.Add(w.placements.TakeGain())
 	close(w.published)
 	w.published = make(chan struct{})
 }

@@ -127,6 +127,25 @@ func TestNoWaitingReplicaFitsAnywhere(t *testing.T) {
 	})
 }
 
+// Refused bindings are counted again only after a gain that may meet their need. This shows that none is missed.
+func TestACountRisesOnlyAfterAGainThatMayMeetItsNeed(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		probe := drawPod(t, "probe")
+		t.Log(probe)
+		var last *fit.Result
+		var need Need
+		churn(t, func(w *world, view snapshot.View) {
+			gain := w.TakeGain()
+			now, replica := w.countIn(view, probe)
+			if last == nil || gain.MayMeet(need) {
+				last, need = &now, NeedOf("shop", replica, now.Limit)
+			} else if now.Replicas > last.Replicas {
+				t.Fatalf("%d fit (%v) and now %d, with the gain %+v", last.Replicas, last.Limit, now.Replicas, gain)
+			}
+		})
+	})
+}
+
 func (w *world) tryOne(view snapshot.View, p *placement, admitted *pod, only []int32, s *simulate.Simulation) simulate.Outcome {
 	r := admitted.request(p.hold, 1)
 	r.Pod.Charges = admitted.chargesAfter(p.placed())

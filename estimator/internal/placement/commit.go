@@ -20,6 +20,7 @@ type commit struct {
 func (p *Placements) Commit(view snapshot.View, plan *Plan, hadWholeBudget bool, now time.Time) {
 	s := commit{p.begin(view, now), plan, hadWholeBudget}
 	p.rechecked = plan.rechecked != nil
+	p.gain.Something = true // a count may have allowed for these replicas at their worst
 	switch {
 	case plan.rechecked != nil:
 		s.replace()

@@ -46,11 +46,11 @@ func (s *podFollower) followPod(change snapshot.Change) {
 		o.attachments.AddPod(shape, change.NodeName, 1)
 	}
 	switch {
-	case s.Empty() || change.Node < 0:
+	case change.Node < 0:
 	case change.Kind == snapshot.PodRemoved:
 		o.openings.departed(shape, change.NodeName)
 		s.recheckAfterDeparture(shape, func(key string) func(replica) bool { return s.inDomainOf(change.Node, key) })
-	default:
+	case !s.Empty():
 		o.openings.arrived(shape)
 		s.crowded.Insert(change.NodeName)
 		s.arrivals = append(s.arrivals, &arrival{shape: shape, node: change.NodeName, index: change.Node})

@@ -47,6 +47,8 @@ type Placements struct {
 	rechecked bool
 	// kindsGiven is the View's, as of the last change of a claim or volume.
 	kindsGiven int
+	// gain is what may have made room since it was last taken.
+	gain Gain
 }
 
 // placement is one hold, and the replicas of it that have nodes.

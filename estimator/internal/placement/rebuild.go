@@ -14,6 +14,7 @@ import (
 // view afresh, in which each hold stays on its nodes until it has been rechecked. The old ones are spent.
 func (p *Placements) Resync(view snapshot.View, now time.Time) *Placements {
 	fresh := New(p.config, view)
+	fresh.gain.Anything = true
 	s := fresh.begin(view, now)
 	for _, old := range p.byKey {
 		placed := s.carryOver(old, old.pod)

@@ -53,6 +53,7 @@ func (p *Placements) Update(view snapshot.View, changes Changes, now time.Time) 
 	objects := &objectFollower{s}
 	nodes.followNodes(changes.Cluster)
 	for change := range changes.Cluster {
+		p.gain.noteChange(change)
 		switch change.Kind {
 		case snapshot.PodAdded, snapshot.PodRemoved:
 			pods.followPod(change)
@@ -73,6 +74,7 @@ func (p *Placements) Update(view snapshot.View, changes Changes, now time.Time) 
 
 // RecheckAll has every hold admitted and placed again, in turn.
 func (p *Placements) RecheckAll() {
+	p.gain.Anything = true
 	p.recheckWhere(func(*placement) bool { return true })
 	for _, c := range p.queue.classes {
 		p.queue.wake(c)
@@ -81,6 +83,7 @@ func (p *Placements) RecheckAll() {
 
 // Readmit is for a workload of whose pods admission has learnt more.
 func (p *Placements) Readmit(workload snapshot.Ref) {
+	p.gain.noteReadmitted(workload.Namespace)
 	for placed := range p.byNamespace[workload.Namespace] {
 		if placed.hold.Workload == workload && placed.awaitsAdmission() {
 			p.rechecks.add(placed)
@@ -150,6 +153,7 @@ func (s *step) finish() {
 	o := s.occupancy.openings
 	s.occupancy.openings = newOpenings()
 	s.queue.wakeFor(s.view, o)
+	s.gain.noteOpenings(o, s.occupancy.Resources)
 	s.noteOverdrawn()
 }
 

@@ -104,19 +104,20 @@ func (w *world) held() (replicas int32) {
 	return replicas
 }
 
-// count is a question's, without quota.
 func (w *world) count(probe fixture.Pod) (result fit.Result) {
-	w.change(func(view snapshot.View) {
-		workload := snapshot.WorkloadOf(fixture.Parse(w.t, probe.String()))
-		r := w.config.Admitter.Admit(view, template.Resolver{}.Of(view, workload, template.Caller)).Replica
-		if r == nil {
-			return
-		}
-		s := w.Simulate(view, Setup{})
-		pod := &simulate.Pod{Pod: admission.Pod{Replica: r}, Each: 1, Around: w.Survey(view, s, r, false)}
-		result = s.Count(context.Background(), pod.Alone())
-	})
+	w.change(func(view snapshot.View) { result, _ = w.countIn(view, probe) })
 	return result
+}
+
+func (w *world) countIn(view snapshot.View, probe fixture.Pod) (fit.Result, *fit.Replica) {
+	workload := snapshot.WorkloadOf(fixture.Parse(w.t, probe.String()))
+	r := w.config.Admitter.Admit(view, template.Resolver{}.Of(view, workload, template.Caller)).Replica
+	if r == nil {
+		return fit.Result{}, nil
+	}
+	s := w.Simulate(view, Setup{})
+	pod := &simulate.Pod{Pod: admission.Pod{Replica: r}, Each: 1, Around: w.Survey(view, s, r, false)}
+	return s.Count(context.Background(), pod.Alone()), r
 }
 
 func (w *world) wantCount(probe fixture.Pod, replicas int32, exact bool) {

@@ -280,3 +280,13 @@ func (s *Grants) Unrecorded() (updates []*reservationv1.Reservation) {
 	})
 	return updates
 }
+
+// Consumers lists the workloads that granted reservations name.
+func Consumers(view snapshot.View) (consumers []snapshot.Ref) {
+	for _, r := range view.Reservations() {
+		if grant := r.Status.Grant; grant != nil {
+			consumers = append(consumers, ConsumerOf(&grant.Room))
+		}
+	}
+	return consumers
+}
