@@ -51,6 +51,7 @@ const (
 	reasonWorkBudget   = "work-budget"
 	reasonControlPlane = "control-plane"
 	reasonLost         = "lost"
+	reasonReading      = "reading"
 )
 
 var failures = []struct {

@@ -11,6 +11,7 @@ import (
 
 	karmadapb "github.com/headroom-k8s/headroom/api/karmada"
 	"github.com/headroom-k8s/headroom/estimator"
+	"github.com/headroom-k8s/headroom/server/feedback"
 	"github.com/headroom-k8s/headroom/server/fleet"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
@@ -27,9 +28,10 @@ const (
 // karmadaService is what karmada-scheduler and karmada-descheduler call.
 type karmadaService struct {
 	karmadapb.UnimplementedEstimatorServer
-	members *members
-	metrics *metrics
-	recent  *recent
+	members  *members
+	metrics  *metrics
+	recent   *recent
+	feedback *feedback.Feedback
 	// underWay counts the calls that are being answered.
 	underWay atomic.Int32
 }
@@ -42,6 +44,8 @@ func (s *karmadaService) MaxAvailableReplicas(
 	request *karmadapb.MaxAvailableReplicasRequest,
 ) (*karmadapb.MaxAvailableReplicasResponse, error) {
 	call := newRecord(ctx, methodReplicas, request.GetCluster())
+	needs := request.GetReplicaRequirements()
+	call.requestsNothing = len(needs.GetResourceRequest())+len(needs.GetResourceRequestBytes()) == 0
 	n, err := s.answer(ctx, &call, func(e *estimator.Estimator, workload snapshot.Ref) (estimator.Answer, error) {
 		question, err := decodeReplicasQuestion(request, workload)
 		if err != nil {
@@ -95,23 +99,40 @@ func (s *karmadaService) undecodable(ctx context.Context, method string, cause e
 func (s *karmadaService) answer(ctx context.Context, call *record, ask question) (int32, error) {
 	s.underWay.Add(1)
 	defer s.underWay.Add(-1)
+	estimates := call.method != methodUnschedulable
+	listing := s.members.BeingListed()
 	m, err := s.members.forKarmada(call.cluster)
-	if err != nil {
+	if err != nil && estimates && listing && s.willBeWoken(ctx, call) {
+		return s.refuse(call, estimator.Answer{Limit: fleet.ReadingLimit}, reasonReading, estimator.ErrNotSynced)
+	} else if err != nil {
 		return s.conclude(call, err)
 	}
 	call.metrics = m.metrics
 	workload := call.workload
+	beingRead := m.BeingRead()
 	call.Answer, err = fleet.Ask(ctx, m.Member, func(e *estimator.Estimator) (estimator.Answer, error) { return ask(e, workload) })
-
-	// With no opinion, Karmada would go by the summary that the cluster gave before it was lost.
-	unread := errors.Is(err, estimator.ErrStale) || errors.Is(err, estimator.ErrNotSynced)
-	if unread && call.method != methodUnschedulable && m.Lost() {
-		call.Answer = estimator.Answer{Freshness: m.Freshness(), Limit: fleet.LostLimit}
-		call.problem = printable(err.Error())
-		call.reason = reasonLost
-		err = nil
+	// With no opinion, Karmada would go by its summary, which knows nothing of holds, and may be from before a loss.
+	switch unread := errors.Is(err, estimator.ErrStale) || errors.Is(err, estimator.ErrNotSynced); {
+	case unread && estimates && m.Lost():
+		return s.refuse(call, estimator.Answer{Freshness: m.Freshness(), Limit: fleet.LostLimit}, reasonLost, err)
+	case unread && estimates && beingRead && s.willBeWoken(ctx, call):
+		return s.refuse(call, estimator.Answer{Freshness: m.Freshness(), Limit: fleet.ReadingLimit}, reasonReading, err)
 	}
 	return s.conclude(call, err)
+}
+
+// willBeWoken reports that a refusal would last only until the cluster has room. A call that requests nothing, for a
+// workload with no binding, is a probe that waits for the first count.
+func (s *karmadaService) willBeWoken(ctx context.Context, call *record) bool {
+	return s.feedback.Wakes(ctx, call.cluster) && (!call.requestsNothing || s.feedback.HasBinding(call.workload))
+}
+
+// refuse answers 0 for a cluster that cannot be counted.
+func (s *karmadaService) refuse(call *record, none estimator.Answer, reason string, cause error) (int32, error) {
+	call.Answer = none
+	call.problem = printable(cause.Error())
+	call.reason = reason
+	return s.conclude(call, nil)
 }
 
 // conclude records a call. Whatever went wrong, Karmada gets noOpinion; only a caller that is not Karmada

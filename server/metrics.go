@@ -139,10 +139,11 @@ func newCallMetrics(registry prometheus.Registerer) *callMetrics {
 	}
 	m.degraded = auto.NewCounterVec(prometheus.CounterOpts{
 		Name: "headroom_degraded_answers_total",
-		Help: "Answers to Karmada that were -1, 0 for a lost cluster, a lower bound for lack of time, or given without the control plane.",
+		Help: "Answers to Karmada that were -1, 0 for an unread cluster, a lower bound for lack of time, or given without the control plane.",
 	}, []string{"reason"})
 	m.degraded.WithLabelValues(reasonControlPlane)
 	m.degraded.WithLabelValues(reasonLost)
+	m.degraded.WithLabelValues(reasonReading)
 	for _, known := range failures {
 		m.degraded.WithLabelValues(known.reason)
 	}

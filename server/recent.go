@@ -30,6 +30,8 @@ type record struct {
 	workload snapshot.Ref
 	// fromKarmada says that the call had Karmada's metadata.
 	fromKarmada bool
+	// requestsNothing says that it was about a replica with no resource requests.
+	requestsNothing bool
 	// metrics are the cluster's, or nil. The ring does not keep them, since the cluster may leave.
 	metrics *callMetrics
 	// problem is why the answer is -1 or less than fully informed, and reason its name in a metric.

@@ -23,6 +23,7 @@ import (
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	karmadapb "github.com/headroom-k8s/headroom/api/karmada"
+	"github.com/headroom-k8s/headroom/server/feedback"
 	"github.com/headroom-k8s/headroom/server/fleet"
 	"github.com/headroom-k8s/headroom/server/internal/certs"
 )
@@ -53,6 +54,8 @@ type Config struct {
 	ShutdownDelay time.Duration
 	// DrillInterval is how often the server of a fleet drills the loss of each member. With 0, it never does.
 	DrillInterval time.Duration
+	// Feedback is what the server writes to the control plane.
+	Feedback feedback.Config
 	// Registry, if not nil, has metrics to serve beside the server's own.
 	Registry *prometheus.Registry
 }
@@ -66,6 +69,7 @@ type Server struct {
 	metrics  *metrics
 	headroom *headroomService
 	drills   *drillService
+	feedback *feedback.Feedback
 	// unready is nil while the server is ready.
 	unready atomic.Pointer[error]
 	// streamsEnd is closed to end the watches of health, which their clients never would.
@@ -80,6 +84,10 @@ func New(f *fleet.Fleet, config Config) (*Server, error) {
 	}
 	s := &Server{config: config, fleet: f, health: health.NewServer(), streamsEnd: make(chan struct{})}
 	s.metrics = newMetrics(cmp.Or(config.Registry, prometheus.NewRegistry()), f, keys)
+	s.feedback, err = feedback.New(f, config.Feedback, s.metrics.registry)
+	if err != nil {
+		return nil, err
+	}
 	s.setUnready(fleet.ErrReading)
 	unary, stream := s.interceptors()
 	options := []grpc.ServerOption{
@@ -107,7 +115,7 @@ func New(f *fleet.Fleet, config Config) (*Server, error) {
 	if plane := f.ControlPlane(); plane != nil {
 		plane.OnDecision(recent.decided)
 	}
-	karmada := &karmadaService{members: members, metrics: s.metrics, recent: recent}
+	karmada := &karmadaService{members: members, metrics: s.metrics, recent: recent, feedback: s.feedback}
 	s.headroom = &headroomService{members: members, recent: recent, turns: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))}
 	s.grpc.RegisterService(guard(karmadapb.Estimator_ServiceDesc, karmada.undecodable), karmada)
 	s.grpc.RegisterService(guard(headroompb.HeadroomService_ServiceDesc, refuseUndecodable), s.headroom)
@@ -137,6 +145,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	// The clusters are followed until the last call has been answered.
 	following, stopFollowing := context.WithCancel(context.WithoutCancel(ctx))
 	running.Go(func() { s.fleet.Run(following, ptr.Deref(address, net.TCPAddr{}).Port) })
+	running.Go(func() { s.feedback.Run(following) })
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	running.Go(func() {

@@ -71,6 +71,7 @@ type Fleet struct {
 	// readers has a place for each member that may be on its first reading.
 	readers chan struct{}
 	workers workers
+	marks   marks
 	// listed says that the members have been brought up to the Clusters at least once.
 	listed  atomic.Bool
 	members atomic.Pointer[map[string]*Member] // the map is never modified
@@ -115,6 +116,7 @@ func New(config Config) (*Fleet, error) {
 		kube:    kube,
 		readers: make(chan struct{}, concurrentReaders),
 		workers: make(workers),
+		marks:   marks{byMember: map[string]map[string]string{}, changed: make(chan struct{}, 1)},
 		observe: func(*Member, bool) {},
 	}
 	f.members.Store(&map[string]*Member{})
@@ -131,6 +133,8 @@ func (f *Fleet) Karmada() *controlplane.Fleet { return f.plane }
 type ControlPlane interface {
 	Available() map[string]bool
 	OnDecision(func(controlplane.Decision))
+	Cluster(name string) *controlplane.Cluster
+	Subscribe() *controlplane.Newsfeed
 }
 
 // ControlPlane is nil if none is read.
@@ -156,6 +160,9 @@ func (f *Fleet) Observe(observe func(m *Member, present bool)) {
 func (f *Fleet) Members() []*Member {
 	return slices.SortedFunc(maps.Values(*f.members.Load()), func(a, b *Member) int { return cmp.Compare(a.Name, b.Name) })
 }
+
+// BeingListed reports that the Clusters have not been read yet, and that nothing is known to keep them from it.
+func (f *Fleet) BeingListed() bool { return !f.listed.Load() && f.Failure() == nil }
 
 // Member is nil if the fleet has none of that name.
 func (f *Fleet) Member(name string) *Member { return (*f.members.Load())[name] }
@@ -234,6 +241,7 @@ func (f *Fleet) follow(clusters []*controlplane.Cluster, supervisors map[string]
 			klog.InfoS("A cluster has left", "cluster", name)
 			s.stop()
 			delete(supervisors, name)
+			f.marks.forget(name)
 			f.observe(s.member, false)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -47,9 +48,45 @@ type reading struct {
 	failure   error
 	// heard is when an earlier attempt last heard the API server, or else when the first began.
 	heard time.Time
+	// progress follows what the estimator has read so far.
+	progress *progress
 }
 
-func (m *Member) setReading(r reading) { m.reading.Store(&r) }
+// progress is safe for concurrent use.
+type progress struct {
+	mu sync.Mutex
+	arrivals
+}
+
+func (m *Member) setReading(r reading) {
+	r.progress = &progress{arrivals: arrivals{grew: time.Now()}}
+	m.reading.Store(&r)
+}
+
+// Counting returns the member's estimator if Karmada gets its counts, and otherwise nil.
+func (m *Member) Counting() *estimator.Estimator {
+	if e := m.reading.Load().estimator; e != nil && e.Ready() && !m.Freshness().Stale {
+		return e
+	}
+	return nil
+}
+
+// ReadingLimit goes with the 0 that Karmada gets for a member that is BeingRead, if refused bindings are woken.
+var ReadingLimit = estimator.Limit{Rule: estimator.Rule(Reading), Detail: "the cluster is still being read"}
+
+// BeingRead reports that a first reading is waiting for its turn, or is making progress.
+func (m *Member) BeingRead() bool {
+	r := m.reading.Load()
+	if r.estimator == nil {
+		return r.failure == nil
+	} else if r.estimator.Ready() {
+		return false
+	}
+	nodes, pods, failure := r.estimator.Snapshot().Progress()
+	r.progress.mu.Lock()
+	defer r.progress.mu.Unlock()
+	return failure == nil && r.progress.silence(nodes+pods) <= stallTime
+}
 
 // Estimator fails with ErrNotSynced while the member has none.
 func (m *Member) Estimator() (*estimator.Estimator, error) {
@@ -130,7 +167,7 @@ func (m *Member) Lost() bool {
 // State is whether Karmada gets answers for a member.
 type State string
 
-// Karmada gets 0 for a member that is Lost, and -1 for any other that is not Ready.
+// Karmada gets 0 for a member that is Lost, or is being read while waking is on, and -1 for any other that is not Ready.
 const (
 	Reading State = "reading"
 	Ready   State = "ready"

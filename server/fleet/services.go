@@ -51,15 +51,15 @@ type publisher struct {
 	Services
 	fleet  *Fleet
 	client corev1client.ServiceInterface
-	// changed receives when the Clusters or the Services have.
+	// changed receives when the Clusters, the Services or the marks have.
 	changed chan struct{}
 	// claimed has the members whose Service has led here. A server takes a Service over from another only
-	// once, so two that select the same cluster do not fight.
-	claimed sets.Set[*Member]
+	// once, so two that select the same cluster do not fight. So each has the marks that were last written.
+	claimed map[*Member]map[string]string
 }
 
 func newPublisher(f *Fleet, port int) *publisher {
-	p := &publisher{Services: f.config.Services, fleet: f, changed: make(chan struct{}, 1), claimed: sets.Set[*Member]{}}
+	p := &publisher{Services: f.config.Services, fleet: f, changed: f.marks.changed, claimed: map[*Member]map[string]string{}}
 	p.TargetPort = cmp.Or(p.TargetPort, port)
 	p.client = f.kube.CoreV1().Services(p.Namespace)
 	return p
@@ -130,7 +130,7 @@ func (p *publisher) publishAll(ctx context.Context, lister corelisters.ServiceNa
 		return nil
 	}
 	members := *p.fleet.members.Load()
-	p.claimed = p.claimed.Intersection(sets.New(slices.Collect(maps.Values(members))...))
+	maps.DeleteFunc(p.claimed, func(m *Member, _ map[string]string) bool { return members[m.Name] != m })
 	registered := sets.Set[string]{}
 	for _, c := range clusters {
 		name := p.Prefix + "-" + c.Name
@@ -210,15 +210,24 @@ func (p *publisher) publish(
 	c *controlplane.Cluster,
 	existing *corev1.Service,
 ) (problem string, err error) {
+	marks, written := p.fleet.marks.of(m.Name), p.claimed[m]
+	mark := func(s *corev1.Service) {
+		s.Annotations = labels.Merge(s.Annotations, marks)
+		maps.DeleteFunc(s.Annotations, func(key, value string) bool {
+			_, isMark := marks[key]
+			return isMark && value == ""
+		})
+	}
 	switch {
 	case existing == nil:
+		mark(wanted)
 		_, err = p.client.Create(ctx, wanted, metav1.CreateOptions{})
 	case existing.Labels[shard.ManagedBy] != shard.Publisher:
 		if !p.leadsHere(existing) {
 			problem = "it was not made by a fleet server, and is left alone"
 		}
 		return problem, nil
-	case !p.claimed.Has(m) || !shard.Selects(existing.Annotations, c.Labels) || p.owns(existing) && !p.leadsHere(existing):
+	case written == nil || !shard.Selects(existing.Annotations, c.Labels) || p.owns(existing) && !p.leadsHere(existing):
 		err = p.update(ctx, existing, func(s *corev1.Service) {
 			s.Spec.Type = wanted.Spec.Type
 			s.Spec.ExternalName = wanted.Spec.ExternalName
@@ -228,16 +237,22 @@ func (p *publisher) publish(
 			s.OwnerReferences = wanted.OwnerReferences
 			s.Annotations = labels.Merge(s.Annotations, wanted.Annotations)
 			delete(s.Annotations, shard.RivalAnnotation) // one that still runs will say so again
+			mark(s)
 		})
 	case !p.owns(existing):
 		err = p.update(ctx, existing, func(s *corev1.Service) {
 			rival := cmp.Or(s.Annotations[shard.RivalAnnotation], p.address())
 			metav1.SetMetaDataAnnotation(&s.ObjectMeta, shard.RivalAnnotation, rival)
 		})
+		if apierrors.IsConflict(err) {
+			return "", err // the watch has yet to show who has it now
+		}
 		return "the server at " + existing.Annotations[shard.AddressAnnotation] + " has taken it", err
+	case !maps.Equal(marks, written):
+		err = p.update(ctx, existing, mark)
 	}
 	if err == nil {
-		p.claimed.Insert(m)
+		p.claimed[m] = marks
 	}
 	return "", err
 }

@@ -80,13 +80,17 @@ func (o *outcome) missing() (pods int64) {
 	return pods
 }
 
-// try plays the scenario through. Whatever does not fit is tried again for as long as anything else does, since
-// a pod may wait for its partner, and a move may free room.
-func (s *scenario) try(ctx context.Context, v variant) *attempt {
-	a := &attempt{
+func (s *scenario) newAttempt(v variant) *attempt {
+	return &attempt{
 		scenario: s, variant: v,
 		members: map[*site]*simulate.Simulation{}, added: map[string]karmada.Added{}, outcomes: map[*demand]*outcome{},
 	}
+}
+
+// try plays the scenario through. Whatever does not fit is tried again for as long as anything else does, since
+// a pod may wait for its partner, and a move may free room.
+func (s *scenario) try(ctx context.Context, v variant) *attempt {
+	a := s.newAttempt(v)
 	for at, growth := range v.growth {
 		for _, g := range growth {
 			a.add(at.member.Name, g.Allocatable, -g.Nodes)

@@ -31,6 +31,8 @@ type scenario struct {
 	demands []*demand
 	// listsAll has the report list workloads that do not fall short as well.
 	listsAll bool
+	// dryRuns lets the members make some. A drill asks about far too many pods for that.
+	dryRuns bool
 }
 
 // site is a private copy of one member.
@@ -222,7 +224,7 @@ func (s *scenario) replicaIn(ctx context.Context, d *demand, cluster string) *es
 		return replica
 	}
 	replica, err := ask(ctx, s, at.member, func() (*estimator.Replica, error) {
-		return at.estimator.AdmitAssigned(ctx, at.Simulation, d.binding)
+		return at.estimator.AdmitAssigned(ctx, at.Simulation, d.binding, s.dryRuns)
 	})
 	if err == nil {
 		d.caveats.Merge(replica.Caveats)

@@ -50,6 +50,7 @@ type binding struct {
 	running         bool // some cluster has a ready pod
 	obeysEstimates  bool
 	scheduled       *Binding // only for a fleet, and a workload
+	refused         *Refused // nil unless it waits for room
 }
 
 // target is a cluster that a binding lists.
@@ -189,6 +190,7 @@ func trimBinding(wire *karmada.BindingObject, options Options) *binding {
 	if options.Cluster == "" && wire.DeletionTimestamp == nil {
 		b.scheduled = scheduledOf(wire, b, options.Kinds)
 	}
+	b.refused = refusedOf(wire, b, options.Kinds)
 	decided := wire.Status.LastScheduledTime.Time
 	if verdict := meta.FindStatusCondition(wire.Status.Conditions, "Scheduled"); verdict != nil {
 		b.attempted = true

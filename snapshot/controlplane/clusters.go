@@ -18,6 +18,8 @@ type Cluster struct {
 	*karmada.Cluster
 	UID   types.UID
 	Route karmada.Route
+	// Version is the object's resource version.
+	Version string
 
 	notReady bool
 }
@@ -27,19 +29,19 @@ type clusters struct {
 	*table[*Cluster]
 	// signals has a value when a cluster has come or gone, or is now picked or reached in another way.
 	signals chan struct{}
-	// traitsChanged is called under mu.
-	traitsChanged func(cluster string)
+	// onChange is called under mu. It gets nil for a cluster that is gone.
+	onChange func(name string, after *Cluster, sameTraits bool)
 }
 
 // watchClusters follows only one if it has a name. Otherwise they are the fleet's members, and so required.
-func watchClusters(c *cache, only string, traitsChanged func(cluster string)) *clusters {
+func watchClusters(c *cache, only string, onChange func(name string, after *Cluster, sameTraits bool)) *clusters {
 	options := mirror.Options{Resource: "clusters", OnlyName: only, Vital: only == ""}
 	if only != "" {
 		options.Loss = "a lost member is not noticed, and overrides that pick clusters by label or place are not applied"
 	}
 	codecs := mirror.JSONCodecs[karmada.ClusterObject](karmada.ClusterVersion, "Cluster")
 	client := c.mirrors.Unlimited(karmada.ClusterVersion, runtime.ContentTypeJSON, codecs)
-	all := &clusters{signals: make(chan struct{}, 1), traitsChanged: traitsChanged}
+	all := &clusters{signals: make(chan struct{}, 1), onChange: onChange}
 	all.table = watchTable(c, client, options, keeper[*Cluster]{trim: trimCluster, changed: all.clusterChanged})
 	return all
 }
@@ -48,7 +50,7 @@ func trimCluster(object runtime.Object, _ bool) *Cluster {
 	wire := object.(*karmada.ClusterObject)
 	ready := meta.FindStatusCondition(wire.Status.Conditions, "Ready")
 	notReady := ready != nil && ready.Status != metav1.ConditionTrue
-	return &Cluster{Cluster: wire.Cluster(), UID: wire.UID, Route: wire.Spec.Route, notReady: notReady}
+	return &Cluster{Cluster: wire.Cluster(), UID: wire.UID, Version: wire.ResourceVersion, Route: wire.Spec.Route, notReady: notReady}
 }
 
 func (all *clusters) clusterChanged(before, after *Cluster, _ bool) {
@@ -56,8 +58,8 @@ func (all *clusters) clusterChanged(before, after *Cluster, _ bool) {
 	if !sameTraits || before.UID != after.UID || !reflect.DeepEqual(before.Route, after.Route) {
 		all.signal()
 	}
-	if changed := cmp.Or(before, after); !sameTraits && changed != nil {
-		all.traitsChanged(changed.Name)
+	if changed := cmp.Or(before, after); changed != nil {
+		all.onChange(changed.Name, after, sameTraits)
 	}
 }
 
@@ -68,8 +70,14 @@ func (all *clusters) signal() {
 	}
 }
 
+// Cluster is nil if none of that name has been read.
+func (r *reading) Cluster(name string) *Cluster {
+	found, _ := r.clusters.find(types.NamespacedName{Name: name})
+	return found
+}
+
 // CallsNotReady reports that Karmada has found a cluster to be unhealthy, or has stopped hearing of it.
 func (r *reading) CallsNotReady(cluster string) bool {
-	found, _ := r.clusters.find(types.NamespacedName{Name: cluster})
+	found := r.Cluster(cluster)
 	return found != nil && found.notReady
 }

@@ -3,6 +3,7 @@
 package controlplane
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -51,6 +52,7 @@ type reading struct {
 	members      *members
 	reader       *reader
 	rounds       *rounds
+	newsfeed     *Newsfeed // nil until somebody subscribes
 }
 
 func newReading(config *rest.Config, options Options, clock clock.WithDelayedExecution) (*reading, error) {
@@ -65,14 +67,14 @@ func newReading(config *rest.Config, options Options, clock clock.WithDelayedExe
 	}
 	r.cache = &cache{mirrors: mirrors, tables: map[schema.GroupVersionResource]loadable{}}
 	r.bindings = watchBindings(r.cache, options, r.bindingChanged)
-	r.clusters = watchClusters(r.cache, options.Cluster, r.traitsChanged)
+	r.clusters = watchClusters(r.cache, options.Cluster, r.clusterChanged)
 	r.members = &members{bindings: r.bindings, clock: clock, inboxes: map[string]*inbox{}}
-	r.workloads = watchWorkloads(r.cache, options, r.bindings, r.members.workloadChanged)
-	r.overrides = watchOverrides(r.cache, options, r.clusters, r.members.reconsider)
+	r.workloads = watchWorkloads(r.cache, options, r.bindings, r.workloadChanged)
+	r.overrides = watchOverrides(r.cache, options, r.clusters, r.reconsider)
 	r.reader = &reader{mirrors: mirrors, options: options, bindings: r.bindings, workloads: r.workloads, breaker: breaker{clock: clock}}
 	r.rounds = &rounds{bindings: r.bindings, clock: clock}
 	if options.Templates {
-		r.dependencies = watchDependencies(r.cache)
+		r.dependencies = watchDependencies(r.cache, func() { r.newsfeed.dependencyChanged() })
 	}
 	return r, nil
 }
@@ -80,15 +82,31 @@ func newReading(config *rest.Config, options Options, clock clock.WithDelayedExe
 // bindingChanged is called under mu.
 func (r *reading) bindingChanged(before, after *binding, first bool) {
 	r.members.bindingChanged(before, after, first)
+	r.newsfeed.bindingChanged(before, after)
 	if after != nil {
 		r.workloads.follow(after)
 	}
 }
 
-// traitsChanged follows a cluster that overrides may now pick, or pick no longer. It is called under mu.
-func (r *reading) traitsChanged(cluster string) {
-	r.overrides.version++
-	r.members.noteAll(cluster)
+// workloadChanged is called under mu. One of the entries may be nil.
+func (r *reading) workloadChanged(before, after *entry) {
+	r.members.workloadChanged(before, after)
+	r.newsfeed.bindingChanged(nil, r.bindings.get(cmp.Or(after, before).workload.Ref))
+}
+
+// reconsider is for workloads whose pods may have changed. It is called under mu.
+func (r *reading) reconsider(affected func(snapshot.Ref) bool) {
+	r.members.reconsider(affected)
+	r.newsfeed.reconsider(affected)
+}
+
+// clusterChanged is called under mu. With other traits, overrides may pick the cluster, or pick it no longer.
+func (r *reading) clusterChanged(name string, after *Cluster, sameTraits bool) {
+	r.newsfeed.clusterChanged(name, after)
+	if !sameTraits {
+		r.overrides.version++
+		r.members.noteAll(name)
+	}
 }
 
 // availabilityChanged follows a resource that has become readable, or has stopped being so.
@@ -97,7 +115,7 @@ func (r *reading) availabilityChanged() {
 	defer r.mu.Unlock()
 	r.clusters.signal()
 	r.overrides.version++
-	r.members.reconsider(func(snapshot.Ref) bool { return true })
+	r.reconsider(func(snapshot.Ref) bool { return true })
 }
 
 func (r *reading) run(ctx context.Context) {

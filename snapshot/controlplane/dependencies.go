@@ -32,19 +32,19 @@ type apiObject interface {
 	metav1.Object
 }
 
-func watchDependencies(c *cache) dependencies {
+func watchDependencies(c *cache, changed func()) dependencies {
 	devices := resourcev1.SchemeGroupVersion
 	return dependencies{
-		volumeClaims:         watchDependency[*corev1.PersistentVolumeClaim](c, corev1.SchemeGroupVersion),
-		deviceClaims:         watchDependency[*resourcev1.ResourceClaim](c, devices),
-		deviceClaimTemplates: watchDependency[*resourcev1.ResourceClaimTemplate](c, devices),
-		priorityClasses:      watchDependency[*schedulingv1.PriorityClass](c, schedulingv1.SchemeGroupVersion),
-		runtimeClasses:       watchDependency[*nodev1.RuntimeClass](c, nodev1.SchemeGroupVersion),
-		storageClasses:       watchDependency[*storagev1.StorageClass](c, storagev1.SchemeGroupVersion),
+		volumeClaims:         watchDependency[*corev1.PersistentVolumeClaim](c, corev1.SchemeGroupVersion, changed),
+		deviceClaims:         watchDependency[*resourcev1.ResourceClaim](c, devices, changed),
+		deviceClaimTemplates: watchDependency[*resourcev1.ResourceClaimTemplate](c, devices, changed),
+		priorityClasses:      watchDependency[*schedulingv1.PriorityClass](c, schedulingv1.SchemeGroupVersion, changed),
+		runtimeClasses:       watchDependency[*nodev1.RuntimeClass](c, nodev1.SchemeGroupVersion, changed),
+		storageClasses:       watchDependency[*storagev1.StorageClass](c, storagev1.SchemeGroupVersion, changed),
 	}
 }
 
-func watchDependency[T apiObject](c *cache, version schema.GroupVersion) *table[T] {
+func watchDependency[T apiObject](c *cache, version schema.GroupVersion, changed func()) *table[T] {
 	kind := version.WithKind(reflect.TypeFor[T]().Elem().Name())
 	trim := func(object runtime.Object, _ bool) T {
 		kept := object.(T)
@@ -53,7 +53,8 @@ func watchDependency[T apiObject](c *cache, version schema.GroupVersion) *table[
 		delete(kept.GetAnnotations(), corev1.LastAppliedConfigAnnotation)
 		return kept
 	}
-	return watchBuiltIn(c, kind, "those that the member lacks are assumed to arrive", keeper[T]{trim: trim})
+	k := keeper[T]{trim: trim, changed: func(_, _ T, _ bool) { changed() }}
+	return watchBuiltIn(c, kind, "those that the member lacks are assumed to arrive", k)
 }
 
 // arriving finds an object as it will be delivered. If there is none, known says whether that is certain.

@@ -48,7 +48,7 @@ func watchOverrides(c *cache, options Options, clusters *clusters, reconsider fu
 
 func trimPolicy(object runtime.Object, _ bool) *override.Policy {
 	wire := object.(*override.Object)
-	return &override.Policy{Namespace: wire.Namespace, Name: wire.Name, Spec: wire.Spec}
+	return &override.Policy{Namespace: wire.Namespace, Name: wire.Name, Version: wire.ResourceVersion, Spec: wire.Spec}
 }
 
 func (all *overrides) policyChanged(before, after *override.Policy, first bool) {

@@ -140,12 +140,15 @@ func (f *Fleet) BindingOf(workload snapshot.Ref) (clusters []*karmada.Cluster, f
 	return clusters, found, err
 }
 
+func (r *reading) schedulingIsCurrent() bool {
+	current := func(m *mirror.Mirror) bool { return m.State() == mirror.Synced && !m.Stale() }
+	return current(r.clusters.mirror) && current(r.bindings.namespaced.mirror)
+}
+
 // scheduledClusters is called under mu.
 func (f *Fleet) scheduledClusters() (clusters []*karmada.Cluster, err error) {
-	for _, m := range []*mirror.Mirror{f.clusters.mirror, f.bindings.namespaced.mirror} {
-		if m.State() != mirror.Synced || m.Stale() {
-			return nil, ErrUnread
-		}
+	if !f.schedulingIsCurrent() {
+		return nil, ErrUnread
 	}
 	for _, item := range f.clusters.items {
 		clusters = append(clusters, item.Value.Cluster)

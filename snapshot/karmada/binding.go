@@ -76,6 +76,19 @@ func (b *Binding) GoesByRoom() bool {
 	return b.Estimated && (spreads || b.Strategy().ObeysEstimates())
 }
 
+// Wanted is the replicas that have no cluster.
+func (b *Binding) Wanted() int64 { return int64(b.Replicas) - b.Shares.Total() }
+
+// Within returns the part of the binding that concerns some clusters. What it has in others is taken to stay there.
+func (b Binding) Within(clusters []*Cluster) *Binding {
+	wanted := b.Wanted()
+	b.Shares = slices.DeleteFunc(slices.Clone(b.Shares), func(s Share) bool {
+		return !slices.ContainsFunc(clusters, func(c *Cluster) bool { return c.Name == s.Cluster })
+	})
+	b.Replicas = int32(b.Shares.Total() + wanted)
+	return &b
+}
+
 // Evicted is the binding once it has been taken off some clusters.
 func (b Binding) Evicted(clusters []string) *Binding {
 	b.Shares = slices.DeleteFunc(slices.Clone(b.Shares), func(s Share) bool { return slices.Contains(clusters, s.Cluster) })

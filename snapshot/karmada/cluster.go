@@ -29,9 +29,10 @@ type Cluster struct {
 
 // Status is what Karmada has collected from a member. A hand-written Cluster may have none.
 type Status struct {
-	KubernetesVersion string   `json:"kubernetesVersion"`
-	APIs              []API    `json:"apiEnablements"`
-	Summary           *Summary `json:"resourceSummary"`
+	KubernetesVersion string       `json:"kubernetesVersion"`
+	APIs              []API        `json:"apiEnablements"`
+	Summary           *Summary     `json:"resourceSummary"`
+	Nodes             *NodeSummary `json:"nodeSummary"`
 }
 
 // API is the kinds that a member serves in one group and version.

@@ -78,7 +78,7 @@ func (b *Binding) divideByTier(selected []candidate, lastTier int) (all Shares, 
 		all = append(all, shares...)
 		left -= taken
 	}
-	if wanted := int64(b.Replicas) - b.Shares.Total(); left > 0 {
+	if wanted := b.Wanted(); left > 0 {
 		return nil, noRoom(max(0, wanted-left), wanted)
 	}
 	return all, nil

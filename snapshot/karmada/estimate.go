@@ -26,7 +26,7 @@ type Summary struct {
 	Grades     []struct {
 		Grade int64 `json:"grade"`
 		Nodes int64 `json:"count"`
-	} `json:"allocatableModelings"`
+	} `json:"allocatableModelings,omitempty"`
 }
 
 // Model is the least that a node of one grade has free.
@@ -63,11 +63,8 @@ func (c *Cluster) BySummary(request snapshot.Amounts, added Added) int32 {
 	}
 	fits := int64(Unlimited)
 	for _, need := range request {
-		amount := func(of map[corev1.ResourceName]Quantity) int64 {
-			return snapshot.AmountOf(need.Name, of[need.Name].Quantity)
-		}
 		if need.Value > 0 {
-			fits = min(fits, (amount(s.Allocatable)-amount(s.Allocated)-amount(s.Allocating)-added[need.Name])/need.Value)
+			fits = min(fits, (s.free(need.Name)-added[need.Name])/need.Value)
 		}
 	}
 	return int32(max(0, fits))

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -87,14 +88,15 @@ type BindingObject struct {
 			ResourceVersion string    `json:"resourceVersion"`
 			UID             types.UID `json:"uid"`
 		} `json:"resource"`
-		Replicas      int32         `json:"replicas"`
-		Evictions     []Eviction    `json:"gracefulEvictionTasks"`
-		Requirements  *Requirements `json:"replicaRequirements"`
-		Components    []Component   `json:"components"`
-		Clusters      []Target      `json:"clusters"`
-		Placement     Placement     `json:"placement"`
-		SchedulerName string        `json:"schedulerName"`
-		Priority      struct {
+		Replicas              int32         `json:"replicas"`
+		Evictions             []Eviction    `json:"gracefulEvictionTasks"`
+		Requirements          *Requirements `json:"replicaRequirements"`
+		Components            []Component   `json:"components"`
+		Clusters              []Target      `json:"clusters"`
+		Placement             Placement     `json:"placement"`
+		RescheduleTriggeredAt metav1.Time   `json:"rescheduleTriggeredAt"`
+		SchedulerName         string        `json:"schedulerName"`
+		Priority              struct {
 			Value int32 `json:"priority"`
 		} `json:"schedulePriority"`
 		Failover struct {
@@ -165,3 +167,12 @@ func (c *ClusterObject) DeepCopyObject() runtime.Object { return new(*c) }
 
 // DeepCopyObject lets the object be watched.
 func (b *BindingObject) DeepCopyObject() runtime.Object { return new(*b) }
+
+// Refusal is nil unless the scheduler's last word is one. That of a FederatedResourceQuota is not about room, and does not count.
+func (b *BindingObject) Refusal() *metav1.Condition {
+	verdict := meta.FindStatusCondition(b.Status.Conditions, "Scheduled")
+	if verdict == nil || verdict.Status != metav1.ConditionFalse || verdict.Reason == "QuotaExceeded" || b.DeletionTimestamp != nil {
+		return nil
+	}
+	return verdict
+}

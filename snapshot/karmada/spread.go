@@ -34,7 +34,7 @@ func (b *Binding) selectBySpread(candidates []candidate) ([]candidate, *Refusal)
 		}
 	}
 	if total := capacityOf(selected); total < int64(b.Replicas) {
-		return nil, noRoom(total-min(total, b.Shares.Total()), int64(b.Replicas)-b.Shares.Total())
+		return nil, noRoom(total-min(total, b.Shares.Total()), b.Wanted())
 	}
 	return selected, nil
 }

@@ -12,7 +12,12 @@ const (
 	AddressAnnotation, SelectorAnnotation = "headroom-k8s.io/server", "headroom-k8s.io/cluster-selector"
 	// RivalAnnotation has the address of another server that selects the cluster too.
 	RivalAnnotation = "headroom-k8s.io/also-selected-by"
+	// WakingAnnotation and SummaryAnnotation are there while the server cannot do what it was started for. Each says why.
+	WakingAnnotation, SummaryAnnotation = "headroom-k8s.io/not-waking", "headroom-k8s.io/not-publishing"
 )
+
+// A server is Denied a right, and a summary is Contested while Karmada writes it too.
+const Denied, Contested = "denied", "contested"
 
 // Selects reports whether the server that published a Service still picks a cluster.
 func Selects(serviceAnnotations, clusterLabels map[string]string) bool {

@@ -55,7 +55,10 @@ func (o *options) run(cmd *cobra.Command) error {
 		return err
 	}
 
-	// 2. The server, and its metrics.
+	// 2. The server, and its metrics. A dump or the demo says nothing of the room that there is now, and so wakes nothing.
+	if !o.source.Offline() {
+		o.server.Feedback.Karmada = o.source.Config.Karmada
+	}
 	o.server.Registry = prometheus.NewRegistry()
 	o.server.Registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	s, err := server.New(f, o.server)

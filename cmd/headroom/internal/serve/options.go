@@ -72,6 +72,9 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.DurationVar(&s.Config.Watch.MaxStaleness, "max-staleness", source.DefaultMaxStaleness,
 		"how long to answer without word from the API server")
 
+	flags.BoolVar(&o.server.Feedback.Wake, "wake", true, "requeue the bindings that Karmada has refused, once they fit")
+	flags.BoolVar(&o.server.Feedback.PublishSummary, "publish-summary", false, "write the summaries of the Clusters in Karmada's place")
+
 	flags.StringVar(&o.grpcHost, "grpc-bind-address", "", "the address for gRPC (default: all, or loopback for --demo and --from-file)")
 	flags.IntVar(&o.grpcPort, "server-port", 10352, "the port for gRPC")
 	flags.StringVar(&o.server.CertFile, "grpc-auth-cert-file", "", "the server's certificate, which turns on TLS")
@@ -120,6 +123,8 @@ func (o *options) complete(flags *pflag.FlagSet) error {
 		return errors.New("--cluster-name is needed: the member cluster's name in Karmada")
 	case config.Estimator.HoldTTL <= 0 || config.Estimator.WorkBudget <= 0 || config.Watch.MaxStaleness <= 0:
 		return errors.New("--hold-ttl, --work-budget and --max-staleness must be positive")
+	case o.server.Feedback.PublishSummary && (s.Karmada == "" || s.Offline()):
+		return errors.New("--publish-summary needs --karmada-kubeconfig, and live members")
 	case config.Estimator.ArrivalGrace < 0:
 		return errors.New("--arrival-grace cannot be negative: 0 turns it off")
 	}
@@ -129,6 +134,7 @@ func (o *options) complete(flags *pflag.FlagSet) error {
 		}
 	}
 	config.ControlPlane.Assignments = slices.Contains(o.holds, "bindings")
+	s.WritesKarmada = o.server.Feedback.PublishSummary
 	config.Estimator.NoMemberHolds = !slices.Contains(o.holds, "member")
 	config.Estimator.NoAssumedHolds = !slices.Contains(o.holds, "assumed")
 	config.Estimator.NoReservations = !slices.Contains(o.holds, "reservations")

@@ -32,6 +32,8 @@ type Source struct {
 	Whole bool
 	// Karmada is the kubeconfig of a live control plane.
 	Karmada string
+	// WritesKarmada has it read even if no estimate needs it.
+	WritesKarmada bool
 	// Members are for a control plane that is not live. MembersSuffice says that the question needs no binding.
 	Members        []Member
 	MembersSuffice bool
@@ -45,7 +47,7 @@ type Source struct {
 func (s *Source) Open(cmd *cobra.Command, progress func(fleet.Size)) (_ *fleet.Fleet, err error) {
 	s.Config.ControlPlane.Cluster = s.Name
 	s.Config.ControlPlane.MaxStaleness = s.Config.Watch.MaxStaleness
-	if wanted := s.Config.ControlPlane; s.Karmada != "" && (s.Whole || wanted.Templates || wanted.Assignments) {
+	if wanted := s.Config.ControlPlane; s.Karmada != "" && (s.Whole || s.WritesKarmada || wanted.Templates || wanted.Assignments) {
 		s.Config.Karmada, err = Kubeconfig{Path: s.Karmada}.follow()
 		if err != nil {
 			return nil, fmt.Errorf("--karmada-kubeconfig: %w", err)

@@ -19,7 +19,7 @@ import (
 
 // Policy is an OverridePolicy or, without a namespace, a ClusterOverridePolicy. It is never modified.
 type Policy struct {
-	Namespace, Name string
+	Namespace, Name, Version string
 	Spec
 }
 
@@ -71,6 +71,11 @@ func (p *Policy) MaySelect(kind, namespace, name string) bool {
 	return len(p.ResourceSelectors) == 0 || slices.ContainsFunc(p.ResourceSelectors, func(s resourceSelector) bool {
 		return s.names(kind, namespace, name)
 	})
+}
+
+// ReadsLabels reports whether an object's labels bear on whether the policy selects it.
+func (p *Policy) ReadsLabels() bool {
+	return slices.ContainsFunc(p.ResourceSelectors, func(s resourceSelector) bool { return s.Name == "" && s.LabelSelector != nil })
 }
 
 func (s resourceSelector) names(kind, namespace, name string) bool {
