@@ -20,6 +20,9 @@ var checks = []check{
 	unreachableCheck,
 	unclaimedCheck,
 	contestedCheck,
+	notWakingCheck,
+	notPublishingCheck,
+	abandonedSummaryCheck,
 	resourceSummaryCheck,
 	hopelessPodsCheck,
 	resourceModelsCheck,
@@ -117,6 +120,9 @@ func (e *exam) run(skip []string) report {
 		}
 	}
 	r.Notes = append([]string{}, e.unread...)
+	if !slices.Contains(skip, notWakingCheck.code) {
+		r.Notes = append(r.Notes, e.wakingNotes()...)
+	}
 	if len(e.clusters) == 0 {
 		r.Notes = append(r.Notes, "No Cluster was read, so weights and resource models were not checked.")
 	}

@@ -20,7 +20,8 @@ var resourceModelsCheck = check{
 		"releases make it 0 for a resource that the models leave out.",
 	remedy: "Start karmada-scheduler, and only it, with " +
 		"--feature-gates=CustomizedClusterResourceModeling=false. Its flags cannot be seen from " +
-		"here: once that is set, use --skip resource-models.",
+		"here: once that is set, use --skip resource-models. Or lift the cap altogether, with `headroom " +
+		"serve --publish-summary`.",
 	find: findResourceModels,
 }
 
@@ -29,8 +30,8 @@ var resourceSummaryCheck = check{
 	title: "Clusters where Karmada's own estimate is always 0",
 	cause: "These Clusters report a version but no status.resourceSummary. karmada-scheduler then " +
 		"estimates 0, and takes the lower of that and Headroom's answer.",
-	remedy: "Remove --enable-cluster-resource-modeling=false from karmada-controller-manager, or " +
-		"from karmada-agent for a cluster in pull mode.",
+	remedy: "Start Headroom with --publish-summary. Or remove --enable-cluster-resource-modeling=false from " +
+		"karmada-controller-manager, or from karmada-agent for a cluster in pull mode.",
 	find: findMissingSummaries,
 }
 

@@ -18,7 +18,7 @@ var hopelessPodsCheck = check{
 	cause: "Karmada's own estimate takes the requests of every pending pod off the free room, even of pods " +
 		"that fit nowhere. It uses the lower of that and Headroom's answer.",
 	remedy: "Delete the pods that cannot run, or suspend their workloads. `headroom holds` lists them, " +
-		"with fewer replicas held than wanted.",
+		"with fewer replicas held than wanted. A summary from `headroom serve --publish-summary` leaves them out.",
 	find: findHopelessPods,
 }
 
