@@ -56,6 +56,14 @@ ignoredResources: []
 # More rows for the table of kinds, as in docs/kinds.md. The roles name each row's resource.
 kinds: []
 
+# Requeue the bindings that Karmada has refused, once they fit. Only home "fleet" gets the right to
+# patch bindings, with a policy that confines it to one field. That needs Kubernetes 1.30.
+wake: true
+# Write each Cluster's summary, so that Karmada's own estimate is never below Headroom's. This grants
+# the right to patch clusters/status, which in Karmada amounts to editing the Cluster. Read
+# docs/waking.md first: Karmada must stop writing the summary.
+publishSummary: false
+
 holdTTL: 5m
 # How long after a workload's creation its claims and affinity partners may still be on their way. 0s turns that off.
 arrivalGrace: 1m

@@ -81,6 +81,28 @@ func TestCreatingPodsIsGrantedOnlyOnRequestAndWithItsPolicy(t *testing.T) {
 	}
 }
 
+func TestOnlyAFleetMayPatchBindingsAndNeverWithoutItsPolicy(t *testing.T) {
+	const bindings = "work.karmada.io/clusterresourcebindings work.karmada.io/resourcebindings"
+	for _, test := range []struct {
+		version, values, patches string
+		policies                 int
+	}{
+		{"1.30.0", "home=fleet", bindings, 1},
+		{"1.30.0", "home=fleet,wake=null", bindings, 1},
+		{"1.30.0", "home=fleet,wake=false", "", 0},
+		{"1.29.9", "home=fleet", "", 0},
+		{"1.30.0", "home=host", "", 0},
+		{"1.30.0", "home=host,publishSummary=true,templates=false,holds={member}", "cluster.karmada.io/clusters/status", 1},
+	} {
+		out, err := helm(t, append([]string{"template", chart, "--kube-version=" + test.version}, set("part=control-plane", test.values)...)...)
+		harness.Check(t, err)
+		patches := strings.Join(sets.List(granted(t, harness.Parse(t, "%s", out), "patch")), " ")
+		if policies := strings.Count(out, "kind: ValidatingAdmissionPolicy\n"); patches != test.patches || policies != test.policies {
+			t.Errorf("with %s on %s, the role may patch %q, under %d policies", test.values, test.version, patches, policies)
+		}
+	}
+}
+
 func TestTheChartsAccountCreatesPodsOnlyInADryRun(t *testing.T) {
 	member := etcd(t).StartPlane(t, harness.PlaneOptions{})
 	addNodes(t, member)

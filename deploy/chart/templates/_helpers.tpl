@@ -80,6 +80,13 @@ true
 {{- end -}}
 {{- end }}
 
+{{/* "true" if the estimator needs a role on the control plane. */}}
+{{- define "headroom.readsControlPlane" -}}
+{{- if or (eq .Values.home "fleet") .Values.templates (has "bindings" .Values.holds) .Values.publishSummary -}}
+true
+{{- end -}}
+{{- end }}
+
 {{/* The name of the member's role, if this release holds it. */}}
 {{- define "headroom.memberRole" -}}
 {{- if and (eq .Values.part "member-access") (ne .Values.home "host") -}}
@@ -97,6 +104,79 @@ headroom-fleet-member
 {{- $given := get (dict "control-plane" .Values.controlPlane.subjects "member-access" .Values.member.subjects) .Values.part }}
 {{- $account := eq .Values.part "control-plane" | ternary (include "headroom.qualifiedName" .) "headroom" }}
 {{- $given | default (list (dict "kind" "ServiceAccount" "name" $account "namespace" .Release.Namespace)) | toYaml }}
+{{- end }}
+
+{{/*
+"true" if the API server has ValidatingAdmissionPolicies. `helm template` knows only a version, and an
+API server that was built from source has none.
+*/}}
+{{- define "headroom.hasPolicies" -}}
+{{- $served := .Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy" }}
+{{- if or $served (ge (regexFind "^[0-9]+" .Capabilities.KubeVersion.Minor | atoi) 30) -}}
+true
+{{- end -}}
+{{- end }}
+
+{{/* "true" unless waking is turned off. Values that `helm upgrade --reuse-values` has kept may lack the key. */}}
+{{- define "headroom.wakes" -}}
+{{- if dig "wake" true .Values.AsMap -}}
+true
+{{- end -}}
+{{- end }}
+
+{{/* "true" if this release holds the right to wake bindings. It is never given without its policy. */}}
+{{- define "headroom.mayWake" -}}
+{{- if and (include "headroom.propagates" .) (include "headroom.wakes" .) -}}
+{{ include "headroom.hasPolicies" . }}
+{{- end -}}
+{{- end }}
+
+{{/*
+The policy .name, which denies the estimator every request under .rule that fails .allowed, with .message.
+It passes over a subject for which .exempt holds. .root is the chart's context.
+*/}}
+{{- define "headroom.policy" -}}
+{{- $users := list }}
+{{- $groups := list }}
+{{- range include "headroom.subjects" .root | fromYamlArray }}
+{{- if eq .kind "Group" }}
+{{- $groups = append $groups .name }}
+{{- else if eq .kind "ServiceAccount" }}
+{{- $users = append $users (printf "system:serviceaccount:%s:%s" .namespace .name) }}
+{{- else }}
+{{- $users = append $users .name }}
+{{- end }}
+{{- end }}
+{{- $ours := printf "request.userInfo.?username.orValue('') in %s || request.userInfo.?groups.orValue([]).exists(g, g in %s)" (toJson $users) (toJson $groups) }}
+{{- with .exempt }}
+{{- $ours = printf "(%s) && !(%s)" $ours . }}
+{{- end -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ .name }}
+  labels: {{- include "headroom.labels" .root | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {{ toJson .rule }}
+  matchConditions:
+    - name: by-headroom
+      expression: {{ quote $ours }}
+  validations:
+    - expression: {{ quote .allowed }}
+      message: {{ .message }}
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: {{ .name }}
+  labels: {{- include "headroom.labels" .root | nindent 4 }}
+spec:
+  policyName: {{ .name }}
+  validationActions: [Deny]
 {{- end }}
 
 {{/* Rules with .verbs for every row of the table of kinds. .root is the chart's context. */}}

@@ -1,6 +1,6 @@
 {{- if eq .Values.part "control-plane" }}
 {{- $fleet := eq .Values.home "fleet" }}
-{{- if or $fleet .Values.templates (has "bindings" .Values.holds) }}
+{{- if include "headroom.readsControlPlane" . }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -9,13 +9,21 @@ metadata:
 rules:
   - apiGroups: [work.karmada.io]
     resources: [resourcebindings, clusterresourcebindings]
-    verbs: [get, list, watch]
+    verbs: [get, list, watch{{ if include "headroom.mayWake" . }}, patch{{ end }}]
   - apiGroups: [cluster.karmada.io]
     resources: [clusters]
     {{- if not $fleet }}
     resourceNames: [{{ include "headroom.cluster" . | quote }}]
     {{- end }}
     verbs: [list, watch]
+  {{- if .Values.publishSummary }}
+  - apiGroups: [cluster.karmada.io]
+    resources: [clusters/status]
+    {{- if not $fleet }}
+    resourceNames: [{{ include "headroom.cluster" . | quote }}]
+    {{- end }}
+    verbs: [patch]
+  {{- end }}
   {{- if and $fleet (eq .Values.fleet.access "proxy") }}
   - apiGroups: [cluster.karmada.io]
     resources: [clusters/proxy]

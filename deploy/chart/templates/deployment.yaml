@@ -113,6 +113,13 @@ spec:
             {{- if .Values.dryRunPods }}
             - --dry-run-pods
             {{- end }}
+            {{- if not (include "headroom.wakes" .) }}
+            - --wake=false
+            {{- end }}
+            {{- if .Values.publishSummary }}
+            {{- $_ := required "publishSummary needs controlPlane.kubeconfig.secretName" .Values.controlPlane.kubeconfig.secretName }}
+            - --publish-summary
+            {{- end }}
             {{- with .Values.ignoredResources }}
             - {{ printf "--ignored-resources=%s" (join "," .) | quote }}
             {{- end }}
