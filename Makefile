@@ -71,7 +71,7 @@ soak:
 
 # PEER is the command of another estimator, to measure in the same run.
 bench:
-	go test -count 1 -timeout 60m -run '^$$' -bench . -benchtime 1x ./test/bench -peer '$(PEER)'
+	go test -count 1 -timeout 90m -run '^$$' -bench . -benchtime 1x ./test/bench -peer '$(PEER)'
 
 vet:
 	go build $(PACKAGES)

@@ -95,7 +95,10 @@ func start(b testing.TB, command ...string) *subject {
 	s.Process = harness.Start(b, command[0], append(command[1:], "--cluster-name="+harness.Cluster, "--server-port="+harness.Port(s.address),
 		"--metrics-bind-address=0", "--health-probe-bind-address=0")...)
 	s.conn = harness.Dial(b, s.address, nil)
-	s.AwaitReady(b, s.plain("")(0))
+	s.AwaitReady(b, func() error {
+		_, err := s.ask("", harness.Requirements{}.Request(b, harness.New))
+		return err
+	})
 	s.ready = time.Since(began)
 	return s
 }

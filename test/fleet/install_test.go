@@ -18,7 +18,7 @@ func TestOneInstallForAWholeKarmada(t *testing.T) {
 			k := startKarmada(t, sharedEtcd(t))
 			kubeconfig := grant(t, k.Plane, "headroom-fleet", "home=fleet,part=control-plane,fleet.access="+access)
 			service := harness.FreeAddress(t)
-			flags := []string{"--member-access=" + access, "--advertise-address=" + service, "--max-staleness=8s"}
+			flags := []string{"--wake=false", "--member-access=" + access, "--advertise-address=" + service, "--max-staleness=8s"}
 			first := harness.ServeFleet(t, kubeconfig, flags...)
 			second := harness.ServeFleet(t, kubeconfig, flags...)
 			balance(t, service, first, second)
@@ -79,7 +79,7 @@ func TestOneInstallForAWholeKarmada(t *testing.T) {
 }
 
 // burst submits workloads of three CPUs each, and returns when all have a verdict.
-func (k karmada) burst(t *testing.T, prefix string, size int) (workloads, bindings []*harness.Object) {
+func (k karmada) burst(t testing.TB, prefix string, size int) (workloads, bindings []*harness.Object) {
 	k.ApplyYAML(t, `{apiVersion: policy.karmada.io/v1alpha1, kind: PropagationPolicy, metadata: {namespace: default, name: %[1]s},
   spec: {resourceSelectors: [{apiVersion: apps/v1, kind: Deployment, labelSelector: {matchLabels: {burst: %[1]s}}}], placement: {%[2]s}}}`, prefix, byRoom)
 	for i := range size {
@@ -107,7 +107,7 @@ func (k karmada) wantAssigned(t *testing.T, want string, bindings ...*harness.Ob
 }
 
 // balance stands in for a Service: each connection goes to the first replica that takes it.
-func balance(t *testing.T, address string, replicas ...*harness.Server) {
+func balance(t testing.TB, address string, replicas ...*harness.Server) {
 	listener, err := net.Listen("tcp", address)
 	harness.Check(t, err)
 	t.Cleanup(func() { _ = listener.Close() })

@@ -119,19 +119,23 @@ spec: {
 
 // startControllers returns the scheduler, when Karmada has seen the members.
 func (k karmada) startControllers(t testing.TB, members ...member) *harness.Process {
-	flags := slices.Concat(noListeners, []string{"--leader-elect=false", "--kube-api-qps=500", "--kube-api-burst=500"})
-	k.run(t, "controller-manager", slices.Concat(flags, []string{
-		"--cluster-status-update-frequency=1s", "--cluster-failure-threshold=5s", "--feature-gates=Failover=true," + componentsGate,
+	quick := []string{"--kube-api-qps=500", "--kube-api-burst=500"}
+	k.runAlone(t, "controller-manager", append(quick,
+		"--cluster-status-update-frequency=1s", "--cluster-failure-threshold=5s", "--feature-gates=Failover=true,"+componentsGate,
 		"--enable-no-execute-taint-eviction", "--resource-eviction-rate=10",
-	})...)
+	)...)
 	// The scheduler takes the lower of our answer and its own, which resource models would round down.
-	scheduler := k.run(t, "scheduler", slices.Concat(flags, []string{
-		"--enable-scheduler-estimator", "--feature-gates=CustomizedClusterResourceModeling=false," + componentsGate,
-	})...)
+	scheduler := k.runAlone(t, "scheduler",
+		append(quick, "--enable-scheduler-estimator", "--feature-gates=CustomizedClusterResourceModeling=false,"+componentsGate)...)
 	for _, m := range members {
 		k.awaitSummary(t, m)
 	}
 	return scheduler
+}
+
+// runAlone runs a program that would otherwise elect a leader.
+func (k karmada) runAlone(t testing.TB, program string, flags ...string) *harness.Process {
+	return k.run(t, program, slices.Concat(noListeners, []string{"--leader-elect=false"}, flags)...)
 }
 
 func (k karmada) awaitSummary(t testing.TB, m member) {

@@ -66,16 +66,31 @@ func startMember(t testing.TB, controlPlane *harness.Plane, name string, nodes i
 		"--karmada-kubeconfig=" + grant(t, controlPlane, "headroom-"+name, "home=host,part=control-plane,clusterName="+name),
 	}})
 	m.server.AwaitAnswers(t)
-	controlPlane.ApplyYAML(t, `{apiVersion: v1, kind: Service, metadata: {namespace: karmada-system, name: karmada-scheduler-estimator-%s},
-  spec: {type: ExternalName, externalName: 127.0.0.1, ports: [{port: 10352, targetPort: %s}]}}`, name, harness.Port(m.server.Address))
+	publishEstimator(t, controlPlane, name, m.server.Address)
 	return m
+}
+
+func publishEstimator(t testing.TB, controlPlane *harness.Plane, cluster, address string) {
+	controlPlane.ApplyYAML(t, `{apiVersion: v1, kind: Service, metadata: {namespace: karmada-system, name: karmada-scheduler-estimator-%s},
+  spec: {type: ExternalName, externalName: 127.0.0.1, ports: [{port: 10352, targetPort: %s}]}}`, cluster, harness.Port(address))
+}
+
+// runPod puts a pod on a node.
+func (m member) runPod(t testing.TB, name, node string, cpu int) *harness.Object {
+	return m.ApplyYAML(t, "{apiVersion: v1, kind: Pod, metadata: {namespace: default, name: %s}, spec: %s}",
+		name, strings.Replace(podSpec(cpu), "{", "{nodeName: "+node+", ", 1))[0]
+}
+
+func render(t testing.TB, values string) []*harness.Object {
+	out, err := exec.Command(harness.Path(t, "bin", "tools", "helm"), "template", harness.Path(t, "deploy", "chart"), "-n", "karmada-system", "--set", values).Output()
+	harness.Check(t, err)
+	return harness.Parse(t, "%s", out)
 }
 
 // grant applies a part of the chart, and returns the kubeconfig of its account once that is in force.
 func grant(t testing.TB, plane *harness.Plane, account, values string) string {
-	out, err := exec.Command(harness.Path(t, "bin", "tools", "helm"), "template", harness.Path(t, "deploy", "chart"), "-n", "karmada-system", "--set", values).Output()
-	harness.Check(t, err)
-	plane.ApplyYAML(t, "{apiVersion: v1, kind: Namespace, metadata: {name: karmada-system}}\n---\n%s", out)
+	plane.ApplyYAML(t, "{apiVersion: v1, kind: Namespace, metadata: {name: karmada-system}}")
+	plane.Apply(t, render(t, values)...)
 	plane.AwaitRole(t, account, "system:serviceaccount:karmada-system:"+account)
 	return plane.ServiceAccountKubeconfig(t, "karmada-system", account)
 }
@@ -117,7 +132,7 @@ var sharedWhole = harness.Shared(func(t testing.TB) whole {
 	return w
 })
 
-func needKarmada(t *testing.T) {
+func needKarmada(t testing.TB) {
 	if os.Getenv("KARMADA_BIN") == "" || os.Getenv("KARMADA_SRC") == "" {
 		t.Skip("set KARMADA_BIN to a folder with Karmada's programs, and KARMADA_SRC to their source")
 	}

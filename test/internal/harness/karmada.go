@@ -140,6 +140,14 @@ status:
 `, binding.GetGeneration(), when.UTC().Format(time.RFC3339)), "status")
 }
 
+// Refuse writes the status of a binding that has found no room since the given time.
+func (p *Plane) Refuse(t testing.TB, binding *Object, since time.Time) *Object {
+	t.Helper()
+	return p.Patch(t, binding, fmt.Sprintf(
+		`status: {conditions: [{type: Scheduled, status: "False", reason: Unschedulable, message: no room, lastTransitionTime: %q}]}`,
+		since.UTC().Format(time.RFC3339)), "status")
+}
+
 // Delivered returns the workload's object as Karmada writes it to a member: naming its binding.
 func (w Workload) Delivered() *Object {
 	o := w.DeepCopy()

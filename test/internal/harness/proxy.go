@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -65,7 +66,7 @@ func StartProxy(t testing.TB, kubeconfig string) *Proxy {
 	t.Helper()
 	p := &Proxy{}
 	p.LeadTo(t, kubeconfig)
-	p.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	p.server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		p.mu.Lock()
 		p.requests = append(p.requests, Request{time.Now(), r.Method, r.URL.Path, r.URL.Query(), r.Header.Clone()})
 		p.mu.Unlock()
@@ -81,8 +82,15 @@ func StartProxy(t testing.TB, kubeconfig string) *Proxy {
 			p.forward.Load().ServeHTTP(w, r)
 		}
 	}))
+	// A delayed request whose body is unread does not notice that its connection has closed.
+	serving, stop := context.WithCancel(context.Background())
+	p.server.Config.BaseContext = func(net.Listener) context.Context { return serving }
+	p.server.Start()
 	// The server's own Close would wait for watches, which never end.
-	t.Cleanup(func() { _ = p.server.Config.Close() })
+	t.Cleanup(func() {
+		_ = p.server.Config.Close()
+		stop()
+	})
 	p.Kubeconfig = WriteKubeconfig(t, &rest.Config{Host: p.server.URL})
 	return p
 }

@@ -89,12 +89,17 @@ func (s *Server) start(t testing.TB) {
 	s.Process = StartCommand(s.owner, cmd)
 }
 
-// Restart kills the server if it still runs, starts it at the same addresses, and waits until it
-// answers.
-func (s *Server) Restart(t testing.TB) {
+// Relaunch kills the server if it still runs, and starts it at the same addresses.
+func (s *Server) Relaunch(t testing.TB) {
 	t.Helper()
 	s.Kill()
 	s.start(t)
+}
+
+// Restart is Relaunch, and waits until the server answers.
+func (s *Server) Restart(t testing.TB) {
+	t.Helper()
+	s.Relaunch(t)
 	s.AwaitAnswers(t)
 }
 

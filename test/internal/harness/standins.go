@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 	volumehelpers "k8s.io/component-helpers/storage/volume"
 )
@@ -32,7 +33,7 @@ func followAll[T runtime.Object](t testing.TB, p *Plane, resource string, exampl
 }
 
 // StartKubelets makes the pods that have a controller ready once they are bound, and ends them when they are
-// deleted. If ready is not nil, it picks the pods that may become ready.
+// deleted, or have run for as long as [RunsFor] says. If ready is not nil, it picks the pods that may become ready.
 func (p *Plane) StartKubelets(t testing.TB, ready func(*corev1.Pod) bool) {
 	followAll(t, p, "pods", &corev1.Pod{}, func(ctx context.Context, pod *corev1.Pod) {
 		pods := p.Kube.CoreV1().Pods(pod.Namespace)
@@ -48,10 +49,21 @@ func (p *Plane) StartKubelets(t testing.TB, ready func(*corev1.Pod) bool) {
 			pod.Status.Phase = corev1.PodRunning
 			pod.Status.Conditions = append(pod.Status.Conditions,
 				corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()})
-			_, _ = pods.UpdateStatus(ctx, pod, metav1.UpdateOptions{})
+			_, err := pods.UpdateStatus(ctx, pod, metav1.UpdateOptions{})
+			if span, endless := time.ParseDuration(pod.Annotations[RunsFor]); err == nil && endless == nil {
+				time.AfterFunc(span, func() {
+					_, _ = pods.Patch(ctx, pod.Name, types.MergePatchType, []byte(succeeded), metav1.PatchOptions{}, "status")
+				})
+			}
 		}
 	})
 }
+
+const (
+	// RunsFor is an annotation for a pod that succeeds after a time, such as 15s.
+	RunsFor   = "test/runs-for"
+	succeeded = `{"status": {"phase": "Succeeded", "conditions": []}}`
+)
 
 // StartProvisioner gives a claim that kube-scheduler has picked a node for a volume in that node's zone, out
 // of the capacity that is published for it, if any is.
