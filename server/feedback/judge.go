@@ -12,8 +12,9 @@ import (
 	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
-// countingSlice is how long one judgement counts classes. The rest stay open for the next.
-const countingSlice = 50 * time.Millisecond
+// A judgement counts classes for countingSlice, and keeps a wake waiting for others no longer than gatheringSlice. The
+// rest stay open for the next.
+const countingSlice, gatheringSlice = 50 * time.Millisecond, 300 * time.Millisecond
 
 // judgement is one look at the open classes.
 type judgement struct {
@@ -62,7 +63,7 @@ func (w *waker) judge(ctx context.Context, most int) (wakes []*wake) {
 		if least, failed := tooMany[c]; failed && next.Wanted() >= least && !j.reserved.Has(next.Workload) {
 			continue
 		}
-		if len(wakes) >= most {
+		if len(wakes) >= most || len(wakes) > 0 && w.clock.Since(j.now) > gatheringSlice {
 			w.backlog.reopen(c)
 		} else if gainers := j.assign(ctx, next); gainers != nil {
 			wakes = append(wakes, &wake{waiter: next, gainers: gainers, beyondModels: j.total(ctx, c, true) < next.Wanted()})
