@@ -2,7 +2,6 @@ package estimator
 
 import (
 	"slices"
-	"time"
 
 	"github.com/headroom-k8s/headroom/estimator/caveat"
 	"github.com/headroom-k8s/headroom/estimator/internal/admission"
@@ -12,9 +11,6 @@ import (
 	"github.com/headroom-k8s/headroom/estimator/simulate"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
-
-// unseenAfter is how long kube-scheduler may refuse pods that seem to fit before Karmada is told 0.
-const unseenAfter = time.Minute
 
 // intake turns a subject into the pods that the member would create for it.
 type intake struct {
@@ -33,17 +29,16 @@ type admitted struct {
 	notes     notes
 	// trials are dry runs that will tell more.
 	trials []*dryrun.Trial
-	// unseen says that kube-scheduler refuses pods of this revision that seem to fit, and unseenForLong that
-	// it has done so for unseenAfter.
-	unseen, unseenForLong bool
+	// unseen says that kube-scheduler refuses pods of this revision that seem to fit.
+	unseen bool
 }
 
 func (in intake) admit(state member.State, s subject) (*admitted, error) {
-	resolved, err := in.resolve(state.View, s)
+	resolved, err := in.resolve(state, s)
 	if err != nil {
 		return nil, err
 	}
-	a := &admitted{Replica: simulate.Replica{Sets: resolved.sets}, source: resolved.source()}
+	a := &admitted{Replica: simulate.Replica{Sets: resolved.sets, ByPods: resolved.byPods}, source: resolved.source()}
 	for _, p := range resolved.list {
 		a.overrides = p.Overrides.Applied
 		a.notes.addTemplate(&p.Template)
@@ -75,6 +70,7 @@ func (in intake) admitPod(view snapshot.View, a *admitted, p askedPod, local boo
 		a.trials = append(a.trials, remarks.Trial)
 	}
 	admitted := &simulate.Pod{Pod: pod, Name: p.name, Each: p.replicas, Bare: p.Fidelity == template.Bare, Priority: remarks.Priority}
+	admitted.Stages = p.stages
 	if pod.Replica != nil {
 		admitted.Cost = pod.Cost
 	}
@@ -108,10 +104,8 @@ func (a *admitted) noteUnseen(state member.State, t *template.Template) {
 		return
 	}
 	for _, h := range state.Ledger.Refused(state.View, t.Workload.Ref, t.Running.Includes) {
-		if since, seemsToFit := state.Placements.WouldPlace(h); seemsToFit {
-			limit := time.Now().Add(-unseenAfter)
+		if _, seemsToFit := state.Placements.WouldPlace(h); seemsToFit {
 			a.unseen = true
-			a.unseenForLong = a.unseenForLong || since.Before(limit) && h.RefusedBefore(state.View, limit)
 		}
 	}
 }

@@ -58,9 +58,9 @@ func (c *count) countReplicas(ctx context.Context, placeUntil time.Time) fit.Res
 	defer stop()
 	c.simulation.PlaceWaiting(placing)
 	first, complete := c.placeFirstReplicas(ctx)
-	result := c.simulation.Inspect(ctx, &c.Replica, func(result fit.Result, components []fit.Component) {
+	result := c.simulation.Inspect(ctx, &c.Replica, func(r *simulate.Replica, result fit.Result, components []fit.Component) {
 		if c.explainer != nil {
-			c.explainer.fill(c.simulation, &c.Replica, components, result)
+			c.explainer.fill(c.simulation, r, components, result)
 		}
 	})
 	c.addFirstReplicas(&result, first, complete)

@@ -7,6 +7,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
 
 	"github.com/headroom-k8s/headroom/estimator/caveat"
@@ -36,18 +37,22 @@ type Displaced struct {
 
 // displacedFrom lists them by workload. The workloads' holds among them no longer wait in the simulation.
 func displacedFrom(view snapshot.View, s *simulate.Simulation) (all []*Displaced) {
-	for namespace := range view.Namespaces() {
-		for g := range view.Groups(namespace) {
-			if d := displacedOf(view, g, s); d != nil {
-				all = append(all, d)
-			}
+	groups := sets.Set[*snapshot.Group]{}
+	for i, node := range s.Nodes.List {
+		if s.Lost(int32(i)) {
+			groups.Insert(slices.Collect(view.PodsOn(node.Name))...)
+		}
+	}
+	for g := range groups {
+		if d := displacedOf(view, g, s); d != nil {
+			all = append(all, d)
 		}
 	}
 	s.Waiting = slices.DeleteFunc(s.Waiting, func(r simulate.Request) bool {
 		h := r.Hold
 		displaced := h != nil && r.Class == 0 && h.Source != holds.Reservation && !h.Growth
 		if displaced && !isForOneNode(h.Workload, r.Pod.Pod) {
-			d := &Displaced{Workload: topOf(view, h.Root()), Replicas: r.Wanted, held: r.Pod, priority: h.Priority()}
+			d := &Displaced{Workload: view.Top(h.Root()), Replicas: r.Wanted, held: r.Pod, priority: h.Priority()}
 			d.inOrder, d.ordinal = h.InOrder, h.Ordinal
 			all = append(all, d)
 		}
@@ -83,7 +88,7 @@ func displacedOf(view snapshot.View, g *snapshot.Group, s *simulate.Simulation) 
 	if replicas == 0 || g.Stage != snapshot.Bound || belongsToNode(view, g.Shape) {
 		return nil
 	}
-	d := &Displaced{Workload: topOf(view, cmp.Or(g.Deployment(), g.Owner.Ref)), Replicas: replicas, shape: g.Shape}
+	d := &Displaced{Workload: view.Top(cmp.Or(g.Deployment(), g.Owner.Ref)), Replicas: replicas, shape: g.Shape}
 	if w := view.Workload(g.Owner.Ref); w != nil && w.Ordinals != nil {
 		_, ordinal, numbered := snapshot.CutOrdinal(g.Labels[appsv1.StatefulSetPodNameLabel])
 		d.inOrder = w.Ordinals.InOrder && numbered
@@ -103,20 +108,6 @@ func belongsToNode(view snapshot.View, shape *snapshot.Shape) bool {
 func isForOneNode(owner snapshot.Ref, pod *corev1.Pod) bool {
 	_, unpinned := daemonutil.GetTargetNodeName(pod)
 	return unpinned == nil || owner.Kind == "DaemonSet" || owner.Kind == "Node"
-}
-
-// maxDepth ends a climb through owners that name each other.
-const maxDepth = 8
-
-func topOf(view snapshot.View, ref snapshot.Ref) snapshot.Ref {
-	for range maxDepth {
-		above := view.Controller(ref)
-		if above.Name == "" {
-			break
-		}
-		ref = above
-	}
-	return ref
 }
 
 // AdmitReplacement admits the pods that would take the place of some displaced ones. Those are charged to no quota,

@@ -62,7 +62,7 @@ func (d *doubts) testable(pods *admitted) bool {
 // liftHolds takes the simulation on which that is done.
 func (d *doubts) liftHolds(state member.State, setup placement.Setup, pods *admitted) {
 	d.afresh = state.Placements.SimulateAfresh(state.View, setup).Fork()
-	d.replica.Sets = pods.Sets
+	d.replica = simulate.Replica{Sets: pods.Sets, ByPods: pods.ByPods}
 	for _, p := range pods.Pods {
 		p = new(*p)
 		p.Around = state.Placements.Survey(state.View, d.afresh, p.Replica, pods.Entangled())
@@ -81,28 +81,24 @@ func (e *Estimator) caveatsOf(ctx context.Context, deadline time.Time, c *count,
 	if c.doubts.MayBeRefused != "" && result.Held > 0 {
 		list.Add(caveat.HeldRefusal, c.doubts.MayBeRefused)
 	}
+	if c.doubts.Unread != "" && result.Held > 0 {
+		list.Add(caveat.HeldUnread, c.doubts.Unread)
+	}
 	deadline = placement.Earliest(deadline, time.Now().Add(e.options.WorkBudget/orderingShare))
-	if !list.Has(caveat.OwnOrder) && c.doubts.bearOn(ctx, deadline, result) {
+	swayed := c.doubts.afresh != nil && result.Held > 0 && result.Limit.Rule != fit.Quota && e.snapshot.Swayed()
+	if !list.Has(caveat.OwnOrder) && (swayed || c.doubts.bearOn(ctx, deadline, result)) {
 		list.Add(caveat.HeldOrder)
 	}
 	switch {
 	case result.Replicas == 0:
 		list = slices.DeleteFunc(list, func(c caveat.Caveat) bool { return c.Direction == caveat.TooHigh })
-		if e.MayPreempt(ctx, result.Limit, c.Pods...) {
+		if MayPreempt(ctx, result.Limit, c.Pods...) {
 			list.Add(caveat.Preemption)
 		}
 	case c.unseen:
 		list.Add(caveat.Unschedulable)
 	}
 	return list
-}
-
-// believeScheduler is for pods that kube-scheduler has long refused, although they seem to fit.
-func believeScheduler(result *fit.Result) {
-	if result.Replicas > 0 {
-		result.Lower(0, fit.Limit{Rule: fit.Unschedulable, Detail: "kube-scheduler finds no node for pods of this revision"})
-		result.Exact = false
-	}
 }
 
 // bearOn reports whether a result may change with the nodes that held replicas get.
@@ -134,10 +130,8 @@ func (d *doubts) checkOtherOrders(ctx context.Context, deadline time.Time, repli
 }
 
 // MayPreempt reports whether pods of a lower priority could make room for one of some pods that a limit keeps out.
-func (e *Estimator) MayPreempt(ctx context.Context, limit Limit, pods ...*simulate.Pod) bool {
-	view := e.snapshot.View()
-	defer view.Close()
+func MayPreempt(ctx context.Context, limit Limit, pods ...*simulate.Pod) bool {
 	return slices.ContainsFunc(pods, func(p *simulate.Pod) bool {
-		return p.Replica != nil && p.MayPreempt(ctx, view, p.Priority.PreemptsBelow, limit)
+		return p.Replica != nil && p.MayPreempt(ctx, p.Priority.PreemptsBelow, limit)
 	})
 }

@@ -32,7 +32,17 @@ func TestACaveatComesOnlyWithItsCause(t *testing.T) {
 ---
 {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: rules}, spec: {policyName: rules, validationActions: [%s]}}`
 		namespace = "{apiVersion: v1, kind: Namespace, metadata: {name: %s, annotations: {scheduler.alpha.kubernetes.io/node-selector: pool=a}}}"
-		urgent    = "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: urgent}, value: 10, preemptionPolicy: %s}"
+		// neighbour runs on a, with some affinity.
+		neighbour = "{apiVersion: v1, kind: Pod, metadata: {namespace: shop, name: near}, spec: {nodeName: a, containers: [{name: a}], affinity: {%s}}}\n---\n"
+		byTeam    = "podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, " +
+			"labelSelector: {matchLabels: {app: %s}}, namespaceSelector: {matchLabels: {team: a}}}]}"
+		draws = "podAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 100, podAffinityTerm: " +
+			"{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: %s}}}}]}"
+		waiting = "{apiVersion: v1, kind: Pod, metadata: {namespace: shop, name: w, labels: {app: w}}, " +
+			"spec: {containers: [{name: a, image: big, resources: {requests: {cpu: 1}}}]}}\n---\n"
+		hasImage = "{apiVersion: v1, kind: Node, metadata: {name: c}, status: {allocatable: {cpu: 2, pods: 9}, images: [{names: [%s], sizeBytes: 900000000}]}}" +
+			"\n---\n{apiVersion: v1, kind: Node, metadata: {name: d}}"
+		urgent = "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: urgent}, value: 10, preemptionPolicy: %s}"
 	)
 	web := pod("web", 2)
 	big := pod("big", 4).with("priorityClassName: urgent")
@@ -46,31 +56,38 @@ func TestACaveatComesOnlyWithItsCause(t *testing.T) {
 		want     string
 		wantRule Rule
 	}{
-		"a plain pod":                      {pod: web},
-		"a mutating webhook":               {pod: web, yaml: fmt.Sprintf(webhook, "Mutating", "pods", "web"), want: "admission either"},
-		"a validating webhook":             {pod: web, yaml: fmt.Sprintf(webhook, "Validating", "pods", "web"), want: "admission either"},
-		"a webhook for other pods":         {pod: web, yaml: fmt.Sprintf(webhook, "Mutating", "pods", "db")},
-		"a webhook for other kinds":        {pod: web, yaml: fmt.Sprintf(webhook, "Validating", "services", "web")},
-		"a policy that denies":             {pod: web, yaml: fmt.Sprintf(policy, "Deny"), want: "admission either"},
-		"a policy that warns":              {pod: web, yaml: fmt.Sprintf(policy, "Warn")},
-		"a taint named after the resource": {pod: web.requests(gpu, "1"), objects: gpus(gpu), want: "admission-plugin too-low", wantRule: "taint"},
-		"another taint on the resource":    {pod: web.requests(gpu, "1"), objects: gpus("ml"), wantRule: "taint"},
-		"a taint on another resource":      {pod: web, objects: gpus(gpu), wantRule: "resource"},
-		"the namespace's selector":         {pod: web, yaml: fmt.Sprintf(namespace, shop), want: "admission-plugin either"},
-		"another namespace's selector":     {pod: web, yaml: fmt.Sprintf(namespace, "other")},
-		"another scheduler":                {pod: web.with("schedulerName: volcano"), want: "other-scheduler either"},
-		"the default scheduler":            {pod: web.with("schedulerName: default-scheduler")},
-		"another scheduler's pending pod":  {pod: web, objects: []builder{pod("job", 2).with("schedulerName: volcano")}, want: "other-scheduler either"},
-		"another scheduler's bound pod":    {pod: web, objects: []builder{pod("job", 2).with("schedulerName: volcano").on("a")}},
-		"a gate":                           {pod: web.with("schedulingGates: [{name: example.com/queue}]"), want: "scheduling-gate too-high"},
-		"pending pods of the same size":    {pod: web, objects: []builder{deployment(pod("api", 2), 2)}},
-		"a pod that may split a node":      {pod: pod("whole", 3), objects: []builder{node("c", 5), deployment(pod("api", 1).with(prefersItself), 2)}, want: "order either"},
-		"a pod that fits nowhere":          {pod: web, objects: []builder{pod("huge", 9)}},
-		"domains of different sizes":       {pod: pod("web", 1).with("%s", fixture.Follows("app: web", hostname)), objects: []builder{node("c", 9)}, want: "order too-low"},
-		"pods that could be preempted":     {pod: big, yaml: fmt.Sprintf(urgent, "PreemptLowerPriority"), want: "preemption too-low"},
-		"a class that never preempts":      {pod: big, yaml: fmt.Sprintf(urgent, "Never")},
-		"a pod larger than any node":       {pod: big.requests("cpu", "5"), yaml: fmt.Sprintf(urgent, "PreemptLowerPriority")},
-		"a kind that the dump lacks":       {pod: web.with("%s", fixture.Mounts("data")), want: "unread too-high"},
+		"a plain pod":                          {pod: web},
+		"a mutating webhook":                   {pod: web, yaml: fmt.Sprintf(webhook, "Mutating", "pods", "web"), want: "admission either"},
+		"a validating webhook":                 {pod: web, yaml: fmt.Sprintf(webhook, "Validating", "pods", "web"), want: "admission either"},
+		"a webhook for other pods":             {pod: web, yaml: fmt.Sprintf(webhook, "Mutating", "pods", "db")},
+		"a webhook for other kinds":            {pod: web, yaml: fmt.Sprintf(webhook, "Validating", "services", "web")},
+		"a policy that denies":                 {pod: web, yaml: fmt.Sprintf(policy, "Deny"), want: "admission either"},
+		"a policy that warns":                  {pod: web, yaml: fmt.Sprintf(policy, "Warn")},
+		"a taint named after the resource":     {pod: web.requests(gpu, "1"), objects: gpus(gpu), want: "admission-plugin too-low", wantRule: "taint"},
+		"another taint on the resource":        {pod: web.requests(gpu, "1"), objects: gpus("ml"), wantRule: "taint"},
+		"a taint on another resource":          {pod: web, objects: gpus(gpu), wantRule: "resource"},
+		"the namespace's selector":             {pod: web, yaml: fmt.Sprintf(namespace, shop), want: "admission-plugin either"},
+		"another namespace's selector":         {pod: web, yaml: fmt.Sprintf(namespace, "other")},
+		"another scheduler":                    {pod: web.with("schedulerName: volcano"), want: "other-scheduler either"},
+		"the default scheduler":                {pod: web.with("schedulerName: default-scheduler")},
+		"another scheduler's pending pod":      {pod: web, objects: []builder{pod("job", 2).with("schedulerName: volcano")}, want: "other-scheduler either"},
+		"another scheduler's bound pod":        {pod: web, objects: []builder{pod("job", 2).with("schedulerName: volcano").on("a")}},
+		"a gate":                               {pod: web.with("schedulingGates: [{name: example.com/queue}]"), want: "scheduling-gate too-high"},
+		"pending pods of the same size":        {pod: web, objects: []builder{deployment(pod("api", 2), 2)}},
+		"a pod that may split a node":          {pod: pod("whole", 3), objects: []builder{node("c", 5), deployment(pod("api", 1).with(prefersItself), 2)}, want: "order either"},
+		"a pod that fits nowhere":              {pod: web, objects: []builder{pod("huge", 9)}},
+		"domains of different sizes":           {pod: pod("web", 1).with("%s", fixture.Follows("app: web", hostname)), objects: []builder{node("c", 9)}, want: "order too-low"},
+		"pods that could be preempted":         {pod: big, yaml: fmt.Sprintf(urgent, "PreemptLowerPriority"), want: "preemption too-low"},
+		"a class that never preempts":          {pod: big, yaml: fmt.Sprintf(urgent, "Never")},
+		"a pod larger than any node":           {pod: big.requests("cpu", "5"), yaml: fmt.Sprintf(urgent, "PreemptLowerPriority")},
+		"a neighbour that picks namespaces":    {pod: web, yaml: fmt.Sprintf(neighbour, fmt.Sprintf(byTeam, "web")), want: "unread either"},
+		"one that is about other pods":         {pod: web, yaml: fmt.Sprintf(neighbour, fmt.Sprintf(byTeam, "db"))},
+		"a pod that picks namespaces":          {pod: web.with("affinity: {"+byTeam+"}", "db"), want: "unread either"},
+		"a neighbour that draws a waiting pod": {pod: web, yaml: waiting + fmt.Sprintf(neighbour, fmt.Sprintf(draws, "w")), want: "order either"},
+		"one that draws others":                {pod: web, yaml: waiting + fmt.Sprintf(neighbour, fmt.Sprintf(draws, "db"))},
+		"a node with a waiting pod's image":    {pod: web, yaml: waiting + fmt.Sprintf(hasImage, "'big:latest'"), want: "order either"},
+		"a node with another image":            {pod: web, yaml: waiting + fmt.Sprintf(hasImage, "other")},
+		"a kind that the dump lacks":           {pod: web.with("%s", fixture.Mounts("data")), want: "unread too-high"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t, append(test.objects, node("a", 4), node("b", 4), pod("one", 1).on("a"), pod("two", 1).on("b"))...)
@@ -144,13 +161,13 @@ func TestKarmadaIsToldZeroWhileSomethingUnseenRefusesThePods(t *testing.T) {
 		c.delete(blocker)
 		want("when room has just come free", web, "7 [unschedulable]")
 		time.Sleep(2 * time.Minute)
-		want("after a minute", web, "0 [unschedulable]")
+		want("after a minute", web, "0 []")
 		want("about another workload", api, "7 []")
-		if got := c.ask(Question{Subject: Subject{Workload: web.ref()}}); got.Replicas != 7 || len(codes(got)) != 1 {
-			c.t.Fatalf("a person is told %d with the caveats %v, want 7 and one", got.Replicas, codes(got))
+		if got := c.ask(Question{Subject: Subject{Workload: web.ref()}}); got.Limit.Rule != "unschedulable" {
+			c.t.Fatalf("a person is told %d (%v), want the same", got.Replicas, got.Limit)
 		}
 		time.Sleep(time.Hour)
-		want("after the hold has expired", web, "0 [unschedulable]")
+		want("after the hold has expired", web, "0 []")
 		c.put(web.revised("two").scaled(0))
 		want("about the next revision", web.revised("two"), "8 []")
 		c.put(web, web.replica(0).on("a"))

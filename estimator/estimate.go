@@ -57,9 +57,6 @@ func (e *Estimator) Estimate(ctx context.Context, q Question) (Answer, error) {
 	// 5. Say why the count may be wrong.
 	if err == nil {
 		answer.Caveats = e.caveatsOf(ctx, deadline, c, &result)
-		if q.FromScheduler && c.unseenForLong {
-			believeScheduler(&result)
-		}
 	}
 	answer.Replicas = result.Replicas
 	answer.Exact = result.Exact
@@ -90,14 +87,20 @@ func (e *Estimator) admit(ctx context.Context, deadline time.Time, s subject, us
 		if len(trials) == 0 {
 			return cmp.Or(err, refusal)
 		}
-		await(ctx, trials, mostOfTheWayTo(deadline), e.options.WorkBudget)
+		await(ctx, trials, max(dryRunPatience, e.options.WorkBudget))
 	}
 }
 
-// await waits for dry runs until a deadline, and for each no longer than patience, however many ask.
-func await(ctx context.Context, trials []*dryrun.Trial, deadline time.Time, patience time.Duration) {
-	ctx, cancel := context.WithDeadline(ctx, deadline)
-	defer cancel()
+// dryRunPatience replaces a shorter work budget. Karmada asks only once, so the first answer must be the right one.
+const dryRunPatience = time.Second
+
+// await waits for each dry run no longer than patience, however many ask, and leaves the caller half of its time.
+func await(ctx context.Context, trials []*dryrun.Trial, patience time.Duration) {
+	if theirs, limited := ctx.Deadline(); limited {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, halfwayTo(theirs))
+		defer cancel()
+	}
 	for _, trial := range trials {
 		trial.Wait(ctx, patience)
 	}

@@ -13,13 +13,13 @@ import (
 
 	"github.com/headroom-k8s/headroom/estimator/internal/admission"
 	"github.com/headroom-k8s/headroom/estimator/internal/dryrun"
-	"github.com/headroom-k8s/headroom/estimator/internal/limits"
 	"github.com/headroom-k8s/headroom/estimator/internal/member"
 	"github.com/headroom-k8s/headroom/estimator/internal/reservation"
 	"github.com/headroom-k8s/headroom/estimator/internal/template"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/contain"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+	"github.com/headroom-k8s/headroom/snapshot/limits"
 )
 
 // Why a question has no answer. The errors that are returned wrap these.
@@ -53,14 +53,24 @@ type Options struct {
 	Peers iter.Seq[*snapshot.Snapshot]
 	// Each of these turns a feature off.
 	NoTemplates, NoQuota, NoMemberHolds, NoAssumedHolds, NoReservations bool
-	// DryRunPods has a live cluster's API server admit each pod, which takes the right to create pods.
-	DryRunPods bool
+	// DryRuns says which pods a live cluster's API server is asked to admit. That takes the right to create pods.
+	DryRuns DryRuns
 	// IgnoredResources are the extended resources that the cluster's kube-scheduler leaves to an
 	// extender, each by its name or by the part before the slash.
 	IgnoredResources []string
 	// NoUpkeep leaves it to servers to update and remove stored reservations.
 	NoUpkeep bool
 }
+
+// DryRuns says which pods are tried.
+type DryRuns uint8
+
+// By default, those are of which the model may be wrong.
+const (
+	WhereInDoubt DryRuns = iota
+	Always
+	Never
+)
 
 // Estimator answers for one cluster. It is safe for concurrent use.
 type Estimator struct {
@@ -94,11 +104,12 @@ func newEstimator(s *snapshot.Snapshot, options Options, config member.Config) *
 	options.WorkBudget = cmp.Or(options.WorkBudget, DefaultWorkBudget)
 	halfTheCores := max(1, runtime.GOMAXPROCS(0)/2)
 	e := &Estimator{options: options, snapshot: s, longCounts: semaphore.NewWeighted(int64(halfTheCores + 1))}
-	if options.DryRunPods && s.Live() {
-		e.dryRuns = dryrun.New(s, func(workload snapshot.Ref) { e.member.Readmit(workload) })
+	if options.DryRuns != Never && s.Live() {
+		e.dryRuns = dryrun.New(s, func(workload snapshot.Ref, mended bool) { e.member.Readmit(workload, mended) })
 	}
 	admitter := admission.New(s, admission.Config{
-		ApplyQuota: !options.NoQuota, IgnoredResources: options.IgnoredResources, DryRuns: e.dryRuns,
+		ApplyQuota: !options.NoQuota, IgnoredResources: options.IgnoredResources,
+		DryRuns: e.dryRuns, AskAlways: options.DryRuns == Always,
 	})
 	resolver := template.Resolver{
 		ControlPlane: options.ControlPlane,

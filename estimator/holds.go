@@ -24,6 +24,8 @@ type Hold struct {
 	Name string
 	// Replicas take room. Wanted also counts those that fit nowhere.
 	Replicas, Wanted int32
+	// Lost is how many have been found to, and are not just waiting for their turn.
+	Lost int32
 	// Cost is one replica's. It is nil if admission refuses the pod.
 	Cost snapshot.Amounts
 	// Age is the time since the hold last made progress, and 0 in a dump.
@@ -50,6 +52,7 @@ func (e *Estimator) HoldsEnded() map[HoldEnding]int64 { return e.member.Ended() 
 
 func (e *Estimator) describe(held placement.Held, workload snapshot.Ref, now time.Time) Hold {
 	h := Hold{Workload: workload, Source: held.Source.String(), Name: held.Name, Replicas: held.Placed, Wanted: held.Wanted}
+	h.Lost = held.Lost
 	if held.Pod.Replica != nil {
 		h.Cost = held.Pod.Cost
 	}

@@ -35,7 +35,7 @@ func (n *notes) addTemplate(t *template.Template) {
 
 func (n *notes) addKind(w *snapshot.Workload) {
 	if w.Custom.Kind.Guessed() {
-		n.add("kind", "The table of kinds has no %s, so its pods are taken to be those of spec.template.", w.Kind)
+		n.add("kind", "The table of kinds has no %s, so its pods are taken to be those of the templates in it.", w.Kind)
 	}
 	if path := w.Custom.NotModelled; path != "" {
 		n.add("kind", "What the controller does for %s is not counted, so fewer may fit.", path)

@@ -12,21 +12,17 @@ import (
 // Pools lists those of a simulation, with what the pods that belong to a node take of each.
 func (e *Estimator) Pools(ctx context.Context, s *simulate.Simulation) ([]*simulate.Pool, error) {
 	pools := s.Pools()
-	byNode := map[string]*simulate.Pool{}
-	for _, p := range pools {
-		byNode[p.Node] = p
-	}
-	return pools, e.read(ctx, func(state member.State) { addDaemons(state.View, byNode) })
+	return pools, e.read(ctx, func(state member.State) {
+		for _, p := range pools {
+			addDaemons(state.View, p)
+		}
+	})
 }
 
-func addDaemons(view snapshot.View, byNode map[string]*simulate.Pool) {
-	for namespace := range view.Namespaces() {
-		for g := range view.Groups(namespace) {
-			for name := range g.NodeNames() {
-				if p := byNode[name]; p != nil && g.Stage == snapshot.Bound && belongsToNode(view, g.Shape) {
-					p.Daemons = plus(p.Daemons, g.Cost)
-				}
-			}
+func addDaemons(view snapshot.View, p *simulate.Pool) {
+	for g := range view.PodsOn(p.Node) {
+		if g.Stage == snapshot.Bound && belongsToNode(view, g.Shape) {
+			p.Daemons = plus(p.Daemons, g.Cost)
 		}
 	}
 }

@@ -11,9 +11,9 @@ import (
 	"github.com/headroom-k8s/headroom/estimator/caveat"
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
 	"github.com/headroom-k8s/headroom/estimator/internal/holds"
-	"github.com/headroom-k8s/headroom/estimator/internal/limits"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/karmada"
+	"github.com/headroom-k8s/headroom/snapshot/limits"
 )
 
 // Subject says which pod a question is about. The fullest description wins: Manifest, then the
@@ -25,9 +25,9 @@ type Subject struct {
 	Namespace string
 	// Requirements overrule Workload's template where they show it to be stale. They may be nil.
 	Requirements *karmada.Requirements
-	// Manifest is the caller's own workload, and Claims the volume and device claims that come with it.
+	// Manifest is the caller's own workload. Brought are the claims, classes and the like that are applied with it.
 	Manifest *snapshot.Workload
-	Claims   []runtime.Object
+	Brought  []runtime.Object
 	// Object, if not nil, is what Manifest was made of, with its kind. Override policies then apply to it.
 	Object runtime.Object
 }
@@ -106,11 +106,11 @@ func (q *Question) check() error {
 	}
 	err := cmp.Or(
 		limits.CheckAssumed(len(q.Assumed), assumedComponents),
-		limits.CheckRequirements(q.Requirements),
-		limits.CheckComponents(q.Components),
+		q.Requirements.Check(),
+		karmada.CheckComponents(q.Components),
 	)
 	for i := 0; i < len(q.Assumed) && err == nil; i++ {
-		err = limits.CheckComponents(q.Assumed[i].Components)
+		err = karmada.CheckComponents(q.Assumed[i].Components)
 	}
 	return err
 }

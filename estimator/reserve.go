@@ -66,10 +66,10 @@ func (e *Estimator) Reserve(ctx context.Context, wish Wish) (*reservationv1.Rese
 func (e *Estimator) specOf(ctx context.Context, wish *Wish) (spec reservationv1.ReservationSpec, err error) {
 	deadline := time.Now().Add(reservationBudget)
 	s := e.lookUp(ctx, deadline, &Question{Subject: wish.Subject})
-	t, trial, err := e.vet(s, wish.Replicas)
+	t, trial, err := e.vet(ctx, s, wish.Replicas)
 	if trial != nil {
-		await(ctx, []*dryrun.Trial{trial}, deadline, reservationBudget)
-		t, _, err = e.vet(s, wish.Replicas)
+		await(ctx, []*dryrun.Trial{trial}, reservationBudget)
+		t, _, err = e.vet(ctx, s, wish.Replicas)
 	}
 	if err != nil {
 		return spec, err
@@ -79,10 +79,13 @@ func (e *Estimator) specOf(ctx context.Context, wish *Wish) (spec reservationv1.
 }
 
 // vet also returns a dry run that would tell more, or nil.
-func (e *Estimator) vet(s subject, wanted int32) (t template.Template, trial *dryrun.Trial, err error) {
-	view := e.snapshot.View()
-	defer view.Close()
-	resolved, err := e.intake.resolve(view, s)
+func (e *Estimator) vet(ctx context.Context, s subject, wanted int32) (t template.Template, trial *dryrun.Trial, err error) {
+	unread := e.read(ctx, func(state member.State) { t, trial, err = e.intake.vet(state, s, wanted) })
+	return t, trial, cmp.Or(unread, err)
+}
+
+func (in intake) vet(state member.State, s subject, wanted int32) (t template.Template, trial *dryrun.Trial, err error) {
+	resolved, err := in.resolve(state, s)
 	if err != nil {
 		return t, nil, err
 	}
@@ -93,7 +96,7 @@ func (e *Estimator) vet(s subject, wanted int32) (t template.Template, trial *dr
 			ErrUnsupportedKind,
 		)
 	}
-	refusal, remarks := e.intake.admitter.Vet(view, t)
+	refusal, remarks := in.admitter.Vet(state.View, t)
 	if refusal.Rule != "" {
 		err = &Refusal{Wanted: wanted, Limit: refusal}
 	}
@@ -108,12 +111,25 @@ func (e *Estimator) Release(ctx context.Context, name string) (bool, error) {
 	return e.reservations.Release(ctx, name)
 }
 
-// Reservations lists the granted reservations by name. They must not be modified.
-func (e *Estimator) Reservations(ctx context.Context) (granted []*reservationv1.Reservation, err error) {
+// Reservation is one that has been granted. It must not be modified.
+type Reservation struct {
+	*reservationv1.Reservation
+	// Lost is how many of its replicas no longer fit, since pods that nobody asked us about have taken their room.
+	Lost int32
+}
+
+// Reservations lists the granted reservations by name.
+func (e *Estimator) Reservations(ctx context.Context) (granted []Reservation, err error) {
 	if err := e.checkReservations(ctx); err != nil {
 		return nil, err
 	}
-	return e.reservations.Granted(), nil
+	all := e.reservations.Granted()
+	err = e.read(ctx, func(state member.State) {
+		for _, r := range all {
+			granted = append(granted, Reservation{r, reservationState{e, state}.Lost(r.Name)})
+		}
+	})
+	return granted, err
 }
 
 func (e *Estimator) checkReservations(ctx context.Context) error {
@@ -146,6 +162,10 @@ func (s reservationState) Grants() *reservation.Grants { return s.state.Ledger.G
 
 func (s reservationState) Size(workload snapshot.Ref) int32 {
 	return s.state.Ledger.Size(s.state.View, workload)
+}
+
+func (s reservationState) Lost(name string) int32 {
+	return s.state.Placements.Lost(s.state.Ledger.ReservationKey(name))
 }
 
 func (s reservationState) Count(ctx context.Context, wish *reservationv1.Reservation, earlier []reservation.Outstanding) reservation.Count {

@@ -78,6 +78,31 @@ func TestAReservationIsResizedWholeOrNotAtAll(t *testing.T) {
 	c.wantFits(probe, 7)
 }
 
+func TestAReservationSaysWhenItNoLongerFits(t *testing.T) {
+	withUpkeep(t, func(c *cluster) {
+		web := deployment(pod("web", 1), 8)
+		wantLost := func(lost int32) {
+			c.t.Helper()
+			time.Sleep(time.Second)
+			if all, _ := c.Reservations(c.t.Context()); all[0].Lost != lost || all[0].Status.Grant.Replicas != 8 {
+				c.t.Fatalf("%d of %d replicas are lost, want %d of 8", all[0].Lost, all[0].Status.Grant.Replicas, lost)
+			}
+		}
+		c.wantGrant("launch", web)
+		wantLost(0)
+		direct := pod("direct", 5).on("a")
+		c.put(direct)
+		wantLost(3)
+		if fits := c.reserve("launch", web, time.Hour); fits != 5 {
+			c.t.Fatalf("a renewal gives %d, want a refusal with room for 5", fits)
+		}
+		wantLost(3)
+		c.delete(direct)
+		wantLost(0)
+		c.wantGrant("launch", web)
+	})
+}
+
 func TestKarmadaMaySpendAReservationOnItsWorkloadAlone(t *testing.T) {
 	c := newCluster(t, node("a", 10))
 	web := deployment(pod("web", 1), 10)

@@ -6,25 +6,26 @@ import (
 	"slices"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-	resourcev1 "k8s.io/api/resource/v1"
-
-	"github.com/headroom-k8s/headroom/estimator/internal/limits"
+	"github.com/headroom-k8s/headroom/estimator/internal/member"
 	"github.com/headroom-k8s/headroom/estimator/internal/template"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/karmada"
+	"github.com/headroom-k8s/headroom/snapshot/limits"
 )
 
 // podList is what a question counts: one pod, or a set of them.
 type podList struct {
 	list []askedPod
 	sets bool
+	// byPods is as in a simulate.Replica.
+	byPods func(replicas int32) []int32
 }
 
 type askedPod struct {
 	template.Template
 	name     string
 	replicas int32 // in each set
+	stages   uint64
 	// again makes the template once more. It needs the View, and is nil unless the pod is a workload's.
 	again func() template.Template
 }
@@ -39,85 +40,78 @@ func (p podList) source() string {
 }
 
 // resolve finds the templates. For anybody but the scheduler, a workload that cannot be found is an error.
-func (in intake) resolve(view snapshot.View, s subject) (podList, error) {
+func (in intake) resolve(state member.State, s subject) (podList, error) {
 	namespace := cmp.Or(s.Namespace, s.Workload.Namespace)
 	if s.Manifest == nil && s.Components == nil && s.Workload.Name == "" && s.Requirements != nil && !s.FromScheduler {
 		return podList{list: []askedPod{{Template: in.resolver.OfShort(namespace, s.Requirements), replicas: 1}}}, nil
 	}
-	parts, sets, err := in.partsOf(view, s)
-	parts = slices.DeleteFunc(parts, func(p template.Part) bool { return p.Replicas <= 0 })
+	var resolved podList
+	parts, err := in.partsOf(state.View, s, &resolved)
+	parts = slices.DeleteFunc(parts, func(p template.Part) bool { return p.Replicas <= 0 && resolved.byPods == nil })
 	if err := cmp.Or(err, limits.CheckPodSets(len(parts))); err != nil {
 		return podList{}, err
 	}
 	if s.submitted.Workload != nil {
 		namespace = s.Manifest.Namespace
 	}
-	resolved := podList{sets: sets}
 	for _, part := range parts {
-		build := func() template.Template { return in.templateOf(view, s, namespace, part) }
+		build := func() template.Template { return in.templateOf(state, s, namespace, part) }
 		t := build()
-		if t.Source == template.Request && !s.FromScheduler && !sets {
+		if t.Source == template.Request && !s.FromScheduler && !resolved.sets {
 			t.Source = template.Caller
 		}
-		resolved.list = append(resolved.list, askedPod{t, part.Name, part.Replicas, build})
-		err = cmp.Or(err, limits.CheckPod(&t.Pod.Spec))
+		resolved.list = append(resolved.list, askedPod{t, part.Name, part.Replicas, part.Stages(), build})
+		err = cmp.Or(err, part.TooLarge(), limits.CheckPod(t.Pod.Labels, &t.Pod.Spec))
 	}
 	return resolved, err
 }
 
-func (in intake) templateOf(view snapshot.View, s subject, namespace string, part template.Part) template.Template {
+func (in intake) templateOf(state member.State, s subject, namespace string, part template.Part) template.Template {
+	view := state.View
 	t := in.resolver.Template(view, namespace, part)
-	t.Bring(claimsOf(&s.Subject))
+	t.Bring(s.Brought)
 	t.FindDaemonNodes(view, s.Workload)
+	t.Evidence = state.Evidence.Against(view, s.Workload, &t)
 	if s.FromScheduler {
 		in.resolver.AllowGrace(view, s.Workload, &t)
 	}
 	return t
 }
 
-func (in intake) partsOf(view snapshot.View, s subject) (parts []template.Part, sets bool, err error) {
-	found := s.submitted
+// partsOf says in list how the parts are counted.
+func (in intake) partsOf(view snapshot.View, s subject, list *podList) ([]template.Part, error) {
+	found := in.resolver.WithSource(view, s.submitted)
 	if found.Workload == nil {
 		found = in.resolver.Find(view, s.Workload)
 	}
 	ownTemplates := s.Manifest != nil || !s.FromScheduler && s.Requirements == nil
+	list.sets = true
 	switch {
-	case s.whole:
-		return in.resolver.Parts(found, s.Components), true, nil
-	case s.Components != nil && len(s.Components) == 0:
-		return nil, true, nil
+	case s.whole, len(s.Components) > 0:
+		return in.resolver.Parts(found, s.Components), nil
 	case s.Components != nil:
-		return in.resolver.Parts(found, s.Components), true, nil
+		return nil, nil
+	case !ownTemplates && found.IsDivided() && !in.resolver.RequestsOnly:
+		list.byPods = found.Divided(view.Workload(found.Ref))
+		return found.OneReplica(), nil
 	case !ownTemplates && found.ReplicasAreSets() && !in.resolver.RequestsOnly:
-		return found.OneReplica(), true, nil
+		return found.OneReplica(), nil
 	case !ownTemplates:
-		return []template.Part{in.resolver.Single(found, karmada.Component{Replicas: 1, Requirements: s.Requirements})}, false, nil
+		list.sets = false
+		return []template.Part{in.resolver.Single(found, karmada.Component{Replicas: 1, Requirements: s.Requirements})}, nil
 	case found.Workload == nil:
-		return nil, false, fmt.Errorf(
-			"%s %q in namespace %q: %w",
-			s.Workload.FullKind(),
-			s.Workload.Name,
-			s.Workload.Namespace,
-			ErrNotFound,
-		)
+		return nil, notFound(s.Workload)
+	case found.Template == "" && found.Custom != nil && found.Custom.Source.Name != "":
+		return nil, fmt.Errorf("its pod is that of %w", notFound(found.Custom.Source))
 	}
-	parts = found.OneReplica()
+	parts := found.OneReplica()
 	if len(found.PodSets()) == 0 || !slices.ContainsFunc(parts, func(p template.Part) bool { return p.Replicas > 0 }) {
-		return nil, false, fmt.Errorf("%w: this %s has no pods that a template describes", ErrUnsupportedKind, found.Kind)
+		return nil, fmt.Errorf("%w: this %s has no pods that a template describes", ErrUnsupportedKind, found.Kind)
 	}
-	return parts, found.HasSets(), nil
+	list.sets = found.HasSets()
+	return parts, nil
 }
 
-func claimsOf(s *Subject) (claims template.Claims) {
-	for _, object := range s.Claims {
-		switch o := object.(type) {
-		case *corev1.PersistentVolumeClaim:
-			claims.Volumes = append(claims.Volumes, *o)
-		case *resourcev1.ResourceClaim:
-			claims.Devices = append(claims.Devices, *o)
-		case *resourcev1.ResourceClaimTemplate:
-			claims.DeviceTemplates = append(claims.DeviceTemplates, *o)
-		}
-	}
-	return claims
+func notFound(ref snapshot.Ref) error {
+	return fmt.Errorf("%s %q in namespace %q: %w", ref.FullKind(), ref.Name, ref.Namespace, ErrNotFound)
 }

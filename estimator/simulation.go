@@ -123,6 +123,9 @@ func (e *Estimator) AdmitSubmitted(ctx context.Context, s *simulate.Simulation, 
 
 func (e *Estimator) replicaFor(state member.State, s *simulate.Simulation, workload snapshot.Ref, pods *admitted) *Replica {
 	r := &Replica{Replica: pods.Replica, Count: -1}
+	if !pods.refused() {
+		r.Replica = *pods.Stage(0) // of pods that run in turn, only the largest stage is placed
+	}
 	r.Caveats.Merge(e.staleCaveats(r.Pods))
 	if pods.unseen {
 		r.Caveats.Add(caveat.Unschedulable)

@@ -124,7 +124,7 @@ func TestAnArrivingClaimTiesTheReplicasTogether(t *testing.T) {
 	c.volume("seen", "1Gi", "east", "storageClassName: zonal, claimRef: {namespace: shop, name: other, uid: u}")
 	ask := func(fields string) int32 {
 		subject := pod("web", 1).with(fixture.Mounts("shared")).subject()
-		subject.Claims = []runtime.Object{fixture.Parse(t, "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: shared}, spec: {"+fields+"}}")}
+		subject.Brought = []runtime.Object{fixture.Parse(t, "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: shared}, spec: {"+fields+"}}")}
 		return c.ask(Question{Subject: subject}).Replicas
 	}
 	c.put(pod("busy", 1).on("a"))

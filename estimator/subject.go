@@ -30,6 +30,7 @@ func (e *Estimator) lookUp(ctx context.Context, deadline time.Time, q *Question)
 	s := subject{Question: q}
 	if q.Manifest != nil && q.Components == nil {
 		s.submitted = e.intake.resolver.Submitted(q.Manifest, q.Object)
+		e.intake.resolver.Prepare(&s.submitted.Delivery)
 		return s
 	}
 	until := mostOfTheWayTo(deadline)
@@ -40,7 +41,8 @@ func (e *Estimator) lookUp(ctx context.Context, deadline time.Time, q *Question)
 	if plane := e.options.ControlPlane; plane != nil {
 		s.behind = !readControlPlane(ctx, until, plane, q)
 		q.Workload = plane.Identify(q.Workload)
-		delivery = plane.Delivery(q.Workload)
+		delivery = plane.Patching().Delivery(q.Workload)
+		e.intake.resolver.Prepare(delivery)
 	}
 	if !e.options.NoTemplates && q.Workload.Namespace != "" && (delivery == nil || delivery.Unknown != nil) {
 		e.snapshot.AwaitKind(ctx, until, q.Workload)

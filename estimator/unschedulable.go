@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/headroom-k8s/headroom/estimator/internal/fit"
 	"github.com/headroom-k8s/headroom/estimator/internal/member"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
@@ -13,8 +14,8 @@ import (
 var kindsWithPods = []string{snapshot.KindDeployment, snapshot.KindStatefulSet, snapshot.KindReplicaSet, snapshot.KindJob}
 
 // Unschedulable counts the pods of a workload's current revision that kube-scheduler has found no
-// node for, for longer than a threshold. So it does those that admission or quota has refused for as long,
-// unless an older revision has pods. A workload that the member lacks has none.
+// node for, for longer than a threshold. So it does those that have been refused or gated for as long, unless an
+// older revision has pods, and the replicas that Karmada has failed to deliver.
 func (e *Estimator) Unschedulable(ctx context.Context, ref snapshot.Ref, threshold time.Duration) (Answer, error) {
 	if !e.Ready() {
 		return Answer{}, ErrNotSynced
@@ -27,26 +28,35 @@ func (e *Estimator) Unschedulable(ctx context.Context, ref snapshot.Ref, thresho
 		return answer, ErrStale
 	}
 	err := e.read(ctx, func(state member.State) {
-		w := state.View.Workload(ref)
-		if w == nil {
-			return
-		}
-		since := time.Now().Add(-max(0, threshold))
-		answer.Replicas = refusedBefore(state, w, since)
-		for g := range state.View.CurrentPods(w) {
-			answer.Replicas += g.UnschedulableSince(since)
+		answer.Replicas = stuckSince(state, ref, time.Now().Add(-max(0, threshold)))
+		if answer.Replicas > 0 {
+			state.Evidence.Confirm(ref)
 		}
 	})
 	return answer, err
 }
 
-// refusedBefore takes the controller's word if it gives one, since that covers every cause.
-func refusedBefore(state member.State, w *snapshot.Workload, t time.Time) (refused int32) {
+func stuckSince(state member.State, ref snapshot.Ref, t time.Time) (stuck int32) {
+	if state.Evidence.StandsSince(ref, t) == fit.Undelivered {
+		stuck = state.Ledger.Undelivered(ref)
+	}
+	w := state.View.Workload(ref)
+	if w == nil {
+		return stuck
+	}
+	for g := range state.View.CurrentPods(w) {
+		stuck += g.UnschedulableSince(t)
+	}
+	return stuck + refusedSince(state, w, t)
+}
+
+// refusedSince takes the member's word if it gives one, since that covers every cause.
+func refusedSince(state member.State, w *snapshot.Workload, t time.Time) (refused int32) {
 	owed, keys := state.Ledger.Owing(state.View, w)
-	if !w.RefusedSince.IsZero() {
-		if w.RefusedSince.Before(t) {
-			return owed
-		}
+	switch found := state.Evidence.StandsSince(w.Ref, t); {
+	case found == fit.Refused || found == fit.Gated:
+		return owed
+	case w.Refusal != nil:
 		return 0
 	}
 	for _, key := range keys {

@@ -87,7 +87,7 @@ func decodeManifest(text string, table *kinds.Table, s *estimator.Subject) error
 			maxManifestValues,
 		)
 	}
-	object, claims, err := onlyWorkload(text, table)
+	object, companions, err := onlyWorkload(text, table)
 	if err != nil {
 		return invalidf("manifest", "%s", strings.TrimPrefix(err.Error(), "manifest: "))
 	}
@@ -95,7 +95,7 @@ func decodeManifest(text string, table *kinds.Table, s *estimator.Subject) error
 	s.Namespace = cmp.Or(meta.GetNamespace(), s.Namespace)
 	meta.SetNamespace(s.Namespace)
 	s.Object = object
-	s.Claims = claims
+	s.Brought = companions
 	s.Manifest, err = snapshot.ReadWorkload(object, table)
 	if err != nil {
 		return invalidf("manifest", "%v", err)
@@ -107,18 +107,18 @@ func decodeManifest(text string, table *kinds.Table, s *estimator.Subject) error
 }
 
 // onlyWorkload passes over the table's kinds if there is a workload of a typed kind.
-func onlyWorkload(text string, table *kinds.Table) (workload runtime.Object, claims []runtime.Object, err error) {
+func onlyWorkload(text string, table *kinds.Table) (workload runtime.Object, companions []runtime.Object, err error) {
 	file := manifest.Set{Kinds: table}
-	err = cmp.Or(file.Read("manifest", strings.NewReader(text)), file.Check("manifest"))
+	err = cmp.Or(file.Read("manifest", strings.NewReader(text)), file.Complete("manifest"))
 	switch n := cmp.Or(len(file.Items), len(file.Others)); {
 	case err != nil:
 		return nil, nil, err
 	case n != 1:
 		return nil, nil, fmt.Errorf("it has %d workloads; send each in a call of its own", n)
 	case len(file.Items) == 1:
-		return file.Items[0], file.Claims, nil
+		return file.Items[0], file.Companions, nil
 	}
-	return file.Others[0].Object, file.Claims, file.Others[0].Fault
+	return file.Others[0].Object, file.Companions, file.Others[0].Fault
 }
 
 func decodeRef(wire *headroompb.WorkloadReference, namespace string) snapshot.Ref {

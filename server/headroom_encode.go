@@ -7,7 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
-	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
 	"github.com/headroom-k8s/headroom/estimator"
 	"github.com/headroom-k8s/headroom/estimator/caveat"
 	"github.com/headroom-k8s/headroom/server/fleet"
@@ -125,12 +124,13 @@ func encodeModel(m estimator.Model) *headroompb.ResourceModel {
 	}
 }
 
-func encodeReservation(r *reservationv1.Reservation) *headroompb.Reservation {
+func encodeReservation(r estimator.Reservation) *headroompb.Reservation {
 	grant := r.Status.Grant
 	message := &headroompb.Reservation{
 		Name: r.Name, Namespace: grant.Namespace, Replicas: grant.Replicas, ConsumedReplicas: grant.Consumed,
-		Requests:   encodeCost(snapshot.CostOf(&corev1.Pod{Spec: grant.Template.Spec})),
-		CreateTime: timestamppb.New(r.CreationTimestamp.Time), ExpireTime: timestamppb.New(grant.ExpiresAt.Time),
+		FittingReplicas: new(max(0, grant.Replicas-grant.Consumed-r.Lost)),
+		Requests:        encodeCost(snapshot.CostOf(&corev1.Pod{Spec: grant.Template.Spec})),
+		CreateTime:      timestamppb.New(r.CreationTimestamp.Time), ExpireTime: timestamppb.New(grant.ExpiresAt.Time),
 	}
 	if w := grant.Workload; w != nil {
 		message.Workload = encodeRef(snapshot.NewRef(schema.ParseGroupKind(w.Kind), grant.Namespace, w.Name))

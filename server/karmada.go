@@ -99,24 +99,24 @@ func (s *karmadaService) undecodable(ctx context.Context, method string, cause e
 func (s *karmadaService) answer(ctx context.Context, call *record, ask question) (int32, error) {
 	s.underWay.Add(1)
 	defer s.underWay.Add(-1)
-	estimates := call.method != methodUnschedulable
-	listing := s.members.BeingListed()
-	m, err := s.members.forKarmada(call.cluster)
-	if err != nil && estimates && listing && s.willBeWoken(ctx, call) {
-		return s.refuse(call, estimator.Answer{Limit: fleet.ReadingLimit}, reasonReading, estimator.ErrNotSynced)
-	} else if err != nil {
-		return s.conclude(call, err)
-	}
-	call.metrics = m.metrics
-	workload := call.workload
-	beingRead := m.BeingRead()
-	call.Answer, err = fleet.Ask(ctx, m.Member, func(e *estimator.Estimator) (estimator.Answer, error) { return ask(e, workload) })
 	// With no opinion, Karmada would go by its summary, which knows nothing of holds, and may be from before a loss.
-	switch unread := errors.Is(err, estimator.ErrStale) || errors.Is(err, estimator.ErrNotSynced); {
-	case unread && estimates && m.Lost():
-		return s.refuse(call, estimator.Answer{Freshness: m.Freshness(), Limit: fleet.LostLimit}, reasonLost, err)
-	case unread && estimates && beingRead && s.willBeWoken(ctx, call):
-		return s.refuse(call, estimator.Answer{Freshness: m.Freshness(), Limit: fleet.ReadingLimit}, reasonReading, err)
+	estimates := call.method != methodUnschedulable
+	beingRead := s.members.BeingListed()
+	var freshness estimator.Freshness
+	m, err := s.members.forKarmada(call.cluster)
+	if err == nil {
+		call.metrics = m.metrics
+		freshness = m.Freshness()
+		if estimates && m.Lost() {
+			return s.refuse(call, estimator.Answer{Freshness: freshness, Limit: fleet.LostLimit}, reasonLost, fleet.ErrLost)
+		}
+		workload := call.workload
+		beingRead = m.BeingRead()
+		call.Answer, err = fleet.Ask(ctx, m.Member, func(e *estimator.Estimator) (estimator.Answer, error) { return ask(e, workload) })
+		beingRead = beingRead && (errors.Is(err, estimator.ErrStale) || errors.Is(err, estimator.ErrNotSynced))
+	}
+	if estimates && beingRead && s.willBeWoken(ctx, call) {
+		return s.refuse(call, estimator.Answer{Freshness: freshness, Limit: fleet.ReadingLimit}, reasonReading, estimator.ErrNotSynced)
 	}
 	return s.conclude(call, err)
 }

@@ -32,6 +32,7 @@ var (
 	freeDesc        = describe("partition_free", "What pods and holds leave of a partition. CPU is in cores.", "partition", "resource")
 	heldDesc        = describe("partition_held", "What holds take of a partition. CPU is in cores.", "partition", "resource")
 	replicasDesc    = describe("held_replicas", "Replicas that hold room.", "source")
+	shrunkDesc      = describe("reserved_replicas_without_room", "Reserved replicas that no longer fit.")
 	endedDesc       = describe("holds_ended_total", "Holds that have ended.", "source", "reason")
 	expiryDesc      = describe("certificate_expiry_timestamp_seconds", "When a certificate in use expires.", "certificate")
 )
@@ -82,7 +83,8 @@ type memberCollector struct{ *fleet.Member }
 
 func (memberCollector) Describe(descs chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
-		syncedDesc, stateDesc, ageDesc, availableDesc, nodesDesc, allocatableDesc, freeDesc, heldDesc, replicasDesc, endedDesc,
+		syncedDesc, stateDesc, ageDesc, availableDesc, nodesDesc, allocatableDesc, freeDesc, heldDesc, replicasDesc,
+		shrunkDesc, endedDesc,
 	} {
 		descs <- desc
 	}
@@ -116,8 +118,13 @@ func collectHolds(s *scrape, e *estimator.Estimator) {
 	holds, _, err := e.Holds(context.Background())
 	held := map[string]float64{}
 	ended := e.HoldsEnded()
+	lost := map[string]float64{}
 	for _, h := range holds {
 		held[h.Source] += float64(h.Replicas)
+		lost[h.Source] += float64(h.Lost)
+	}
+	if err == nil {
+		s.gauge(shrunkDesc, lost["reservation"])
 	}
 	for _, source := range []string{"pending", "controller", "binding", "reservation"} {
 		if err == nil {

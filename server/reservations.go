@@ -29,7 +29,7 @@ func (s *headroomService) Reserve(ctx context.Context, request *headroompb.Reser
 	}
 	klog.InfoS("Granted a reservation", "cluster", cluster, "name", granted.Name, "replicas", wish.Replicas,
 		"workload", wish.Consumer.String(), "expires", granted.Status.Grant.ExpiresAt)
-	return &headroompb.ReserveResponse{Cluster: cluster, Reservation: encodeReservation(granted)}, nil
+	return &headroompb.ReserveResponse{Cluster: cluster, Reservation: encodeReservation(estimator.Reservation{Reservation: granted})}, nil
 }
 
 func (s *headroomService) Release(ctx context.Context, request *headroompb.ReleaseRequest) (*headroompb.ReleaseResponse, error) {

@@ -9,12 +9,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	deploymentutil "k8s.io/kubernetes/pkg/controller/deployment/util"
 	"k8s.io/utils/ptr"
+
+	"github.com/headroom-k8s/headroom/snapshot/limits"
 )
 
 // This file reads what decides how many pods each built-in controller creates.
 
-// failedCreate is the reason of a ReplicaFailure whose pods the API server refuses.
-const failedCreate = "FailedCreate"
+func refusalSince(t metav1.Time, words string) *Refusal {
+	return &Refusal{Words: limits.Shortened(words), Since: t.Time, Last: t.Time}
+}
 
 func deploymentOf(deployment *appsv1.Deployment) *Workload {
 	spec := &deployment.Spec
@@ -27,7 +30,7 @@ func deploymentOf(deployment *appsv1.Deployment) *Workload {
 	for _, c := range deployment.Status.Conditions {
 		w.touch(&c.LastUpdateTime)
 		if c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue && c.Reason == failedCreate {
-			w.RefusedSince = c.LastTransitionTime.Time
+			w.Refusal = refusalSince(c.LastTransitionTime, c.Message)
 		}
 	}
 	return w
@@ -41,7 +44,7 @@ func replicaSetOf(set *appsv1.ReplicaSet) *Workload {
 	}
 	for _, c := range set.Status.Conditions {
 		if c.Type == appsv1.ReplicaSetReplicaFailure && c.Status == corev1.ConditionTrue && c.Reason == failedCreate {
-			w.RefusedSince = c.LastTransitionTime.Time
+			w.Refusal = refusalSince(c.LastTransitionTime, c.Message)
 		}
 	}
 	return w

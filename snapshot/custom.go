@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -14,9 +15,6 @@ import (
 	"github.com/headroom-k8s/headroom/snapshot/kinds"
 	"github.com/headroom-k8s/headroom/snapshot/manifest"
 )
-
-// maxPodSets bounds the work of reading one object. A count takes fewer still.
-const maxPodSets = 1024
 
 // Custom is what a workload has if its kind is read by the table of kinds.
 type Custom struct {
@@ -31,6 +29,31 @@ type Custom struct {
 	Labels map[string]string
 	// NotModelled is a setting by which the controller goes beyond the templates, or empty.
 	NotModelled kinds.Path
+	// Source, if it has a name, is the workload whose pod this one runs. See WithPodOf.
+	Source Ref
+
+	// The rest are for one of the Sets. Sidecars and Share are as in a kinds.Set.
+	Sidecars int
+	Share    kinds.Share
+	// Stages is 0 if all sets run at once. Otherwise it has a bit for each stage in which this one runs, the lowest for the largest.
+	Stages uint64
+}
+
+// WithPodOf completes a workload that has a Source.
+func (w *Workload) WithPodOf(source *Workload) *Workload {
+	whole := *w
+	whole.Template, whole.Whole, whole.Outline, whole.Revision = source.Template, source.Whole, source.Outline, source.Revision
+	whole.TooLarge, whole.ServiceAccount = source.TooLarge, source.ServiceAccount
+	return &whole
+}
+
+// AsWritten is a workload's pod without what its controller adds, as Karmada sees it.
+func (w *Workload) AsWritten() *corev1.PodSpec {
+	pod := &w.Template.Decode().Spec
+	if w.Custom != nil && w.TooLarge == nil {
+		pod.Containers = pod.Containers[:len(pod.Containers)-w.Custom.Sidecars]
+	}
+	return pod
 }
 
 // PodSets is a workload's Custom.Sets or, if it has a template of its own, just the workload. It is
@@ -62,7 +85,11 @@ func ReadWorkload(object runtime.Object, table *kinds.Table) (*Workload, error) 
 	if err != nil {
 		return w, err
 	}
-	return w, w.readCustom(&unstructured.Unstructured{Object: content})
+	custom := &unstructured.Unstructured{Object: content}
+	if w.Custom.Kind.Guessed() {
+		w.Custom.Kind = table.Of(custom)
+	}
+	return w, w.readCustom(custom)
 }
 
 func (w *Workload) readCustom(object *unstructured.Unstructured) (err error) {
@@ -70,12 +97,16 @@ func (w *Workload) readCustom(object *unstructured.Unstructured) (err error) {
 	w.Idle = w.Idle || kind.IsSuspended(object)
 	w.Finished = kind.IsFinished(object)
 	w.Custom.NotModelled = kind.NotModelledIn(object)
-	if !kind.HasPods(object) {
+	if len(kind.PodSets) == 0 {
 		return nil
 	}
 	w.Replicas, err = kind.ReplicasOf(object)
 	if err != nil {
 		return err
+	}
+	if sourceKind, name := kind.Source(object); name != "" {
+		w.Custom.Source = Ref{Kind: sourceKind, Namespace: w.Namespace, Name: name}
+		return nil
 	}
 	sets, err := kind.Sets(object)
 	switch {
@@ -83,8 +114,6 @@ func (w *Workload) readCustom(object *unstructured.Unstructured) (err error) {
 		return err
 	case len(sets) == 0:
 		return errors.New("it has no pod template")
-	case len(sets) > maxPodSets:
-		return fmt.Errorf("it has %d pod sets, and the limit is %d", len(sets), maxPodSets)
 	case kind.OnePod():
 		return w.readPods(sets[0])
 	}
@@ -99,7 +128,31 @@ func (w *Workload) readCustom(object *unstructured.Unstructured) (err error) {
 		parts = append(parts, part)
 	}
 	w.Custom.Sets = parts
+	markStages(parts, kinds.Stages(sets))
 	return nil
+}
+
+// markStages takes groups of the sets. The largest is the one with the most kinds of resource, and then the most CPU and memory.
+func markStages(sets []*Workload, stages []uint64) {
+	if len(stages) < 2 {
+		return
+	}
+	sizes := map[uint64][3]float64{}
+	for i, set := range sets {
+		cost := CostOf(&corev1.Pod{Spec: set.Template.Decode().Spec})
+		for _, stage := range stages {
+			if size, n := sizes[stage], float64(set.Replicas); stage&(1<<i) != 0 {
+				cpu, memory := float64(cost.Of(corev1.ResourceCPU)), float64(cost.Of(corev1.ResourceMemory))
+				sizes[stage] = [3]float64{max(size[0], float64(len(cost))), size[1] + n*cpu, size[2] + n*memory}
+			}
+		}
+	}
+	slices.SortStableFunc(stages, func(a, b uint64) int { return slices.Compare(new(sizes[b])[:], new(sizes[a])[:]) })
+	for i, set := range sets {
+		for number, stage := range stages {
+			set.Custom.Stages |= stage >> i & 1 << number
+		}
+	}
 }
 
 func (w *Workload) readPods(set kinds.Set) error {
@@ -116,6 +169,8 @@ func (w *Workload) readPods(set kinds.Set) error {
 	}
 	w.Custom.SetName = set.Name
 	w.Custom.Labels = set.Labels
+	w.Custom.Sidecars = set.Sidecars
+	w.Custom.Share = set.Share
 	w.setTemplate(&template.Template, claims)
 	return nil
 }

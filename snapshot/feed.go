@@ -8,6 +8,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
@@ -44,6 +45,9 @@ func newFeed[T any](w *Writer, resource schema.GroupVersionResource, namespaced 
 			// Requests that start together would each make a connection. After one short list, all share the first.
 			first := resource.Resource == "priorityclasses"
 			options := mirror.Options{Resource: resource.Resource, Loss: loss, Vital: loss == "", First: first}
+			if resource.Resource == "events" {
+				options.Only = fields.OneTermEqualSelector("reason", failedCreate)
+			}
 			mirror.Add(mirrors, client, options, watchedStore[T]{w, store})
 		},
 	}
@@ -57,6 +61,7 @@ func (s *Snapshot) newFeeds() map[string]feed {
 	feeds := map[string]feed{
 		"Node":        newFeed(s.writer, core("nodes"), false, "", s.nodes),
 		KindPod:       newFeed(s.writer, core("pods"), true, "", s.pods),
+		"Event":       newFeed(s.writer, core("events"), true, "only a Deployment's refused pods are noticed", s.refusals),
 		"Reservation": newFeed(s.writer, reservations, false, "reservations are off", s.reservations),
 	}
 	for kind, resource := range map[string]schema.GroupVersionResource{

@@ -29,7 +29,7 @@ func (s *Snapshot) customFeedFor(object runtime.Object) (feed, bool) {
 	kind := object.GetObjectKind().GroupVersionKind().GroupKind()
 	row := s.workloads.kinds.RowOrGuess(kind)
 	custom, isCustom := object.(*unstructured.Unstructured)
-	if row.Guessed() && (!isCustom || !kinds.IsCustom(kind.Group) || !row.HasPods(custom)) {
+	if row.Guessed() && (!isCustom || !kinds.IsCustom(kind.Group) || len(s.workloads.kinds.Of(custom).PodSets) == 0) {
 		return feed{}, false
 	}
 	return newFeed(s.writer, schema.GroupVersionResource{Resource: kind.String()}, true, "", s.storeOf(kind)), true
@@ -47,10 +47,13 @@ func (s *Snapshot) follow(kind schema.GroupKind) *mirror.Mirror {
 	return mirror.Follow(s.mirrors, kind.WithVersion(""), loss, watchedStore[*Workload]{s.writer, s.storeOf(kind)})
 }
 
+// maxFollowed bounds the kinds without a row that are followed, since a pod may name any kind as its owner's.
+const maxFollowed = 128
+
 // Follow has the snapshot keep the objects of one more kind from now on, if that is a custom kind or has
 // a row. It never waits.
 func (v View) Follow(kind schema.GroupKind) {
-	if v.s.Live() && (kinds.IsCustom(kind.Group) || v.s.workloads.kinds.Row(kind) != nil) {
+	if v.s.Live() && (v.s.workloads.kinds.Row(kind) != nil || kinds.IsCustom(kind.Group) && v.s.mirrors.Followed() < maxFollowed) {
 		v.s.follow(kind)
 	}
 }
@@ -107,9 +110,11 @@ func (s *Snapshot) rowOf(ref Ref) *kinds.Kind {
 func (s *Snapshot) FetchWorkload(ctx context.Context, w *Workload) (*Workload, error) {
 	var m *mirror.Mirror
 	switch {
+	case w.Custom != nil && w.Custom.Source.Name != "":
+		return s.FetchWorkload(ctx, &Workload{Ref: w.Custom.Source})
 	case w.Custom != nil:
 		m = s.follow(w.Custom.Kind.GroupKind())
-	case w.Kind == KindPod || w.Kind == "":
+	case w.Kind == KindPod || !kinds.Typed(schema.GroupKind{Kind: w.Kind}):
 		return nil, errors.New("its whole template is not known")
 	default:
 		m = s.mirrors.Of(s.feeds[w.Kind].resource.Resource)

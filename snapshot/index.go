@@ -11,12 +11,19 @@ type groupIndex struct {
 	owned      index.Multimap[Ref, *Group] // by owner, and by Deployment too
 	owningPods index.Multimap[string, Ref] // by namespace
 	// These have only the groups that are on nodes.
+	byLabel     index.Labels[Group]
 	volumeUsers sets.Set[*Group]
 	priorities  map[int32]int // how many have each
 }
 
 func newGroupIndex() groupIndex {
-	return groupIndex{index.Multimap[Ref, *Group]{}, index.Multimap[string, Ref]{}, sets.Set[*Group]{}, map[int32]int{}}
+	return groupIndex{
+		owned:       index.Multimap[Ref, *Group]{},
+		owningPods:  index.Multimap[string, Ref]{},
+		byLabel:     index.Labels[Group]{},
+		volumeUsers: sets.Set[*Group]{},
+		priorities:  map[int32]int{},
+	}
 }
 
 // indexGroup enters a group or, if present is false, takes it out.
@@ -28,18 +35,20 @@ func (x groupIndex) indexGroup(g *Group, present bool) {
 	if deployment := g.Deployment(); deployment.Name != "" {
 		x.owned.Set(deployment, g, present)
 	}
-	switch {
-	case !g.OnNode():
-	case present:
+	if !g.OnNode() {
+		return
+	}
+	x.byLabel.Set(g, g.Labels, present)
+	if present {
 		x.priorities[g.Priority]++
 		if len(g.Volumes) > 0 {
 			x.volumeUsers.Insert(g)
 		}
-	default:
-		x.volumeUsers.Delete(g)
-		x.priorities[g.Priority]--
-		if x.priorities[g.Priority] == 0 {
-			delete(x.priorities, g.Priority)
-		}
+		return
+	}
+	x.volumeUsers.Delete(g)
+	x.priorities[g.Priority]--
+	if x.priorities[g.Priority] == 0 {
+		delete(x.priorities, g.Priority)
 	}
 }

@@ -1,9 +1,11 @@
 package snapshot
 
 import (
+	"cmp"
 	"iter"
 	"sync/atomic"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 )
 
@@ -37,6 +39,14 @@ type Change struct {
 	// Before and After are set for QuotaUsed, PolicyChanged and ClaimsChanged. Before is nil for a
 	// new object, and After for a deleted one.
 	Before, After runtime.Object
+}
+
+// Namespace is the one whose pods a PolicyChanged bears on, or empty for all.
+func (c *Change) Namespace() string {
+	if namespace, changed := cmp.Or(c.After, c.Before).(*corev1.Namespace); changed {
+		return namespace.Name
+	}
+	return c.Ref.Namespace
 }
 
 // change is a Change as the journal keeps it. A node's index is looked up only when it is read.

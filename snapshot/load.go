@@ -51,6 +51,7 @@ func (s *Snapshot) Load(name string, r io.Reader, each func(runtime.Object) erro
 		if err := each(object); err != nil {
 			return err
 		}
+		s.unkept.add(object)
 		s.Put(object)
 		return nil
 	})

@@ -18,7 +18,7 @@ type node struct {
 	name      string
 	spec      *nodeSpec // nil while the cluster has no such node
 	index     int32     // into the arrangement, or -1 if spec is nil or has changed since
-	pods      int
+	pods      []*Group  // an entry for each pod
 	requested totals
 }
 
@@ -102,15 +102,20 @@ func (s *nodeStore) named(name string) *node {
 }
 
 func (s *nodeStore) forgetIfUnused(n *node) {
-	if n.spec == nil && n.pods == 0 {
+	if n.spec == nil && len(n.pods) == 0 {
 		delete(s.byName, n.name)
 	}
 }
 
 // charge puts a pod's cost on a node if sign is 1, and takes it off if sign is -1.
-func (s *nodeStore) charge(n *node, shape *Shape, sign int64) {
-	n.pods += int(sign)
-	for _, amounts := range [...]Amounts{shape.Cost, shape.Unrequested} {
+func (s *nodeStore) charge(n *node, g *Group, sign int64) {
+	if sign > 0 {
+		n.pods = append(n.pods, g)
+	} else {
+		i := slices.Index(n.pods, g)
+		n.pods = slices.Delete(n.pods, i, i+1)
+	}
+	for _, amounts := range [...]Amounts{g.Cost, g.Unrequested} {
 		n.requested.add(amounts, sign)
 		for _, a := range amounts {
 			if free := s.free[a.Name]; free != nil && n.index >= 0 {

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Nodes is the cluster's nodes at one time, with what changes only when a node does. It is never
@@ -22,7 +23,11 @@ type Nodes struct {
 	SoftTaints bool
 
 	domains sync.Map // label key to *Domains; only keys that some node has
-	byName  []int32  // the nodes, in the order of their names
+	// keys has those label keys, once it has been needed, and unlabelled the Domains of any other.
+	findKeys   sync.Once
+	keys       sets.Set[string]
+	unlabelled *Domains
+	byName     []int32 // the nodes, in the order of their names
 }
 
 // Partition is the nodes List[From:To], which share one set of hard taints. A cordon counts as one.
@@ -59,6 +64,9 @@ func (n *Nodes) Domains(key string) *Domains {
 	if known, ok := n.domains.Load(key); ok {
 		return known.(*Domains)
 	}
+	if n.lacks(key) {
+		return n.unlabelled
+	}
 	d := &Domains{Of: make([]int32, len(n.List))}
 	ids := map[string]int32{}
 	for i, node := range n.List {
@@ -77,6 +85,23 @@ func (n *Nodes) Domains(key string) *Domains {
 	}
 	n.keepDomains(key, d)
 	return d
+}
+
+// lacks reports that no node has a label. Anybody can name any number of those.
+func (n *Nodes) lacks(key string) bool {
+	if len(n.List) > 0 && n.List[0].Labels[key] != "" {
+		return false
+	}
+	n.findKeys.Do(func() {
+		n.keys = sets.Set[string]{}
+		for _, node := range n.List {
+			for key := range node.Labels {
+				n.keys.Insert(key)
+			}
+		}
+		n.unlabelled = &Domains{Of: slices.Repeat([]int32{-1}, len(n.List)), Single: true}
+	})
+	return !n.keys.Has(key)
 }
 
 func (n *Nodes) keepDomains(key string, d *Domains) {

@@ -105,7 +105,7 @@ func (objectStore) Trim(object runtime.Object) runtime.Object {
 			o.Webhooks[i].ClientConfig = admissionv1.WebhookClientConfig{}
 		}
 	case *admissionv1.ValidatingAdmissionPolicy:
-		o.Spec = admissionv1.ValidatingAdmissionPolicySpec{MatchConstraints: o.Spec.MatchConstraints}
+		o.Status = admissionv1.ValidatingAdmissionPolicyStatus{}
 	}
 	return object
 }

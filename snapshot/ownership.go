@@ -96,6 +96,18 @@ func (v View) Controller(ref Ref) Ref {
 	return Ref{}
 }
 
+// Top is the topmost controller above a workload or a pod, or else that itself.
+func (v View) Top(ref Ref) Ref {
+	for range MaxDepth {
+		above := v.Controller(ref)
+		if above.Name == "" {
+			break
+		}
+		ref = above
+	}
+	return ref
+}
+
 // Below yields the workloads that ref owns, and those of its pods that own pods themselves.
 func (v View) Below(ref Ref) iter.Seq[Ref] {
 	return func(yield func(Ref) bool) {

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"time"
@@ -10,13 +11,16 @@ import (
 	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
+	"github.com/headroom-k8s/headroom/snapshot/limits"
 )
 
 // Group is the pods that have one shape. It may be read only while a View is open.
 type Group struct {
 	*Shape
-	pods   []*pod
-	newest int64 // no pod was created later; Unix seconds
+	// Verdict is what kube-scheduler last said of one that it found no node for.
+	Verdict string
+	pods    []*pod
+	newest  int64 // no pod was created later; Unix seconds
 }
 
 // pod is all that is kept for a single pod.
@@ -70,7 +74,7 @@ func (g *Group) UnschedulableSince(t time.Time) (n int32) {
 // podState is a pod event's content.
 type podState struct {
 	shape                  *Shape
-	node                   string
+	node, verdict          string
 	created, unschedulable int64
 }
 
@@ -115,12 +119,18 @@ func (s *podStore) Trim(object runtime.Object) podState {
 	if !whole {
 		full = &object.(*leanPod).Pod
 	}
+	if limits.CheckPod(full.Labels, &full.Spec) != nil {
+		full = new(*full)
+		plain := limits.Plain(corev1.PodTemplateSpec{ObjectMeta: full.ObjectMeta, Spec: full.Spec})
+		full.Labels, full.Spec = plain.Labels, plain.Spec
+	}
 	state := podState{shape: s.recent.shapeOf(full), created: full.CreationTimestamp.Unix()}
 	if state.shape.OnNode() {
 		state.node = full.Spec.NodeName
 	} else if _, c := podutil.GetPodCondition(&full.Status, corev1.PodScheduled); state.shape.Stage == Pending &&
 		c != nil && c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable {
 		state.unschedulable = c.LastTransitionTime.Unix()
+		state.verdict = intern(limits.Shortened(c.Message))
 	}
 	return state
 }
@@ -175,6 +185,7 @@ func (s *podStore) putPod(item *mirror.Item[podState], late bool) {
 		old := ns.pods[item.Name]
 		if old.shows(state) {
 			old.relist = s.relists
+			old.group.Verdict = cmp.Or(state.verdict, old.group.Verdict)
 			s.markPod(item.Name, old, state.unschedulable)
 			return
 		}
@@ -192,6 +203,7 @@ func (s *podStore) putPod(item *mirror.Item[podState], late bool) {
 	ns.pods[item.Name] = p
 	g.pods = append(g.pods, p)
 	g.newest = max(g.newest, state.created)
+	g.Verdict = cmp.Or(state.verdict, g.Verdict)
 	if g.OnNode() {
 		p.node = s.nodes.named(state.node)
 	}
@@ -220,7 +232,7 @@ func (s *podStore) removePod(ns *namespace, name string) {
 func (s *podStore) countPod(ns *namespace, name string, p *pod, sign int64, kind ChangeKind) {
 	shape := p.group.Shape
 	if p.node != nil {
-		s.nodes.charge(p.node, shape, sign)
+		s.nodes.charge(p.node, p.group, sign)
 	}
 	if shape.Stage < Terminating {
 		ns.requests.add(shape.Cost, sign)

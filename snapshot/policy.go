@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -8,6 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/informers"
@@ -31,6 +34,51 @@ type Policy struct {
 	HooksVersion uint64
 	// Version changes when anything but quota does that bears on admitting the namespace's pods.
 	Version uint64
+	// Amended says that it is not the cluster's own, which Version is about.
+	Amended bool
+}
+
+// With returns the policy of a namespace as it would be once some objects had been applied. The Namespace may be nil.
+func (p Policy) With(name string, namespace *corev1.Namespace, ranges []*corev1.LimitRange, quotas []*corev1.ResourceQuota) Policy {
+	if namespace != nil {
+		before := p
+		p.setNamespace(namespace)
+		p.Terminating = before.Terminating
+		p.Amended = !maps.Equal(p.Labels, before.Labels) || p.PluginAnnotation != before.PluginAnnotation
+	}
+	for _, r := range ranges {
+		i := slices.IndexFunc(p.LimitRanges, func(own *corev1.LimitRange) bool { return own.Name == r.Name })
+		p.Amended = p.Amended || i < 0 || !equality.Semantic.DeepEqual(p.LimitRanges[i].Spec, r.Spec)
+		p.LimitRanges = withItem(p.LimitRanges, i, r)
+	}
+	for _, q := range quotas {
+		i := slices.IndexFunc(p.Quotas, func(own *corev1.ResourceQuota) bool { return own.Name == q.Name })
+		applied := &corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Namespace: name, Name: q.Name}, Spec: q.Spec}
+		if i >= 0 {
+			applied.Status.Used = p.Quotas[i].Status.Used
+		}
+		p.Quotas = withItem(p.Quotas, i, applied)
+	}
+	return p
+}
+
+// withItem returns a copy of a list with an item at an index or, for -1, at its end.
+func withItem[T any](list []T, i int, item T) []T {
+	if i < 0 {
+		return append(slices.Clip(list), item)
+	}
+	return slices.Replace(slices.Clone(list), i, i+1, item)
+}
+
+// setNamespace adds to the labels that there are.
+func (p *Policy) setNamespace(namespace *corev1.Namespace) {
+	p.Terminating = namespace.Status.Phase == corev1.NamespaceTerminating
+	p.Labels = labels.Merge(p.Labels, labels.Merge(namespace.Labels, labels.Set{corev1.LabelMetadataName: namespace.Name}))
+	for _, key := range pluginAnnotations {
+		if namespace.Annotations[key] != "" {
+			p.PluginAnnotation = key
+		}
+	}
 }
 
 // pluginAnnotations are those of PodTolerationRestriction, PodNodeSelector, and OpenShift's like of it.
@@ -88,13 +136,7 @@ func (s *policies) follow(changed runtime.Object, version uint64) {
 	p := Policy{Version: version}
 	core := s.objects.Core().V1()
 	if ns, err := core.Namespaces().Lister().Get(namespace); err == nil {
-		p.Terminating = ns.Status.Phase == corev1.NamespaceTerminating
-		p.Labels = labels.Merge(ns.Labels, labels.Set{corev1.LabelMetadataName: namespace})
-		for _, key := range pluginAnnotations {
-			if ns.Annotations[key] != "" {
-				p.PluginAnnotation = key
-			}
-		}
+		p.setNamespace(ns)
 	}
 	p.LimitRanges, _ = core.LimitRanges().Lister().LimitRanges(namespace).List(labels.Everything())
 	p.Quotas, _ = core.ResourceQuotas().Lister().ResourceQuotas(namespace).List(labels.Everything())

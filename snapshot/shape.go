@@ -54,6 +54,8 @@ type Shape struct {
 	Nominated string
 	// DaemonNode is the node that a DaemonSet has meant the pods for, while they have none.
 	DaemonNode string
+	// Gate is the first scheduling gate of pods that are gated.
+	Gate string
 	// Priority is set for pods that have not ended.
 	Priority int32
 
@@ -81,6 +83,9 @@ func draftShape(pod *corev1.Pod) Shape {
 	if s.Stage == Pending {
 		s.Nominated = pod.Status.NominatedNodeName
 	}
+	if s.Stage == Gated {
+		s.Gate = pod.Spec.SchedulingGates[0].Name
+	}
 	if s.Stage <= Pending && pod.Spec.Affinity != nil {
 		s.DaemonNode, _ = daemonutil.GetTargetNodeName(pod) // most pods have none
 	}
@@ -88,7 +93,7 @@ func draftShape(pod *corev1.Pod) Shape {
 	if s.Stage < Succeeded {
 		s.Labels = pod.Labels
 		s.Priority = ptr.Deref(pod.Spec.Priority, 0)
-		id.mix([3]string{"priority and node", s.DaemonNode}, int64(s.Priority))
+		id.mix([3]string{"priority, node and gate", s.DaemonNode, s.Gate}, int64(s.Priority))
 		s.Cost = CostOf(pod)
 		s.Unrequested = UnrequestedOf(pod)
 		s.limits = limitsOf(pod)

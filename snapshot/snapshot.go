@@ -7,7 +7,6 @@ import (
 	"k8s.io/client-go/informers"
 
 	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
-	"github.com/headroom-k8s/headroom/snapshot/index"
 )
 
 // Snapshot is one cluster's state. Each kind of object has a store, and every change of one goes into the journal.
@@ -18,6 +17,7 @@ type Snapshot struct {
 	objects informers.SharedInformerFactory
 	feeds   map[string]feed // by kind
 	writer  *Writer
+	unkept  *unkept
 
 	mu      sync.RWMutex // guards the rest
 	journal *journal
@@ -27,6 +27,7 @@ type Snapshot struct {
 	nodes        *nodeStore
 	pods         *podStore
 	workloads    *workloads
+	refusals     *refusalStore
 	policies     *policies
 	reservations *reservationStore
 }
@@ -39,10 +40,12 @@ func New() *Snapshot {
 	s := &Snapshot{
 		objects:      objects,
 		journal:      changes,
+		unkept:       newUnkept(),
 		given:        sets.Set[string]{},
 		nodes:        nodes,
 		pods:         newPodStore(changes, nodes),
-		workloads:    &workloads{journal: changes, byRef: map[Ref]*Workload{}, children: index.Multimap[Ref, *Workload]{}},
+		workloads:    newWorkloads(changes),
+		refusals:     newRefusalStore(changes),
 		policies:     &policies{objects: objects, byNamespace: map[string]Policy{}},
 		reservations: &reservationStore{journal: changes, byName: map[string]*reservationv1.Reservation{}, moved: make(chan struct{})},
 	}

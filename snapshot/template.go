@@ -6,6 +6,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/runtime"
+
+	"github.com/headroom-k8s/headroom/snapshot/limits"
 )
 
 // Template is the part of a pod template that admission and scheduling read. It is kept encoded,
@@ -67,9 +69,7 @@ func trimContainers(containers []corev1.Container, hostNetwork bool) []corev1.Co
 // scheduledVolumes keeps the volumes that bear on where a pod can run.
 func scheduledVolumes(volumes []corev1.Volume) (kept []corev1.Volume) {
 	for i := range volumes {
-		v := &volumes[i]
-		if v.PersistentVolumeClaim != nil || v.Ephemeral != nil ||
-			v.GCEPersistentDisk != nil || v.AWSElasticBlockStore != nil || v.ISCSI != nil || v.RBD != nil {
+		if v := &volumes[i]; limits.IsScheduled(v) {
 			kept = append(kept, *v)
 		}
 	}

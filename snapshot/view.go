@@ -3,10 +3,12 @@ package snapshot
 import (
 	"iter"
 	"maps"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
+	"github.com/headroom-k8s/headroom/snapshot/index"
 	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
 )
 
@@ -38,6 +40,11 @@ func (v View) Free() Columns { return v.s.nodes.free }
 // Namespaces yields the namespaces that have pods.
 func (v View) Namespaces() iter.Seq[string] { return maps.Keys(v.s.pods.namespaces) }
 
+// UsedNamespaces returns those that have pods or workloads.
+func (v View) UsedNamespaces() sets.Set[string] {
+	return sets.KeySet(v.s.workloads.inNamespace).Insert(slices.Collect(v.Namespaces())...)
+}
+
 // Groups yields the pods of a namespace.
 func (v View) Groups(namespace string) iter.Seq[*Group] {
 	var groups map[shapeID]*Group
@@ -45,6 +52,26 @@ func (v View) Groups(namespace string) iter.Seq[*Group] {
 		groups = ns.groups
 	}
 	return maps.Values(groups)
+}
+
+// GroupCount is how many groups a namespace has.
+func (v View) GroupCount(namespace string) int {
+	if ns := v.s.pods.namespaces[namespace]; ns != nil {
+		return len(ns.groups)
+	}
+	return 0
+}
+
+// ByLabel has the pods that are on nodes.
+func (v View) ByLabel() index.Labels[Group] { return v.s.pods.byLabel }
+
+// PodsOn yields the group of each pod that takes room on a node, whether or not that exists.
+func (v View) PodsOn(node string) iter.Seq[*Group] {
+	var groups []*Group
+	if n := v.s.nodes.byName[node]; n != nil {
+		groups = n.pods
+	}
+	return slices.Values(groups)
 }
 
 // Pod is the shape of one pod, or nil.

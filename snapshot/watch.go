@@ -175,3 +175,6 @@ func (w *watches) Client(version schema.GroupVersion, contentType string, codecs
 func (w *watches) WatchesReservations() bool {
 	return w != nil && w.mirrors.Of(reservationResource) != nil
 }
+
+// LongestWait is the most that an API server's Retry-After is obeyed.
+func LongestWait(maxStaleness time.Duration) time.Duration { return mirror.LongestWait(maxStaleness) }

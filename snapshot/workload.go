@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"maps"
@@ -17,6 +18,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
+
+	"github.com/headroom-k8s/headroom/snapshot/limits"
 )
 
 const (
@@ -65,8 +68,12 @@ type Workload struct {
 	Ordinals *Ordinals
 	// NoneUnavailable says that a Deployment's rollout stops an old pod only once a new one runs.
 	NoneUnavailable bool
-	// RefusedSince is when a Deployment's or ReplicaSet's controller began to fail to create pods, or zero.
-	RefusedSince time.Time
+	// TooLarge is the limit that the pod is past, or nil. Its templates then have only its plain resources.
+	TooLarge error
+	// Refusal is set while the status of a Deployment or a ReplicaSet says that its pods cannot be created.
+	Refusal *Refusal
+	// ServiceAccount is empty for the namespace's default one.
+	ServiceAccount string
 }
 
 // WorkloadOf trims a workload or a PodTemplate. It returns nil for any other object.
@@ -145,9 +152,17 @@ func (w *Workload) setTemplate(template *corev1.PodTemplateSpec, claims []corev1
 			PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name + "-" + w.Name + "-0"},
 		}
 	})
-	w.Template = newTemplate(scheduled.Labels, &scheduled.Spec)
 	w.Revision = revisionOf(scheduled)
+	w.TooLarge = limits.CheckPod(scheduled.Labels, &scheduled.Spec)
+	if w.TooLarge != nil {
+		template = new(limits.Plain(*template))
+		scheduled, created = template, template
+	}
+	w.Template = newTemplate(scheduled.Labels, &scheduled.Spec)
 	w.Whole = Template(encode(created))
+	if account := cmp.Or(template.Spec.ServiceAccountName, template.Spec.DeprecatedServiceAccount); account != "default" {
+		w.ServiceAccount = intern(account)
+	}
 	w.Outline = outlineOf(&template.Spec)
 	w.Idle = w.Idle || len(template.Spec.SchedulingGates) > 0
 }

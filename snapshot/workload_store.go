@@ -15,6 +15,12 @@ type workloads struct {
 	kinds    *kinds.Table
 	byRef    map[Ref]*Workload
 	children index.Multimap[Ref, *Workload]
+	// inNamespace counts them. It has no zero.
+	inNamespace map[string]int
+}
+
+func newWorkloads(j *journal) *workloads {
+	return &workloads{journal: j, byRef: map[Ref]*Workload{}, children: index.Multimap[Ref, *Workload]{}, inNamespace: map[string]int{}}
 }
 
 // workloadStore takes in the workloads of one kind.
@@ -51,6 +57,9 @@ func (s workloadStore) Replace(items []*mirror.Item[*Workload], _ string) {
 func (s *workloads) set(ref Ref, w *Workload) {
 	if old := s.byRef[ref]; old != nil {
 		delete(s.byRef, ref)
+		if s.inNamespace[ref.Namespace]--; s.inNamespace[ref.Namespace] == 0 {
+			delete(s.inNamespace, ref.Namespace)
+		}
 		if old.Owner.Name != "" {
 			s.children.Set(old.Owner.Ref, old, false)
 			if w == nil || w.Owner != old.Owner {
@@ -60,6 +69,7 @@ func (s *workloads) set(ref Ref, w *Workload) {
 	}
 	if w != nil {
 		s.byRef[ref] = w
+		s.inNamespace[ref.Namespace]++
 		if w.Owner.Name != "" {
 			s.children.Set(w.Owner.Ref, w, true)
 		}

@@ -13,6 +13,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/cli"
+	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/doctor"
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/serve"
 )
@@ -26,7 +27,7 @@ func main() {
 	err := command(filepath.Base(os.Args[0])).ExecuteContext(ctx)
 	klog.Flush()
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "headroom:", err)
+		fmt.Fprintln(os.Stderr, "headroom:", display.Lines(err.Error()))
 	}
 	os.Exit(cli.ExitCode(err))
 }

@@ -47,10 +47,10 @@ image:
 templates: true
 quota: true
 holds: [member, bindings, assumed, reservations]
-# Have the member admit each pod in a dry run, which covers its webhooks and policies. This grants
-# the right to create pods, and a policy that denies every create but a dry run. It needs
-# Kubernetes 1.30.
-dryRunPods: false
+# Have the member admit pods in a dry run, which covers its webhooks and policies: `auto` where the
+# model may be wrong, `true` for every pod, or `false`. This grants the right to create pods, behind a
+# policy that denies every create but a dry run. A member before Kubernetes 1.30 gets neither.
+dryRunPods: auto
 # Extended resources that the member's scheduler leaves to an extender, such as nvidia.com/gpumem.
 ignoredResources: []
 # More rows for the table of kinds, as in docs/kinds.md. The roles name each row's resource.

@@ -36,9 +36,9 @@ var (
 		"Only Karmada's request is known, not the pod's ports, volumes or affinity: let the server read the template, with --karmada-kubeconfig.",
 	}
 	Overrides = Cause{"overrides", Either,
-		"Overrides were not applied, since %s: check the server's role on the control plane."}
+		"Overrides were not applied, since %s: check the policies, and the server's role on the control plane."}
 	GuessedKind = Cause{"kind", Either,
-		"The table of kinds has no %s, so its pods are taken to be those of spec.template: add a row with --kinds."}
+		"The table of kinds has no %s, so its pods are taken to be those of the templates in it: add a row with --kinds."}
 	KindSetting = Cause{"kind", TooHigh,
 		"What the controller does for %s is not counted: leave room for it."}
 	Arriving = Cause{"arriving", TooHigh,
@@ -48,17 +48,17 @@ var (
 // The causes that have to do with admission.
 var (
 	Webhook = Cause{"admission", Either,
-		"The %s may change or refuse the pod: have the cluster admit it, with --dry-run-pods."}
+		"The %s may change or refuse the pod, which only a dry run in the live cluster shows: allow those."}
 	Refusal = Cause{"admission", TooHigh,
-		"As it stands the API server would refuse the pod: mend it as the note says, or ask the cluster with --dry-run-pods."}
+		"As it stands the API server would refuse the pod: mend it as the note says, or allow dry runs in the live cluster."}
 	HeldRefusal = Cause{"admission", TooLow,
-		"Room is held for %s, whose pods the API server would refuse as they stand: mend them, or ask the cluster with --dry-run-pods."}
+		"Room is held for %s, whose pods the API server would refuse as they stand: mend them, or allow dry runs in the live cluster."}
 	NoVerdict = Cause{"admission", Either,
 		"The dry run gave no verdict: see the note of `headroom estimate` for why."}
 	ResourceTaint = Cause{"admission-plugin", TooLow,
-		"The API server may add a toleration of the taint %s: add it to the pod yourself, or use --dry-run-pods."}
+		"The API server may add a toleration of the taint %s: add it to the pod yourself, or allow dry runs in the live cluster."}
 	NamespaceRule = Cause{"admission-plugin", Either,
-		"The API server may enforce the namespace's annotation %s: put the same in the pod, or use --dry-run-pods."}
+		"The API server may enforce the namespace's annotation %s: put the same in the pod, or allow dry runs in the live cluster."}
 )
 
 // The causes that have to do with scheduling.
@@ -91,6 +91,10 @@ var (
 		"The %s have not been readable for longer than --max-staleness, and may have changed: see the server's log for why."}
 	NotInDump = Cause{"unread", TooHigh,
 		"The dump has no %s, so they limit nothing: add them to it."}
+	NoNamespaces = Cause{"unread", Either,
+		"The dump has no namespaces, and an affinity that bears on the pod picks them by their labels: add them to it."}
+	HeldUnread = Cause{"unread", Either,
+		"Room is held for %s, whose pods name a class or a claim of a kind that was not read: add that to the dump, or to the role."}
 	NoPods = Cause{"no-pods", TooHigh,
 		"The dump has nodes and no pods, so every node counts as empty: add the pods of all namespaces."}
 )

@@ -22,14 +22,23 @@ var AfterStuck = fit.Limit{Rule: fit.Ordered, Detail: "an earlier pod of the Sta
 
 // Count returns how many more replicas fit.
 func (s *Simulation) Count(ctx context.Context, r *Replica) Result {
-	return s.Inspect(ctx, r, func(Result, []fit.Component) {})
+	return s.Inspect(ctx, r, nil)
 }
 
-// Inspect is Count for a caller that wants to see the tally of each pod. It sees none if admission refuses one.
-func (s *Simulation) Inspect(ctx context.Context, r *Replica, inspect func(Result, []fit.Component)) Result {
+// Inspector sees the pods that have decided a count, with the tally of each.
+type Inspector func(*Replica, Result, []fit.Component)
+
+// Inspect is Count with an Inspector, which may be nil. That sees nothing if admission refuses a pod.
+func (s *Simulation) Inspect(ctx context.Context, r *Replica, inspect Inspector) Result {
 	if limit, refused := r.Refusal(); refused {
 		return Result{Exact: true, Limit: limit}
+	} else if r.ByPods != nil {
+		return s.countByPods(ctx, r, inspect)
 	}
+	return s.countAtOnce(ctx, s.tightestStage(ctx, r), inspect)
+}
+
+func (s *Simulation) countAtOnce(ctx context.Context, r *Replica, inspect Inspector) Result {
 	components := make([]fit.Component, len(r.Pods))
 	for i, p := range r.Pods {
 		components[i] = fit.Component{Tally: p.Tally(ctx, s.Resources), Replicas: p.Each}
@@ -44,7 +53,9 @@ func (s *Simulation) Inspect(ctx context.Context, r *Replica, inspect func(Resul
 	if result.Limit.Rule == fit.TopologySpread && s.lost != nil {
 		result.Caveats.Add(caveat.LostDomain)
 	}
-	inspect(result, components)
+	if inspect != nil {
+		inspect(r, result, components)
+	}
 	return result
 }
 

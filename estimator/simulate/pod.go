@@ -15,6 +15,8 @@ type Replica struct {
 	Pods []*Pod
 	// Sets says that whole sets are counted, even if each has only one kind of pod.
 	Sets bool
+	// ByPods, if not nil, has how many of each of the Pods some replicas come to. Their Each then says nothing.
+	ByPods func(replicas int32) []int32
 	// Caveats are those of its admission.
 	Caveats caveat.List
 }
@@ -25,6 +27,8 @@ type Pod struct {
 	// Name is that of its pod set, and Each how many such pods one replica has.
 	Name string
 	Each int32
+	// Stages has a bit for each stage of the replica in which it runs, or none if all pods run at once.
+	Stages uint64
 	// Cost is nil if admission refuses the pod.
 	Cost     snapshot.Amounts
 	Priority admission.Priority

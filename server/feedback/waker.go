@@ -102,11 +102,7 @@ func (w *waker) run(ctx context.Context) {
 
 // look takes in all that has changed, and returns the bindings to wake. A panic costs only this look.
 func (w *waker) look(ctx context.Context) []*wake {
-	defer func() {
-		if p := recover(); p != nil {
-			_ = contain.Logged(p)
-		}
-	}()
+	defer contain.Log()
 	now := w.clock.Now()
 	w.followControlPlane(now)
 	w.members.follow(w.fleet, w.backlog)

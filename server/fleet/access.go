@@ -138,7 +138,7 @@ func (b bearer) RoundTrip(request *http.Request) (*http.Response, error) {
 
 func (b bearer) WrappedRoundTripper() http.RoundTripper { return b.next }
 
-// probe lists one node. A member that fails it costs one request a try, and keeps no other waiting.
+// probe comes before the watches. A member that fails it costs one request a try, and keeps no other waiting.
 func (l *link) probe(ctx context.Context) error {
 	client, err := rest.HTTPClientFor(l.config)
 	if err != nil {
@@ -149,7 +149,5 @@ func (l *link) probe(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	return core.RESTClient().Get().Resource("nodes").Param("limit", "1").MaxRetries(0).Do(ctx).Error()
+	return ping(ctx, core.RESTClient(), requestTimeout)
 }

@@ -202,7 +202,9 @@ func (f *Fleet) Run(ctx context.Context, port int) {
 	if f.kube == nil {
 		for _, m := range f.Members() {
 			m.tried.Store(true)
-			running.Go(func() { m.reading.Load().estimator.Run(ctx) })
+			e := m.reading.Load().estimator
+			running.Go(func() { e.Run(ctx) })
+			running.Go(func() { m.listen(ctx, e.Snapshot()) })
 		}
 		return
 	}

@@ -37,6 +37,7 @@ type Member struct {
 
 	reading        atomic.Pointer[reading]
 	tried          atomic.Bool
+	silent         atomic.Bool // see listen
 	calls          atomic.Int32
 	serviceProblem atomic.Pointer[string]
 }
@@ -65,7 +66,7 @@ func (m *Member) setReading(r reading) {
 
 // Counting returns the member's estimator if Karmada gets its counts, and otherwise nil.
 func (m *Member) Counting() *estimator.Estimator {
-	if e := m.reading.Load().estimator; e != nil && e.Ready() && !m.Freshness().Stale {
+	if e := m.reading.Load().estimator; e != nil && e.Ready() && !m.Freshness().Stale && !m.Lost() {
 		return e
 	}
 	return nil
@@ -154,14 +155,6 @@ func (m *Member) Freshness() estimator.Freshness {
 	}
 	age := time.Since(r.heard)
 	return estimator.Freshness{Age: age, Stale: age > m.maxStaleness}
-}
-
-// LostLimit goes with the 0 that Karmada gets for a member that is Lost.
-var LostLimit = estimator.Limit{Rule: estimator.Rule(Lost), Detail: "Karmada calls it not ready"}
-
-// Lost reports that neither we nor Karmada can reach the member.
-func (m *Member) Lost() bool {
-	return m.callsNotReady != nil && m.Freshness().Stale && m.callsNotReady(m.Name)
 }
 
 // State is whether Karmada gets answers for a member.

@@ -12,6 +12,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/headroom-k8s/headroom/estimator"
+	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/contain"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
 )
@@ -83,7 +84,7 @@ func (s *supervisor) run(ctx context.Context) {
 			pause = panicPause
 		}
 		if seconds, asked := apierrors.SuggestsClientDelay(err); asked {
-			pause = max(pause, time.Duration(seconds)*time.Second)
+			pause = max(pause, min(time.Duration(seconds)*time.Second, snapshot.LongestWait(m.maxStaleness)))
 		}
 		if logged != err.Error() {
 			logged = err.Error()
@@ -131,6 +132,7 @@ func (s *supervisor) read(ctx context.Context) error {
 	ctx, stop := contain.WithCancel(ctx)
 	defer stop(nil)
 	go e.Run(ctx) // nobody waits for it, since after a panic it may never end
+	go s.member.listen(ctx, cluster)
 	s.member.setReading(reading{estimator: e, heard: s.member.reading.Load().heard})
 	awaitFirstReading(ctx, e)
 	<-f.readers

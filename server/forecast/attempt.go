@@ -274,8 +274,8 @@ func (a *attempt) deliver(ctx context.Context, d *demand, cluster string, before
 		a.charge(cluster, d.cost, after-before)
 		return
 	}
-	for _, pod := range replica.Pods {
-		b := a.newBatch(d, a.sites[cluster], pod, (delivered(replica, after)-delivered(replica, before))*int64(pod.Each))
+	for i, pod := range replica.Pods {
+		b := a.newBatch(d, a.sites[cluster], pod, replica.PodsIn(i, delivered(replica, after)-delivered(replica, before)))
 		a.place(ctx, b)
 		a.charge(cluster, pod.Cost, b.wanted) // a summary counts the pods that find no node as well
 	}

@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/headroom-k8s/headroom/estimator"
 	"github.com/headroom-k8s/headroom/estimator/caveat"
 	"github.com/headroom-k8s/headroom/estimator/simulate"
 	"github.com/headroom-k8s/headroom/snapshot"
@@ -73,7 +74,7 @@ func (a *attempt) doubtCounts(ctx context.Context, d *demand) {
 			continue // Karmada sends nothing that would have to preempt
 		}
 		preempts, _ := ask(ctx, a.scenario, w.at.member, func() (bool, error) {
-			return w.at.estimator.MayPreempt(ctx, answer.Limit, w.pod), nil
+			return estimator.MayPreempt(ctx, answer.Limit, w.pod), nil
 		})
 		if preempts {
 			d.caveats.Add(caveat.Preemption)
@@ -98,9 +99,9 @@ func (a *attempt) wantsOf(ctx context.Context, d *demand) (wants []want) {
 	}
 	for _, c := range d.candidates {
 		if replica := a.replicaIn(ctx, d, c.Name); replica != nil {
-			for _, pod := range replica.Pods {
+			for i, pod := range replica.Pods {
 				unassigned := int64(d.binding.Replicas - d.evicted.Shares.Of(c.Name))
-				wants = append(wants, want{a.sites[c.Name], pod, saturated(unassigned * int64(pod.Each))})
+				wants = append(wants, want{a.sites[c.Name], pod, saturated(replica.PodsIn(i, unassigned))})
 			}
 		}
 	}

@@ -89,18 +89,17 @@ func (v *Prospect) estimate(ctx context.Context, m *fleet.Member, c *karmada.Clu
 func ours(ctx context.Context, m *fleet.Member, b *controlplane.Binding) (*estimator.Answer, error) {
 	if m == nil {
 		return nil, fleet.ErrNotServed
+	} else if m.Lost() {
+		return &estimator.Answer{Limit: fleet.LostLimit}, fleet.ErrLost
 	}
 	q := estimator.Question{Subject: estimator.Subject{Workload: b.Workload}, UseReservations: true}
 	q.Requirements, q.Components = b.Asked()
 	answer, err := fleet.Ask(ctx, m, func(e *estimator.Estimator) (estimator.Answer, error) { return e.Estimate(ctx, q) })
-	if err == nil && answer.Stale {
-		err = estimator.ErrStale
-	}
 	switch {
-	case err == nil:
-		return &answer, nil
-	case m.Lost():
-		return &estimator.Answer{Limit: fleet.LostLimit}, err
+	case err != nil:
+		return nil, err
+	case answer.Stale:
+		return nil, estimator.ErrStale
 	}
-	return nil, err
+	return &answer, nil
 }

@@ -32,6 +32,13 @@ func Panic(ctx context.Context) {
 	}
 }
 
+// Log must be deferred. It ends a panic, and logs it.
+func Log() {
+	if p := recover(); p != nil {
+		_ = Logged(p)
+	}
+}
+
 // Logged logs what recover has returned, and makes an error of it.
 func Logged(recovered any) error {
 	err := fmt.Errorf("%w: %.1000q", ErrPanic, fmt.Sprint(recovered))

@@ -18,6 +18,7 @@ import (
 	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
 	"github.com/headroom-k8s/headroom/snapshot/karmada"
 	"github.com/headroom-k8s/headroom/snapshot/kinds"
+	"github.com/headroom-k8s/headroom/snapshot/limits"
 )
 
 // Assignment is one decision of Karmada's scheduler for this cluster. It is never modified: while
@@ -49,6 +50,8 @@ type binding struct {
 	attempted       bool // it has dealt with some generation, if only to refuse it
 	running         bool // some cluster has a ready pod
 	obeysEstimates  bool
+	propagatesDeps  bool
+	requiredIn      []string // the clusters of the workloads that bring the object with them
 	scheduled       *Binding // only for a fleet, and a workload
 	refused         *Refused // nil unless it waits for room
 }
@@ -58,6 +61,9 @@ type target struct {
 	karmada.Target
 	// assignment is nil if the cluster gets no replicas, or is not one of ours. The cache's lock guards it.
 	assignment *Assignment
+	// Karmada has either applied the object there, or failed to, or not tried yet.
+	applied bool
+	failure string
 }
 
 func findTarget(targets []target, cluster string) *target {
@@ -182,11 +188,13 @@ func trimBinding(wire *karmada.BindingObject, options Options) *binding {
 		clusters:        make([]target, len(wire.Spec.Clusters)),
 		observed:        wire.Status.SchedulerObservedGeneration == wire.Generation,
 		running:         hasReadyPods(wire),
+		propagatesDeps:  wire.Spec.PropagateDeps,
 		obeysEstimates:  wire.Spec.Placement.Strategy().ObeysEstimates(),
 	}
 	for i, t := range wire.Spec.Clusters {
 		b.clusters[i].Target = t
 	}
+	b.readDeliveries(wire)
 	if options.Cluster == "" && wire.DeletionTimestamp == nil {
 		b.scheduled = scheduledOf(wire, b, options.Kinds)
 	}
@@ -209,7 +217,7 @@ func trimBinding(wire *karmada.BindingObject, options Options) *binding {
 		}
 		if components, assigned := shareOf(t, wire, b, options.Kinds); assigned {
 			t.assignment = &Assignment{
-				Components: components,
+				Components: karmada.PlainComponents(components),
 				Decided:    decided,
 				Kind:       kind.GroupKind(),
 				Moved:      len(wire.Spec.Evictions) > 0,
@@ -218,6 +226,21 @@ func trimBinding(wire *karmada.BindingObject, options Options) *binding {
 		}
 	}
 	return b
+}
+
+func (b *binding) readDeliveries(wire *karmada.BindingObject) {
+	for _, item := range wire.Status.AggregatedStatus {
+		if t := b.target(item.ClusterName); t != nil {
+			if t.applied = item.Applied; !t.applied {
+				t.failure = limits.Shortened(item.Failure)
+			}
+		}
+	}
+	for _, parent := range wire.Spec.RequiredBy {
+		for _, t := range parent.Clusters {
+			b.requiredIn = append(b.requiredIn, t.Name)
+		}
+	}
 }
 
 func shareOf(t *target, wire *karmada.BindingObject, b *binding, table *kinds.Table) (components []karmada.Component, assigned bool) {

@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -35,8 +36,9 @@ type clusters struct {
 
 // watchClusters follows only one if it has a name. Otherwise they are the fleet's members, and so required.
 func watchClusters(c *cache, only string, onChange func(name string, after *Cluster, sameTraits bool)) *clusters {
-	options := mirror.Options{Resource: "clusters", OnlyName: only, Vital: only == ""}
+	options := mirror.Options{Resource: "clusters", Vital: only == ""}
 	if only != "" {
+		options.Only = fields.OneTermEqualSelector(metav1.ObjectNameField, only)
 		options.Loss = "a lost member is not noticed, and overrides that pick clusters by label or place are not applied"
 	}
 	codecs := mirror.JSONCodecs[karmada.ClusterObject](karmada.ClusterVersion, "Cluster")

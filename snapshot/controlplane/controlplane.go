@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 
 	"github.com/headroom-k8s/headroom/snapshot"
@@ -49,16 +50,20 @@ type reading struct {
 	workloads    *workloads
 	dependencies dependencies
 	overrides    *overrides
+	policies     *policies
 	members      *members
 	reader       *reader
 	rounds       *rounds
 	newsfeed     *Newsfeed // nil until somebody subscribes
+	toPatch      workqueue.TypedInterface[deliveryKey]
+	// dumped says that the objects came from files, and never change.
+	dumped bool
 }
 
 func newReading(config *rest.Config, options Options, clock clock.WithDelayedExecution) (*reading, error) {
 	config = rest.CopyConfig(config)
 	config.QPS = -1 // Karmada's scheduler waits on these reads
-	r := &reading{options: options, started: clock.Now()}
+	r := &reading{options: options, started: clock.Now(), toPatch: workqueue.NewTyped[deliveryKey]()}
 	mirrors, err := mirror.Connect(config, mirror.Settings{
 		Name: "control plane", MaxStaleness: options.MaxStaleness, Clock: clock, OnStateChange: r.availabilityChanged,
 	})
@@ -74,7 +79,9 @@ func newReading(config *rest.Config, options Options, clock clock.WithDelayedExe
 	r.reader = &reader{mirrors: mirrors, options: options, bindings: r.bindings, workloads: r.workloads, breaker: breaker{clock: clock}}
 	r.rounds = &rounds{bindings: r.bindings, clock: clock}
 	if options.Templates {
-		r.dependencies = watchDependencies(r.cache, func() { r.newsfeed.dependencyChanged() })
+		changed := func() { r.newsfeed.dependencyChanged() }
+		r.dependencies = watchDependencies(r.cache, changed)
+		r.policies = watchPolicies(r.cache, changed)
 	}
 	return r, nil
 }
@@ -85,6 +92,9 @@ func (r *reading) bindingChanged(before, after *binding, first bool) {
 	r.newsfeed.bindingChanged(before, after)
 	if after != nil {
 		r.workloads.follow(after)
+	}
+	if after != nil && (!after.hasReplicas || before != nil && before.propagatesDeps != after.propagatesDeps) {
+		r.newsfeed.dependencyChanged()
 	}
 }
 
@@ -104,7 +114,7 @@ func (r *reading) reconsider(affected func(snapshot.Ref) bool) {
 func (r *reading) clusterChanged(name string, after *Cluster, sameTraits bool) {
 	r.newsfeed.clusterChanged(name, after)
 	if !sameTraits {
-		r.overrides.version++
+		r.overrides.noteChange("")
 		r.members.noteAll(name)
 	}
 }
@@ -114,7 +124,7 @@ func (r *reading) availabilityChanged() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.clusters.signal()
-	r.overrides.version++
+	r.overrides.noteChange("")
 	r.reconsider(func(snapshot.Ref) bool { return true })
 }
 
@@ -122,6 +132,7 @@ func (r *reading) run(ctx context.Context) {
 	var completing sync.WaitGroup
 	defer completing.Wait()
 	completing.Go(func() { r.workloads.completeAssigned(ctx) })
+	completing.Go(func() { r.patchForHolds(ctx) })
 	r.mirrors.Run(ctx)
 }
 
@@ -146,8 +157,19 @@ func (r *reading) Workload(ref snapshot.Ref) *snapshot.Workload { return r.workl
 // ControlPlane is the control plane as one member sees it. It is safe for concurrent use.
 type ControlPlane struct {
 	*reading
-	cluster string
-	inbox   *inbox
+	cluster  string
+	inbox    *inbox
+	patching bool
+}
+
+// Patching returns the ControlPlane for a caller that holds no lock. It applies overrides, which can take long, where
+// any other makes do with what they last came to. It is nil for nil.
+func (c *ControlPlane) Patching() *ControlPlane {
+	if c != nil {
+		c = new(*c)
+		c.patching = true
+	}
+	return c
 }
 
 // Watch returns a ControlPlane for the Cluster of the options, that follows the API server while it is Run.
@@ -163,7 +185,7 @@ func Watch(config *rest.Config, options Options) (*ControlPlane, error) {
 func (r *reading) join(cluster string) *ControlPlane {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return &ControlPlane{reading: r, cluster: cluster, inbox: r.members.join(cluster)}
+	return &ControlPlane{reading: r, cluster: cluster, inbox: r.members.join(cluster), patching: r.dumped}
 }
 
 // Run follows the control plane until ctx ends, through any outage. For a member of a fleet, whose

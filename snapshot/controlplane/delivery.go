@@ -1,16 +1,17 @@
 package controlplane
 
 import (
-	"cmp"
+	"context"
 	"errors"
-	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/headroom-k8s/headroom/snapshot"
-	"github.com/headroom-k8s/headroom/snapshot/controlplane/internal/override"
+	"github.com/headroom-k8s/headroom/snapshot/contain"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 // Delivery is a workload as Karmada will deliver it to this cluster. It is never modified.
@@ -29,6 +30,7 @@ type Delivery struct {
 	Unknown error
 
 	revision revision
+	resource karmada.Resource
 }
 
 // Outdates reports whether the pod has changed since a member's copy of the workload was delivered.
@@ -49,64 +51,59 @@ func (r revision) outdates(member *snapshot.Workload) bool {
 	return member.DeliveredAt < r.generation
 }
 
-var errNotWhole = errors.New("the whole workload could not be read")
+var (
+	errNotWhole   = errors.New("the whole workload could not be read")
+	errNotPatched = errors.New("the workload has only just changed, or a policy has")
+)
 
-// Delivery is nil if the control plane is not known to have the workload. It reads only caches, and
-// patches once for each version of the workload and of the policies.
+// Delivery is nil if the control plane is not known to have the workload. It reads only caches. Unless the
+// ControlPlane is Patching, it makes do with the last outcome of the overrides, and TakeChanges tells of the next.
 func (c *ControlPlane) Delivery(ref snapshot.Ref) *Delivery {
 	c.mu.RLock()
-	entry := c.workloads.get(ref)
-	version := c.overrides.version
+	e := c.workloads.get(ref)
 	c.mu.RUnlock()
-	if entry == nil {
+	if e == nil {
 		return nil
 	}
-	cached := &entry.deliveries
-	cached.mu.Lock()
-	defer cached.mu.Unlock()
-	if d := cmp.Or(cached.forAll, cached.byCluster[c.cluster]); d != nil && cached.version == version {
-		return d
+	version := objectVersion{e.workload.Version, e.whole != nil}
+	d, current := e.deliveries.get(c, ref, version, func(o overrider) *Delivery { return c.deliverEntry(e, o) })
+	if !current {
+		c.toPatch.Add(deliveryKey{c.cluster, ref})
 	}
-	o := c.overrides.bearingOn(c.cluster, ref.Kind, ref.Namespace, ref.Name)
-	cached.dropUnless(o.version)
-	if c.options.Cluster != "" || len(o.policies) == 0 {
-		cached.forAll = c.deliverEntry(entry, o)
-		return cached.forAll
+	if d == nil {
+		return &Delivery{Workload: e.workload, Original: e.workload, Unknown: errNotPatched, revision: e.revision}
 	}
-	return cached.share(o, func() *Delivery { return c.deliverEntry(entry, o) })
+	return d
 }
 
-// deliveries is what one version of the overrides has made of an entry.
-type deliveries struct {
-	mu      sync.Mutex // is taken before the cache's
-	version uint64
-	// forAll is set if the members cannot differ, and otherwise the maps are.
-	forAll      *Delivery
-	byCluster   map[string]*Delivery
-	bySelection map[override.Selection]*Delivery
+// deliveryKey is one workload on its way to one cluster.
+type deliveryKey struct {
+	cluster  string
+	workload snapshot.Ref
 }
 
-func (d *deliveries) dropUnless(version uint64) {
-	if d.version != version {
-		d.version = version
-		d.forAll = nil
-		d.byCluster = nil
-		d.bySelection = nil
-	}
+// patchForHolds works out the deliveries that were wanted under a lock, until ctx ends.
+func (r *reading) patchForHolds(ctx context.Context) {
+	work(ctx, r.toPatch, func(key deliveryKey) {
+		(&ControlPlane{reading: r, cluster: key.cluster, patching: true}).Delivery(key.workload)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if a := r.bindings.get(key.workload).assignmentTo(key.cluster); a != nil {
+			r.members.note(key.cluster, key.workload, a)
+		}
+	})
 }
 
-// share patches once for all the clusters that the same rules pick.
-func (d *deliveries) share(o overrider, deliver func() *Delivery) *Delivery {
-	if d.byCluster == nil {
-		d.byCluster = map[string]*Delivery{}
-		d.bySelection = map[override.Selection]*Delivery{}
+// work takes the items of a queue one at a time, until ctx ends. A panic costs only its item.
+func work[T comparable](ctx context.Context, queue workqueue.TypedInterface[T], do func(T)) {
+	context.AfterFunc(ctx, queue.ShutDown)
+	for item, stopped := queue.Get(); !stopped && ctx.Err() == nil; item, stopped = queue.Get() {
+		func() {
+			defer queue.Done(item)
+			defer contain.Log()
+			do(item)
+		}()
 	}
-	selection := override.SelectionOf(o.policies, o.cluster)
-	if d.bySelection[selection] == nil {
-		d.bySelection[selection] = deliver()
-	}
-	d.byCluster[o.cluster.Name] = d.bySelection[selection]
-	return d.bySelection[selection]
 }
 
 func (c *ControlPlane) deliverEntry(e *entry, o overrider) *Delivery {
@@ -140,6 +137,7 @@ func (c *ControlPlane) deliver(object runtime.Object, o overrider) *Delivery {
 		}
 	})
 	d := &Delivery{Workload: original, Original: original, Policies: result.applied, Failure: result.failure, Unknown: result.unknown}
+	d.resource = resourceOf(object)
 	if result.object == nil {
 		return d
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -64,11 +65,15 @@ func LoadFleet(objects []runtime.Object, table *kinds.Table) (*Fleet, error) {
 		return nil, errors.New("found no Cluster: dump Clusters, bindings and workloads from the Karmada API server, not from a member")
 	}
 	f.settled.Store(true)
+	f.dumped = true
 	return f, nil
 }
 
 // clusterScoped has the kinds of a control plane's that are read and have no namespace.
-var clusterScoped = []string{"Cluster", "ClusterResourceBinding", "ClusterOverridePolicy", "PriorityClass", "RuntimeClass", "StorageClass"}
+var clusterScoped = []string{
+	"Cluster", "ClusterResourceBinding", "ClusterOverridePolicy", "ClusterPropagationPolicy",
+	"Namespace", "PriorityClass", "RuntimeClass", "StorageClass",
+}
 
 func (f *Fleet) load(object runtime.Object) (err error) {
 	kind := object.GetObjectKind().GroupVersionKind()
@@ -88,7 +93,7 @@ func (f *Fleet) load(object runtime.Object) (err error) {
 	default:
 		m.SetNamespace(cmp.Or(m.GetNamespace(), metav1.NamespaceDefault))
 	}
-	if wire := wireTypeOf(kind.GroupVersion()); wire != nil {
+	if wire := wireTypeOf(kind); wire != nil {
 		object, err = wire, decodeWire(object.(*unstructured.Unstructured), wire)
 	}
 	if err == nil {
@@ -98,11 +103,14 @@ func (f *Fleet) load(object runtime.Object) (err error) {
 }
 
 // wireTypeOf is nil for a kind that is not Karmada's.
-func wireTypeOf(version schema.GroupVersion) runtime.Object {
-	switch version {
+func wireTypeOf(kind schema.GroupVersionKind) runtime.Object {
+	switch kind.GroupVersion() {
 	case karmada.WorkVersion:
 		return &karmada.BindingObject{}
 	case karmada.PolicyVersion:
+		if strings.HasSuffix(kind.Kind, "PropagationPolicy") {
+			return &karmada.PolicyObject{}
+		}
 		return &override.Object{}
 	case karmada.ClusterVersion:
 		return &karmada.ClusterObject{}

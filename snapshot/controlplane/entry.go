@@ -18,9 +18,10 @@ import (
 type entry struct {
 	workload *snapshot.Workload
 	// whole is kept only for a workload that is bound or has been asked about.
-	whole      wholeObject
-	revision   revision
-	deliveries deliveries
+	whole    wholeObject
+	revision revision
+	// deliveries is handed on to the next version, if that has the same pods.
+	deliveries *patched[*Delivery]
 }
 
 // revision says when what schedules a workload's pods last changed.

@@ -30,14 +30,23 @@ func (c *ControlPlane) Runs(workload snapshot.Ref) bool {
 	return b != nil && b.running
 }
 
+// Undelivered is why Karmada cannot apply a workload that it has assigned to the member, or empty. If applied is
+// false too, it has not tried yet, or has nothing to deliver.
+func (c *ControlPlane) Undelivered(workload snapshot.Ref) (failure string, applied bool) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if t := c.bindings.get(workload).target(c.cluster); t != nil && t.assignment != nil {
+		return t.failure, t.applied
+	}
+	return "", false
+}
+
 // AssignedElsewhere reports that there are workloads whose pods match, and that each is assigned to other
 // clusters only.
 func (c *ControlPlane) AssignedElsewhere(matches func(namespace string, podLabels map[string]string) bool) (found bool) {
-	for _, w := range c.workloads.list() {
-		// Most are in another namespace, which spares decoding their templates.
-		if !matches(w.Namespace, nil) || !slices.ContainsFunc(w.PodSets(), func(set *snapshot.Workload) bool {
-			return matches(w.Namespace, podLabelsOf(set))
-		}) {
+	const mostTemplates = 500 // to decode, while the member's events wait
+	for _, w := range c.workloads.listIn(func(namespace string) bool { return matches(namespace, nil) }, mostTemplates) {
+		if !slices.ContainsFunc(w.PodSets(), func(set *snapshot.Workload) bool { return matches(w.Namespace, podLabelsOf(set)) }) {
 			continue
 		}
 		b := c.bindings.find(w.Ref)

@@ -45,6 +45,9 @@ func (m *members) bindingChanged(before, after *binding, first bool) {
 	for t := range after.assigned() {
 		if old := before.assignmentTo(t.Name); same && old != nil && old.equals(t.assignment) {
 			t.assignment = old
+			if was := before.target(t.Name); was.failure != t.failure || was.applied != t.applied {
+				m.note(t.Name, after.workload, old)
+			}
 			continue
 		}
 		if a, now := t.assignment, m.clock.Now(); !first || a.Decided.IsZero() || a.Decided.After(now) {
@@ -124,7 +127,7 @@ func (c *ControlPlane) OnChange(notify func()) {
 // HasChanges reports whether TakeChanges has anything.
 func (c *ControlPlane) HasChanges() bool { return c.inbox.hasChanges.Load() }
 
-// TakeChanges returns the workloads whose assignment or template has changed since the last call.
+// TakeChanges returns the workloads whose assignment, template or delivery has changed since the last call.
 // A nil Assignment has been withdrawn.
 func (c *ControlPlane) TakeChanges() map[snapshot.Ref]*Assignment {
 	c.mu.Lock()

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/headroom-k8s/headroom/snapshot/index"
 	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
 	"github.com/headroom-k8s/headroom/snapshot/karmada"
+	"github.com/headroom-k8s/headroom/snapshot/limits"
 	"github.com/headroom-k8s/headroom/snapshot/manifest"
 )
 
@@ -28,12 +30,34 @@ type overrides struct {
 	policies, clusterPolicies *table[*override.Policy]
 	// byNamespace has the ClusterOverridePolicies under the empty name.
 	byNamespace index.Multimap[string, *override.Policy]
-	// version changes with any of the above, with the Clusters that they pick from, and with whether those can be read.
-	version uint64
+	// changes counts all that may change an outcome: policies, the Clusters that they pick from, and whether those can
+	// be read. changed has its value at each namespace's last change, and under the empty name at the last for all.
+	changes uint64
+	changed map[string]uint64
+}
+
+// overridesVersion changes with all that bears on the objects of one namespace.
+type overridesVersion struct{ common, own uint64 }
+
+// versionIn is called under mu.
+func (all *overrides) versionIn(namespace string) overridesVersion {
+	return overridesVersion{all.changed[""], all.changed[namespace]}
+}
+
+// noteChange takes the empty name for all namespaces. It is called under mu.
+func (all *overrides) noteChange(namespace string) {
+	all.changes++
+	all.changed[namespace] = all.changes
+	if namespace != "" && len(all.byNamespace[namespace]) == 0 {
+		delete(all.changed, namespace)
+	}
 }
 
 func watchOverrides(c *cache, options Options, clusters *clusters, reconsider func(func(snapshot.Ref) bool)) *overrides {
-	all := &overrides{cache: c, clusters: clusters, reconsider: reconsider, byNamespace: index.Multimap[string, *override.Policy]{}}
+	all := &overrides{
+		cache: c, clusters: clusters, reconsider: reconsider,
+		byNamespace: index.Multimap[string, *override.Policy]{}, changed: map[string]uint64{},
+	}
 	if !options.Templates {
 		return all
 	}
@@ -51,17 +75,32 @@ func trimPolicy(object runtime.Object, _ bool) *override.Policy {
 	return &override.Policy{Namespace: wire.Namespace, Name: wire.Name, Version: wire.ResourceVersion, Spec: wire.Spec}
 }
 
+// fewSelectors is the most that are tried on each of a namespace's workloads.
+const fewSelectors = 64
+
 func (all *overrides) policyChanged(before, after *override.Policy, first bool) {
-	all.version++
 	for _, p := range []*override.Policy{before, after} {
 		if p == nil {
 			continue
 		}
 		all.byNamespace.Set(p.Namespace, p, p == after)
+		all.noteChange(p.Namespace)
 		if !first { // the end of a first list has every hold reconsidered
-			all.reconsider(func(w snapshot.Ref) bool { return p.MaySelect(w.Kind, w.Namespace, w.Name) })
+			all.reconsider(func(w snapshot.Ref) bool {
+				return len(p.ResourceSelectors) > fewSelectors && p.Namespace == w.Namespace || p.MaySelect(w.Kind, w.Namespace, w.Name)
+			})
 		}
 	}
+}
+
+// HasOverrides is false if there is no override policy at all, and for a nil ControlPlane.
+func (c *ControlPlane) HasOverrides() bool {
+	if c == nil {
+		return false
+	}
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return len(c.overrides.byNamespace) > 0
 }
 
 // errNoPolicies is as under a role from before overrides were read.
@@ -73,13 +112,13 @@ type overrider struct {
 	cluster  override.Cluster
 	// unknown is set if there may be more policies.
 	unknown error
-	version uint64
+	version overridesVersion
 }
 
 func (all *overrides) bearingOn(cluster, kind, namespace, name string) overrider {
 	all.mu.RLock()
 	defer all.mu.RUnlock()
-	o := overrider{version: all.version}
+	o := overrider{version: all.versionIn(namespace)}
 	if all.policies == nil {
 		return o
 	}
@@ -121,10 +160,11 @@ func (o overrider) apply(object runtime.Object, prepare func(*unstructured.Unstr
 		return outcome{unknown: err}
 	}
 	patched := &unstructured.Unstructured{Object: content}
+	markAsClaimed(patched)
 	prepare(patched)
 	applied, err := override.Apply(patched, o.policies, o.cluster)
 	switch {
-	case errors.Is(err, override.ErrClusterUnknown):
+	case errors.Is(err, override.ErrClusterUnknown), errors.Is(err, limits.ErrTooLarge):
 		return outcome{unknown: err}
 	case err != nil || len(applied) == 0:
 		return outcome{applied: applied, failure: err}
@@ -138,6 +178,22 @@ func (o overrider) apply(object runtime.Object, prepare func(*unstructured.Unstr
 		return outcome{unknown: fmt.Errorf("an override makes it another kind than %s", kind.Kind)}
 	}
 	return outcome{object: decoded, applied: applied, failure: unfit(applied, err)}
+}
+
+// markAsClaimed adds the labels and annotations that Karmada gives an object before any override, unless it has them.
+func markAsClaimed(object *unstructured.Unstructured) {
+	if isClaimed(object) {
+		return
+	}
+	label, marks := claimLabels[0], labels.Set{
+		"propagationpolicy.karmada.io/namespace": object.GetNamespace(),
+		"propagationpolicy.karmada.io/name":      "policy",
+	}
+	if object.GetNamespace() == "" {
+		label, marks = claimLabels[1], labels.Set{"clusterpropagationpolicy.karmada.io/name": "policy"}
+	}
+	object.SetLabels(labels.Merge(object.GetLabels(), labels.Set{label: "policy"}))
+	object.SetAnnotations(labels.Merge(object.GetAnnotations(), marks))
 }
 
 // unfit blames the policies for an object that the member cannot read. It is nil if err is.

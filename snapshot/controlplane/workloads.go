@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/headroom-k8s/headroom/snapshot"
+	"github.com/headroom-k8s/headroom/snapshot/index"
 	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
 	"github.com/headroom-k8s/headroom/snapshot/kinds"
 )
@@ -24,6 +25,11 @@ const noTemplates = "their templates come from the member or the request"
 
 // claimLabels are those with which Karmada marks a workload just before it makes the binding.
 var claimLabels = []string{"propagationpolicy.karmada.io/permanent-id", "clusterpropagationpolicy.karmada.io/permanent-id"}
+
+func isClaimed(object metav1.Object) bool {
+	labels := object.GetLabels()
+	return slices.ContainsFunc(claimLabels, func(key string) bool { return labels[key] != "" })
+}
 
 // workloads has the workloads as users have submitted them. It has none unless Options.Templates is set.
 type workloads struct {
@@ -36,6 +42,8 @@ type workloads struct {
 	builtIn map[string]*table[*entry] // by kind
 	// custom has the other kinds that bindings have named. It is guarded by mu.
 	custom map[schema.GroupVersionKind]*table[*entry]
+	// byNamespace has those of all kinds. It is guarded by mu.
+	byNamespace index.Multimap[string, *snapshot.Workload]
 	// incomplete has the assigned workloads that are not whole, for completeAssigned.
 	incomplete workqueue.TypedInterface[snapshot.Ref]
 }
@@ -43,9 +51,10 @@ type workloads struct {
 func watchWorkloads(c *cache, options Options, bindings *bindings, changed func(before, after *entry)) *workloads {
 	w := &workloads{
 		cache: c, options: options, bindings: bindings, changed: changed,
-		builtIn:    map[string]*table[*entry]{},
-		custom:     map[schema.GroupVersionKind]*table[*entry]{},
-		incomplete: workqueue.NewTyped[snapshot.Ref](),
+		builtIn:     map[string]*table[*entry]{},
+		custom:      map[schema.GroupVersionKind]*table[*entry]{},
+		byNamespace: index.Multimap[string, *snapshot.Workload]{},
+		incomplete:  workqueue.NewTyped[snapshot.Ref](),
 	}
 	if !options.Templates {
 		return w
@@ -68,10 +77,8 @@ func (w *workloads) keeperOf(kind schema.GroupVersionKind) keeper[*entry] {
 		object.GetObjectKind().SetGroupVersionKind(kind)
 		workload, _ := snapshot.ReadWorkload(object, w.options.Kinds) // without its pods, Karmada's request stands for it
 		meta := object.(metav1.Object)
-		e := &entry{workload: workload.Compact(), revision: revision{generation: meta.GetGeneration()}}
-		labels := meta.GetLabels()
-		claimed := slices.ContainsFunc(claimLabels, func(key string) bool { return labels[key] != "" })
-		if read || claimed || w.bindings.find(workload.Ref) != nil {
+		e := &entry{workload: workload.Compact(), revision: revision{generation: meta.GetGeneration()}, deliveries: &patched[*Delivery]{}}
+		if read || isClaimed(meta) || w.bindings.find(workload.Ref) != nil {
 			e.whole = encodeWhole(object)
 		}
 		return e
@@ -86,6 +93,12 @@ func (w *workloads) entryChanged(before, after *entry, _ bool) {
 		after.revision.seen = true
 		if samePods(before.workload, after.workload) {
 			after.revision = before.revision
+			after.deliveries = before.deliveries
+		}
+	}
+	for _, e := range []*entry{before, after} {
+		if e != nil {
+			w.byNamespace.Set(e.workload.Namespace, e.workload, e == after)
 		}
 	}
 	if before != nil || after != nil {
@@ -178,26 +191,25 @@ const wholeTimeout = 10 * time.Second
 // completeAssigned reads the workloads that were assigned here without our being asked, and of which
 // the watch kept too little since they had no binding yet.
 func (w *workloads) completeAssigned(ctx context.Context) {
-	context.AfterFunc(ctx, w.incomplete.ShutDown)
-	for {
-		ref, stopped := w.incomplete.Get()
-		if stopped || ctx.Err() != nil {
-			return
-		}
+	work(ctx, w.incomplete, func(ref snapshot.Ref) {
 		reading, cancel := context.WithTimeout(ctx, wholeTimeout)
+		defer cancel()
 		_ = w.readWhole(reading, ref) // the workload's next event brings it too
-		cancel()
-		w.incomplete.Done(ref)
-	}
+	})
 }
 
-func (w *workloads) list() (all []*snapshot.Workload) {
+// listIn returns the workloads of the namespaces that are wanted. It returns none if there are more than so many.
+func (w *workloads) listIn(wanted func(namespace string) bool, most int) (all []*snapshot.Workload) {
 	w.mu.RLock()
 	defer w.mu.RUnlock()
-	for _, t := range slices.AppendSeq(slices.Collect(maps.Values(w.builtIn)), maps.Values(w.custom)) {
-		for _, item := range t.items {
-			all = append(all, item.Value.workload)
+	for namespace, workloads := range w.byNamespace {
+		if !wanted(namespace) {
+			continue
 		}
+		if len(all)+len(workloads) > most {
+			return nil
+		}
+		all = slices.AppendSeq(all, maps.Keys(workloads))
 	}
 	return all
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/apimachinery/pkg/util/sets"
 	fwk "k8s.io/kube-scheduler/framework"
 )
@@ -25,10 +26,13 @@ type Term[T comparable] struct {
 	Owners sets.Set[T]
 }
 
-// anchor is something that a pod must have for a term to select it. An empty field stands for any.
+// anchor is something that a pod must have for a term to select it. An empty namespace or key stands for any.
 type anchor struct {
 	namespace, key, value string
 }
+
+// anyValue is no label's value.
+const anyValue = "*"
 
 // NewTerms takes a function that says whether a term looks in a namespace.
 func NewTerms[T comparable](covers func(term *fwk.AffinityTerm, namespace string) bool) *Terms[T] {
@@ -81,16 +85,14 @@ func (x *Terms[T]) setTerm(term *Term[T], present bool) {
 	}
 }
 
-// anchorsOf lists anchors of which every pod that a term selects has exactly one.
+// anchorsOf lists anchors of which every pod that a term selects has exactly one. They are no more than the term's
+// namespaces or values, and never one for each pair of those.
 func anchorsOf(term *fwk.AffinityTerm) (anchors []anchor) {
+	key, values := requiredLabel(term.Selector)
 	namespaces := []string{""}
-	if labels.MatchesNothing(term.NamespaceSelector) && !term.Namespaces.Has("") {
+	named := labels.MatchesNothing(term.NamespaceSelector) && !term.Namespaces.Has("")
+	if named && min(len(term.Namespaces), len(values)) <= 1 {
 		namespaces = term.Namespaces.UnsortedList()
-	}
-	key := ""
-	values := []string{""}
-	for key, values = range requiredValues(term.Selector) {
-		break
 	}
 	for _, namespace := range namespaces {
 		for _, value := range values {
@@ -98,6 +100,20 @@ func anchorsOf(term *fwk.AffinityTerm) (anchors []anchor) {
 		}
 	}
 	return anchors
+}
+
+// requiredLabel returns a key that a selector requires, if there is one, and the values that it may have.
+func requiredLabel(selector labels.Selector) (key string, values []string) {
+	for key, values := range requiredValues(selector) {
+		return key, values
+	}
+	requirements, _ := selector.Requirements()
+	for i := range requirements {
+		if requirements[i].Operator() == selection.Exists {
+			key = requirements[i].Key()
+		}
+	}
+	return key, []string{anyValue}
 }
 
 // Selecting yields the terms that select a pod.
@@ -121,11 +137,11 @@ func (x *Terms[T]) selectingIn(anchorNamespace, namespace string, podLabels labe
 		return true
 	}
 	for key, value := range podLabels {
-		if !try(key, value) {
+		if !try(key, value) || value != anyValue && !try(key, anyValue) {
 			return false
 		}
 	}
-	return try("", "")
+	return try("", anyValue)
 }
 
 // UsesTopologyKey reports whether any term has a topology key.

@@ -69,8 +69,10 @@ type PolicyObject struct {
 	metav1.ObjectMeta `json:"metadata"`
 
 	Spec struct {
-		ResourceSelectors []metav1.TypeMeta `json:"resourceSelectors"`
-		Placement         Placement         `json:"placement"`
+		ResourceSelectors []ResourceSelector `json:"resourceSelectors"`
+		Priority          int32              `json:"priority"`
+		PropagateDeps     bool               `json:"propagateDeps"`
+		Placement         Placement          `json:"placement"`
 	} `json:"spec"`
 }
 
@@ -88,14 +90,18 @@ type BindingObject struct {
 			ResourceVersion string    `json:"resourceVersion"`
 			UID             types.UID `json:"uid"`
 		} `json:"resource"`
-		Replicas              int32         `json:"replicas"`
-		Evictions             []Eviction    `json:"gracefulEvictionTasks"`
-		Requirements          *Requirements `json:"replicaRequirements"`
-		Components            []Component   `json:"components"`
-		Clusters              []Target      `json:"clusters"`
-		Placement             Placement     `json:"placement"`
-		RescheduleTriggeredAt metav1.Time   `json:"rescheduleTriggeredAt"`
-		SchedulerName         string        `json:"schedulerName"`
+		Replicas      int32         `json:"replicas"`
+		Evictions     []Eviction    `json:"gracefulEvictionTasks"`
+		Requirements  *Requirements `json:"replicaRequirements"`
+		Components    []Component   `json:"components"`
+		Clusters      []Target      `json:"clusters"`
+		Placement     Placement     `json:"placement"`
+		PropagateDeps bool          `json:"propagateDeps"`
+		RequiredBy    []struct {
+			Clusters []Target `json:"clusters"`
+		} `json:"requiredBy"`
+		RescheduleTriggeredAt metav1.Time `json:"rescheduleTriggeredAt"`
+		SchedulerName         string      `json:"schedulerName"`
 		Priority              struct {
 			Value int32 `json:"priority"`
 		} `json:"schedulePriority"`
@@ -122,6 +128,9 @@ type BindingObject struct {
 		AggregatedStatus []struct {
 			ClusterName string          `json:"clusterName"`
 			Status      json.RawMessage `json:"status"`
+			Applied     bool            `json:"applied"`
+			// Failure is empty until Karmada has tried to apply the object.
+			Failure string `json:"appliedMessage"`
 		} `json:"aggregatedStatus"`
 	} `json:"status"`
 }
@@ -164,6 +173,9 @@ type Component struct {
 
 // DeepCopyObject lets the object be watched.
 func (c *ClusterObject) DeepCopyObject() runtime.Object { return new(*c) }
+
+// DeepCopyObject lets the object be watched.
+func (p *PolicyObject) DeepCopyObject() runtime.Object { return new(*p) }
 
 // DeepCopyObject lets the object be watched.
 func (b *BindingObject) DeepCopyObject() runtime.Object { return new(*b) }

@@ -1,4 +1,5 @@
-# Where the kinds that are read as JSON keep their pods. docs/kinds.md describes the fields.
+# Where the kinds that are read as JSON keep their pods. docs/kinds.md describes the fields, and
+# operators.go has what controllers add.
 
 - kind: ReplicationController
   resource: replicationcontrollers
@@ -21,6 +22,7 @@
   replicas: /spec/replicas
   spreadByDefault: true
   revisionLabel: rollouts-pod-template-hash
+  templateOf: /spec/workloadRef
   podSets:
     - template: [/spec/template]
 
@@ -68,12 +70,16 @@
   finished:
     - {conditions: [Completed, Failed]}
     - {path: /status/terminalState, is: [Completed, Failed]}
-  notModelled: [/metadata/annotations/alpha.jobset.sigs.k8s.io~1exclusive-topology]
+  notModelled:
+    - /metadata/annotations/alpha.jobset.sigs.k8s.io~1exclusive-topology
+    - /spec/replicatedJobs/*/template/metadata/annotations/alpha.jobset.sigs.k8s.io~1exclusive-topology
+    - /spec/volumeClaimPolicies
   podSets:
     - each: /spec/replicatedJobs
       name: job
       nameFrom: /name
       template: [/template/spec/template]
+      dependsOn: /dependsOn
       count:
         - {path: /replicas, default: 1}
         - {path: /template/spec/parallelism, default: 1, atMost: /template/spec/completions}
@@ -83,7 +89,6 @@
   kind: RayCluster
   resource: rayclusters
   suspended: *suspend
-  notModelled: [/spec/enableInTreeAutoscaling]
   root: /spec
   podSets: &ray
     - name: ray-head
@@ -107,14 +112,14 @@
   finished:
     - {path: /status/jobDeploymentStatus, is: [Complete, Failed, ValidationFailed]}
     - {path: /status/jobStatus, is: [SUCCEEDED, FAILED, STOPPED]}
-  notModelled: [/spec/rayClusterSpec/enableInTreeAutoscaling, /spec/submitterPodTemplate]
   root: /spec/rayClusterSpec
   podSets: *ray
 
 - group: ray.io
   kind: RayService
   resource: rayservices
-  notModelled: [/spec/rayClusterConfig/enableInTreeAutoscaling]
+  suspended: *suspend
+  dividedByPods: true
   root: /spec/rayClusterConfig
   podSets: *ray
 
@@ -163,6 +168,7 @@
   resource: jobs
   finished:
     - {path: /status/state/phase, is: [Completing, Completed, Failed, Terminating, Terminated, Aborting, Aborted]}
+  notModelled: [/spec/volumes/*/volumeClaim]
   podSets:
     - each: /spec/tasks
       name: task

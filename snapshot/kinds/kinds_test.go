@@ -51,6 +51,34 @@ func TestCounts(t *testing.T) {
 	}
 }
 
+func TestPodsAreDividedAsKarmadaDoes(t *testing.T) {
+	group := func(weight int32) Share { return Share{Divided: true, Weight: weight, Times: 1} }
+	for _, c := range []struct {
+		shares   []Share
+		replicas int32
+		want     string
+	}{
+		{[]Share{{}, group(5)}, 0, "[0 0]"},
+		{[]Share{{}, group(5)}, 1, "[1 0]"},
+		{[]Share{{}, group(5)}, 9, "[1 8]"},
+		{[]Share{{}, group(3), group(1)}, 7, "[1 5 1]"},
+		{[]Share{{}, group(0), group(0), group(0)}, 6, "[1 2 2 1]"},
+		{[]Share{{}, {Divided: true, Weight: 4, Least: 2, Times: 3}}, 2, "[1 6]"},
+	} {
+		if got := fmt.Sprint(Divide(c.shares, c.replicas)); got != c.want {
+			t.Errorf("%d among %v gives %s, want %s", c.replicas, c.shares, got, c.want)
+		}
+	}
+}
+
+func TestASettingOfOneListedJobIsReported(t *testing.T) {
+	const exclusive = "{template: {metadata: {annotations: {alpha.jobset.sigs.k8s.io/exclusive-topology: rack}}}}"
+	kind, object := objectOf(t, "jobset.x-k8s.io/v1alpha2", "JobSet", "spec: {volumeClaimPolicies: [], replicatedJobs: [{}, "+exclusive+"]}")
+	if got := kind.NotModelledIn(object); !strings.HasPrefix(string(got), "/spec/replicatedJobs/1/template/") {
+		t.Errorf("got %q, want the second job's annotation", got)
+	}
+}
+
 func TestFinished(t *testing.T) {
 	for _, c := range []struct {
 		apiVersion, kind, status string

@@ -4,6 +4,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/go-openapi/jsonpointer"
 	"go.yaml.in/yaml/v3"
@@ -44,6 +47,30 @@ func (p place) value(path Path) any {
 	}
 	value, _, _ := pointer.Get(p.object.Object)
 	return value
+}
+
+// list has the elements of a list, if one is there.
+func (p place) list(path Path) []place {
+	values, _ := p.value(path).([]any)
+	elements := make([]place, len(values))
+	for i := range values {
+		elements[i] = p.at(path + "/" + Path(strconv.Itoa(i)))
+	}
+	return elements
+}
+
+// firstSet is the first path that a pattern stands for, and that has a value other than false. It is empty if none has.
+func (p place) firstSet(pattern Path) Path {
+	list, rest, each := strings.Cut(string(pattern), "/*")
+	if value := p.text(pattern); !each && !slices.Contains([]string{"", "false", "[]"}, value) {
+		return p.path + pattern
+	}
+	for _, element := range p.list(Path(list)) {
+		if path := element.firstSet(Path(rest)); path != "" {
+			return path
+		}
+	}
+	return ""
 }
 
 // text is empty if nothing is there.

@@ -23,7 +23,21 @@ type Set struct {
 	Template, Claims json.RawMessage
 	Path             Path
 	Labels           map[string]string
+	// Sidecars is how many containers at the template's end the controller adds. Karmada knows nothing of them.
+	Sidecars int
+	After    []Dependency
+	// Share is set in a kind that is DividedByPods.
+	Share Share
 }
+
+// Dependency is a set that must have started before another does, or Ended.
+type Dependency struct {
+	Set   string
+	Ended bool
+}
+
+// MaxSets bounds the work of reading one object. A count takes fewer still.
+const MaxSets = 1024
 
 // Sets returns the pod sets that an object has.
 func (k *Kind) Sets(object *unstructured.Unstructured) (sets []Set, err error) {
@@ -34,10 +48,19 @@ func (k *Kind) Sets(object *unstructured.Unstructured) (sets []Set, err error) {
 			if err != nil {
 				return nil, err
 			}
+			if k.DividedByPods {
+				set.Share = layout.share(element.place)
+			}
 			if set.Template != nil {
 				sets = append(sets, set)
 			}
 		}
+	}
+	if len(sets) > MaxSets {
+		return nil, fmt.Errorf("it has more than %d pod sets", MaxSets)
+	}
+	if add := operators[k.GroupKind()]; add != nil && len(sets) > 0 {
+		sets = add(root, sets)
 	}
 	return sets, nil
 }
@@ -78,6 +101,12 @@ func (s *PodSets) read(e element) (set Set, err error) {
 	}
 	var templateErr, claimsErr error
 	set.Template, templateErr = e.json(s.Template[i])
+	if s.specOnly {
+		set.Template = fmt.Appendf(nil, `{"spec":%s}`, set.Template)
+	}
+	for _, d := range e.list(s.DependsOn) {
+		set.After = append(set.After, Dependency{Set: d.text("/name"), Ended: d.text("/status") == "Complete"})
+	}
 	set.Claims, claimsErr = e.json(s.Claims)
 	set.Count, err = s.count(e.place)
 	return set, cmp.Or(err, templateErr, claimsErr)
@@ -101,19 +130,30 @@ func (s *PodSets) count(at place) (int32, error) {
 	return int32(product), nil
 }
 
+// share takes the first factor for the one that Karmada rewrites. It is for a set whose count could be read.
+func (s *PodSets) share(at place) (share Share) {
+	if len(s.Count) > 0 {
+		share.Weight, _ = at.count(s.Count[0].Path, s.Count[0].Default)
+		share.Least, _ = at.count(s.Count[0].AtLeast, 0)
+		share.Times, _ = (&PodSets{Count: s.Count[1:], Suspended: s.Suspended}).count(at)
+		share.Divided = true
+	}
+	return share
+}
+
+// Source is the workload whose pod an object runs, if it names one and has none of its own.
+func (k *Kind) Source(object *unstructured.Unstructured) (kind, name string) {
+	root := place{object, k.Root}
+	if k.TemplateOf == "" || len(root.list(k.PodSets[0].Template[0]+"/spec/containers")) > 0 {
+		return "", ""
+	}
+	reference := place{object, k.TemplateOf}
+	return reference.text("/kind"), reference.text("/name")
+}
+
 // ReplicasOf is how many times an object's pod sets run.
 func (k *Kind) ReplicasOf(object *unstructured.Unstructured) (int32, error) {
 	return place{object: object}.count(k.Replicas, 1)
-}
-
-// HasPods reports whether an object is a workload that can be counted from its own templates.
-// Without a row, that takes containers at the usual place.
-func (k *Kind) HasPods(object *unstructured.Unstructured) bool {
-	if !k.guessed {
-		return len(k.PodSets) > 0
-	}
-	containers, _ := place{object: object}.value("/spec/template/spec/containers").([]any)
-	return len(containers) > 0
 }
 
 // IsSuspended reports that an object creates no pods for now.
@@ -129,8 +169,8 @@ func (k *Kind) IsFinished(object *unstructured.Unstructured) bool {
 // NotModelledIn is the first of NotModelled that an object uses, or empty.
 func (k *Kind) NotModelledIn(object *unstructured.Unstructured) Path {
 	for _, path := range k.NotModelled {
-		if value := (place{object: object}).text(path); value != "" && value != "false" {
-			return path
+		if found := (place{object: object}).firstSet(path); found != "" {
+			return found
 		}
 	}
 	return ""
@@ -141,9 +181,7 @@ func anyPasses(tests []Test, at place) bool {
 }
 
 func (t Test) passes(at place) bool {
-	conditions, _ := at.value("/status/conditions").([]any)
-	for i := range conditions {
-		condition := at.at(Path(fmt.Sprint("/status/conditions/", i)))
+	for _, condition := range at.list("/status/conditions") {
 		if condition.text("/status") == "True" && slices.Contains(t.Conditions, condition.text("/type")) {
 			return true
 		}

@@ -44,8 +44,12 @@ type Kind struct {
 	// Any one of these tests is enough.
 	Suspended []Test `yaml:"suspended"`
 	Finished  []Test `yaml:"finished"`
-	// NotModelled has the settings with which the controller adds to what the templates say.
+	// NotModelled has the settings with which the controller adds to what the templates say. A step of * is any element of a list.
 	NotModelled []Path `yaml:"notModelled"`
+	// TemplateOf may have the kind and name of another workload, whose pod this one runs if it has none of its own.
+	TemplateOf Path `yaml:"templateOf"`
+	// DividedByPods is a kind whose pods Karmada counts as replicas. It shares those out among the sets that have a Count.
+	DividedByPods bool `yaml:"dividedByPods"`
 
 	guessed bool
 }
@@ -67,6 +71,11 @@ type PodSets struct {
 	Suspended []Test   `yaml:"suspended"`
 	// Labels are what the controller adds to the pods. $(workload) and $(set) stand for names.
 	Labels map[string]string `yaml:"labels"`
+	// DependsOn has the name and the status of each set that must get that far before this one starts.
+	DependsOn Path `yaml:"dependsOn"`
+
+	// specOnly says that Template leads to the spec of a pod.
+	specOnly bool
 }
 
 // Factor is a number in an object.
@@ -143,6 +152,8 @@ func (k *Kind) check(earlier []*Kind) error {
 		return fmt.Errorf("%q has a row already", k.GroupKind())
 	case slices.ContainsFunc(k.PodSets, func(sets PodSets) bool { return len(sets.Template) == 0 }):
 		return errors.New("a pod set has no template")
+	case k.TemplateOf != "" && !k.OnePod():
+		return errors.New("a kind with templateOf has one pod set, with no count")
 	case k.PerNode && !k.OnePod():
 		return errors.New("a kind that runs on each node has one pod set, with no count")
 	}
@@ -172,22 +183,6 @@ func (t *Table) first(matches func(*Kind) bool) *Kind {
 		return t.Rows()[i]
 	}
 	return nil
-}
-
-// RowOrGuess gives a kind that has no row the layout that most kinds have.
-func (t *Table) RowOrGuess(kind schema.GroupKind) *Kind {
-	if row := t.Row(kind); row != nil {
-		return row
-	}
-	return &Kind{
-		Group:     kind.Group,
-		Kind:      kind.Kind,
-		Replicas:  "/spec/replicas",
-		PodSets:   []PodSets{{Template: []Path{"/spec/template"}, Claims: "/spec/volumeClaimTemplates"}},
-		Suspended: []Test{{Path: "/spec/suspend", Is: []string{"true"}}},
-		Finished:  []Test{{Conditions: []string{"Complete", "Completed", "Succeeded"}}},
-		guessed:   true,
-	}
 }
 
 // GroupKind identifies the row.

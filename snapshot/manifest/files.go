@@ -12,7 +12,7 @@ import (
 )
 
 // EachFile calls read for each of some paths. A folder stands for the manifests below it, and "-" for stdin.
-// An empty List, or an empty file in a folder, is an error only if no other file has objects.
+// An empty List, or a file in a folder that is empty or has other data, is an error only if no other file has objects.
 func EachFile(paths []string, stdin io.Reader, read func(name string, r io.Reader) error) error {
 	var allEmpty error
 	hasObjects := false
@@ -23,8 +23,9 @@ func EachFile(paths []string, stdin io.Reader, read func(name string, r io.Reade
 		}
 		for _, file := range files {
 			err := readFile(file, stdin, read)
+			_, foreign := errors.AsType[foreignError](err)
 			switch inFolder := file != path; {
-			case errors.Is(err, errEmptyList), inFolder && errors.Is(err, errNoObjects):
+			case errors.Is(err, errEmptyList), inFolder && (foreign || errors.Is(err, errNoObjects)):
 				allEmpty = err
 			case err != nil:
 				return err

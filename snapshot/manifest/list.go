@@ -79,7 +79,7 @@ func (s *scanner) read(dec *jsontext.Decoder, n *node) (isObject bool, err error
 	default:
 		scalar, err := dec.ReadValue()
 		if err == nil && scalar.Kind() != 'n' {
-			err = fmt.Errorf("%v: %.60s is not a Kubernetes object", n.entry, scalar)
+			err = s.putOff(fmt.Errorf("%v: %.60s is not a Kubernetes object", n.entry, scalar))
 		}
 		return false, err
 	}
@@ -191,11 +191,24 @@ func (s *scanner) pass(e entry, list *node) error {
 			e.duplicate = path
 		}
 	}
-	s.entries++
-	if err := s.each(e); err != nil {
-		return fmt.Errorf("%v: %w", e, err)
+	err := s.each(e)
+	if err != nil {
+		err = fmt.Errorf("%v: %w", e, err)
+		if e.isForeign() {
+			return s.putOff(err)
+		}
 	}
-	return nil
+	s.entries++
+	return err
+}
+
+// isForeign reports that an entry has nothing that Kubernetes' objects have, beyond perhaps a kind.
+func (e entry) isForeign() bool {
+	var object struct {
+		Metadata jsontext.Value `json:"metadata"`
+		Spec     jsontext.Value `json:"spec"`
+	}
+	return json.Unmarshal(e.data, &object, lenient) == nil && object.Metadata == nil && object.Spec == nil
 }
 
 func joinPath(parent, field string) string {

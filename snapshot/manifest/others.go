@@ -3,13 +3,11 @@ package manifest
 import (
 	"errors"
 	"fmt"
-	"maps"
-	"regexp"
-	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	kjson "sigs.k8s.io/json"
 
 	"github.com/headroom-k8s/headroom/snapshot/kinds"
@@ -25,65 +23,40 @@ type Other struct {
 // decodeOther gives an object that is no workload a Fault if it has pods nonetheless.
 func decodeOther(e entry, table *kinds.Table) (other Other, isWorkload bool) {
 	gvk := e.GroupVersionKind()
-	kind := table.RowOrGuess(gvk.GroupKind())
 	other.Object = &unstructured.Unstructured{}
 	other.Fault = kjson.UnmarshalCaseSensitivePreserveInts(e.data, &other.Object.Object)
 	other.Object.SetGroupVersionKind(gvk)
-	if kind.Guessed() && !kinds.IsCustom(gvk.Group) || !kind.HasPods(other.Object) {
-		other.Fault = whyUncounted(kind, other.Object)
-		return other, false
-	}
-	if other.Fault == nil {
+	switch kind := table.Of(other.Object); {
+	case len(kind.PodSets) == 0 && kind.Guessed():
+		other.Fault = nil
+	case len(kind.PodSets) == 0:
+		other.Fault = errors.New("its pods have no whole template, and only Karmada knows their size")
+	case kind.Guessed() && !kinds.IsCustom(gvk.Group):
+		other.Fault = fmt.Errorf("apiVersion %s does not serve this kind today", gvk.GroupVersion())
+	case other.Fault == nil:
 		other.Fault = checkOther(e, kind, other.Object)
-	}
-	return other, true
-}
-
-// whyUncounted is nil for an object that brings about no pods.
-func whyUncounted(kind *kinds.Kind, object *unstructured.Unstructured) error {
-	// A policy only describes pods, and a revision only remembers them.
-	if name := object.GetKind(); strings.HasSuffix(name, "Policy") || name == "ControllerRevision" {
-		return nil
-	}
-	switch path := findContainers("", object.Object); {
-	case !kind.Guessed() && len(kind.PodSets) == 0:
-		return errors.New("its pods have no whole template, and only Karmada knows their size")
-	case path == "":
-		return nil
-	case !kinds.IsCustom(object.GroupVersionKind().Group):
-		return fmt.Errorf("apiVersion %s does not serve this kind today", object.GetAPIVersion())
+		return other, true
 	default:
-		return fmt.Errorf("it has a pod template, with %.200s, that the table of kinds does not describe: add a row with --kinds", path)
+		return other, true
 	}
+	return other, false
 }
 
-// podContainers matches the paths at which custom resources keep the containers of a pod.
-var podContainers = regexp.MustCompile(`(?i)^(.*spec|.*(template|pod).*)\.containers$`)
-
-// findContainers returns the first such path below a JSON value that has any, or nothing.
-func findContainers(path string, value any) string {
-	const maxPathBytes = 1000
-	if len(path) > maxPathBytes || path == "status" {
-		return ""
+// borrowPods gives each workload that runs another's pod that pod, if the files have it.
+func (set *Set) borrowPods() {
+	byName := map[[3]string]runtime.Object{}
+	for _, item := range set.Items {
+		meta := item.(metav1.Object)
+		byName[[3]string{item.GetObjectKind().GroupVersionKind().Kind, meta.GetNamespace(), meta.GetName()}] = item
 	}
-	switch value := value.(type) {
-	case map[string]any:
-		for _, key := range slices.Sorted(maps.Keys(value)) {
-			if found := findContainers(joinPath(path, key), value[key]); found != "" {
-				return found
-			}
-		}
-	case []any:
-		if len(value) > 0 && podContainers.MatchString(path) {
-			return path
-		}
-		for i, element := range value {
-			if found := findContainers(fmt.Sprintf("%s[%d]", path, i), element); found != "" {
-				return found
-			}
+	for _, other := range set.Others {
+		row := set.Kinds.Of(other.Object)
+		kind, name := row.Source(other.Object)
+		if template, _ := podTemplate(byName[[3]string{kind, other.Object.GetNamespace(), name}]); template != nil {
+			fields, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(template) // it was decoded a moment ago
+			_ = unstructured.SetNestedField(other.Object.Object, fields, (row.Root + row.PodSets[0].Template[0]).Fields()...)
 		}
 	}
-	return ""
 }
 
 func checkOther(e entry, kind *kinds.Kind, object *unstructured.Unstructured) error {
@@ -95,6 +68,9 @@ func checkOther(e entry, kind *kinds.Kind, object *unstructured.Unstructured) er
 	}
 	if _, err := kind.ReplicasOf(object); err != nil {
 		return err
+	}
+	if _, borrowed := kind.Source(object); borrowed != "" {
+		return nil
 	}
 	sets, err := kind.Sets(object)
 	for _, set := range sets {

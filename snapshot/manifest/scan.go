@@ -31,6 +31,20 @@ type scanner struct {
 	aliasMemory float64
 	entries     int
 	sawList     bool
+	// foreign is the first fault of a file in which nothing has looked like a Kubernetes object so far.
+	foreign error
+}
+
+// foreignError is a file of other data, such as a support bundle has beside the objects.
+type foreignError struct{ error }
+
+// putOff takes the fault of a value that is nothing like an object. It returns that if the file has objects too.
+func (s *scanner) putOff(fault error) error {
+	if s.entries > 0 {
+		return fault
+	}
+	s.foreign = cmp.Or(s.foreign, fault)
+	return nil
 }
 
 // scan calls each for every object in r. name stands for the file in errors.
@@ -40,8 +54,10 @@ func scan(name string, r io.Reader, strict bool, each func(entry) error) (err er
 		err = s.next()
 	}
 	switch err = cmp.Or(s.in.err, err); {
-	case err != nil:
-		return fileError{name, err}
+	case s.foreign != nil && s.entries == 0:
+		return fileError{name, foreignError{s.foreign}}
+	case s.foreign != nil || err != nil:
+		return fileError{name, cmp.Or(s.foreign, err)}
 	case s.entries > 0:
 		return nil
 	case s.sawList:

@@ -18,10 +18,10 @@ type Set struct {
 	// Kinds is the table by which Others are read.
 	Kinds *kinds.Table
 
-	// Items are the Deployments, StatefulSets, ReplicaSets, Jobs, CronJobs, Pods and PodTemplates, and Claims the
-	// PersistentVolumeClaims, ResourceClaims and ResourceClaimTemplates. All are typed, and have their TypeMeta and
-	// the API server's defaults. A bare pod template becomes a PodTemplate.
-	Items, Claims []runtime.Object
+	// Items are the Deployments, StatefulSets, ReplicaSets, Jobs, CronJobs, Pods and PodTemplates. Companions are the
+	// claims, classes and other objects that admission reads. All are typed, and have their TypeMeta and the API
+	// server's defaults. A bare pod template becomes a PodTemplate.
+	Items, Companions []runtime.Object
 
 	Others []Other
 	// Uncounted has the objects that have pods but are no workload that can be read. Each has a Fault.
@@ -43,17 +43,17 @@ func (set *Set) add(file string, e entry) error {
 	if err != nil {
 		return err
 	}
-	switch spec, path := podSpec(obj); {
+	switch template, path := podTemplate(obj); {
 	case obj == nil && set.addOther(file, e):
-	case spec == nil:
+	case template == nil:
 		if set.rest == nil {
 			set.rest = map[string]int{}
 		}
 		set.rest[e.Kind]++
 		if obj != nil {
-			set.Claims = append(set.Claims, obj)
+			set.Companions = append(set.Companions, obj)
 		}
-	case len(spec.Containers) == 0:
+	case len(template.Spec.Containers) == 0:
 		return fmt.Errorf("%s.containers is empty: a pod needs a container", path)
 	default:
 		set.Items = append(set.Items, obj)
@@ -76,8 +76,9 @@ func (set *Set) addOther(file string, e entry) bool {
 	return isWorkload
 }
 
-// Check is an error if the files, which name stands for, have no workload.
-func (set *Set) Check(name string) error {
+// Complete follows the last Read. It is an error if the files, which name stands for, have no workload.
+func (set *Set) Complete(name string) error {
+	set.borrowPods()
 	if len(set.Items)+len(set.Others) > 0 {
 		return nil
 	}

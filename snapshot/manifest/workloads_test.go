@@ -55,7 +55,7 @@ func readWorkloads(text string) (*Set, error) {
 	if err := set.Read("app.yaml", strings.NewReader(text)); err != nil {
 		return set, err
 	}
-	return set, set.Check("app.yaml")
+	return set, set.Complete("app.yaml")
 }
 
 func TestReadWorkloadsOfAChart(t *testing.T) {
@@ -64,7 +64,7 @@ func TestReadWorkloadsOfAChart(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := [][]string{{"*v1.Deployment Deployment web", "*v1.CronJob CronJob nightly"}, {"*v1.PersistentVolumeClaim PersistentVolumeClaim data"}}
-	if diff := cmp.Diff(want, [][]string{describe(t, got.Items), describe(t, got.Claims)}); diff != "" {
+	if diff := cmp.Diff(want, [][]string{describe(t, got.Items), describe(t, got.Companions)}); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -73,6 +73,18 @@ func TestAnAppendedObjectDoesNotHideAWorkload(t *testing.T) {
 	got, err := readWorkloads(deployment + "apiVersion: v1\nkind: Service\nmetadata: {name: web}\nspec: {}\n")
 	if err != nil || len(got.Items) != 1 {
 		t.Errorf("got %d workloads and %v, want the Deployment", len(got.Items), err)
+	}
+}
+
+func TestARolloutBorrowsAPodFromTheSameFiles(t *testing.T) {
+	got, err := readWorkloads(`{apiVersion: argoproj.io/v1alpha1, kind: Rollout, metadata: {name: canary, namespace: shop},
+  spec: {workloadRef: {apiVersion: apps/v1, kind: Deployment, name: web}}}` + "\n---\n" + deployment)
+	if err != nil {
+		t.Fatal(err)
+	}
+	rollout := got.Others[0]
+	if sets, _ := got.Kinds.Of(rollout.Object).Sets(rollout.Object); rollout.Fault != nil || len(sets) != 1 {
+		t.Errorf("got %d pod sets and %v, want the Deployment's pod", len(sets), rollout.Fault)
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"testing"
 
+	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
+	"github.com/headroom-k8s/headroom/test/faults/portrait"
 	"github.com/headroom-k8s/headroom/test/internal/harness"
 )
 
@@ -41,23 +43,39 @@ func TestEvidenceEndsTheGrace(t *testing.T) {
 	}
 }
 
-func TestAStorageClassOfTheControlPlaneIsTakenToArrive(t *testing.T) {
+func TestAClassIsOnItsWayOnlyIfSomethingSendsIt(t *testing.T) {
 	karmada := emptyKarmada(t)
-	server := serveWithGrace(t, threeNodes(t), karmada)
-	withClass := func(name, class string) harness.Workload {
-		w := harness.Deployment(t, "default", name, 1, "1").With(t,
-			"volumes: [{name: data, ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}, "+class+"}}}}]")
+	server := serve(t, threeNodes(t).Kubeconfig, "--karmada-kubeconfig="+karmada.Kubeconfig)
+	const volume = "volumes: [{name: data, ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}, %s}}}}]"
+	const disk = "apiVersion: storage.k8s.io/v1, kind: StorageClass, provisioner: disk.example.com, metadata: "
+	for name, test := range map[string]struct{ spec, class string }{
+		"named":    {fmt.Sprintf(volume, "storageClassName: named"), disk + "{name: named}"},
+		"default":  {fmt.Sprintf(volume, ""), disk + `{name: default, annotations: {storageclass.kubernetes.io/is-default-class: "true"}}`},
+		"priority": {"priorityClassName: priority", "apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: priority}, value: 1"},
+		"runtime":  {"runtimeClassName: runtime", "apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: runtime}, handler: vm"},
+	} {
+		w := harness.Deployment(t, "default", name, 1, "1").With(t, test.spec)
+		class := karmada.ApplyYAML(t, "{%s}", test.class)[0]
 		karmada.Submit(t, w, 1)
-		return w
+		server.AwaitAnswer(t, w, 0)
+		policy := karmada.ApplyYAML(t, `{apiVersion: policy.karmada.io/v1alpha1, kind: ClusterPropagationPolicy, metadata: {name: %[1]s},
+  spec: {resourceSelectors: [{apiVersion: %s, kind: %s, name: %[1]s}], placement: {}}}`, name, class.GetAPIVersion(), class.GetKind())[0]
+		server.AwaitAnswer(t, w, 9)
+		karmada.Patch(t, policy, "spec: {placement: {clusterAffinity: {clusterNames: [elsewhere]}}}")
+		server.AwaitAnswer(t, w, 0)
 	}
-	named := withClass("named", "storageClassName: fast")
-	unnamed := withClass("unnamed", "")
-	awaitWithCaveats(t, server, named, "0 []")
-	class := karmada.ApplyYAML(t, "{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: fast}, provisioner: disk.example.com}")[0]
-	awaitWithCaveats(t, server, named, "9 [arriving]")
-	awaitWithCaveats(t, server, unnamed, "0 []")
-	karmada.Patch(t, class, `metadata: {annotations: {storageclass.kubernetes.io/is-default-class: "true"}}`)
-	awaitWithCaveats(t, server, unnamed, "9 [arriving]")
+}
+
+func TestACallersManifestHasWhatKarmadaAddsBeforeOverrides(t *testing.T) {
+	karmada := emptyKarmada(t)
+	w := harness.Deployment(t, "default", "web", 1, "1")
+	karmada.Apply(t, harness.Override(t, w.Object, "{}",
+		"{operator: add, path: /metadata/annotations/team, value: a}", "{operator: add, path: /metadata/labels/team, value: a}"))
+	server := serveWithGrace(t, threeNodes(t), karmada)
+	reply, err := server.API.Estimate(t.Context(), &headroompb.EstimateRequest{Workload: portrait.Manifest(t, w)})
+	harness.Check(t, err)
+	want(t, "the answer", int(reply.GetMaxReplicas()), 9)
+	want(t, "the policies that were applied", len(reply.GetOverrides()), 1)
 }
 
 func TestARolloutIsHeldBeforeItReachesTheMember(t *testing.T) {

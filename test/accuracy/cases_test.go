@@ -91,13 +91,6 @@ func (s sample) member(t *testing.T) *harness.Plane {
 	return member
 }
 
-func (s sample) serverFlags() []string {
-	if s.is("dryrun") {
-		return []string{"--dry-run-pods"}
-	}
-	return nil
-}
-
 func (s sample) memberHasNamespace() bool {
 	return slices.ContainsFunc(s.cluster, func(o *harness.Object) bool {
 		return o.GetKind() == "Namespace" && o.GetName() == s.workload.GetNamespace()
@@ -110,8 +103,8 @@ var encodings = []harness.Encoding{harness.Old, harness.Both, harness.New}
 // runs, so whatever is in flight stays so.
 func TestCases(t *testing.T) {
 	eachSample(t, func(t *testing.T, s sample) {
-		if s.is("doubt") {
-			t.Skip("the case needs only a caveat, which its files must give")
+		if s.is("doubt", "file") {
+			t.Skip("the case is about files")
 		}
 		member := s.member(t)
 		t.Run("control-plane", func(t *testing.T) { askAboutNewWorkload(t, s, member) })
@@ -127,9 +120,9 @@ func askAboutNewWorkload(t *testing.T, s sample, member *harness.Plane) {
 	karmada.Apply(t, slices.Concat(s.claims, s.karmada)...)
 	karmada.DefineKindOf(t, s.workload.Object)
 	stored := harness.NewWorkload(t, karmada.Apply(t, s.workload.Object)[0])
-	karmada.Bind(t, stored.Object, 1)
+	karmada.Patch(t, karmada.Bind(t, stored.Object, 1), "spec: {propagateDeps: true}")
 
-	server := serve(t, member.Kubeconfig, append(s.serverFlags(), "--karmada-kubeconfig="+karmada.Kubeconfig)...)
+	server := serve(t, member.Kubeconfig, "--karmada-kubeconfig="+karmada.Kubeconfig)
 	for _, encoding := range encodings {
 		want(t, string(encoding)+" encoding", server.Call(t, stored.Metadata(), stored.Requirements().Request(t, encoding)), s.fits)
 	}
@@ -146,7 +139,7 @@ func askAboutKnownWorkload(t *testing.T, s sample, member *harness.Plane) {
 		member.Apply(t, s.workload.Idle(t))
 	}
 
-	server := serve(t, member.Kubeconfig, s.serverFlags()...)
+	server := serve(t, member.Kubeconfig)
 	bare := s.workload.Requirements()
 	bare.Namespace = s.workload.GetNamespace()
 	bare.PriorityClassName = s.workload.Template.Spec.PriorityClassName

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -23,7 +24,7 @@ import (
 
 // injector is a mutating webhook that adds a sidecar of one CPU, and denies the image "banned".
 type injector struct {
-	hangs atomic.Bool
+	hangs, down atomic.Bool
 
 	mu   sync.Mutex
 	seen map[string][]corev1.Pod // by the label "app"
@@ -32,7 +33,7 @@ type injector struct {
 func (in *injector) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var review admissionv1.AdmissionReview
 	var pod corev1.Pod
-	if json.NewDecoder(r.Body).Decode(&review) != nil || json.Unmarshal(review.Request.Object.Raw, &pod) != nil || !*review.Request.DryRun {
+	if json.NewDecoder(r.Body).Decode(&review) != nil || json.Unmarshal(review.Request.Object.Raw, &pod) != nil || !*review.Request.DryRun || in.down.Load() {
 		w.WriteHeader(http.StatusBadRequest)
 		return
 	}
@@ -99,7 +100,7 @@ webhooks:
 func TestDryRunsAtTheDefaultSettings(t *testing.T) {
 	member, in := meshed(t)
 	karmada := emptyKarmada(t)
-	server := harness.Serve(t, "--dry-run-pods", "--kubeconfig="+member.Kubeconfig, "--karmada-kubeconfig="+karmada.Kubeconfig)
+	server := harness.Serve(t, "--kubeconfig="+member.Kubeconfig, "--karmada-kubeconfig="+karmada.Kubeconfig)
 	submit := func(namespace, name, spec string) (harness.Workload, *harness.Object) {
 		w := harness.Deployment(t, namespace, name, 1, "1").With(t, spec)
 		return w, karmada.Submit(t, w, 1)
@@ -174,11 +175,37 @@ func TestDryRunsAtTheDefaultSettings(t *testing.T) {
 
 const karmadasDeadline = 3 * time.Second
 
+func TestAPlainPodInAPlainMemberCostsNoRequest(t *testing.T) {
+	member := threeNodes(t)
+	plain := harness.Deployment(t, "default", "plain", 0, "1")
+	tolerant := harness.Deployment(t, "default", "tolerant", 0, "1").With(t, "tolerations: [{key: a, operator: Exists}]")
+	member.Apply(t, plain.Object, tolerant.Object)
+	for when, requests := range map[string]int{"auto": 1, "true": 2, "false": 0} {
+		proxy := harness.StartProxy(t, member.Kubeconfig)
+		server := serve(t, proxy.Kubeconfig, "--dry-run-pods="+when)
+		want(t, "the answers", server.Ask(t, plain)+server.Ask(t, tolerant), 18)
+		posts := slices.DeleteFunc(proxy.Requests(), func(r harness.Request) bool { return r.Method != http.MethodPost })
+		want(t, "dry runs with "+when, len(posts), requests)
+	}
+}
+
+func TestAWebhookThatIsDownGivesZeroUntilItIsBack(t *testing.T) {
+	member, in := meshed(t)
+	web := harness.Deployment(t, "default", "web", 0, "1")
+	member.Apply(t, web.Object)
+	in.down.Store(true)
+	server := harness.Serve(t, "--kubeconfig="+member.Kubeconfig)
+	server.AwaitAnswer(t, web, 0)
+	in.down.Store(false)
+	server.AwaitAnswer(t, web, 6)
+}
+
 func TestADryRunOnTheCommandLine(t *testing.T) {
 	member, _ := meshed(t)
 	manifest := harness.WriteFile(t, "web.json", []byte(harness.JSON(t, harness.Deployment(t, "default", "web", 1, "1").Object)))
-	want(t, "without the flag", estimate(t, "--kubeconfig", member.Kubeconfig, "-f", manifest), 12)
-	want(t, "with it", estimate(t, "--kubeconfig", member.Kubeconfig, "-f", manifest, "--dry-run-pods"), 6)
+	want(t, "turned off", estimate(t, "--kubeconfig", member.Kubeconfig, "-f", manifest, "--dry-run-pods=false"), 12)
+	want(t, "by default", estimate(t, "--kubeconfig", member.Kubeconfig, "-f", manifest), 6)
+	want(t, "turned on", estimate(t, "--kubeconfig", member.Kubeconfig, "-f", manifest, "--dry-run-pods"), 6)
 
 	member.ApplyYAML(t, `
 {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: reader}, rules: [{apiGroups: ["*"], resources: ["*"], verbs: [list, watch]}]}

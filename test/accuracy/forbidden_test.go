@@ -10,7 +10,7 @@ import (
 )
 
 var optionalResources = []string{
-	"namespaces", "resourcequotas", "limitranges", "persistentvolumeclaims", "persistentvolumes",
+	"events", "namespaces", "resourcequotas", "limitranges", "persistentvolumeclaims", "persistentvolumes",
 	"deployments", "replicasets", "statefulsets", "jobs", "cronjobs", "runtimeclasses", "priorityclasses",
 	"storageclasses", "csinodes", "csidrivers", "csistoragecapacities", "volumeattachments",
 	"deviceclasses", "resourceslices", "devicetaintrules", "resourceclaims", "resourceclaimtemplates", "reservations",

@@ -63,6 +63,50 @@ func TestClusterInfoDump(t *testing.T) {
 	sh.wantFits("--requests cpu=1 --from-file dump", 3)
 }
 
+func TestASupportBundleIsReadPastItsOtherFiles(t *testing.T) {
+	sh := shellWithInputs(t)
+	sh.run("mkdir -p bundle/cluster-resources && cp nodes.yaml bundle/cluster-resources").want(0)
+	for name, text := range map[string]string{
+		"analysis.json":                      `[{"name": "node.count", "severity": "warn"}]`,
+		"version.yaml":                       "apiVersion: troubleshoot.sh/v1beta2\nkind: SupportBundle\nspec: {versionNumber: 0.1.0}",
+		"cluster_version.json":               `{"info": {"major": "1"}, "string": "v1.34.0"}`,
+		"cluster-resources/groups.json":      `[{"name": "apps", "versions": []}]`,
+		"cluster-resources/pods-errors.json": `["pods is forbidden"]`,
+	} {
+		sh.write("bundle/"+name, text)
+	}
+	sh.wantFits("--requests cpu=1 --from-file bundle", 4)
+	sh.run("headroom estimate --requests cpu=1 --from-file bundle/analysis.json").want(1, "kind is missing")
+
+	// An object that cannot be read is no other data.
+	sh.write("bundle/cluster-resources/pods.json", `[{"name": "note"}, {"metadata": {"name": "busy"}, "spec": {}}]`)
+	sh.run("headroom estimate --requests cpu=1 --from-file bundle").want(1, "pods.json", "kind is missing")
+}
+
+func TestWhatAdmissionReadsArrivesWithTheWorkload(t *testing.T) {
+	sh := shellWithInputs(t)
+	sh.write("classes.yaml", `{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: other}, value: 1}
+---
+{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: other}, handler: other}
+---
+{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: none}}`)
+	for _, test := range []struct {
+		spec, companion string
+		without, with   int32
+	}{
+		{"priorityClassName: own", "apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, value: 1", 0, 4},
+		{"runtimeClassName: own", "apiVersion: node.k8s.io/v1, kind: RuntimeClass, handler: vm, overhead: {podFixed: {cpu: 1}}", 0, 2},
+		{"", "apiVersion: v1, kind: ResourceQuota, spec: {hard: {pods: 3}}", 4, 3},
+		{"", "apiVersion: v1, kind: LimitRange, spec: {limits: [{type: Container, max: {cpu: 500m}}]}", 4, 0},
+	} {
+		sh.write("pod.yaml", "{apiVersion: v1, kind: Pod, metadata: {name: web}, spec: {containers: [{name: a, image: a, resources: {requests: {cpu: 1}}}], "+test.spec+"}}")
+		sh.write("companion.yaml", "{metadata: {name: own}, "+test.companion+"}")
+		const flags = "--from-file nodes.yaml --from-file classes.yaml -f pod.yaml"
+		sh.wantFits(flags, test.without)
+		sh.wantFits(flags+" -f companion.yaml", test.with)
+	}
+}
+
 func TestAWorkloadOfAnotherKindIsNotPassedOver(t *testing.T) {
 	sh := shellWithInputs(t)
 	const estimate = "headroom estimate --from-file nodes.yaml "
@@ -75,7 +119,7 @@ func TestAWorkloadOfAnotherKindIsNotPassedOver(t *testing.T) {
 
 	const pod = "{spec: {containers: [{name: main, image: app}]}}"
 	for object, reported := range map[string]bool{
-		"apiVersion: keda.sh/v1alpha1, kind: ScaledJob, spec: {jobTargetRef: {template: " + pod + "}}":          true,
+		"apiVersion: keda.sh/v1alpha1, kind: ScaledJob, spec: {jobTargetRef: {template: " + pod + "}}":          false,
 		"apiVersion: extensions/v1beta1, kind: DaemonSet, spec: {template: " + pod + "}":                        true,
 		"apiVersion: sparkoperator.k8s.io/v1beta2, kind: SparkApplication, spec: {driver: {cores: 1}}":          true,
 		"apiVersion: kyverno.io/v1, kind: ClusterPolicy, spec: {rules: [{validate: {pattern: " + pod + "}}]}":   false,

@@ -50,7 +50,7 @@ var jobs = map[string]job{
 	},
 	"ray": {
 		apiVersion: "ray.io/v1", kind: "RayJob", leader: "ray-head", worker: "small",
-		spec: fmt.Sprintf("rayClusterSpec: {headGroupSpec: {template: {spec: %s}}, workerGroupSpecs: [{groupName: small, replicas: 4, template: {spec: %s}}]}",
+		spec: fmt.Sprintf("submissionMode: HTTPMode, rayClusterSpec: {headGroupSpec: {template: {spec: %s}}, workerGroupSpecs: [{groupName: small, replicas: 4, template: {spec: %s}}]}",
 			podSpec(1), podSpec(4)),
 		operate: func(s story, job *harness.Object) *harness.Object {
 			cluster := s.m1.ApplyYAML(s, "{apiVersion: ray.io/v1, kind: RayCluster, metadata: {name: x7k2p, %s}}", ownedBy(job, true))[0]

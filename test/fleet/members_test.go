@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/headroom-k8s/headroom/test/faults/portrait"
 	"github.com/headroom-k8s/headroom/test/internal/harness"
@@ -137,6 +138,26 @@ func TestALostMemberGetsZeroInBothModes(t *testing.T) {
 	want(0, "lost")
 	path.Set(harness.Faults{})
 	want(20, "ready")
+}
+
+// The member takes requests and answers none, so only asking it can tell. It would not be stale for two minutes.
+func TestASilentMemberIsLostAsSoonAsKarmadaSaysSo(t *testing.T) {
+	r := sharedRegistry(t)
+	path := harness.StartProxy(t, r.small.Kubeconfig)
+	cluster := r.keep(t, harness.NewCluster(t, harness.Cluster, path.URL(), "small"))
+	servers := []*harness.Server{
+		harness.ServeFleet(t, r.kubeconfig),
+		harness.Serve(t, "--kubeconfig="+path.Kubeconfig, "--karmada-kubeconfig="+r.Kubeconfig),
+	}
+	servers[0].AwaitAnswer(t, stranger(t), 20)
+	path.Set(harness.Faults{Delay: time.Hour, FreezeWatches: true})
+	r.Patch(t, cluster, `status: {conditions: [{type: Ready, status: "False"}]}`, "status")
+	for _, s := range servers {
+		s.AwaitAnswer(t, stranger(t), 0)
+		if status := s.Status(t, harness.Cluster); status.GetState() != "lost" || status.GetFreshness().GetStale() {
+			t.Errorf("the member is {%v}, want it lost before it is stale", status)
+		}
+	}
 }
 
 func TestARotatedTokenIsFollowed(t *testing.T) {

@@ -30,6 +30,8 @@ type setup struct {
 	replicas       int
 	// gates are for the scheduler and the controller manager.
 	gates string
+	// flags are for the servers.
+	flags []string
 }
 
 func startPool(t testing.TB, s setup) pool {
@@ -68,7 +70,8 @@ func (p pool) startHeadroom(t testing.TB, s setup) (servers []*harness.Server) {
 	kubeconfig := grant(t, p.Plane, "headroom-fleet", fmt.Sprint("home=fleet,part=control-plane,publishSummary=", s.publish))
 	service := harness.FreeAddress(t)
 	for range max(1, s.replicas) {
-		servers = append(servers, harness.ServeFleet(t, kubeconfig, "--advertise-address="+service, fmt.Sprint("--publish-summary=", s.publish)))
+		flags := append([]string{"--advertise-address=" + service, fmt.Sprint("--publish-summary=", s.publish)}, s.flags...)
+		servers = append(servers, harness.ServeFleet(t, kubeconfig, flags...))
 	}
 	balance(t, service, servers...)
 	return servers

@@ -71,9 +71,30 @@ func TestTheServerTakesTheChartsKinds(t *testing.T) {
 	}
 }
 
-func TestCreatingPodsIsGrantedOnlyOnRequestAndWithItsPolicy(t *testing.T) {
-	if granted(t, render(t), "create").Has("pods") {
-		t.Error("the default role may create pods")
+func TestCreatingPodsIsGrantedOnlyAfterItsPolicy(t *testing.T) {
+	const guarded = "ClusterRole ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding ClusterRoleBinding"
+	for _, test := range []struct{ version, values, want string }{
+		{"1.30.0", "home=member", guarded},
+		{"1.30.0", "home=host,part=member-access", guarded},
+		{"1.30.0", "dryRunPods=false", ""},
+		{"1.29.9", "home=member", ""},
+		{"1.30.0", "home=fleet,part=control-plane,fleet.access=proxy", guarded},
+		{"1.30.0", "home=fleet,part=control-plane,fleet.access=proxy,dryRunPods=true", guarded + " ClusterPropagationPolicy"},
+	} {
+		out, err := helm(t, append([]string{"template", chart, "--kube-version=" + test.version}, set(test.values)...)...)
+		harness.Check(t, err)
+		objects := harness.Parse(t, "%s", out)
+		var got []string
+		for _, o := range objects {
+			if strings.Contains(o.GetName(), "-dry-run") {
+				got = append(got, o.GetKind())
+			}
+		}
+		// Where the policy that sends them on comes is of no account.
+		slices.SortStableFunc(got, func(a, b string) int { return strings.Count(a, "Propagation") - strings.Count(b, "Propagation") })
+		if strings.Join(got, " ") != test.want {
+			t.Errorf("with %s on %s, Helm creates %v", test.values, test.version, got)
+		}
 	}
 	out, err := helm(t, append([]string{"template", chart, "--kube-version=1.29.9"}, set("dryRunPods=true")...)...)
 	if err == nil || !strings.Contains(out, "needs Kubernetes 1.30") {
@@ -114,7 +135,7 @@ func TestTheChartsAccountCreatesPodsOnlyInADryRun(t *testing.T) {
 		subjects + "Group": func() string { return member.UserKubeconfig(t, "someone", "estimators") },
 	} {
 		r := release{member, "headroom"}
-		r.install(t, "dryRunPods=true", values)
+		r.install(t, values)
 		member.StopAPIServer() // it starts again with the role and the policy in force
 		member.StartAPIServer(t)
 		config, err := clientcmd.BuildConfigFromFlags("", kubeconfig())

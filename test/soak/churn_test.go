@@ -91,7 +91,7 @@ func (c *churn) step(s *harness.Server) {
 		c.karmada.Delete(c.t, c.decisions[i].binding, c.decisions[i].template)
 		c.member.Delete(c.t, c.decisions[i].delivered...)
 		c.decisions[i] = c.newDecision()
-		s.Ask(c.t, harness.NewWorkload(c.t, c.decisions[i].template))
+		c.wantNoEvidence(s, harness.NewWorkload(c.t, pick(c.random, c.decisions).template))
 	default:
 		name := c.unique()
 		_, err := s.API.Reserve(c.t.Context(), &headroompb.ReserveRequest{Name: name, Replicas: 2, Workload: portrait.Manifest(c.t, harness.Deployment(c.t, "default", name, 2, "1"))})
@@ -101,6 +101,13 @@ func (c *churn) step(s *harness.Server) {
 	}
 	if w := pick(c.random, c.questions); s.Ask(c.t, w) < 0 {
 		c.t.Fatalf("the server has no opinion about %s", w.GetName())
+	}
+}
+
+// wantNoEvidence asks about a workload that the member has refused nothing of, and has room for.
+func (c *churn) wantNoEvidence(s *harness.Server, w harness.Workload) {
+	if s.Ask(c.t, w) == 0 {
+		c.t.Fatalf("a healthy member gives %s 0", w.GetName())
 	}
 }
 

@@ -7,13 +7,14 @@
 package headroompb
 
 import (
+	reflect "reflect"
+	sync "sync"
+	unsafe "unsafe"
+
 	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
-	reflect "reflect"
-	sync "sync"
-	unsafe "unsafe"
 )
 
 const (
@@ -458,8 +459,8 @@ type Limit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// One of "no-nodes", "excluded", "taint", "node-affinity", "resource", "one-per-node",
 	// "host-port", "pod-affinity", "pod-anti-affinity", "topology-spread", "volume", "device",
-	// "override", "admission", "quota", "ordered", "unschedulable", "work-budget" and "maximum".
-	// More may be added.
+	// "override", "admission", "quota", "ordered", "undelivered", "refused", "gated", "unschedulable",
+	// "work-budget" and "maximum". More may be added.
 	Rule string `protobuf:"bytes,1,opt,name=rule,proto3" json:"rule,omitempty"`
 	// The particular cause, for people: a resource, a quota, a topology domain.
 	Detail        string `protobuf:"bytes,2,opt,name=detail,proto3" json:"detail,omitempty"`

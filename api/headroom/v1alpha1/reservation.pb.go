@@ -7,14 +7,15 @@
 package headroompb
 
 import (
+	reflect "reflect"
+	sync "sync"
+	unsafe "unsafe"
+
 	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
-	reflect "reflect"
-	sync "sync"
-	unsafe "unsafe"
 )
 
 const (
@@ -42,9 +43,12 @@ type Reservation struct {
 	// When it was first asked for.
 	CreateTime *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
 	// When it ends, unless it is renewed.
-	ExpireTime    *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ExpireTime *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=expire_time,json=expireTime,proto3" json:"expire_time,omitempty"`
+	// How many of the replicas that are not consumed still fit. Pods that are made directly in the
+	// cluster can take reserved room, and a node can go.
+	FittingReplicas *int32 `protobuf:"varint,9,opt,name=fitting_replicas,json=fittingReplicas,proto3,oneof" json:"fitting_replicas,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Reservation) Reset() {
@@ -131,6 +135,13 @@ func (x *Reservation) GetExpireTime() *timestamppb.Timestamp {
 		return x.ExpireTime
 	}
 	return nil
+}
+
+func (x *Reservation) GetFittingReplicas() int32 {
+	if x != nil && x.FittingReplicas != nil {
+		return *x.FittingReplicas
+	}
+	return 0
 }
 
 // Asks for room.
@@ -576,7 +587,7 @@ var File_headroom_v1alpha1_reservation_proto protoreflect.FileDescriptor
 
 const file_headroom_v1alpha1_reservation_proto_rawDesc = "" +
 	"\n" +
-	"#headroom/v1alpha1/reservation.proto\x12\x11headroom.v1alpha1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a headroom/v1alpha1/estimate.proto\x1a headroom/v1alpha1/workload.proto\"\xcb\x03\n" +
+	"#headroom/v1alpha1/reservation.proto\x12\x11headroom.v1alpha1\x1a\x1bbuf/validate/validate.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a headroom/v1alpha1/estimate.proto\x1a headroom/v1alpha1/workload.proto\"\x90\x04\n" +
 	"\vReservation\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12@\n" +
@@ -587,10 +598,12 @@ const file_headroom_v1alpha1_reservation_proto_rawDesc = "" +
 	"\vcreate_time\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"createTime\x12;\n" +
 	"\vexpire_time\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"expireTime\x1a;\n" +
+	"expireTime\x12.\n" +
+	"\x10fitting_replicas\x18\t \x01(\x05H\x00R\x0ffittingReplicas\x88\x01\x01\x1a;\n" +
 	"\rRequestsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x81\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x13\n" +
+	"\x11_fitting_replicas\"\x81\x03\n" +
 	"\x0eReserveRequest\x12`\n" +
 	"\x04name\x18\x01 \x01(\tBL\xbaHIrG\x18\xfd\x012B^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$R\x04name\x12?\n" +
 	"\bworkload\x18\x02 \x01(\v2\x1b.headroom.v1alpha1.WorkloadB\x06\xbaH\x03\xc8\x01\x01R\bworkload\x12'\n" +
@@ -675,6 +688,7 @@ func file_headroom_v1alpha1_reservation_proto_init() {
 	}
 	file_headroom_v1alpha1_estimate_proto_init()
 	file_headroom_v1alpha1_workload_proto_init()
+	file_headroom_v1alpha1_reservation_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

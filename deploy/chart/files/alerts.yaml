@@ -104,6 +104,13 @@ groups:
         annotations:
           summary: The {{ $labels.certificate }} certificate for {{ $labels.member }} has under 14 days left.
           description: Replace it in its Secret. No restart is needed.
+      - alert: HeadroomReservationShrunk
+        expr: min by (member) (headroom_reserved_replicas_without_room{job="headroom"}) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} replicas that are reserved in {{ $labels.member }} no longer fit."
+          description: Pods made directly in the cluster have taken their room, or a node has gone. Run `headroom reservations`.
       - alert: HeadroomHoldsExpiring
         expr: max by (member, source) (increase(headroom_holds_ended_total{job="headroom", reason="expired", source!="reservation"}[30m])) > 5
         labels: {severity: info}

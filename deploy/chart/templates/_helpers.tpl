@@ -117,6 +117,16 @@ true
 {{- end -}}
 {{- end }}
 
+{{/* "true" if this release holds the right to make dry runs in a member. It is never given without its policy. */}}
+{{- define "headroom.mayDryRun" -}}
+{{- if and .Values.dryRunPods (include "headroom.memberRole" .) -}}
+{{- if and (eq (toString .Values.dryRunPods) "true") (not (include "headroom.hasPolicies" .)) -}}
+{{ fail "dryRunPods needs Kubernetes 1.30 or later in the member: without a ValidatingAdmissionPolicy, the estimator could create real pods" }}
+{{- end -}}
+{{ include "headroom.hasPolicies" . }}
+{{- end -}}
+{{- end }}
+
 {{/* "true" unless waking is turned off. Values that `helm upgrade --reuse-values` has kept may lack the key. */}}
 {{- define "headroom.wakes" -}}
 {{- if dig "wake" true .Values.AsMap -}}

@@ -44,7 +44,7 @@ rules:
     resources: [pods]
     verbs: [get, list, watch]
   - apiGroups: [""]
-    resources: [persistentvolumeclaims]
+    resources: [namespaces, persistentvolumeclaims]
     verbs: [list, watch]
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims, resourceclaimtemplates]
@@ -59,7 +59,7 @@ rules:
     resources: [storageclasses]
     verbs: [list, watch]
   - apiGroups: [policy.karmada.io]
-    resources: [overridepolicies, clusteroverridepolicies]
+    resources: [overridepolicies, clusteroverridepolicies, propagationpolicies, clusterpropagationpolicies]
     verbs: [list, watch]
   {{- include "headroom.kindRules" (dict "root" . "verbs" (list "get" "list" "watch")) | trim | nindent 2 }}
   {{- end }}

@@ -110,8 +110,8 @@ spec:
             {{- if .Values.kinds }}
             - --kinds=/etc/headroom/kinds/kinds.yaml
             {{- end }}
-            {{- if .Values.dryRunPods }}
-            - --dry-run-pods
+            {{- if ne (toString .Values.dryRunPods) "auto" }}
+            - --dry-run-pods={{ .Values.dryRunPods }}
             {{- end }}
             {{- if not (include "headroom.wakes" .) }}
             - --wake=false

@@ -73,12 +73,41 @@ spec:
     {{- with include "headroom.memberRole" . }}
     - {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, name: {{ . }}}
     - {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, name: {{ . }}}
-    {{- if $.Values.dryRunPods }}
-    - {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, name: {{ . }}-dry-run-only}
-    - {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, name: {{ . }}-dry-run-only}
-    {{- end }}
     {{- end }}
   placement:
+    clusterTolerations: [{operator: Exists}]
+{{- end }}
+
+{{- /* The right to create pods goes only where its guard can be enforced. With dryRunPods: true, that is said of all. */}}
+{{- $everywhere := eq (toString .Values.dryRunPods) "true" }}
+{{- $guarded := list }}
+{{- if and (include "headroom.mayDryRun" .) (not $everywhere) (.Capabilities.APIVersions.Has "cluster.karmada.io/v1alpha1") }}
+{{- range $cluster := (lookup "cluster.karmada.io/v1alpha1" "Cluster" "" "").items }}
+{{- range dig "status" "apiEnablements" list $cluster }}
+{{- if and (eq .groupVersion "admissionregistration.k8s.io/v1") (contains "validatingadmissionpolicies" (toJson .resources)) }}
+{{- $guarded = append $guarded $cluster.metadata.name }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- if and (include "headroom.mayDryRun" .) (or $everywhere $guarded) }}
+{{- $name := printf "%s-dry-run" (include "headroom.memberRole" .) }}
+---
+apiVersion: policy.karmada.io/v1alpha1
+kind: ClusterPropagationPolicy
+metadata:
+  name: headroom-fleet-dry-run
+  labels: {{- include "headroom.labels" . | nindent 4 }}
+spec:
+  resourceSelectors:
+    - {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, name: {{ $name }}-only}
+    - {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, name: {{ $name }}-only}
+    - {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, name: {{ $name }}}
+    - {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, name: {{ $name }}}
+  placement:
+    {{- with $guarded }}
+    clusterAffinity: {clusterNames: {{ toJson . }}}
+    {{- end }}
     clusterTolerations: [{operator: Exists}]
 {{- end }}
 {{- end }}

@@ -7,7 +7,7 @@ metadata:
   labels: {{- include "headroom.labels" . | nindent 4 }}
 rules:
   - apiGroups: [""]
-    resources: [nodes, pods, namespaces, limitranges, persistentvolumeclaims, persistentvolumes]
+    resources: [nodes, pods, events, namespaces, limitranges, persistentvolumeclaims, persistentvolumes]
     verbs: [list, watch]
   {{- if .Values.quota }}
   - apiGroups: [""]
@@ -24,9 +24,6 @@ rules:
   {{- include "headroom.kindRules" (dict "root" . "verbs" (list "list" "watch")) | trim | nindent 2 }}
   {{- end }}
   {{- if .Values.dryRunPods }}
-  - apiGroups: [""]
-    resources: [pods]
-    verbs: [create]
   - apiGroups: [apps]
     resources: [deployments, replicasets, statefulsets]
     verbs: [get]

@@ -4,10 +4,6 @@
 package admission
 
 import (
-	"errors"
-	"fmt"
-
-	"k8s.io/apimachinery/pkg/labels"
 	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
 	"k8s.io/utils/lru"
 
@@ -23,8 +19,9 @@ type Config struct {
 	ApplyQuota bool
 	// IgnoredResources are the extended resources that kube-scheduler leaves to an extender.
 	IgnoredResources []string
-	// DryRuns may be nil.
-	DryRuns *dryrun.Runner
+	// DryRuns may be nil. It is asked about each pod if AskAlways is set, and else where the model may be wrong.
+	DryRuns   *dryrun.Runner
+	AskAlways bool
 }
 
 // Admitter admits pods to one cluster.
@@ -32,6 +29,7 @@ type Admitter struct {
 	snapshot   *snapshot.Snapshot
 	cluster    *fit.Cluster
 	applyQuota bool
+	askAlways  bool
 	classes    *classes
 	hooks      *hookCache
 	reviews    *lru.Cache // of reviewKey and findings
@@ -48,6 +46,7 @@ func New(s *snapshot.Snapshot, config Config) *Admitter {
 		snapshot:   s,
 		cluster:    fit.NewCluster(s, config.IgnoredResources...),
 		applyQuota: config.ApplyQuota,
+		askAlways:  config.AskAlways,
 		classes:    newClasses(s.Objects()),
 		hooks:      &hookCache{objects: s.Objects()},
 		reviews:    lru.New(maxReviews),
@@ -73,6 +72,8 @@ type Pod struct {
 	OnGrace bool
 	// MayBeRefused says that the API server would refuse the pod, unless something mends it first.
 	MayBeRefused bool
+	// Unread says that the outcome rests on a kind of object that was not read.
+	Unread bool
 }
 
 // Remarks is what a question learns of its pod's admission, beside the outcome.
@@ -99,10 +100,12 @@ type creation struct {
 }
 
 func (a *Admitter) newCreation(view snapshot.View, t template.Template, dryRun dryRun) *creation {
-	if t.Workload == nil {
-		dryRun = nil // there is no whole pod to send
+	policy := view.Policy(t.Namespace).With(t.Namespace, t.Setting.Namespace.Object, t.Setting.LimitRanges, t.Setting.Quotas)
+	// A dry run needs a whole pod, and knows nothing of what is still to be applied.
+	if t.Workload == nil || t.Workload.TooLarge != nil || policy.Amended {
+		dryRun = nil
 	}
-	r := request{Template: t, view: view, policy: view.Policy(t.Namespace), live: a.snapshot.Live(), hooks: a.hooks}
+	r := request{Template: t, view: view, policy: policy, live: a.snapshot.Live(), hooks: a.hooks}
 	return &creation{request: r, admitter: a, dryRun: dryRun}
 }
 
@@ -123,7 +126,7 @@ func (a *Admitter) AdmitAsked(view snapshot.View, t template.Template, local boo
 	if pod.Replica != nil {
 		c.addCaveats(pod.Replica)
 	}
-	c.remarks.Priority = a.classes.priorityOf(&c.Pod.Spec, c.Classes.Priority.Arriving)
+	c.remarks.Priority = a.classes.priorityOf(&c.Pod.Spec, c.Classes.Priority.Object)
 	return pod, c.remarks
 }
 
@@ -137,6 +140,8 @@ func (a *Admitter) Vet(view snapshot.View, t template.Template) (fit.Limit, Rema
 	var refusal fit.Limit
 	if err := c.vet(); err != nil {
 		refusal = refused(fit.Admission, err).Refusal
+	} else if t.Evidence != nil {
+		refusal = *t.Evidence
 	}
 	return refusal, Remarks{Notes: c.remarks.Notes, Trial: c.remarks.Trial}
 }
@@ -160,6 +165,10 @@ func (c *creation) admit() Pod {
 			return refused(fit.Admission, err)
 		}
 	}
+	// Evidence comes after the dry run, which may show that its cause is gone.
+	if c.Evidence != nil {
+		return Pod{Refusal: *c.Evidence}
+	}
 	if c.Growth != nil {
 		return c.admitGrowth()
 	}
@@ -171,17 +180,19 @@ func (c *creation) admit() Pod {
 }
 
 func (c *creation) admitWithClaims() Pod {
-	claims, refusal := findClaims(&c.request, c.admitter.snapshot, c.admitter.cluster.Storage)
+	finder := claimFinder{request: &c.request, objects: c.admitter.snapshot.Objects(), catalog: c.admitter.cluster.Storage}
+	refusal := finder.find(c.admitter.snapshot)
 	if refusal.Rule != "" {
 		return Pod{Refusal: refusal}
 	}
-	replica, err := c.admitter.cluster.NewReplica(c.Pod, claims, c.Siblings)
+	replica, err := c.admitter.cluster.WithStorage(finder.catalog).NewReplica(c.Pod, finder.claims, c.Siblings)
 	if err != nil {
 		return refused(fit.Admission, err)
 	}
 	replica.Daemon = c.Daemon
 	replica.PartnerMayCome = c.Grace != nil && replica.NeedsPartner() && !c.Grace.PartnerElsewhere(replica.MayBePartner)
 	admitted := Pod{Replica: replica, OnGrace: c.onGrace || replica.PartnerMayCome, MayBeRefused: c.remarks.Caveats.Has(caveat.Refusal)}
+	admitted.Unread = c.remarks.Caveats.Has(caveat.Unread)
 	if c.admitter.applyQuota && len(c.policy.Quotas) > 0 && c.Fidelity != template.Admitted {
 		admitted.Charges, err = c.chargesOf(replica, c.Fidelity)
 		if err != nil {
@@ -193,8 +204,8 @@ func (c *creation) admitWithClaims() Pod {
 
 // vet takes the API server's own word on the pod if there is one, and otherwise works that out.
 func (c *creation) vet() error {
-	if c.policy.Terminating {
-		return fmt.Errorf("namespace %s is being deleted", c.Namespace)
+	if err := c.checkNamespace(); err != nil {
+		return err
 	}
 	admitted, err := c.takeDryRun()
 	if admitted || err != nil {
@@ -204,29 +215,9 @@ func (c *creation) vet() error {
 		return err
 	}
 	learn(&c.request)
-	return reviewer{c.plugins(), c.admitter.reviews}.review()
+	return c.reviewer().review()
 }
 
 func (c *creation) plugins() plugins { return plugins{&c.request, c.admitter.classes} }
 
-// takeDryRun reports whether the API server has admitted the pod, which is then the one that came back.
-func (c *creation) takeDryRun() (admitted bool, err error) {
-	if c.dryRun == nil {
-		return false, nil
-	}
-	var outcome dryrun.Outcome
-	outcome, c.remarks.Trial = c.dryRun(c.view, &c.Template)
-	switch {
-	case outcome.Denial != "":
-		return false, errors.New(outcome.Denial)
-	case outcome.Failure != nil:
-		c.note("dry-run", "The dry run gave no verdict, so this counts the pod that local admission makes: %v.", outcome.Failure)
-		return false, nil //nolint:nilerr // Local admission takes over, and the note has the cause.
-	}
-	c.dryRunAdmitted = true
-	result := outcome.Admitted.Decode()
-	result.Spec.Volumes = append(c.Pod.Spec.Volumes, result.Spec.Volumes...)
-	c.Pod.Spec = result.Spec
-	c.Pod.Labels = labels.Merge(c.Pod.Labels, result.Labels)
-	return true, nil
-}
+func (c *creation) reviewer() reviewer { return reviewer{c.plugins(), c.admitter.reviews} }

@@ -8,14 +8,17 @@ import (
 
 	"github.com/headroom-k8s/headroom/estimator/caveat"
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
+	"github.com/headroom-k8s/headroom/estimator/internal/template"
+	"github.com/headroom-k8s/headroom/snapshot"
 )
 
 // Any pod's count rests on these. A dump may simply have none, so only a live cluster is asked for them.
 var (
 	limitingResources = []string{"deployments", "replicasets", "statefulsets", "daemonsets", "jobs"}
 	// admittingResources matter unless a dry run has shown their effect.
-	admittingResources = []string{
-		"namespaces", "limitranges", "mutatingwebhookconfigurations", "validatingwebhookconfigurations",
+	admittingResources = append([]string{"namespaces", "limitranges"}, hookResources...)
+	hookResources      = []string{
+		"mutatingwebhookconfigurations", "validatingwebhookconfigurations",
 		"mutatingadmissionpolicies", "mutatingadmissionpolicybindings", "validatingadmissionpolicies", "validatingadmissionpolicybindings",
 	}
 	attachResources = []string{"csinodes", "csidrivers", "volumeattachments"}
@@ -35,6 +38,24 @@ func (c *creation) addCaveats(r *fit.Replica) {
 	}
 	if c.live {
 		c.doubtForbidden(r)
+	} else {
+		c.doubtDump(r)
+	}
+}
+
+// doubtDump is for the kinds that a dump lacks, and that the pod shows to matter.
+func (c *creation) doubtDump(r *fit.Replica) {
+	requestsNothing := func(container corev1.Container) bool { return len(container.Resources.Requests) == 0 }
+	if c.Fidelity == template.Whole && len(c.policy.LimitRanges) == 0 && slices.ContainsFunc(r.Pod.Spec.Containers, requestsNothing) {
+		c.reads("limitranges")
+	}
+	scoped := func(q *corev1.ResourceQuota) bool { return q.Spec.ScopeSelector != nil }
+	if r.Pod.Spec.PriorityClassName == "" && slices.ContainsFunc(c.policy.Quotas, scoped) {
+		c.reads("priorityclasses") // one may be the default
+	}
+	selects := anyTerm(&r.Pod.Spec, snapshot.NeedsNamespaceLabels) || c.admitter.snapshot.RepelsByNamespaceLabels(r.Pod.Labels)
+	if selects && !c.view.HasAll("namespaces") {
+		c.remarks.Caveats.Add(caveat.NoNamespaces)
 	}
 }
 

@@ -1,7 +1,7 @@
 package admission
 
 import (
-	"fmt"
+	"slices"
 
 	resourcev1 "k8s.io/api/resource/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,41 +10,45 @@ import (
 	"github.com/headroom-k8s/headroom/estimator/caveat"
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
 	"github.com/headroom-k8s/headroom/estimator/internal/storage"
+	"github.com/headroom-k8s/headroom/estimator/internal/template"
 	"github.com/headroom-k8s/headroom/snapshot"
+	"github.com/headroom-k8s/headroom/snapshot/controlplane"
 )
 
 // claimFinder finds the volume and device claims that a pod names: in the member, or among those that come with the workload.
 type claimFinder struct {
 	*request
 	objects informers.SharedInformerFactory
+	// catalog gains the classes that are on their way.
 	catalog *storage.Catalog
-	found   fit.Claims
+	claims  fit.Claims
 }
 
-// findClaims refuses the pod for a claim that exists nowhere, if the member's claims of that kind were read.
-func findClaims(r *request, s *snapshot.Snapshot, catalog *storage.Catalog) (fit.Claims, fit.Limit) {
-	f := claimFinder{request: r, objects: s.Objects(), catalog: catalog}
+// find refuses the pod for a claim that will not be there, if the member's claims of that kind were read.
+func (f *claimFinder) find(s *snapshot.Snapshot) fit.Limit {
 	if err := f.findVolumeClaims(); err != nil {
-		return f.found, fit.Limit{Rule: fit.Volume, Detail: err.Error()}
+		return fit.Limit{Rule: fit.Volume, Detail: err.Error()}
 	}
-	if len(r.Pod.Spec.ResourceClaims) > 0 && !s.Reads("deviceclasses", "resourceslices", "resourceclaims", "resourceclaimtemplates") {
-		r.note("unread", "The cluster's devices could not be read, so the pod's device claims limit nothing.")
-		r.unread("devices")
+	if len(f.Pod.Spec.ResourceClaims) > 0 && !s.Reads("deviceclasses", "resourceslices", "resourceclaims", "resourceclaimtemplates") {
+		f.note("unread", "The cluster's devices could not be read, so the pod's device claims limit nothing.")
+		f.unread("devices")
 	} else if err := f.findDeviceClaims(); err != nil {
-		return f.found, fit.Limit{Rule: fit.Device, Detail: err.Error()}
+		return fit.Limit{Rule: fit.Device, Detail: err.Error()}
 	}
-	return f.found, fit.Limit{}
+	return fit.Limit{}
 }
 
-// missing is for a claim that neither the member has nor comes with the workload.
-func (f *claimFinder) missing(kind, resource, name string) error {
-	switch {
-	case !f.reads(resource):
-		f.noteUnread(kind, name)
-	case !f.Grace.ClaimMayCome(resource, f.Namespace, name) || !f.awaits(kind+" "+name):
-		return fmt.Errorf("%s %s does not exist", kind, name)
+// arriving is for a claim that the member lacks. It returns the one that is on its way, or nil if that is not known.
+func arriving[T any, P interface {
+	*T
+	GetName() string
+}](f *claimFinder, kind template.Object, name string, known []T) (*T, error) {
+	claim := kind.Named(f.Namespace, name)
+	i := slices.IndexFunc(known, func(each T) bool { return P(&each).GetName() == name })
+	if i < 0 {
+		return nil, f.awaitArrival(claim, controlplane.Absent)
 	}
-	return nil
+	return new(known[i]), f.awaitArrival(claim, f.Claims.FateOf(claim))
 }
 
 type deviceClaim = fit.Claim[*resourcev1.ResourceClaim]
@@ -64,7 +68,7 @@ func (f *claimFinder) findDeviceClaims() (err error) {
 		switch {
 		case claim.Object == nil:
 		case len(claim.Object.Spec.Devices.Requests) > 0:
-			f.found.Devices = append(f.found.Devices, claim)
+			f.claims.Devices = append(f.claims.Devices, claim)
 		case claim.Origin != fit.Existing:
 			f.remarks.Caveats.Add(caveat.Arriving, "device claim "+claim.Object.Name) // it is a stand-in
 		}
@@ -74,40 +78,24 @@ func (f *claimFinder) findDeviceClaims() (err error) {
 
 func (f *claimFinder) sharedDeviceClaim(name string) (deviceClaim, error) {
 	object, missing := f.objects.Resource().V1().ResourceClaims().Lister().ResourceClaims(f.Namespace).Get(name)
-	claim := deviceClaim{Object: object}
-	if missing != nil {
-		claim = deviceClaim{Object: named(f.Claims.Devices, name), Origin: fit.Arriving}
+	if missing == nil && object.DeletionTimestamp == nil {
+		return deviceClaim{Object: object}, nil
 	}
-	if claim.Object == nil || claim.Object.DeletionTimestamp != nil {
-		return deviceClaim{}, f.missing("ResourceClaim", "resourceclaims", name)
+	object, err := arriving(f, template.DeviceClaim, name, f.Claims.Devices)
+	if object != nil {
+		object.Namespace = f.Namespace
 	}
-	if claim.Origin == fit.Arriving {
-		claim.Object.Namespace = f.Namespace
-	}
-	return claim, nil
+	return deviceClaim{Object: object, Origin: fit.Arriving}, err
 }
 
 func (f *claimFinder) generatedDeviceClaim(name string) (deviceClaim, error) {
-	generator, missing := f.objects.Resource().V1().ResourceClaimTemplates().Lister().ResourceClaimTemplates(f.Namespace).Get(name)
-	if missing != nil {
-		generator = named(f.Claims.DeviceTemplates, name)
+	generator, err := f.objects.Resource().V1().ResourceClaimTemplates().Lister().ResourceClaimTemplates(f.Namespace).Get(name)
+	if err != nil {
+		generator, err = arriving(f, template.DeviceClaimTemplate, name, f.Claims.DeviceTemplates)
 	}
-	if generator == nil {
-		return deviceClaim{}, f.missing("ResourceClaimTemplate", "resourceclaimtemplates", name)
+	if generator == nil || err != nil {
+		return deviceClaim{}, err
 	}
 	meta := metav1.ObjectMeta{Namespace: f.Namespace, Name: name}
 	return deviceClaim{Object: &resourcev1.ResourceClaim{ObjectMeta: meta, Spec: generator.Spec.Spec}, Origin: fit.Generated}, nil
-}
-
-// named returns a shallow copy of the object with a name, or nil.
-func named[T any, P interface {
-	*T
-	GetName() string
-}](objects []T, name string) *T {
-	for i := range objects {
-		if P(&objects[i]).GetName() == name {
-			return new(objects[i])
-		}
-	}
-	return nil
 }

@@ -1,7 +1,6 @@
 package admission
 
 import (
-	"fmt"
 	"math"
 	"slices"
 
@@ -18,7 +17,7 @@ import (
 	"k8s.io/kubernetes/plugin/pkg/admission/runtimeclass"
 	"k8s.io/utils/ptr"
 
-	"github.com/headroom-k8s/headroom/estimator/caveat"
+	"github.com/headroom-k8s/headroom/estimator/internal/template"
 )
 
 // classes has the member's priority and runtime classes, and the API server's plugins that apply them.
@@ -45,33 +44,14 @@ func newClasses(objects informers.SharedInformerFactory) *classes {
 func (c *classes) check(r *request) error {
 	spec := &r.Pod.Spec
 	if name := spec.PriorityClassName; name != "" && !c.hasPriorityClass(name) && !isSystemClass(name) {
-		class := r.Classes.Priority
-		if err := r.lacksClass("PriorityClass", "priorityclasses", name, class.Arriving != nil, class.Absent); err != nil {
+		class := template.Object{Kind: "PriorityClass", Resource: "priorityclasses", Name: name}
+		if err := r.awaitArrival(class, r.Classes.Priority.Fate); err != nil {
 			return err
 		}
 	}
 	if name := spec.RuntimeClassName; name != nil && !c.hasRuntimeClass(*name) {
-		class := r.Classes.Runtime
-		return r.lacksClass("RuntimeClass", "runtimeclasses", *name, class.Arriving != nil, class.Absent)
+		return r.awaitArrival(template.Object{Kind: "RuntimeClass", Resource: "runtimeclasses", Name: *name}, r.Classes.Runtime.Fate)
 	}
-	return nil
-}
-
-func (r *request) lacksClass(kind, resource, name string, arriving, absent bool) error {
-	switch {
-	case !r.reads(resource):
-		r.noteUnread(kind, name)
-		return nil
-	case arriving:
-		r.note("arriving", "The cluster has no %s %s. The control plane has one, which is taken to arrive.", kind, name)
-	case absent && r.Grace.ClassMayCome(resource, name):
-		r.onGrace = true
-	case absent:
-		return fmt.Errorf("%s %s does not exist", kind, name)
-	default:
-		r.note("arriving", "The cluster has no %s %s. It is taken to arrive, or to be overridden: if not, no pod is created.", kind, name)
-	}
-	r.remarks.Caveats.Add(caveat.Arriving, kind+" "+name)
 	return nil
 }
 

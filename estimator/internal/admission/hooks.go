@@ -2,6 +2,7 @@ package admission
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"sync/atomic"
 
@@ -14,14 +15,18 @@ import (
 	"k8s.io/kubernetes/pkg/apis/core"
 )
 
-// ownGuard is the chart's policy, which is only about the pods that Headroom itself sends.
-const ownGuard = "headroom-dry-run-only"
+// ownGuard matches the chart's policies, which are only about the pods that Headroom itself sends.
+var ownGuard = regexp.MustCompile(`^headroom.*-dry-run-only$`)
 
 // hook is an admission webhook or policy that is asked when pods are created. Any match condition is
 // taken to be met, since those can depend on who creates the pod.
 type hook struct {
-	name    string
+	name string
+	// quoted is its own name as the API server's refusals have it.
+	quoted  string
 	mutates bool
+	// readsUser says that its expressions ask who creates the pod.
+	readsUser bool
 	// A pod's namespace and labels must match all of these.
 	namespaces, objects []labels.Selector
 }
@@ -38,16 +43,19 @@ type hookCache struct {
 	latest  atomic.Pointer[hookList]
 }
 
-// firstHook is nil if no hook matches the pod. It takes a namespace that the member lacks to have just the
-// label that all have.
-func (r *request) firstHook() *hook {
+// firstHook is nil if no hook matches the pod.
+func (r *request) firstHook() *hook { return r.findHook(func(hook) bool { return true }) }
+
+// findHook is the first wanted hook that matches the pod, or nil. It takes a namespace that the member lacks to have
+// just the label that all have.
+func (r *request) findHook(wanted func(hook) bool) *hook {
 	hooks := r.hooks.at(r.policy.HooksVersion)
 	if len(hooks) == 0 {
 		return nil
 	}
 	namespace := labels.Merge(r.policy.Labels, labels.Set{corev1.LabelMetadataName: r.Namespace})
 	for i, h := range hooks {
-		if allMatch(h.namespaces, namespace) && allMatch(h.objects, r.Pod.Labels) {
+		if wanted(h) && allMatch(h.namespaces, namespace) && allMatch(h.objects, r.Pod.Labels) {
 			return &hooks[i]
 		}
 	}
@@ -94,30 +102,44 @@ func (c *hookCache) read(list *hookList) {
 	mutating, _ := api.MutatingWebhookConfigurations().Lister().List(labels.Everything())
 	for _, configuration := range mutating {
 		for _, w := range configuration.Webhooks {
-			list.addWebhook(hook{name: "mutating webhook " + w.Name, mutates: true}, w.Rules, w.NamespaceSelector, w.ObjectSelector)
+			list.addWebhook(webhook("mutating", w.Name, w.MatchConditions), w.Rules, w.NamespaceSelector, w.ObjectSelector)
 		}
 	}
 	validating, _ := api.ValidatingWebhookConfigurations().Lister().List(labels.Everything())
 	for _, configuration := range validating {
 		for _, w := range configuration.Webhooks {
-			list.addWebhook(hook{name: "validating webhook " + w.Name}, w.Rules, w.NamespaceSelector, w.ObjectSelector)
+			list.addWebhook(webhook("validating", w.Name, w.MatchConditions), w.Rules, w.NamespaceSelector, w.ObjectSelector)
 		}
 	}
 	mutatingBindings, _ := api.MutatingAdmissionPolicyBindings().Lister().List(labels.Everything())
 	for _, b := range mutatingBindings {
 		if policy, err := api.MutatingAdmissionPolicies().Lister().Get(b.Spec.PolicyName); err == nil {
-			list.addPolicy(hook{name: "mutating policy " + policy.Name, mutates: true}, policy.Spec.MatchConstraints, b.Spec.MatchResources)
+			list.addPolicy(policyHook("mutating", policy.Name, policy.Spec.String()), policy.Spec.MatchConstraints, b.Spec.MatchResources)
 		}
 	}
 	validatingBindings, _ := api.ValidatingAdmissionPolicyBindings().Lister().List(labels.Everything())
 	for _, b := range validatingBindings {
 		policy, err := api.ValidatingAdmissionPolicies().Lister().Get(b.Spec.PolicyName)
-		if err == nil && policy.Name != ownGuard && slices.Contains(b.Spec.ValidationActions, admissionv1.Deny) {
-			list.addPolicy(hook{name: "validating policy " + policy.Name}, policy.Spec.MatchConstraints, b.Spec.MatchResources)
+		if err == nil && !ownGuard.MatchString(policy.Name) && slices.Contains(b.Spec.ValidationActions, admissionv1.Deny) {
+			list.addPolicy(policyHook("validating", policy.Name, policy.Spec.String()), policy.Spec.MatchConstraints, b.Spec.MatchResources)
 		}
 	}
 	// "mutating" sorts before "validating".
 	slices.SortFunc(list.hooks, func(x, y hook) int { return cmp.Compare(x.name, y.name) })
+}
+
+// aboutUser matches an expression that reads who makes a request.
+var aboutUser = regexp.MustCompile(`\buserInfo\b|\bauthorizer\.`)
+
+func webhook(kind, name string, conditions []admissionv1.MatchCondition) hook {
+	h := hook{name: kind + " webhook " + name, quoted: `webhook "` + name + `"`, mutates: kind == "mutating"}
+	h.readsUser = slices.ContainsFunc(conditions, func(c admissionv1.MatchCondition) bool { return aboutUser.MatchString(c.Expression) })
+	return h
+}
+
+// policyHook takes the policy's whole spec, as text.
+func policyHook(kind, name, spec string) hook {
+	return hook{name: kind + " policy " + name, quoted: "'" + name + "' with binding", mutates: kind == "mutating", readsUser: aboutUser.MatchString(spec)}
 }
 
 func (l *hookList) addWebhook(h hook, matched []admissionv1.RuleWithOperations, namespaces, objects *metav1.LabelSelector) {

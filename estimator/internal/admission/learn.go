@@ -81,7 +81,7 @@ func (l *learner) addContainers(own *[]corev1.Container, running []corev1.Contai
 	}
 }
 
-// addResources leaves defaults to the namespace's present LimitRanges, if it has some. A larger request
+// addResources leaves defaults to the namespace's present LimitRanges, if it has some. Any other request
 // is a resize of that one pod, unless something mutates new ones.
 func (l *learner) addResources() {
 	for i := range l.Pod.Spec.Containers {
@@ -93,8 +93,8 @@ func (l *learner) addResources() {
 				request, stated = own.Resources.Limits[name]
 			}
 			isNew := !stated && len(l.policy.LimitRanges) == 0
-			larger := snapshot.AmountOf(name, theirs.Requests[name]) > snapshot.AmountOf(name, request)
-			if isNew || larger && l.mutator().name != "" {
+			differs := snapshot.AmountOf(name, theirs.Requests[name]) != snapshot.AmountOf(name, request)
+			if isNew || differs && l.mutator().name != "" {
 				setResource(&own.Resources.Requests, name, theirs.Requests)
 				setResource(&own.Resources.Limits, name, theirs.Limits)
 				l.added = append(l.added, string(name)+" for "+own.Name)

@@ -109,7 +109,7 @@ func (p plugins) mutate(pod *core.Pod) error {
 		}
 	}
 	if name := pod.Spec.RuntimeClassName; name != nil {
-		if plugin := p.classes.runtimeClassPlugin(name, p.Classes.Runtime.Arriving); plugin != nil {
+		if plugin := p.classes.runtimeClassPlugin(name, p.Classes.Runtime.Object); plugin != nil {
 			return plugin.Admit(context.Background(), creationOf(pod), nil)
 		}
 	}

@@ -20,6 +20,8 @@ type request struct {
 
 	remarks Remarks
 	onGrace bool
+	// found is nil until the pod has been reviewed.
+	found *findings
 }
 
 func (r *request) note(code, format string, args ...any) {
@@ -46,15 +48,6 @@ func (r *request) unread(resources ...string) {
 
 func (r *request) noteUnread(kind, name string) {
 	r.note("unread", "No %s was read, so %s is taken to exist and to limit nothing.", kind, name)
-}
-
-// awaits reports whether something that the pod lacks is taken to be on its way.
-func (r *request) awaits(what string) bool {
-	if r.Grace != nil {
-		r.onGrace = true
-		r.remarks.Caveats.Add(caveat.Arriving, what)
-	}
-	return r.Grace != nil
 }
 
 // needsNothingOfTheMember reports that no LimitRange or RuntimeClass bears on the pod.

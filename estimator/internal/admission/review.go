@@ -33,6 +33,8 @@ type findings struct {
 	priority error
 	invalid  error
 	insecure error
+	// privileged says that the pod breaks the baseline level, whatever its namespace allows.
+	privileged bool
 }
 
 // reviewKey has all that findings depend on.
@@ -52,24 +54,11 @@ type reviewer struct {
 
 // review refuses a pod that fails validation or Pod Security, unless that may yet be mended.
 func (r reviewer) review() error {
-	w := r.Workload
-	if w == nil {
+	if r.Workload == nil {
 		return nil
 	}
-	reviews := r.reviews
-	key := reviewKey{namespace: r.Namespace, revision: w.Revision, policy: r.policy.Version, whole: w.Whole != "", sketch: w.Kind == ""}
-	if r.needsNothingOfTheMember() && r.Pod.Spec.PriorityClassName+r.policy.DefaultPriorityClass == "" {
-		reviews = sharedReviews
-		key.policy = 0
-		key.level = r.securityLevel()
-	}
-	cached, known := reviews.Get(key)
-	if !known {
-		cached = r.examine()
-		reviews.Add(key, cached)
-	}
-	f := cached.(findings)
-	if f.priority != nil && r.view.HasAll("priorityclasses") {
+	f := r.findings()
+	if f.priority != nil && r.reads("priorityclasses") {
 		if err := r.refuseUnless(r.mayChange(), "priority", f.priority); err != nil {
 			return err
 		}
@@ -83,6 +72,33 @@ func (r reviewer) review() error {
 		return r.refuseUnless(cmp.Or(r.mayChange(), r.mayBeMutated(), r.mayBeExempt()), "pod-security", f.insecure)
 	}
 	return nil
+}
+
+func (r reviewer) findings() findings {
+	if r.found == nil {
+		r.found = new(r.examineOnce())
+	}
+	return *r.found
+}
+
+func (r reviewer) examineOnce() findings {
+	w := r.Workload
+	reviews := r.reviews
+	key := reviewKey{namespace: r.Namespace, revision: w.Revision, policy: r.policy.Version, whole: w.Whole != "", sketch: w.Kind == ""}
+	switch {
+	case r.needsNothingOfTheMember() && r.Pod.Spec.PriorityClassName+r.policy.DefaultPriorityClass == "":
+		reviews = sharedReviews
+		key.policy = 0
+		key.level = r.securityLevel()
+	case r.policy.Amended, r.Classes.Runtime.Object != nil && !r.classes.hasRuntimeClass(r.Classes.Runtime.Object.Name):
+		return r.examine() // no version covers what is on its way
+	}
+	cached, known := reviews.Get(key)
+	if !known {
+		cached = r.examine()
+		reviews.Add(key, cached)
+	}
+	return cached.(findings)
 }
 
 // refuseUnless turns a refusal into a note if there is a doubt about it.
@@ -116,11 +132,18 @@ func (r reviewer) mayBeMutated() string {
 	return ""
 }
 
+// maxWitnesses bounds the search for a pod that shows an exemption.
+const maxWitnesses = 200
+
 // mayBeExempt goes by the namespace's pods, since exemptions are in the API server's own settings.
 func (r reviewer) mayBeExempt() string {
 	level := r.securityLevel()
 	tried := sets.Set[snapshot.Outline]{}
+	seen := 0
 	for g := range r.view.Groups(r.Namespace) {
+		if seen++; seen > maxWitnesses {
+			break
+		}
 		if g.Stage >= snapshot.Terminating || tried.Has(g.Outline) {
 			continue
 		}
@@ -144,6 +167,8 @@ func (r reviewer) examine() (f findings) {
 		secured = r.Workload.Outline.Decode()
 	}
 	f.insecure = checkSecurity(r.securityLevel(), &pod.ObjectMeta, secured)
+	baseline := securityapi.LevelVersion{Level: securityapi.LevelBaseline, Version: securityapi.LatestVersion()}
+	f.privileged = checkSecurity(baseline, &pod.ObjectMeta, secured) != nil
 
 	internal := &core.Pod{}
 	if err := coreconversion.Convert_v1_Pod_To_core_Pod(pod, internal, nil); err != nil {
@@ -184,7 +209,7 @@ func (r reviewer) validate(pod *core.Pod) error {
 	if err := validateOnce(ctx, pod); err != nil {
 		return err
 	}
-	if plugin := r.classes.runtimeClassPlugin(pod.Spec.RuntimeClassName, r.Classes.Runtime.Arriving); plugin != nil {
+	if plugin := r.classes.runtimeClassPlugin(pod.Spec.RuntimeClassName, r.Classes.Runtime.Object); plugin != nil {
 		return withoutPreamble(plugin.Validate(ctx, creationOf(pod), nil))
 	}
 	return nil

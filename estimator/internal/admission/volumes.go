@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	storagehelpers "k8s.io/component-helpers/storage/volume"
 	"k8s.io/kubernetes/pkg/apis/core"
@@ -16,13 +17,15 @@ import (
 	"github.com/headroom-k8s/headroom/estimator/caveat"
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
 	"github.com/headroom-k8s/headroom/estimator/internal/storage"
+	"github.com/headroom-k8s/headroom/estimator/internal/template"
+	"github.com/headroom-k8s/headroom/snapshot/controlplane"
 )
 
 type volumeClaim = fit.Claim[*corev1.PersistentVolumeClaim]
 
 // findVolumeClaims fills in the Volumes and the Needs.
 func (f *claimFinder) findVolumeClaims() error {
-	claims := &f.found
+	claims := &f.claims
 	for i := range f.Pod.Spec.Volumes {
 		claim, err := f.claimOf(&f.Pod.Spec.Volumes[i])
 		if err != nil {
@@ -61,10 +64,8 @@ func (f *claimFinder) claimOf(volume *corev1.Volume) (volumeClaim, error) {
 	if existing := f.catalog.Claim(f.Namespace, name); existing != nil {
 		return volumeClaim{Object: existing, Origin: fit.Existing}, nil
 	}
-	if arriving := named(f.Claims.Volumes, name); arriving != nil {
-		return volumeClaim{Object: arriving, Origin: fit.Arriving}, nil
-	}
-	return volumeClaim{}, f.missing("PersistentVolumeClaim", "persistentvolumeclaims", name)
+	claim, err := arriving(f, template.VolumeClaim, name, f.Claims.Volumes)
+	return volumeClaim{Object: claim, Origin: fit.Arriving}, err
 }
 
 // generatedClaim turns the volume into one that names its claim, if the pod is one replica of a
@@ -92,6 +93,12 @@ func (f *claimFinder) admitVolumeClaim(claim *corev1.PersistentVolumeClaim) erro
 	if !storagehelpers.PersistentVolumeClaimHasClass(claim) {
 		if class, _ := volumeutil.GetDefaultClass(f.objects.Storage().V1().StorageClasses().Lister()); class != nil {
 			claim.Spec.StorageClassName = &class.Name
+		}
+	}
+	if f.catalog.ClassOf(claim) == nil && claim.Spec.VolumeName == "" {
+		if class := f.classOnItsWay(claim).Object; class != nil {
+			claim.Spec.StorageClassName = &class.Name
+			f.catalog = f.catalog.With(class)
 		}
 	}
 	if isStandIn(claim) {
@@ -135,7 +142,7 @@ func (f *claimFinder) canRunOut(claim *volumeClaim) bool {
 		return false
 	case claim.Origin != fit.Generated && f.catalog.PromisedTo(object) != nil && (!existing || storage.WaitsForPod(class)):
 		return false
-	case class == nil && f.classMayBeThere(object),
+	case class == nil && f.classOnItsWay(object).Fate != controlplane.Absent,
 		supply == storage.Static && !f.reads("persistentvolumes"),
 		supply == storage.Metered && !f.reads("csistoragecapacities"),
 		existing && !storage.WaitsForPod(class) && f.awaits("volume for claim "+object.Name):
@@ -148,22 +155,15 @@ func (f *claimFinder) canRunOut(claim *volumeClaim) bool {
 	return supply != storage.Unlimited
 }
 
-// classMayBeThere is for a claim whose class the snapshot lacks.
-func (f *claimFinder) classMayBeThere(claim *corev1.PersistentVolumeClaim) bool {
+// classOnItsWay is for a claim whose class the snapshot lacks. It is Absent if none may come.
+func (f *claimFinder) classOnItsWay(claim *corev1.PersistentVolumeClaim) controlplane.Prospect[storagev1.StorageClass] {
 	name := storagehelpers.GetPersistentVolumeClaimClass(claim)
-	switch {
-	case name == "" && storagehelpers.PersistentVolumeClaimHasClass(claim):
-		return false // it asks for none
-	case !f.reads("storageclasses"):
-		return true
+	class := f.Classes.Storage(name)
+	asksForNone := name == "" && storagehelpers.PersistentVolumeClaimHasClass(claim)
+	if asksForNone || f.awaitArrival(template.Object{Kind: "StorageClass", Resource: "storageclasses", Name: name}, class.Fate) != nil {
+		class.Object, class.Fate = nil, controlplane.Absent
+	} else if class.Object == nil {
+		class.Fate = controlplane.Unknown
 	}
-	what := "StorageClass " + name
-	if name == "" {
-		what = "default StorageClass"
-	}
-	if f.Classes.StorageMayCome != nil && f.Classes.StorageMayCome(name) {
-		f.remarks.Caveats.Add(caveat.Arriving, what)
-		return true
-	}
-	return f.Grace.ClassMayCome("storageclasses", name) && f.awaits(what)
+	return class
 }

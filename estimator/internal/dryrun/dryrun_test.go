@@ -34,8 +34,8 @@ func TestOnlyARefusalOfThePodItselfIsADenial(t *testing.T) {
 		refusal(422, metav1.StatusReasonInvalid, `Pod "web-" is invalid: volumeMounts[0].name: Not found`):  true,
 		refusal(400, "", `admission webhook "a.example" denied the request: use the company registry`):      true,
 		refusal(400, "", `admission webhook "a.example" denied the request: serviceaccounts "a" not found`): false,
-		refusal(500, "", `admission webhook "a.example" denied the request: database is down`):              false,
-		refusal(500, metav1.StatusReasonInternalError, `failed calling webhook "a.example"`):                false,
+		refusal(500, "", `admission webhook "a.example" denied the request: database is down`):              true,
+		refusal(500, metav1.StatusReasonInternalError, `failed calling webhook "a.example"`):                true,
 		refusal(404, metav1.StatusReasonNotFound, `namespaces "shop" not found`):                            false,
 		refusal(401, metav1.StatusReasonUnauthorized, "Unauthorized"):                                       false,
 		refusal(429, metav1.StatusReasonTooManyRequests, "slow down"):                                       false,
@@ -88,16 +88,21 @@ type story struct {
 func tell(t *testing.T, play func(*story)) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &story{T: t, snapshot: snapshot.New()}
-		s.runner = newRunner(&s.member, func(snapshot.Ref) { s.changes.Add(1) })
+		s.runner = newRunner(&s.member, func(snapshot.Ref, bool) { s.changes.Add(1) })
 		go s.runner.Run(t.Context())
 		play(s)
 	})
 }
 
 func (s *story) lookUp(name string, cpu int, forQuestion bool) (Outcome, *Trial) {
+	return s.lookUpIn(fixture.Namespace, name, cpu, forQuestion)
+}
+
+func (s *story) lookUpIn(namespace, name string, cpu int, forQuestion bool) (Outcome, *Trial) {
 	view := s.snapshot.View()
 	defer view.Close()
 	w := snapshot.WorkloadOf(fixture.Parse(s, fixture.Pod{Name: name, CPU: cpu}.Workload(snapshot.KindDeployment, 1)))
+	w.Namespace = namespace
 	return s.runner.lookUp(view, new(template.Resolver{}.Of(view, w, template.Caller)), forQuestion)
 }
 
@@ -184,6 +189,18 @@ func TestABacklogOfHoldsIsSlowAndDelaysNoQuestion(t *testing.T) {
 		time.Sleep(10 * time.Second)
 		if n := s.requests.Load(); n < 55 || n > 62 {
 			s.Fatalf("%d requests in 10 s, want the holds' burst of 10 and 5 a second", n)
+		}
+	})
+}
+
+func TestANamespaceWithManyRevisionsKeepsNoOtherWaiting(t *testing.T) {
+	tell(t, func(s *story) {
+		for cpu := range 1000 {
+			s.lookUpIn("greedy", "web", cpu, true)
+			synctest.Wait()
+		}
+		if s.ask(1).Admitted == "" {
+			s.Fatal("the question waited behind the other namespace's")
 		}
 	})
 }

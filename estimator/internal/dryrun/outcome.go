@@ -1,9 +1,10 @@
 package dryrun
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -14,16 +15,21 @@ import (
 	fwk "k8s.io/kube-scheduler/framework"
 
 	"github.com/headroom-k8s/headroom/snapshot"
+	"github.com/headroom-k8s/headroom/snapshot/limits"
 )
 
-// Outcome has just one of its fields set.
+// Outcome has just one of Admitted, Denial and Failure set.
 type Outcome struct {
 	// Admitted is the pod that came back, with only the labels and volumes that admission added or changed.
 	Admitted snapshot.Template
 	// Denial is the API server's reason to refuse every such pod.
 	Denial string
+	// LacksAccount says that the denial is for a service account that the pod names.
+	LacksAccount bool
 	// Failure is why the dry run says nothing about the pod.
 	Failure error
+	// Outage, beside a failure, is the denial that another pod has just got from a webhook which cannot be called.
+	Outage string
 }
 
 func (o Outcome) lifetime() time.Duration {
@@ -34,10 +40,10 @@ func (o Outcome) lifetime() time.Duration {
 }
 
 func outcomeOf(sent, admitted *corev1.Pod, err error) Outcome {
-	switch {
-	case isDenial(err):
+	switch lacksAccount := lacksAccount(sent, err); {
+	case lacksAccount || isDenial(err):
 		// The generated name would make each denial look like a new one.
-		return Outcome{Denial: withoutName(err.Error(), sent.GenerateName)}
+		return Outcome{Denial: limits.Shortened(withoutName(err.Error(), sent.GenerateName)), LacksAccount: lacksAccount}
 	case err != nil:
 		return Outcome{Failure: err}
 	}
@@ -48,7 +54,6 @@ func outcomeOf(sent, admitted *corev1.Pod, err error) Outcome {
 	admitted.Spec.Volumes = slices.DeleteFunc(admitted.Spec.Volumes, func(v corev1.Volume) bool {
 		return slices.ContainsFunc(sent.Spec.Volumes, func(own corev1.Volume) bool { return own.Name == v.Name })
 	})
-	admitted.Spec.SchedulingGates = sent.Spec.SchedulingGates
 	admitted.Status = corev1.PodStatus{}
 	Unmerge(&admitted.Spec)
 	return Outcome{Admitted: snapshot.WorkloadOf(admitted).Template}
@@ -72,17 +77,25 @@ var notAboutThePod = []string{
 	"not found", "no PriorityClass with name",
 }
 
+// cannotCall is in the refusal of a webhook that fails closed, and is down.
+const cannotCall = "failed calling webhook"
+
+// lacksAccount leaves out the default one, which every namespace is about to have.
+func lacksAccount(pod *corev1.Pod, err error) bool {
+	name := cmp.Or(pod.Spec.ServiceAccountName, pod.Spec.DeprecatedServiceAccount, "default")
+	return name != "default" && apierrors.IsForbidden(err) && strings.Contains(err.Error(), fmt.Sprintf("serviceaccount %q not found", name))
+}
+
 func isDenial(err error) bool {
 	status, answered := errors.AsType[*apierrors.StatusError](err)
 	if !answered {
 		return false
 	}
-	code := status.ErrStatus.Code
 	message := status.ErrStatus.Message
 	says := func(words string) bool { return strings.Contains(message, words) }
 	switch {
-	case code >= http.StatusInternalServerError, code == http.StatusTooManyRequests:
-		return false
+	case says(cannotCall):
+		return true // or the API server would have gone on without it
 	case says("ValidatingAdmissionPolicy") && says("denied request"):
 		return true
 	case says("admission webhook") && says("denied the request"):

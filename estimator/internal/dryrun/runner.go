@@ -7,11 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -27,11 +27,14 @@ import (
 const (
 	// An admitted pod is tried again after refreshAdmitted. Anything else is tried sooner, since
 	// somebody may be mending it.
-	refreshAdmitted = time.Minute
+	refreshAdmitted = 20 * time.Second
 	refreshOthers   = 10 * time.Second
-	// requestTimeout is below a webhook's default timeout, after which the API server may go on without it.
-	requestTimeout = 5 * time.Second
-	maxRemembered  = 4096
+	// requestTimeout is above the longest that the API server waits for a webhook, so that its verdict comes.
+	requestTimeout = 35 * time.Second
+	// Karmada's scheduler has one worker. While any request has taken longer than overdueAfter, its questions wait
+	// for a dry run only shortWait.
+	overdueAfter, shortWait = time.Second, 50 * time.Millisecond
+	maxRemembered           = 4096
 )
 
 // cluster is the member's API server.
@@ -58,21 +61,20 @@ func (a apiServer) DryRun(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, er
 // Runner is safe for concurrent use.
 type Runner struct {
 	cluster cluster
-	// changed is told of a workload whose pods have a new outcome.
-	changed func(snapshot.Ref)
+	changed Changed
 	// Holds have a lane of their own, so that a backlog of them cannot keep a question waiting.
-	questions, holds lane
+	questions, holds *lane
+	overdue          atomic.Int32
 
 	mu      sync.Mutex
 	records *lru.Cache // of key and *record
+	// outage is the latest record whose denial came from a webhook that is down.
+	outage record
 }
 
-// lane is trials that wait for their turn.
-type lane struct {
-	waiting chan *Trial
-	limit   *rate.Limiter
-	workers int
-}
+// Changed is told of a workload whose pods have a new outcome, or a denial that is due to be tried again.
+// Mended says that they were denied, and are now admitted.
+type Changed func(workload snapshot.Ref, mended bool)
 
 // key is one revision of one pod of a workload.
 type key struct {
@@ -94,6 +96,8 @@ type Trial struct {
 	done chan struct{}
 	// asked is when a question first wanted it. It is zero while the trial is only in the holds' lane.
 	asked time.Time
+	// hurried says that it is not worth waiting long for.
+	hurried bool
 
 	record    *record
 	policy    uint64
@@ -105,16 +109,16 @@ type Trial struct {
 }
 
 // New returns a Runner for a live snapshot's cluster. It makes no requests until it is Run.
-func New(s *snapshot.Snapshot, changed func(snapshot.Ref)) *Runner {
+func New(s *snapshot.Snapshot, changed Changed) *Runner {
 	return newRunner(apiServer{s, s.Client(corev1.SchemeGroupVersion, runtime.ContentTypeProtobuf, scheme.Codecs)}, changed)
 }
 
-func newRunner(cluster cluster, changed func(snapshot.Ref)) *Runner {
+func newRunner(cluster cluster, changed Changed) *Runner {
 	return &Runner{
 		cluster:   cluster,
 		changed:   changed,
-		questions: lane{make(chan *Trial, 64), rate.NewLimiter(20, 40), 8},
-		holds:     lane{make(chan *Trial, 1024), rate.NewLimiter(5, 10), 2},
+		questions: newLane(50),
+		holds:     newLane(5),
 		records:   lru.New(maxRemembered),
 	}
 }
@@ -160,8 +164,10 @@ func (r *Runner) lookUp(view snapshot.View, t *template.Template, forQuestion bo
 	if !r.enqueue(trial, forQuestion) && !known {
 		outcome.Failure = errBusy
 	}
-	recent := known && outcome.Admitted != "" && age < 2*refreshAdmitted
-	if recent || !forQuestion || trial.asked.IsZero() {
+	if !known && forQuestion && time.Since(r.outage.at) < requestTimeout+refreshOthers {
+		outcome.Outage = r.outage.outcome.Denial
+	}
+	if !forQuestion || trial.asked.IsZero() {
 		return outcome, nil
 	}
 	return outcome, trial
@@ -170,6 +176,9 @@ func (r *Runner) lookUp(view snapshot.View, t *template.Template, forQuestion bo
 // Wait returns when the trial has an outcome, when ctx ends, or when questions have waited for it for
 // so long in all. So a webhook that hangs delays one call, and not each.
 func (t *Trial) Wait(ctx context.Context, patience time.Duration) {
+	if t.hurried {
+		patience = shortWait
+	}
 	select {
 	case <-t.done:
 	case <-ctx.Done():
@@ -201,39 +210,40 @@ func (r *Runner) enqueue(trial *Trial, urgent bool) bool {
 	if urgent {
 		l = r.questions
 	}
-	select {
-	case l.waiting <- trial:
-		trial.record.trial = trial
-		if urgent {
-			trial.asked = time.Now()
-		}
-		return true
-	default:
+	ahead, added := l.add(trial)
+	if !added {
 		return underWay
 	}
+	trial.record.trial = trial
+	if urgent {
+		trial.asked = time.Now()
+		trial.hurried = ahead > 0 || r.overdue.Load() > 0
+	}
+	return true
 }
 
 // Run makes the requests until ctx ends.
 func (r *Runner) Run(ctx context.Context) {
-	var workers sync.WaitGroup
-	defer workers.Wait()
-	for _, l := range []lane{r.questions, r.holds} {
-		for range l.workers {
-			workers.Go(contain.Guarded(ctx, func() { r.work(ctx, l) }))
-		}
+	var running sync.WaitGroup
+	defer running.Wait()
+	for _, l := range []*lane{r.questions, r.holds} {
+		running.Go(func() {
+			for trial := l.next(ctx); trial != nil; trial = l.next(ctx) {
+				running.Go(contain.Guarded(ctx, r.work(ctx, l, trial)))
+			}
+		})
 	}
 }
 
-func (r *Runner) work(ctx context.Context, l lane) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case trial := <-l.waiting:
-			if !trial.taken.Load() && l.limit.Wait(ctx) == nil && trial.taken.CompareAndSwap(false, true) {
-				r.finish(trial, r.try(ctx, trial))
-			}
+func (r *Runner) work(ctx context.Context, l *lane, trial *Trial) func() {
+	return func() {
+		defer l.done(trial)
+		late := time.AfterFunc(overdueAfter, func() { r.overdue.Add(1) })
+		outcome := r.try(ctx, trial)
+		if !late.Stop() {
+			r.overdue.Add(-1)
 		}
+		r.finish(trial, outcome)
 	}
 }
 
@@ -268,22 +278,26 @@ func (r *Runner) whole(ctx context.Context, w *snapshot.Workload) (*snapshot.Wor
 
 func (r *Runner) finish(trial *Trial, outcome Outcome) {
 	defer close(trial.done)
-	if r.store(trial, outcome) {
-		ref := trial.workload.Ref
-		ref.Namespace = trial.namespace
-		r.changed(ref)
+	ref := trial.workload.Ref
+	ref.Namespace = trial.namespace
+	before, after := r.store(trial, outcome)
+	if after.Admitted != before.Admitted || after.Denial != before.Denial {
+		r.changed(ref, before.Denial != "" && after.Admitted != "")
+	}
+	// Nothing that is watched shows a webhook coming back. So whoever waits for that is told to ask again.
+	if after.Denial != "" {
+		time.AfterFunc(refreshOthers, func() { r.changed(ref, false) })
 	}
 }
 
-// store reports whether the pod now counts differently.
-func (r *Runner) store(trial *Trial, outcome Outcome) (changed bool) {
+// store returns how the pod counted, and how it does now.
+func (r *Runner) store(trial *Trial, outcome Outcome) (before, after Outcome) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	rec := trial.record
 	if rec.trial != trial {
-		return false // a later one has replaced it
+		return before, after // a later one has replaced it
 	}
-	var before Outcome
 	if rec.policy == trial.policy {
 		before = rec.outcome
 	}
@@ -292,5 +306,8 @@ func (r *Runner) store(trial *Trial, outcome Outcome) (changed bool) {
 		outcome = before
 	}
 	*rec = record{outcome: outcome, at: time.Now(), policy: trial.policy}
-	return outcome.Admitted != before.Admitted || outcome.Denial != before.Denial
+	if strings.Contains(outcome.Denial, cannotCall) {
+		r.outage = *rec
+	}
+	return before, outcome
 }

@@ -48,7 +48,7 @@ func (p *problem) applyAffinity() {
 }
 
 func (r *Replica) attractedTo(namespace string, labels map[string]string) bool {
-	return !slices.ContainsFunc(r.Attracts, func(term fwk.AffinityTerm) bool { return !r.cluster.selects(&term, namespace, labels) })
+	return !slices.ContainsFunc(r.Attracts, func(term fwk.AffinityTerm) bool { return !r.cluster.Selects(&term, namespace, labels) })
 }
 
 // NeedsPartner reports that the replica can run only beside a pod that is not of its own kind.

@@ -54,6 +54,15 @@ func NewCluster(s *snapshot.Snapshot, ignored ...string) *Cluster {
 	}
 }
 
+// WithStorage returns the cluster with another catalog, which has classes that are on their way.
+func (c *Cluster) WithStorage(catalog *storage.Catalog) *Cluster {
+	if catalog != c.Storage {
+		c = new(*c)
+		c.Storage = catalog
+	}
+	return c
+}
+
 // Ignores reports that kube-scheduler leaves a resource to an extender.
 func (c *Cluster) Ignores(name corev1.ResourceName) bool {
 	group, _, _ := strings.Cut(string(name), "/")
@@ -69,8 +78,8 @@ func (c *Cluster) namespace(name string) *corev1.Namespace {
 	return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelMetadataName: name}}}
 }
 
-// selects is AffinityTerm.Matches for a pod of which only the namespace and labels are kept.
-func (c *Cluster) selects(term *fwk.AffinityTerm, namespace string, podLabels labels.Set) bool {
+// Selects is AffinityTerm.Matches for a pod of which only the namespace and labels are kept.
+func (c *Cluster) Selects(term *fwk.AffinityTerm, namespace string, podLabels labels.Set) bool {
 	return term.Selector.Matches(podLabels) && c.Covers(term, namespace)
 }
 

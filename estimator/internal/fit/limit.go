@@ -30,6 +30,9 @@ const (
 	Device          Rule = "device"
 	Quota           Rule = "quota"
 	Ordered         Rule = "ordered"
+	Undelivered     Rule = "undelivered"
+	Refused         Rule = "refused"
+	Gated           Rule = "gated"
 	Unschedulable   Rule = "unschedulable"
 	WorkBudget      Rule = "work-budget"
 	Maximum         Rule = "maximum"
@@ -42,7 +45,7 @@ func (r Rule) IsAboutNodes() bool {
 
 // MayReadLabels reports that the rule may treat pods differently that differ only by their labels or their workload's name.
 func (r Rule) MayReadLabels() bool {
-	return slices.Contains([]Rule{Override, Admission, PodAffinity, PodAntiAffinity, TopologySpread}, r)
+	return slices.Contains([]Rule{Override, Admission, PodAffinity, PodAntiAffinity, TopologySpread, Undelivered, Refused, Gated, Unschedulable}, r)
 }
 
 // Limit is a rule and its particular cause.

@@ -7,7 +7,6 @@ import (
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/headroom-k8s/headroom/snapshot"
 )
@@ -45,7 +44,7 @@ func (t *Tally) reach(ctx context.Context, only []int32) {
 		}
 		t.narrowTo(pinned)
 	}
-	t.selector = newNodeSelector(ctx, pod, nodes)
+	t.selector = newNodeSelector(ctx, t.replica, nodes)
 	if t.selector != nil {
 		t.narrow(t.selector.class, t.selector.matches)
 	}
@@ -176,7 +175,7 @@ func (r *Replica) Reaches(nodes *snapshot.Nodes, node int32) bool {
 	if !Tolerates(r.Pod.Spec.Tolerations, nodes.Partitions[nodes.PartitionOf(node)].Taints) {
 		return false
 	}
-	matches, _ := nodeaffinity.GetRequiredNodeAffinity(r.Pod).Match(object)
+	matches, _ := r.nodeAffinity().Match(object)
 	return matches
 }
 

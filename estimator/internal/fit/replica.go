@@ -3,11 +3,13 @@ package fit
 import (
 	"fmt"
 	"slices"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	fwk "k8s.io/kube-scheduler/framework"
 	schedutil "k8s.io/kubernetes/pkg/scheduler/util"
 
@@ -58,7 +60,9 @@ type Replica struct {
 	// PartnerMayCome says that, while no pod attracts the replica, one is taken to be on its way.
 	PartnerMayCome bool
 
-	cluster          *Cluster
+	cluster *Cluster
+	// nodeAffinity is parsed on first use, and has the node selector too.
+	nodeAffinity     func() nodeaffinity.RequiredNodeAffinity
 	spreads          []constraint // those that must hold
 	preferredSpreads []constraint
 }
@@ -67,6 +71,7 @@ type Replica struct {
 // spreads it away from without being asked to.
 func (c *Cluster) NewReplica(pod *corev1.Pod, claims Claims, siblings labels.Set) (r *Replica, err error) {
 	r = &Replica{Pod: pod, Cost: snapshot.CostOf(pod), Claims: claims, Ports: schedutil.GetHostPorts(pod), cluster: c}
+	r.nodeAffinity = sync.OnceValue(func() nodeaffinity.RequiredNodeAffinity { return nodeaffinity.GetRequiredNodeAffinity(pod) })
 	if len(c.ignored) > 0 {
 		r.Cost = slices.DeleteFunc(r.Cost, func(a snapshot.Amount) bool { return c.Ignores(a.Name) })
 	}
@@ -158,7 +163,7 @@ func (r *Replica) MayClashWith(shape *snapshot.Shape) bool {
 
 func (r *Replica) anySelects(terms []fwk.AffinityTerm, shape *snapshot.Shape) bool {
 	for i := range terms {
-		if r.cluster.selects(&terms[i], shape.Namespace, shape.Labels) {
+		if r.cluster.Selects(&terms[i], shape.Namespace, shape.Labels) {
 			return true
 		}
 	}
@@ -176,5 +181,5 @@ func (r *Replica) repelledBy(shape *snapshot.Shape) bool {
 
 // SelectedBy reports whether a term selects the replica.
 func (r *Replica) SelectedBy(term *fwk.AffinityTerm) bool {
-	return r.cluster.selects(term, r.Pod.Namespace, r.Pod.Labels)
+	return r.cluster.Selects(term, r.Pod.Namespace, r.Pod.Labels)
 }

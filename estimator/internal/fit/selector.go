@@ -22,12 +22,13 @@ type nodeSelector struct {
 }
 
 // newNodeSelector returns nil if the pod allows every node.
-func newNodeSelector(ctx context.Context, pod *corev1.Pod, nodes *snapshot.Nodes) *nodeSelector {
+func newNodeSelector(ctx context.Context, r *Replica, nodes *snapshot.Nodes) *nodeSelector {
+	pod := r.Pod
 	required := requiredAffinity(pod)
 	if required == nil && len(pod.Spec.NodeSelector) == 0 {
 		return nil
 	}
-	s := &nodeSelector{done: ctx.Err, affinity: nodeaffinity.GetRequiredNodeAffinity(pod), nodes: nodes.List}
+	s := &nodeSelector{done: ctx.Err, affinity: r.nodeAffinity(), nodes: nodes.List}
 	keys, byName := keysOf(required)
 	for key := range pod.Spec.NodeSelector {
 		keys = append(keys, key)

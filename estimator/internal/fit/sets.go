@@ -12,9 +12,6 @@ import (
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
-// MaxComponents is the most components that a set may have.
-const MaxComponents = 64
-
 // Component is some replicas of one pod in a set. Its Tally has been counted.
 type Component struct {
 	Tally    *Tally

@@ -35,17 +35,14 @@ func podsBelow(view snapshot.View, workload snapshot.Ref) (b below) {
 	return b
 }
 
-// namesakesOf is the workload itself or, for a cluster-scoped one, its name in each namespace that has it.
+// namesakesOf is the workload itself or, for a cluster-scoped one, its name in each namespace in which it owns something.
 func namesakesOf(view snapshot.View, workload snapshot.Ref) (refs []snapshot.Ref) {
 	if workload.Namespace != "" {
 		return []snapshot.Ref{workload}
 	}
-	for ref := range view.Refs() {
-		if w := view.Workload(ref); w != nil {
-			ref = w.Owner.Ref
-		}
-		if ref.FullKind() == workload.FullKind() && ref.Name == workload.Name && !slices.Contains(refs, ref) {
-			refs = append(refs, ref)
+	for workload.Namespace = range view.UsedNamespaces() {
+		if len(view.Owned(workload))+len(view.Children(workload)) > 0 {
+			refs = append(refs, workload)
 		}
 	}
 	return refs

@@ -1,12 +1,14 @@
 package holds
 
 import (
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/template"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+	"github.com/headroom-k8s/headroom/snapshot/limits"
 )
 
 // clockSlack allows for creation times, which are whole seconds on another machine's clock.
@@ -75,6 +77,11 @@ func (l *Ledger) partsToCome(view snapshot.View, ref snapshot.Ref, assignment *c
 		return nil, true
 	}
 	parts := l.resolver.Parts(found, components)
+	// Of pods that run in turn, only the largest stage holds room.
+	parts = slices.DeleteFunc(parts, func(p template.Part) bool { return p.Stages() != 0 && p.Stages()&1 == 0 })
+	if limits.CheckPodSets(len(parts)) != nil {
+		parts = template.BareParts(components)
+	}
 	return parts, len(parts) > 0
 }
 

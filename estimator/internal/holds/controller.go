@@ -37,6 +37,25 @@ func (l *Ledger) controllerHolds(view snapshot.View, w *snapshot.Workload, progr
 	return l.byOrdinal(view, h, w.Ordinals, 0, w.Replicas)
 }
 
+// MayOwe is false if a workload is known to have created all its pods.
+func (l *Ledger) MayOwe(view snapshot.View, w *snapshot.Workload) bool {
+	switch {
+	case isModelled(w.Ref):
+		return l.workloadProgress(view, w).owed > 0
+	case w.Custom != nil && w.Custom.Kind.PerNode:
+		return len(l.OwedByDaemon(w.Ref)) > 0
+	}
+	return w.Template == "" || l.progressOf(view, w.Ref, 0).live() < w.Replicas
+}
+
+// Undelivered is how many of the replicas that are assigned to the member it does not show.
+func (l *Ledger) Undelivered(workload snapshot.Ref) int32 {
+	if a := l.accounts[workload]; a != nil {
+		return a.assigned
+	}
+	return 0
+}
+
 // Owing is how many pods a workload's controller has yet to create, and the holds for them. It is none while
 // an older revision has pods, since those stand in for them.
 func (l *Ledger) Owing(view snapshot.View, w *snapshot.Workload) (owed int32, keys []Key) {

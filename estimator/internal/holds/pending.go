@@ -147,14 +147,14 @@ func (l *Ledger) Refused(view snapshot.View, workload snapshot.Ref, wanted func(
 	return holds
 }
 
-// RefusedBefore reports whether kube-scheduler had found no node for one of a hold's pending pods by some time.
-func (h *Hold) RefusedBefore(view snapshot.View, t time.Time) bool {
-	for g := range view.Owned(h.Workload) {
-		if h.pods.shapes[g.Shape] > 0 && g.UnschedulableSince(t) > 0 {
-			return true
+// RefusedHold is the one of those holds that has the pods of a group, or nil.
+func (l *Ledger) RefusedHold(g *snapshot.Group) *Hold {
+	for pods := range l.pending.refused[RootOf(g.Shape)] {
+		if pods.shapes[g.Shape] > 0 && g.UnschedulableSince(endOfTime) > 0 {
+			return pods.hold
 		}
 	}
-	return false
+	return nil
 }
 
 // PodShapes has the shape of each pending pod, with the labels that the hold leaves out. It is nil

@@ -72,6 +72,7 @@ func (l *Ledger) progressOf(view snapshot.View, ref snapshot.Ref, depth int) (p 
 func (l *Ledger) workloadProgress(view snapshot.View, w *snapshot.Workload) replicaProgress {
 	p := replicaProgress{desired: addReplicas(w.Replicas, 0), touched: w.Touched}
 	var active, old, succeeded int32
+	assigned := l.accounts[w.Ref] != nil && l.accounts[w.Ref].assignment != nil
 	for pods := range l.counts.of(view, w) {
 		if pods.newest.After(p.touched) {
 			p.touched = pods.newest
@@ -82,6 +83,8 @@ func (l *Ledger) workloadProgress(view snapshot.View, w *snapshot.Workload) repl
 		case pods.stage >= snapshot.Terminating:
 		case pods.oldRevision:
 			old += pods.count
+		case pods.stage == snapshot.Gated && assigned:
+			// They stay owed, and so keep the room that Karmada was promised, until evidence says that the gate stays.
 		default:
 			active += pods.count
 			p.count(pods.stage, pods.count)

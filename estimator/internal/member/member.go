@@ -13,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/admission"
+	"github.com/headroom-k8s/headroom/estimator/internal/evidence"
 	"github.com/headroom-k8s/headroom/estimator/internal/holds"
 	"github.com/headroom-k8s/headroom/estimator/internal/placement"
 	"github.com/headroom-k8s/headroom/estimator/internal/template"
@@ -77,10 +78,16 @@ func (m *Member) Ready() bool {
 	return m.writer.started.Load() || !m.config.Snapshot.Live() && m.writer.synced()
 }
 
-// Readmit has a workload's holds admitted again. It never waits.
-func (m *Member) Readmit(workload snapshot.Ref) {
-	m.writer.toReadmit.Store(workload, nil)
+// Readmit has a workload's holds admitted again. If its pods are mended, what was found against them is doubted.
+// It never waits.
+func (m *Member) Readmit(workload snapshot.Ref, mended bool) {
+	m.writer.toReadmit.Store(readmission{workload, mended}, nil)
 	signal(m.writer.wake)
+}
+
+type readmission struct {
+	workload snapshot.Ref
+	mended   bool
 }
 
 // ReservationsChanged receives when the reservations, or their consumption, may have changed.
@@ -92,6 +99,7 @@ type State struct {
 	View       snapshot.View
 	Ledger     *holds.Ledger
 	Placements *placement.Placements
+	Evidence   *evidence.Book
 }
 
 // ErrStopped is a Member whose Run has ended.
@@ -105,7 +113,7 @@ func (m *Member) Read(ctx context.Context, deadline time.Time, read func(State))
 		if !w.Snapshot.Live() && (w.Decisions.HasChanges() || w.placements.Busy() && !late) {
 			return false
 		}
-		read(State{view, w.ledger, w.placements})
+		read(State{view, w.ledger, w.placements, w.evidence})
 		return true
 	})
 }

@@ -6,6 +6,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/headroom-k8s/headroom/estimator/internal/evidence"
 	"github.com/headroom-k8s/headroom/estimator/internal/holds"
 	"github.com/headroom-k8s/headroom/estimator/internal/placement"
 	"github.com/headroom-k8s/headroom/estimator/internal/reservation"
@@ -34,8 +37,9 @@ type writer struct {
 	// These are the state. They change only inside the snapshot's Apply and Publish.
 	ledger     *holds.Ledger
 	placements *placement.Placements // nil before the first batch
-	version    uint64                // of the snapshot
-	sequence   uint64                // counts the batches
+	evidence   *evidence.Book
+	version    uint64 // of the snapshot
+	sequence   uint64 // counts the batches
 	published  chan struct{}
 	ended      map[Ending]int64
 
@@ -49,7 +53,7 @@ type writer struct {
 	reservationsChanged chan struct{}
 	// interrupt stops the plan that is being made, if any.
 	interrupt atomic.Pointer[context.CancelFunc]
-	// toReadmit has the workloads for Placements.Readmit, as its keys.
+	// toReadmit has each readmission as a key.
 	toReadmit sync.Map
 	// consumers has the workloads that reservations name.
 	consumers atomic.Pointer[[]snapshot.Ref]
@@ -69,6 +73,12 @@ func newWriter(config Config) *writer {
 		wake:                make(chan struct{}, 1),
 		reservationsChanged: make(chan struct{}, 1),
 	}
+	w.evidence = evidence.New(evidence.Config{
+		Ledger:     w.ledger,
+		Resolver:   config.Resolver,
+		WouldPlace: func(h *holds.Hold) (time.Time, bool) { return w.placements.WouldPlace(h) },
+		Live:       config.Snapshot.Live(),
+	})
 	config.Decisions.OnChange(w.onDecision)
 	return w
 }
@@ -154,7 +164,7 @@ func (w *writer) step(ctx context.Context) time.Time {
 	if _, stale := w.Snapshot.Age(); stale && !due.IsZero() {
 		due = time.Now().Add(staleRetry)
 	}
-	return placement.Earliest(due, w.rebuild(ctx))
+	return placement.Earliest(placement.Earliest(due, w.evidence.Due()), w.rebuild(ctx))
 }
 
 // applyBatch takes in the waiting events and decisions, and what time has done, as one new state.
@@ -165,11 +175,13 @@ func (w *writer) applyBatch(ctx context.Context) {
 		now := time.Now()
 		changed := w.follow(view, now)
 		changed = w.runTimers(view, now) || changed
+		changed = w.review(view, now) || changed
 		if changed && !first {
 			w.rebuilder.noteChange(now)
 		}
 		if calm && w.placements.Busy() {
 			w.placeBriefly(ctx, view)
+			w.review(view, now)
 		}
 		w.sequence++
 		w.announce()
@@ -180,12 +192,16 @@ func (w *writer) applyBatch(ctx context.Context) {
 func (w *writer) follow(view snapshot.View, now time.Time) bool {
 	for ref, assignment := range w.Decisions.TakeChanges() {
 		w.ledger.Assign(ref, assignment)
+		w.evidence.FollowDecision(view, ref)
 	}
 	changes := placement.Changes{Decisions: w.placements != nil}
 	var known bool
 	changes.Cluster, known = view.ChangesSince(w.version)
 	if known && w.placements != nil {
 		w.ledger.Follow(view, changes.Cluster)
+		for change := range changes.Cluster {
+			w.evidence.Follow(view, change, now)
+		}
 	} else {
 		changes.Cluster = func(func(snapshot.Change) bool) {}
 		w.reread(view, now)
@@ -199,12 +215,7 @@ func (w *writer) follow(view snapshot.View, now time.Time) bool {
 		signal(w.reservationsChanged)
 	}
 
-	readmitted := false
-	for workload := range w.toReadmit.Range {
-		w.toReadmit.Delete(workload)
-		w.placements.Readmit(workload.(snapshot.Ref))
-		readmitted = true
-	}
+	readmitted := w.readmit(view, now)
 
 	// A rule is off while an API that it needs cannot be read.
 	available := w.Snapshot.Available()
@@ -221,16 +232,41 @@ func (w *writer) follow(view snapshot.View, now time.Time) bool {
 	return changed
 }
 
+// readmit reports whether there was anything to.
+func (w *writer) readmit(view snapshot.View, now time.Time) bool {
+	workloads := sets.Set[snapshot.Ref]{}
+	for key := range w.toReadmit.Range {
+		w.toReadmit.Delete(key)
+		r := key.(readmission)
+		workloads.Insert(r.workload)
+		if r.mended {
+			w.evidence.Doubt(view.Top(r.workload), now)
+		}
+	}
+	w.placements.Readmit(view, workloads)
+	return len(workloads) > 0
+}
+
+// review brings the holds up to the evidence, and reports whether that has changed.
+func (w *writer) review(view snapshot.View, now time.Time) bool {
+	changed := w.evidence.Review(view, now)
+	w.placements.Readmit(view, changed)
+	return len(changed) > 0
+}
+
 // reread is for the start, and for when more has changed than the snapshot's journal keeps.
 func (w *writer) reread(view snapshot.View, now time.Time) {
 	w.ledger.Reread(view)
+	w.evidence.Reread(view)
 	if w.placements != nil {
 		w.placements = w.placements.Resync(view, now)
 		return
 	}
 	w.placements = placement.New(placement.Config{
-		Admitter: w.Admitter,
-		TTL:      w.HoldTTL,
+		Admitter:  w.Admitter,
+		TTL:       w.HoldTTL,
+		Against:   w.evidence.Against,
+		Misjudged: w.evidence.Suspect,
 		// Replicas that stand in for reserved ones keep their room as long as the reservation would.
 		Exempt: func(h *holds.Hold) bool { return w.ledger.Grants.Has(h.Workload) || w.ledger.Grants.Has(h.Root()) },
 		Ended:  func(source holds.Source, reason holds.Ending) { w.ended[Ending{source.String(), string(reason)}]++ },
@@ -283,6 +319,9 @@ func (w *writer) plan(ctx context.Context, placements *placement.Placements) (pl
 func (w *writer) publish(change func(snapshot.View)) {
 	w.turn.Publish(func(view snapshot.View) {
 		change(view)
+		if w.review(view, time.Now()) {
+			w.rebuilder.noteChange(time.Now())
+		}
 		w.announce()
 	})
 }

@@ -115,7 +115,7 @@ func TestNoWaitingReplicaFitsAnywhere(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		churn(t, func(w *world, view snapshot.View) {
 			for key, p := range w.byKey {
-				admitted := admit(view, w.config.Admitter, p.hold)
+				admitted := w.config.admit(view, p.hold)
 				if admitted.Replica == nil || p.missing() == 0 {
 					continue
 				}
@@ -161,7 +161,7 @@ func TestEveryPlacedReplicaCouldBeWhereItIs(t *testing.T) {
 				if p.placed() == 0 || p.pod.NodesDependOnEachOther() {
 					continue
 				}
-				admitted := admit(view, w.config.Admitter, p.hold)
+				admitted := w.config.admit(view, p.hold)
 				if admitted.Replica == nil {
 					t.Fatalf("%v takes room, but is refused: %v", key.Workload, admitted.Refusal)
 				}

@@ -105,7 +105,7 @@ func (s *commit) replace() {
 	}
 	p.waited = p.waited || p.pod.Replica == nil
 	s.occupancy.removeAll(p)
-	s.setPod(s.view, p, s.plan.readmitted)
+	s.setPod(p, s.plan.readmitted)
 	s.occupancy.add(p, s.plan.Replicas, s.plan.SharedDevices)
 	s.touched.Insert(p)
 }

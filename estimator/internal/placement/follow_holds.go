@@ -79,10 +79,10 @@ func (s *holdFollower) followHolds(changes []holds.Change, decisions bool) {
 func (s *holdFollower) setHold(p *placement, h *holds.Hold, decisions bool) *placement {
 	switch {
 	case p == nil:
-		p = s.insert(s.view, h, admit(s.view, s.config.Admitter, h))
+		p = s.insert(h, s.config.admit(s.view, h))
 		p.untried = true
 	case p.hold.Revision != h.Revision, h.HasPods && !p.hold.HasPods:
-		s.replacePod(p, admit(s.view, s.config.Admitter, h))
+		s.replacePod(p, s.config.admit(s.view, h))
 	}
 	if decision := decisions && h.Source == holds.Binding; decision && !p.decision {
 		s.queue.leave(p) // its turn is about to change
@@ -100,7 +100,7 @@ func (s *holdFollower) setHold(p *placement, h *holds.Hold, decisions bool) *pla
 func (s *holdFollower) replacePod(p *placement, admitted *pod) {
 	same := s.canTakeOver(admitted, p.pod)
 	replicas := s.occupancy.removeAll(p)
-	s.setPod(s.view, p, admitted)
+	s.setPod(p, admitted)
 	if same {
 		s.occupancy.add(p, replicas, nil)
 		s.timers.quotasToCheck.Insert(admitted.namespace)

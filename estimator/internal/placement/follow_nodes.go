@@ -161,20 +161,15 @@ func (s *nodeFollower) evictWhere(n *node, affected func(*pod) bool) {
 
 // followMovedPods is for nodes that have left a domain, or joined one, and their pods with them.
 func (s *nodeFollower) followMovedPods(left, joined sets.Set[string]) {
-	if len(left)+len(joined) == 0 {
-		return
+	for name := range left {
+		for g := range s.view.PodsOn(name) {
+			s.recheckAfterDeparture(g.Shape, func(string) func(replica) bool { return anywhere })
+		}
 	}
-	for namespace := range s.view.Namespaces() {
-		for g := range s.view.Groups(namespace) {
-			for name := range g.NodeNames() {
-				if left.Has(name) {
-					s.recheckAfterDeparture(g.Shape, func(string) func(replica) bool { return anywhere })
-				}
-				if joined.Has(name) {
-					node, _ := s.occupancy.Nodes.Index(name)
-					s.moved = append(s.moved, &arrival{shape: g.Shape, node: name, index: node})
-				}
-			}
+	for name := range joined {
+		node, _ := s.occupancy.Nodes.Index(name)
+		for g := range s.view.PodsOn(name) {
+			s.moved = append(s.moved, &arrival{shape: g.Shape, node: name, index: node})
 		}
 	}
 }

@@ -89,9 +89,6 @@ func (s *objectFollower) recheckUsersOf(name objectName) {
 
 func (s *objectFollower) followNamespace(before, after *corev1.Namespace) {
 	name := cmp.Or(after, before).Name
-	if after == nil {
-		s.occupancy.occupants.dropLabelIndex(name)
-	}
 	// A namespace that the member lacks is taken to have just the label that all have.
 	missing := &corev1.Namespace{}
 	missing.Labels = map[string]string{corev1.LabelMetadataName: name}
@@ -101,7 +98,7 @@ func (s *objectFollower) followNamespace(before, after *corev1.Namespace) {
 	if terminatingChanged || before.UID != after.UID || !maps.Equal(before.Labels, after.Labels) {
 		s.readmitIn(name)
 	}
-	if maps.Equal(before.Labels, after.Labels) || len(s.byNamespace[name]) == 0 && !s.hasPodsIn(name) {
+	if maps.Equal(before.Labels, after.Labels) || len(s.byNamespace[name]) == 0 && s.view.GroupCount(name) == 0 {
 		return
 	}
 	s.occupancy.openings.topology = true
@@ -117,13 +114,6 @@ func (s *objectFollower) followNamespace(before, after *corev1.Namespace) {
 			s.queue.wake(c)
 		}
 	}
-}
-
-func (s *objectFollower) hasPodsIn(namespace string) bool {
-	for range s.view.Groups(namespace) {
-		return true
-	}
-	return false
 }
 
 func (s *objectFollower) followStorage(change snapshot.Change) {

@@ -138,8 +138,8 @@ func (s *podFollower) evictRepelled(a *arrival) {
 		if !s.queue.spansNodes(term.TopologyKey) {
 			continue
 		}
-		for o := range occupants.selectedBy(s.view, term) {
-			conflicts = append(conflicts, conflict{o.placement, term.TopologyKey})
+		for p := range occupants.holdsSelectedBy(s.view, term) {
+			conflicts = append(conflicts, conflict{p, term.TopologyKey})
 		}
 	}
 	for _, c := range conflicts {

@@ -28,6 +28,8 @@ type guesswork struct {
 	growth, foreign sets.Set[*placement]
 	// mayBeRefused has the holds whose pods may never be created.
 	mayBeRefused sets.Set[*placement]
+	// unread has those whose pods depend on a kind of object that was not read.
+	unread sets.Set[*placement]
 }
 
 type size struct{ cpu, memory int64 }
@@ -47,6 +49,7 @@ func newGuesswork() guesswork {
 		bySize:       map[size]int32{},
 		growth:       sets.Set[*placement]{},
 		foreign:      sets.Set[*placement]{},
+		unread:       sets.Set[*placement]{},
 		mayBeRefused: sets.Set[*placement]{},
 	}
 }
@@ -56,6 +59,7 @@ func (g *guesswork) follow(p *placement, before int32) {
 	setIn(g.growth, p, p.placed() > 0 && p.hold.Growth)
 	setIn(g.foreign, p, p.placed() > 0 && p.pod.OtherScheduler() != "")
 	setIn(g.mayBeRefused, p, p.placed() > 0 && p.pod.MayBeRefused)
+	setIn(g.unread, p, p.placed() > 0 && p.pod.Unread)
 	if !p.movable() {
 		return
 	}
@@ -82,6 +86,8 @@ type Doubt struct {
 	Scheduler string
 	// MayBeRefused names a workload whose pods may never be created, or is empty.
 	MayBeRefused string
+	// Unread names one whose pods depend on a kind of object that was not read, or is empty.
+	Unread string
 }
 
 // Doubt takes a pod with its neighbours in a simulation.
@@ -93,6 +99,9 @@ func (p *Placements) Doubt(s *simulate.Simulation, r *fit.Replica, neighbours []
 	}
 	for placed := range g.mayBeRefused {
 		d.MayBeRefused = max(d.MayBeRefused, placed.hold.Workload.String())
+	}
+	for placed := range g.unread {
+		d.Unread = max(d.Unread, placed.hold.Workload.String())
 	}
 	if len(g.bySize)+len(toPlace) == 0 || len(s.Nodes.List) < 2 {
 		return d

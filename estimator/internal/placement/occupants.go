@@ -2,6 +2,8 @@ package placement
 
 import (
 	"iter"
+	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -48,10 +50,9 @@ type occupants struct {
 	byClaim   index.Multimap[objectName, occupant]
 	byPort    index.Multimap[int32, occupant]
 	withDisks sets.Set[occupant]
-	// byLabel has only some namespaces, and of those only the label keys that holds select by.
-	byLabel map[string]index.Labels[occupant]
-	// placed has the holds of each namespace. The snapshot has its groups.
-	placed index.Multimap[string, *placement]
+	// placed has the holds by namespace, and byLabel by their pods' labels. The snapshot has the groups.
+	placed  index.Multimap[string, *placement]
+	byLabel index.Labels[placement]
 
 	// repellers has everybody's required anti-affinity. followers and spreaders have the holds'
 	// required affinity and spread constraints.
@@ -65,7 +66,7 @@ func newOccupants(cluster *fit.Cluster) *occupants {
 		byClaim:   index.Multimap[objectName, occupant]{},
 		byPort:    index.Multimap[int32, occupant]{},
 		withDisks: sets.Set[occupant]{},
-		byLabel:   map[string]index.Labels[occupant]{},
+		byLabel:   index.Labels[placement]{},
 		placed:    index.Multimap[string, *placement]{},
 		repellers: index.NewTerms[occupant](cluster.Covers),
 		followers: index.NewTerms[*placement](cluster.Covers),
@@ -82,14 +83,12 @@ func (x *occupants) set(o occupant, present bool) (claims []objectName) {
 		x.byPort.Set(port.HostPort, o, present)
 	}
 	setIn(x.withDisks, o, present && slices.ContainsFunc(shape.Volumes, storage.IsDisk))
-	if byLabel := x.byLabel[shape.Namespace]; byLabel != nil {
-		byLabel.Set(o, shape.Labels, present)
-	}
 
 	named := volumeClaimsOf(shape.Namespace, shape.Volumes)
 	if p := o.placement; p != nil {
 		named = p.pod.claims
 		x.placed.Set(shape.Namespace, p, present)
+		x.byLabel.Set(p, shape.Labels, present)
 		x.followers.Set(p.pod.Attracts, p, present)
 		x.spreaders.Set(p.pod.Spreads(), p, present)
 	}
@@ -105,59 +104,57 @@ func (x *occupants) set(o occupant, present bool) (claims []objectName) {
 
 func (x *occupants) inUse(claim objectName) bool { return len(x.byClaim[claim]) > 0 }
 
-// indexLabels makes it quick to find what some terms select, in the namespaces that they name.
-func (x *occupants) indexLabels(view snapshot.View, terms []fwk.AffinityTerm) {
-	for i := range terms {
-		for namespace := range terms[i].Namespaces {
-			if x.byLabel[namespace] == nil {
-				x.byLabel[namespace] = index.Labels[occupant]{}
-			}
-			x.byLabel[namespace].Cover(terms[i].Selector, x.allIn(view, namespace))
-		}
-	}
-}
-
-func (x *occupants) dropLabelIndexes() { clear(x.byLabel) }
-
-func (x *occupants) dropLabelIndex(namespace string) { delete(x.byLabel, namespace) }
-
-func (x *occupants) allIn(view snapshot.View, namespace string) iter.Seq2[occupant, map[string]string] {
-	return func(yield func(occupant, map[string]string) bool) {
-		for g := range view.Groups(namespace) {
-			if g.OnNode() && !yield(occupant{group: g}, g.Labels) {
-				return
-			}
-		}
-		for p := range x.placed[namespace] {
-			if !yield(occupant{placement: p}, p.pod.shape.Labels) {
-				return
-			}
-		}
-	}
-}
-
 // selectedBy yields the occupants that a term selects.
 func (x *occupants) selectedBy(view snapshot.View, term *fwk.AffinityTerm) iter.Seq[occupant] {
 	return func(yield func(occupant) bool) {
-		for _, namespace := range x.namespacesOf(view, term) {
-			for o, podLabels := range x.candidates(view, namespace, term.Selector) {
-				if term.Selector.Matches(labels.Set(podLabels)) && !yield(o) {
-					return
-				}
+		groups, narrowed := view.ByLabel().Candidates(term.Selector, inNamespacesOf(term, view.GroupCount))
+		if !narrowed {
+			groups = eachIn(x.namespacesOf(view, term), view.Groups)
+		}
+		for g := range groups {
+			if g.OnNode() && x.cluster.Selects(term, g.Namespace, g.Labels) && !yield(occupant{group: g}) {
+				return
+			}
+		}
+		for p := range x.holdsSelectedBy(view, term) {
+			if !yield(occupant{placement: p}) {
+				return
 			}
 		}
 	}
 }
 
-func (x *occupants) candidates(view snapshot.View, namespace string, selector labels.Selector) iter.Seq2[occupant, map[string]string] {
-	found, indexed := x.byLabel[namespace].Candidates(selector)
-	if !indexed {
-		return x.allIn(view, namespace)
+// holdsSelectedBy is selectedBy without the bound pods.
+func (x *occupants) holdsSelectedBy(view snapshot.View, term *fwk.AffinityTerm) iter.Seq[*placement] {
+	return func(yield func(*placement) bool) {
+		held, narrowed := x.byLabel.Candidates(term.Selector, inNamespacesOf(term, func(name string) int { return len(x.placed[name]) }))
+		if !narrowed {
+			held = eachIn(x.namespacesOf(view, term), func(name string) iter.Seq[*placement] { return maps.Keys(x.placed[name]) })
+		}
+		for p := range held {
+			if x.cluster.Selects(term, p.pod.shape.Namespace, p.pod.shape.Labels) && !yield(p) {
+				return
+			}
+		}
 	}
-	return func(yield func(occupant, map[string]string) bool) {
-		for _, set := range found {
-			for o := range set {
-				if !yield(o, o.shape().Labels) {
+}
+
+// inNamespacesOf is how many items the namespaces that a term looks in may have.
+func inNamespacesOf(term *fwk.AffinityTerm, count func(namespace string) int) (items int) {
+	if !labels.MatchesNothing(term.NamespaceSelector) {
+		return math.MaxInt
+	}
+	for namespace := range term.Namespaces {
+		items += count(namespace)
+	}
+	return items
+}
+
+func eachIn[T any](namespaces []string, items func(namespace string) iter.Seq[T]) iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for _, namespace := range namespaces {
+			for item := range items(namespace) {
+				if !yield(item) {
 					return
 				}
 			}

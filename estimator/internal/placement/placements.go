@@ -10,6 +10,7 @@ import (
 	"github.com/headroom-k8s/headroom/estimator/internal/devices"
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
 	"github.com/headroom-k8s/headroom/estimator/internal/holds"
+	"github.com/headroom-k8s/headroom/estimator/internal/template"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/index"
 )
@@ -23,6 +24,10 @@ type Config struct {
 	Exempt func(*holds.Hold) bool
 	// Ended hears of the end of each hold.
 	Ended func(holds.Source, holds.Ending)
+	// Against returns what evidence says against a workload's pod. It may be nil.
+	Against func(snapshot.View, snapshot.Ref, *template.Template) *template.Evidence
+	// Misjudged hears of a hold that has room, although kube-scheduler has found it none. It may be nil.
+	Misjudged func(snapshot.View, snapshot.Ref)
 }
 
 // Placements is where every live hold lies. Update and Commit need the snapshot's write lock, and
@@ -136,8 +141,8 @@ func (p *Placements) CopyResources() fit.Resources {
 type Held struct {
 	*holds.Hold
 	Pod admission.Pod
-	// Placed is how many replicas take room.
-	Placed int32
+	// Placed is how many replicas take room, and Lost how many have been found to fit nowhere.
+	Placed, Lost int32
 	// Progressed is when the hold last made progress.
 	Progressed time.Time
 	// Nodes has an entry for each of those replicas. Only Taking fills it in.
@@ -145,7 +150,7 @@ type Held struct {
 }
 
 func (p *placement) held() Held {
-	return Held{Hold: p.hold, Pod: p.pod.Pod, Placed: p.placed(), Progressed: p.since}
+	return Held{Hold: p.hold, Pod: p.pod.Pod, Placed: p.placed(), Lost: p.lost(), Progressed: p.since}
 }
 
 // All yields every live hold, also those that take no room.
@@ -167,32 +172,47 @@ func (p *Placements) Placed(key holds.Key) int32 {
 	return 0
 }
 
+// Lost is how many replicas of a hold have been found to fit nowhere.
+func (p *Placements) Lost(key holds.Key) int32 {
+	if placed := p.byKey[key]; placed != nil {
+		return placed.lost()
+	}
+	return 0
+}
+
+func (p *placement) lost() int32 {
+	if c := p.waiting.class; p.pod.Replica == nil || c != nil && c.wasBlocked {
+		return p.missing()
+	}
+	return 0
+}
+
 // insert adds a hold that has no replica placed, and is not queued yet.
-func (p *Placements) insert(view snapshot.View, h *holds.Hold, admitted *pod) *placement {
+func (p *Placements) insert(h *holds.Hold, admitted *pod) *placement {
 	placed := &placement{hold: h, pod: admitted, since: h.Since}
 	p.byKey[h.Key] = placed
-	p.file(view, placed, true)
+	p.file(placed, true)
 	return placed
 }
 
 // delete takes a hold off the nodes and out of the queues.
-func (p *Placements) delete(view snapshot.View, placed *placement) {
+func (p *Placements) delete(placed *placement) {
 	p.occupancy.removeAll(placed)
 	p.queue.leave(placed)
 	p.rechecks.remove(placed)
 	delete(p.byKey, placed.hold.Key)
-	p.file(view, placed, false)
+	p.file(placed, false)
 }
 
 // setPod replaces the pod of a hold that has no replica placed.
-func (p *Placements) setPod(view snapshot.View, placed *placement, admitted *pod) {
-	p.file(view, placed, false)
+func (p *Placements) setPod(placed *placement, admitted *pod) {
+	p.file(placed, false)
 	placed.pod = admitted
-	p.file(view, placed, true)
+	p.file(placed, true)
 }
 
 // file enters a hold under what its pod depends on, or takes it out.
-func (p *Placements) file(view snapshot.View, placed *placement, present bool) {
+func (p *Placements) file(placed *placement, present bool) {
 	p.byNamespace.Set(placed.pod.namespace, placed, present)
 	setIn(p.onGrace, placed, present && placed.pod.OnGrace)
 	if placed.inSet() {
@@ -201,13 +221,4 @@ func (p *Placements) file(view snapshot.View, placed *placement, present bool) {
 	for _, name := range placed.pod.objects {
 		p.byObject.Set(name, placed, present)
 	}
-	switch {
-	case p.Empty():
-		p.occupancy.occupants.dropLabelIndexes()
-	case present && placed.pod.Replica != nil && len(p.byKey) > fewHolds:
-		p.occupancy.occupants.indexLabels(view, placed.pod.Terms(true))
-	}
 }
-
-// fewHolds is how many holds may each go through a namespace's pods, before those are indexed.
-const fewHolds = 16

@@ -81,7 +81,7 @@ func (p *Placements) nextMembers(c *class) (members []*placement) {
 
 // planRecheck places a hold again on the side, so that its room never looks free.
 func (p *Placements) planRecheck(ctx context.Context, view snapshot.View, placed *placement) *Plan {
-	admitted := admit(view, p.config.Admitter, placed.hold)
+	admitted := p.config.admit(view, placed.hold)
 	plan := &Plan{rechecked: placed, readmitted: admitted}
 	if admitted.Replica == nil || placed.placed() == 0 {
 		plan.Finished = true

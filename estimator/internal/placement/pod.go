@@ -42,14 +42,18 @@ const (
 	deviceClaimTemplate
 )
 
-func admit(view snapshot.View, admitter *admission.Admitter, h *holds.Hold) (admitted *pod) {
+func (c *Config) admit(view snapshot.View, h *holds.Hold) (admitted *pod) {
 	defer func() {
 		if simulate.Panicked(h, recover()) {
 			admitted = &pod{}
 		}
 	}()
 	t := h.Template(view)
-	admitted = &pod{Pod: admitter.Admit(view, t), namespace: t.Namespace}
+	// Pods that exist are past all that, and a reservation is the user's own affair.
+	if c.Against != nil && h.Source != holds.Pending && h.Source != holds.Reservation {
+		t.Evidence = c.Against(view, h.Workload, &t)
+	}
+	admitted = &pod{Pod: c.Admitter.Admit(view, t), namespace: t.Namespace}
 	admitted.nameObjects(&t.Pod.Spec)
 	if admitted.Replica != nil {
 		admitted.shape = admitted.Shape()

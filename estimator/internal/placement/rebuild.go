@@ -37,7 +37,7 @@ func (p *Placements) Resync(view snapshot.View, now time.Time) *Placements {
 
 // carryOver enters a hold of other placements with no replicas, and keeps its age.
 func (s *step) carryOver(old *placement, admitted *pod) *placement {
-	p := s.insert(s.view, old.hold, admitted)
+	p := s.insert(old.hold, admitted)
 	p.since = old.since
 	p.roomFound = old.roomFound
 	p.waited = old.placed() == 0
@@ -68,7 +68,7 @@ func (r *Rebuild) Admit(ctx context.Context, view snapshot.View, now time.Time) 
 	for len(r.todo) > 0 && ctx.Err() == nil {
 		old := r.todo[0]
 		r.todo = r.todo[1:]
-		s.carryOver(old, admit(view, r.copy.config.Admitter, old.hold))
+		s.carryOver(old, r.copy.config.admit(view, old.hold))
 	}
 	return len(r.todo) == 0
 }

@@ -16,7 +16,11 @@ func (p *Placements) WouldPlace(h *holds.Hold) (since time.Time, seemsToFit bool
 	if placed == nil {
 		return time.Time{}, true // only a hold that has room expires
 	}
-	return placed.roomFound, placed.placed() > h.Wanted-h.Unschedulable
+	return placed.roomFound, placed.misjudged()
+}
+
+func (p *placement) misjudged() bool {
+	return p.hold.Unschedulable > 0 && p.placed() > p.hold.Wanted-p.hold.Unschedulable
 }
 
 // RefusedBefore is how many of a hold's replicas admission or quota refuses, if it has made no progress

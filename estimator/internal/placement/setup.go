@@ -117,7 +117,7 @@ func (p *placement) liftedFrom(s *simulate.Simulation) bool {
 // addExtra completes a simulation's waiting holds, and surveys those that are to be placed.
 func (p *Placements) addExtra(view snapshot.View, s *simulate.Simulation, extra []*holds.Hold) {
 	for _, h := range extra {
-		if admitted := admit(view, p.config.Admitter, h); admitted.Replica != nil {
+		if admitted := p.config.admit(view, h); admitted.Replica != nil {
 			s.Waiting = append(s.Waiting, admitted.request(h, min(h.Wanted, fit.Max)))
 		}
 	}

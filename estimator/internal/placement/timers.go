@@ -130,12 +130,12 @@ func (s *step) expireOverdue() {
 
 // excess is how much more is held of an account than it has left.
 func (s *step) excess(account admission.Account) int64 {
-	held := s.occupancy.quota[account]
-	left, exists := account.Left(s.view)
-	if !exists || held == 0 {
-		return 0
+	if held := s.occupancy.quota[account]; held > 0 {
+		if left, exists := account.Left(s.view); exists {
+			return held - left
+		}
 	}
-	return held - left
+	return 0
 }
 
 func (s *step) noteOverdrawn() {

@@ -81,12 +81,18 @@ func (p *Placements) RecheckAll() {
 	}
 }
 
-// Readmit is for a workload of whose pods admission has learnt more.
-func (p *Placements) Readmit(workload snapshot.Ref) {
-	p.gain.noteReadmitted(workload.Namespace)
-	for placed := range p.byNamespace[workload.Namespace] {
-		if placed.hold.Workload == workload && placed.awaitsAdmission() {
-			p.rechecks.add(placed)
+// Readmit is for workloads of whose pods more has been learnt, at any depth below them.
+func (p *Placements) Readmit(view snapshot.View, workloads sets.Set[snapshot.Ref]) {
+	namespaces := sets.Set[string]{}
+	for workload := range workloads {
+		namespaces.Insert(workload.Namespace)
+	}
+	for namespace := range namespaces {
+		p.gain.noteReadmitted(namespace)
+		for placed := range p.byNamespace[namespace] {
+			if own := placed.hold.Workload; placed.awaitsAdmission() && workloads.HasAny(own, view.Top(own)) {
+				p.rechecks.add(placed)
+			}
 		}
 	}
 }
@@ -138,7 +144,7 @@ func (s *step) end(p *placement, why holds.Ending) {
 }
 
 func (s *step) forget(p *placement) {
-	s.delete(s.view, p)
+	s.delete(p)
 	s.touched.Delete(p)
 	if p.stuck {
 		s.changedSets.Insert(p.hold.Workload)
@@ -167,6 +173,9 @@ func (s *step) requeue() {
 		s.queue.update(p)
 		s.noteStuck(p)
 		s.expectExpiry(p)
+		if s.config.Misjudged != nil && p.misjudged() {
+			s.config.Misjudged(s.view, p.hold.Root())
+		}
 	}
 	clear(s.touched)
 	if len(s.onGrace) > 0 && s.timers.grace.IsZero() {

@@ -18,7 +18,7 @@ type decision struct {
 	terms reservationv1.Grant
 	// earlierWishes is how many undecided wishes counted against it.
 	earlierWishes int
-	// taken is the replicas that the consumer has already, and count is nil if the wish asks for no more room.
+	// taken is the replicas that the consumer has already, and count is nil if the wish asks for no more room than its grant still has.
 	taken int32
 	count Count
 }
@@ -59,7 +59,7 @@ func weigh(ctx context.Context, state State, wish *reservationv1.Reservation, st
 	}
 	d := decision{wish: wish, earlierWishes: len(earlier)}
 	d.terms, d.taken = state.Grants().Terms(view, wish, state.Size(ConsumerOf(&wish.Spec.Room)))
-	if d.taken < wish.Spec.Replicas && addedToGrant(wish) > 0 {
+	if d.taken < wish.Spec.Replicas && addedToGrant(wish)+state.Lost(wish.Name) > 0 {
 		d.count = state.Count(ctx, wish, earlier)
 	}
 	return d, nil

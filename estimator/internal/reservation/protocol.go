@@ -15,8 +15,8 @@ import (
 
 	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
-	"github.com/headroom-k8s/headroom/estimator/internal/limits"
 	"github.com/headroom-k8s/headroom/snapshot"
+	"github.com/headroom-k8s/headroom/snapshot/limits"
 )
 
 // Why a reservation was neither granted nor refused. The errors that are returned wrap these.
@@ -46,6 +46,8 @@ type State interface {
 	Grants() *Grants
 	// Size is the replicas that a workload has or is about to have.
 	Size(workload snapshot.Ref) int32
+	// Lost is how many replicas of a granted reservation no longer fit.
+	Lost(name string) int32
 	// Count sets up the count of a wish, leaving out the grant that has its name, and behind some earlier wishes.
 	Count(ctx context.Context, wish *reservationv1.Reservation, earlier []Outstanding) Count
 }

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
-	"github.com/headroom-k8s/headroom/estimator/internal/limits"
+	"github.com/headroom-k8s/headroom/snapshot/limits"
 )
 
 // tryWish takes a wish from its first count to its stored decision. It fails with a race if somebody

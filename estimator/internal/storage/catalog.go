@@ -8,6 +8,8 @@ import (
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/informers"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	storagelisters "k8s.io/client-go/listers/storage/v1"
@@ -40,6 +42,18 @@ func NewCatalog(objects informers.SharedInformerFactory) *Catalog {
 		capacityIndex: objects.Storage().V1().CSIStorageCapacities().Informer().GetIndexer(),
 	}
 	c.addIndexes()
+	return c
+}
+
+// With returns the catalog as it will be once the member has one more class.
+func (c *Catalog) With(class *storagev1.StorageClass) *Catalog {
+	classes := cache.NewIndexer(cache.MetaNamespaceKeyFunc, nil)
+	present, _ := c.classes.List(labels.Everything()) // a lister never fails
+	for _, each := range append(present, class) {
+		utilruntime.Must(classes.Add(each))
+	}
+	c = new(*c)
+	c.classes = storagelisters.NewStorageClassLister(classes)
 	return c
 }
 

@@ -12,6 +12,7 @@ import (
 	volumeutil "k8s.io/kubernetes/pkg/volume/util"
 
 	"github.com/headroom-k8s/headroom/snapshot"
+	"github.com/headroom-k8s/headroom/snapshot/controlplane"
 )
 
 // Grace is the time after a workload's creation in which what it names may still be on its way: files
@@ -24,24 +25,22 @@ type Grace struct {
 	peers iter.Seq[*snapshot.Snapshot] // may be nil
 }
 
-// ClaimMayCome is for a claim that neither the member nor the control plane has. One that another member
-// has was made there, and Karmada will not bring it. A nil Grace awaits nothing.
-func (g *Grace) ClaimMayCome(resource, namespace, name string) bool {
-	return g != nil && !g.inSomeMember(resource, namespace, name)
+// MayBring is for an object that nothing sends to the member yet. One that another member has was made there, and
+// Karmada will not bring it. It takes a fleet to tell a class that is nowhere yet from one that this member will never
+// have. A nil Grace brings nothing.
+func (g *Grace) MayBring(o Object, fate controlplane.Fate) bool {
+	if g == nil || fate == controlplane.Elsewhere || fate == controlplane.Absent && o.Namespace == "" && g.peers == nil {
+		return false
+	}
+	return !g.inSomeMember(o)
 }
 
-// ClassMayCome is like ClaimMayCome, for a class, or with no name for the default StorageClass. It takes a
-// fleet to tell a class that is late from one that this member will never have.
-func (g *Grace) ClassMayCome(resource, name string) bool {
-	return g != nil && g.peers != nil && !g.inSomeMember(resource, "", name)
-}
-
-func (g *Grace) inSomeMember(resource, namespace, name string) bool {
+func (g *Grace) inSomeMember(o Object) bool {
 	if g.peers == nil {
 		return false
 	}
 	for member := range g.peers {
-		if has(member.Objects(), resource, namespace, name) {
+		if has(member.Objects(), o.Resource, o.Namespace, o.Name) {
 			return true
 		}
 	}
@@ -57,6 +56,8 @@ func has(objects informers.SharedInformerFactory, resource, namespace, name stri
 		_, missing = objects.Resource().V1().ResourceClaims().Lister().ResourceClaims(namespace).Get(name)
 	case "resourceclaimtemplates":
 		_, missing = objects.Resource().V1().ResourceClaimTemplates().Lister().ResourceClaimTemplates(namespace).Get(name)
+	case "namespaces":
+		_, missing = objects.Core().V1().Namespaces().Lister().Get(name)
 	case "priorityclasses":
 		_, missing = objects.Scheduling().V1().PriorityClasses().Lister().Get(name)
 	case "runtimeclasses":
@@ -74,8 +75,8 @@ func has(objects informers.SharedInformerFactory, resource, namespace, name stri
 func (r Resolver) AllowGrace(view snapshot.View, ref snapshot.Ref, t *Template) {
 	spec := &t.Pod.Spec
 	needs := len(spec.Volumes) + len(spec.ResourceClaims) + len(fwk.GetPodAffinityTerms(spec.Affinity))
-	namesClass := spec.PriorityClassName != "" || spec.RuntimeClassName != nil
-	if r.ArrivalGrace > 0 && (needs > 0 || namesClass && r.Peers != nil) {
+	namesMore := spec.PriorityClassName != "" || spec.RuntimeClassName != nil || t.Workload != nil && t.Workload.ServiceAccount != ""
+	if r.ArrivalGrace > 0 && (needs > 0 || namesMore || t.Setting.Namespace.Fate == controlplane.Unclaimed) {
 		t.Grace = r.graceFor(view, ref)
 	}
 }

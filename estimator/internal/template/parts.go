@@ -8,6 +8,7 @@ import (
 
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/karmada"
+	"github.com/headroom-k8s/headroom/snapshot/kinds"
 )
 
 // Part is some replicas of one of a workload's pods.
@@ -31,6 +32,22 @@ func (p Part) Needs() snapshot.Amounts {
 		return snapshot.AmountsOf(p.requirements.Requests)
 	}
 	return nil
+}
+
+// TooLarge is the limit that the part's template is past, or nil.
+func (p Part) TooLarge() error {
+	if p.set == nil {
+		return nil
+	}
+	return p.set.TooLarge
+}
+
+// Stages is as in snapshot.Custom.
+func (p Part) Stages() uint64 {
+	if p.set == nil || p.set.Custom == nil {
+		return 0
+	}
+	return p.set.Custom.Stages
 }
 
 // Ordinals is nil unless the pods are a StatefulSet's.
@@ -86,6 +103,34 @@ func (f Found) HasSets() bool { return f.Workload != nil && f.Custom != nil && f
 // ReplicasAreSets is HasSets for a kind that can be scaled in whole sets, as a LeaderWorkerSet is.
 func (f Found) ReplicasAreSets() bool { return f.HasSets() && f.Custom.Kind.Replicas != "" }
 
+// IsDivided is HasSets for a kind whose pods Karmada counts as replicas.
+func (f Found) IsDivided() bool { return f.HasSets() && f.Custom.Kind.DividedByPods }
+
+// Divided returns the pods of each set that some more replicas come to, if the workload IsDivided. The member's copy of
+// it may be nil.
+func (f Found) Divided(member *snapshot.Workload) func(replicas int32) []int32 {
+	var shares []kinds.Share
+	for _, set := range f.Custom.Sets {
+		shares = append(shares, set.Custom.Share)
+	}
+	var assigned int64
+	if member != nil && !member.Deleting {
+		for _, set := range member.PodSets() {
+			if assigned += int64(set.Custom.Share.Weight); !set.Custom.Share.Divided {
+				assigned++
+			}
+		}
+	}
+	before := kinds.Divide(shares, int32(min(assigned, math.MaxInt32)))
+	return func(replicas int32) []int32 {
+		pods := kinds.Divide(shares, int32(min(assigned+int64(replicas), math.MaxInt32)))
+		for i := range pods {
+			pods[i] = max(0, pods[i]-before[i])
+		}
+		return pods
+	}
+}
+
 // OneReplica is the pods of one replica of a workload, by its own templates.
 func (f Found) OneReplica() []Part {
 	if !f.HasSets() {
@@ -125,6 +170,14 @@ func (r Resolver) Parts(found Found, components []karmada.Component) []Part {
 // setsFor goes by the workload's own sets, unless Karmada has a component that is none of them.
 func (f Found) setsFor(components []karmada.Component) []Part {
 	switch summed := len(components) == 1 && components[0].Name == ""; {
+	case summed && f.Custom.Kind.Guessed():
+		return bareParts(f, components)
+	case summed && f.IsDivided():
+		parts := f.replicas(1)
+		for i, pods := range f.Divided(nil)(components[0].Replicas) {
+			parts[i].Replicas = pods
+		}
+		return parts
 	case summed && f.ReplicasAreSets() && !f.SetsReplicas:
 		return f.replicas(components[0].Replicas)
 	case summed:

@@ -35,7 +35,7 @@ func Agrees(w *snapshot.Workload, r *karmada.Requirements) bool {
 	if w.Template == "" {
 		return false
 	}
-	t := &Template{Pod: podOf(w.Template.Decode())}
+	t := &Template{Pod: &corev1.Pod{Spec: *w.AsWritten()}}
 	return !t.overrule(&t.Pod.Spec, completed(r, w, &t.Pod.Spec))
 }
 
@@ -61,8 +61,8 @@ func completed(r *karmada.Requirements, w *snapshot.Workload, pod *corev1.PodSpe
 
 func (t *Template) overruleBy(p Part) bool {
 	original := &t.Pod.Spec
-	if p.original.Template != "" && p.original.Template != p.set.Template {
-		original = &p.original.Template.Decode().Spec
+	if w := p.original; w.Template != "" && (w.Template != p.set.Template || w.Custom != nil) {
+		original = w.AsWritten()
 	}
 	return t.overrule(original, completed(p.requirements, p.set, original))
 }
@@ -228,8 +228,13 @@ func setResource(resources *corev1.ResourceRequirements, name corev1.ResourceNam
 }
 
 // Cost is what Karmada would take one of a workload's pods to cost, with its pod slot.
-func Cost(w *snapshot.Workload) snapshot.Amounts {
-	return snapshot.CostOf(OfRequirements("", &karmada.Requirements{Requests: karmadaRequests(&w.Template.Decode().Spec)}).Pod)
+func Cost(w *snapshot.Workload) snapshot.Amounts { return karmadaCost(&w.Template.Decode().Spec) }
+
+// Cost is the same for a template that admission has not used up.
+func (t *Template) Cost() snapshot.Amounts { return karmadaCost(&t.Pod.Spec) }
+
+func karmadaCost(pod *corev1.PodSpec) snapshot.Amounts {
+	return snapshot.CostOf(OfRequirements("", &karmada.Requirements{Requests: karmadaRequests(pod)}).Pod)
 }
 
 // Footprint is that of a pod, before admission. It uses up the spec.

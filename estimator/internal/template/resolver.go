@@ -1,7 +1,9 @@
 package template
 
 import (
+	"cmp"
 	"iter"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -39,6 +41,23 @@ func AsItIs(w *snapshot.Workload, source Source) Found {
 
 // Find looks in the control plane, and else in the member.
 func (r Resolver) Find(view snapshot.View, ref snapshot.Ref) Found {
+	return r.WithSource(view, r.find(view, ref))
+}
+
+// WithSource gives a workload that runs another's pod that pod, if it can be found.
+func (r Resolver) WithSource(view snapshot.View, f Found) Found {
+	if f.Workload == nil || f.Custom == nil || f.Custom.Source.Name == "" {
+		return f
+	}
+	if source := r.find(view, f.Custom.Source); source.Workload != nil && source.Custom == nil {
+		f.Workload, f.Original = f.WithPodOf(source.Workload), f.Original.WithPodOf(source.Original)
+		f.Policies = slices.Concat(f.Policies, source.Policies)
+		f.Failure, f.Unknown = cmp.Or(f.Failure, source.Failure), cmp.Or(f.Unknown, source.Unknown)
+	}
+	return f
+}
+
+func (r Resolver) find(view snapshot.View, ref snapshot.Ref) Found {
 	member := inMember(view, ref)
 	if r.ControlPlane == nil {
 		return AsItIs(member, Member)
@@ -87,12 +106,25 @@ func (r Resolver) Submitted(w *snapshot.Workload, object runtime.Object) Found {
 	return Found{*r.ControlPlane.Deliver(object), Caller}
 }
 
+// Prepare applies the overrides to what a workload's pods need, so that nobody has to under a lock. No View is needed.
+func (r Resolver) Prepare(d *controlplane.Delivery) {
+	if d == nil || d.Workload == nil || !r.ControlPlane.HasOverrides() {
+		return
+	}
+	r.ControlPlane = r.ControlPlane.Patching()
+	r.ControlPlane.Namespace(d.Namespace)
+	for _, set := range d.PodSets() {
+		r.findDependencies(&Template{Namespace: d.Namespace, Pod: podOf(set.Template.Decode())}, d)
+	}
+}
+
 // Template makes a part's pod. Where Karmada's requirements differ from what it would make of the
 // template, the template is stale, and they win.
 func (r Resolver) Template(view snapshot.View, namespace string, p Part) Template {
 	if p.set == nil {
 		t := OfRequirements(namespace, p.requirements)
 		t.Overrides = overridesOf(p.found)
+		r.findNamespace(view, &t)
 		return t
 	}
 	t := Template{Namespace: namespace, Pod: podOf(p.set.Template.Decode()), Source: p.found.Source, Overrides: overridesOf(p.found)}
@@ -103,7 +135,8 @@ func (r Resolver) Template(view snapshot.View, namespace string, p Part) Templat
 		t.Workload = p.set
 	}
 	t.Running = runningPods(view, p.set, t.Pod)
-	r.findDependencies(&t)
+	r.findNamespace(view, &t)
+	r.findDependencies(&t, &p.found.Delivery)
 	return t
 }
 
@@ -116,7 +149,7 @@ func (r Resolver) Of(view snapshot.View, w *snapshot.Workload, source Source) Te
 func (r Resolver) OfShort(namespace string, requirements *karmada.Requirements) Template {
 	t := OfRequirements(namespace, requirements)
 	t.Source = Caller
-	r.findDependencies(&t)
+	r.findDependencies(&t, &controlplane.Delivery{})
 	return t
 }
 

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
+	"github.com/headroom-k8s/headroom/estimator/internal/fit"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
@@ -49,6 +50,7 @@ type Template struct {
 	Siblings labels.Set
 	Claims   Claims
 	Classes  Classes
+	Setting  Setting
 	// Workload has the pod's template. It is nil if there is none, or if that is not the whole truth.
 	Workload  *snapshot.Workload
 	Overrides Overrides
@@ -64,7 +66,12 @@ type Template struct {
 	Growth *corev1.ResourceRequirements
 	// Grace is nil unless what the pod lacks may be on its way.
 	Grace *Grace
+	// Evidence is nil unless the member has shown that the pod will not run.
+	Evidence *Evidence
 }
+
+// Evidence says what the member has shown, in the refuser's own words.
+type Evidence = fit.Limit
 
 // Overrides is what Karmada's override policies have to do with a template.
 type Overrides struct {
@@ -117,7 +124,7 @@ func OfReplacement(shape *snapshot.Shape, controller *snapshot.Workload) Templat
 func OfRoom(room *reservationv1.Room) Template {
 	t := Template{
 		Namespace: room.Namespace, Pod: podOf(room.Template.DeepCopy()), Source: Caller,
-		Claims: Claims{room.VolumeClaims, room.DeviceClaims, room.DeviceClaimTemplates},
+		Claims: Claims{Volumes: room.VolumeClaims, Devices: room.DeviceClaims, DeviceTemplates: room.DeviceClaimTemplates},
 	}
 	if room.RequirementsOnly {
 		t.Fidelity = Bare

@@ -8,6 +8,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/fixture"
 	"github.com/headroom-k8s/headroom/snapshot"
@@ -93,11 +94,11 @@ func TestAReplicaGetsTheLabelsOfItsController(t *testing.T) {
 func TestAReservationKeepsItsTemplate(t *testing.T) {
 	view := viewOf(t, fixture.Pod{Name: "web", CPU: 2, Labels: "app: web", Spec: fixture.Mounts("data")}.Workload(snapshot.KindDeployment, 1))
 	whole := resolve(Resolver{}, view, webRef, nil)
-	whole.Bring(Claims{Volumes: []corev1.PersistentVolumeClaim{{Spec: corev1.PersistentVolumeClaimSpec{VolumeName: "disk"}}}})
+	whole.Bring([]runtime.Object{&corev1.PersistentVolumeClaim{Spec: corev1.PersistentVolumeClaimSpec{VolumeName: "disk"}}})
 	for consumer, want := range map[snapshot.Ref]Template{webRef: whole, {}: OfRequirements(fixture.Namespace, requesting("1"))} {
 		room := want.Room(3, consumer)
 		want = Template{Namespace: want.Namespace, Pod: want.Pod, Fidelity: want.Fidelity, Source: Caller, Siblings: want.Siblings, Claims: want.Claims}
-		if diff := cmp.Diff(want, OfRoom(&room), cmpopts.IgnoreTypes(snapshot.Outline{})); diff != "" {
+		if diff := cmp.Diff(want, OfRoom(&room), cmpopts.IgnoreTypes(snapshot.Outline{}), cmpopts.IgnoreUnexported(Claims{}, Classes{})); diff != "" {
 			t.Errorf("-stored +read:\n%s", diff)
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -70,8 +69,8 @@ func (m *Mirror) page(ctx context.Context, options metav1.ListOptions) (runtime.
 
 // listRequest leaves retries to the mirror, unless that would lose the pages before.
 func (m *Mirror) listRequest(ctx context.Context, options metav1.ListOptions) (*rest.Request, error) {
-	if m.OnlyName != "" {
-		options.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, m.OnlyName).String()
+	if m.Only != nil {
+		options.FieldSelector = m.Only.String()
 	}
 	request, err := m.request(ctx)
 	if err != nil {

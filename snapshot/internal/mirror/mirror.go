@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -38,8 +39,8 @@ const (
 type Options struct {
 	// Resource is the plural name or, for a mirror that Follow has added, the kind and its group.
 	Resource string
-	// OnlyName, if set, is the one object to follow.
-	OnlyName string
+	// Only, if not nil, picks the objects to follow.
+	Only fields.Selector
 	// Loss completes the log line for a missing resource, by saying what is turned off.
 	// If it is empty the resource is required, and its store is kept when access is lost.
 	Loss string

@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"context"
+	"errors"
 	"math"
 	"net/http"
 	"slices"
@@ -21,7 +22,6 @@ const (
 	calmTime = 30 * time.Second
 	// A mirror that is not vital looks every downPoll whether the API server is back, for downPause or more.
 	downPoll, downPause = time.Second, time.Minute
-	maxRetryAfter       = 5 * time.Minute
 )
 
 // newBackoff's longest pause leaves time to read the cluster again within half a minute of its return.
@@ -88,7 +88,13 @@ func (c *Connection) RetryAfter() time.Duration {
 	return max(0, -c.Clock.Since(c.retryAt.get()))
 }
 
-// retryAfterReader notes the header, which client-go's errors do not always keep.
+// LongestWait is the most that a Retry-After is obeyed. It leaves time for several tries before the answers stop.
+func LongestWait(maxStaleness time.Duration) time.Duration {
+	return min(max(maxStaleness/4, time.Second), 30*time.Second)
+}
+
+// retryAfterReader notes the header, which client-go's errors do not always keep. It also caps it, since client-go
+// repeats some requests by itself.
 type retryAfterReader struct {
 	connection *Connection
 	next       http.RoundTripper
@@ -99,8 +105,10 @@ func (r retryAfterReader) RoundTrip(request *http.Request) (*http.Response, erro
 	if err != nil {
 		return nil, err
 	}
-	if seconds, err := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 32); err == nil {
-		r.connection.retryAt.set(r.connection.Clock.Now().Add(min(time.Duration(seconds)*time.Second, maxRetryAfter)))
+	if seconds, err := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 32); !errors.Is(err, strconv.ErrSyntax) {
+		pause := min(time.Duration(seconds)*time.Second, LongestWait(r.connection.MaxStaleness))
+		r.connection.retryAt.set(r.connection.Clock.Now().Add(pause))
+		response.Header.Set("Retry-After", strconv.Itoa(int(pause.Seconds())))
 	}
 	return response, nil
 }

@@ -102,6 +102,13 @@ func Follow[T any](s *Set, kind schema.GroupVersionKind, loss string, store Stor
 	return m
 }
 
+// Followed is how many mirrors Follow has added.
+func (s *Set) Followed() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.followed)
+}
+
 // Any reports whether some mirror of Add is in one of the states.
 func (s *Set) Any(states ...State) bool {
 	for _, m := range s.byResource {

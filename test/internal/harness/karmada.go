@@ -22,6 +22,7 @@ func (p *Plane) InstallKarmada(t testing.TB) {
 	p.Define(t, "Cluster", "cluster.karmada.io/v1alpha1", "Cluster", "clusters")
 	p.Define(t, "Namespaced", "policy.karmada.io/v1alpha1", "OverridePolicy", "overridepolicies")
 	p.Define(t, "Cluster", "policy.karmada.io/v1alpha1", "ClusterOverridePolicy", "clusteroverridepolicies")
+	p.Define(t, "Namespaced", "policy.karmada.io/v1alpha1", "PropagationPolicy", "propagationpolicies")
 	p.Define(t, "Cluster", "policy.karmada.io/v1alpha1", "ClusterPropagationPolicy", "clusterpropagationpolicies")
 	p.ApplyYAML(t, KarmadaNamespaces)
 }

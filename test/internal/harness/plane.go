@@ -115,11 +115,15 @@ func (e *Etcd) StartPlane(t testing.TB, options PlaneOptions) *Plane {
 		QPS:             -1,
 		WarningHandler:  rest.NoWarnings{},
 	}
+	p.connect(t)
+	p.StartAPIServer(t)
+	return p
+}
+
+func (p *Plane) connect(t testing.TB) {
 	p.Kubeconfig = WriteKubeconfig(t, p.Config)
 	p.Kube, p.Dynamic = kubernetes.NewForConfigOrDie(p.Config), dynamic.NewForConfigOrDie(p.Config)
 	p.mapper = restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(p.Kube.Discovery()))
-	p.StartAPIServer(t)
-	return p
 }
 
 // StopAPIServer kills the API server. Its objects stay in etcd.
@@ -142,6 +146,16 @@ func (p *Plane) StartAPIServer(t testing.TB, flags ...string) {
 		}
 		return p.Kube.RESTClient().Get().AbsPath("/api/v1/namespaces/default").Do(context.Background()).Error()
 	})
+}
+
+// ServeAs starts the API server again, with a certificate from another authority. The plane's own clients follow.
+func (p *Plane) ServeAs(t testing.TB, ca *CA) {
+	t.Helper()
+	p.StopAPIServer()
+	p.Config.CAData = ca.CertPEM
+	p.connect(t)
+	serving := ca.Issue(t, Subject{Name: "kube-apiserver"})
+	p.StartAPIServer(t, "--tls-cert-file="+serving.CertFile, "--tls-private-key-file="+serving.KeyFile)
 }
 
 // StartScheduler runs kube-scheduler with its default profile. It does not wait for it.

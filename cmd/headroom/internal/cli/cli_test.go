@@ -122,7 +122,7 @@ func TestEachWorkloadGoesWithItsNamespacesClaims(t *testing.T) {
 		if err := sent.Read("request", strings.NewReader(request.(*headroompb.EstimateRequest).GetWorkload().GetManifest())); err != nil {
 			t.Fatal(err)
 		}
-		got = append(got, [2]int{len(sent.Items), len(sent.Claims)})
+		got = append(got, [2]int{len(sent.Items), len(sent.Companions)})
 	}
 	if diff := cmp.Diff([][2]int{{1, 1}, {1, 0}}, got); diff != "" {
 		t.Errorf("workloads and claims in each request:\n%s", diff)
@@ -135,7 +135,8 @@ func TestSeveralWorkloadsAlwaysGiveItems(t *testing.T) {
 	for files, want := range map[string]int{
 		pod: 0,
 		pod + "{apiVersion: argoproj.io/v1alpha1, kind: Rollout, metadata: {name: b}, spec: " + template + "}":               2,
-		pod + "{apiVersion: keda.sh/v1alpha1, kind: ScaledJob, metadata: {name: b}, spec: {jobTargetRef: " + template + "}}": 1,
+		pod + "{apiVersion: keda.sh/v1alpha1, kind: ScaledJob, metadata: {name: b}, spec: {jobTargetRef: " + template + "}}": 2,
+		pod + "{apiVersion: sparkoperator.k8s.io/v1beta2, kind: SparkApplication, metadata: {name: b}}":                      1,
 	} {
 		for _, command := range []string{"estimate --server SERVER", "plan --cluster a=SERVER"} {
 			out, err := new(fakeServer).run(t, files, command+" --plaintext -f - -o json")

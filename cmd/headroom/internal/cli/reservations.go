@@ -58,6 +58,7 @@ func (o *listOptions) reservationTable(reservations []*headroompb.Reservation) *
 		column("WORKLOAD"),
 		numbers("REPLICAS"),
 		numbers("USED"),
+		numbers("STILL FIT"),
 		numbers("ENDS IN"),
 		column("EACH REQUESTS"),
 	)
@@ -75,9 +76,20 @@ func (o *listOptions) reservationTable(reservations []*headroompb.Reservation) *
 			workload,
 			display.Count(r.GetReplicas()),
 			display.Count(r.GetConsumedReplicas()),
+			fittingWords(r),
 			left,
 			quantitiesWords(r.GetRequests()),
 		)
 	}
 	return table
+}
+
+func fittingWords(r *headroompb.Reservation) string {
+	switch unused := r.GetReplicas() - r.GetConsumedReplicas(); {
+	case r.FittingReplicas == nil:
+		return none // The server does not say.
+	case r.GetFittingReplicas() < unused:
+		return display.Count(r.GetFittingReplicas()) + " of " + display.Count(unused)
+	}
+	return display.Count(r.GetFittingReplicas())
 }

@@ -150,11 +150,11 @@ func listWorkloads(workloads []workload) string {
 // fromFiles has the workloads of typed kinds first.
 func (o *workloadOptions) fromFiles(cmd *cobra.Command, namespace string, table *kinds.Table) (workloads []workload, err error) {
 	all := manifest.Set{Kinds: table}
-	if err := cmp.Or(source.EachFile(cmd, o.files, all.Read), all.Check(fileWords(o.files))); err != nil {
+	if err := cmp.Or(source.EachFile(cmd, o.files, all.Read), all.Complete(fileWords(o.files))); err != nil {
 		return nil, err
 	}
 	for _, obj := range all.Items {
-		w, err := newWorkload(obj, all.Claims, namespace)
+		w, err := newWorkload(obj, all.Companions, namespace)
 		if err := cmp.Or(err, o.checkNamespace(w)); err != nil {
 			return nil, err
 		}
@@ -162,11 +162,11 @@ func (o *workloadOptions) fromFiles(cmd *cobra.Command, namespace string, table 
 		workloads = append(workloads, w)
 	}
 	for i, other := range slices.Concat(all.Others, all.Uncounted) {
-		w, err := newWorkload(other.Object, all.Claims, namespace)
+		w, err := newWorkload(other.Object, all.Companions, namespace)
 		if err != nil {
 			return nil, err
 		}
-		w.kind = table.RowOrGuess(other.Object.GroupVersionKind().GroupKind())
+		w.kind = table.Of(other.Object)
 		w.fault = cmp.Or(other.Fault, o.checkNamespace(w))
 		w.extra = len(all.Items) > 0 || i >= len(all.Others)
 		if replicas, err := w.kind.ReplicasOf(other.Object); err == nil && !w.kind.PerNode {
@@ -191,21 +191,24 @@ func fileWords(paths []string) string {
 	return strings.Join(paths, " and ")
 }
 
-// newWorkload makes a manifest of obj and the claims of its namespace, as concatenated JSON.
-func newWorkload(obj runtime.Object, claims []runtime.Object, defaultNamespace string) (workload, error) {
+// newWorkload makes a manifest of obj and its companions, as concatenated JSON.
+func newWorkload(obj runtime.Object, companions []runtime.Object, defaultNamespace string) (workload, error) {
 	var text strings.Builder
 	var own metav1.Object
-	for _, part := range append([]runtime.Object{obj}, claims...) {
+	for _, part := range append([]runtime.Object{obj}, companions...) {
 		m, err := meta.Accessor(part)
 		if err != nil {
 			return workload{}, err
 		}
 		m.SetNamespace(cmp.Or(m.GetNamespace(), defaultNamespace))
+		if !manifest.Namespaced(part) {
+			m.SetNamespace("")
+		}
 		m.SetManagedFields(nil)
 		if own == nil {
 			own = m
 		}
-		if m.GetNamespace() != own.GetNamespace() {
+		if manifest.Namespaced(part) && m.GetNamespace() != own.GetNamespace() {
 			continue
 		}
 		if err := json.NewEncoder(&text).Encode(part); err != nil {

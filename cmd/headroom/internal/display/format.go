@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
@@ -53,10 +52,7 @@ func Write[Result any](cmd *cobra.Command, f Format, result Result, draw func(*P
 		return err
 	}
 	// JSON escapes only the ASCII control characters.
-	var data []byte
-	for line := range strings.Lines(string(text)) {
-		data = append(data, Clean(strings.TrimSuffix(line, "\n"))+"\n"...)
-	}
+	data := []byte(Lines(string(text)))
 	if f == formatYAML {
 		data, err = yaml.JSONToYAML(data)
 		if err != nil {

@@ -71,6 +71,15 @@ func Clean(s string) string {
 	}, s)
 }
 
+// Lines is Clean for text that keeps its line breaks.
+func Lines(s string) string {
+	lines := strings.Split(s, "\n")
+	for i := range lines {
+		lines[i] = Clean(lines[i])
+	}
+	return strings.Join(lines, "\n")
+}
+
 // String returns all that was added.
 func (p *Page) String() string { return p.text.String() }
 

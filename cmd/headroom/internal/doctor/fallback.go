@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/headroom-k8s/headroom/snapshot/karmada"
 	workloadkinds "github.com/headroom-k8s/headroom/snapshot/kinds"
@@ -41,8 +41,8 @@ func findUnusedFallbacks(e *exam) (found []subject) {
 
 // maySelectPods is false for a policy that is only about kinds such as ConfigMap.
 func maySelectPods(p *karmada.PolicyObject) bool {
-	return len(p.Spec.ResourceSelectors) == 0 || slices.ContainsFunc(p.Spec.ResourceSelectors, func(s metav1.TypeMeta) bool {
-		kind := s.GroupVersionKind().GroupKind()
+	return len(p.Spec.ResourceSelectors) == 0 || slices.ContainsFunc(p.Spec.ResourceSelectors, func(s karmada.ResourceSelector) bool {
+		kind := schema.FromAPIVersionAndKind(s.APIVersion, s.Kind).GroupKind()
 		custom := workloadkinds.IsCustom(kind.Group) && !strings.HasSuffix(kind.Group, ".k8s.io")
 		return workloadkinds.Typed(kind) || custom || !(*workloadkinds.Table)(nil).RowOrGuess(kind).Guessed()
 	})

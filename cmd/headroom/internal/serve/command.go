@@ -12,7 +12,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/spf13/cobra"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	logsv1 "k8s.io/component-base/logs/api/v1"
 	"k8s.io/klog/v2"
 
 	karmadapb "github.com/headroom-k8s/headroom/api/karmada"
@@ -32,7 +31,7 @@ func Command() *cobra.Command {
 			if err := o.complete(cmd.Flags()); err != nil {
 				return err
 			}
-			if err := logsv1.ValidateAndApply(o.logging, nil); err != nil {
+			if err := startLogging(o.logging); err != nil {
 				return err
 			}
 			return o.run(cmd)

@@ -38,10 +38,11 @@ type followedFile struct {
 
 	mu      sync.Mutex
 	content clientcmdapi.Config
-	config  *rest.Config // replaced, never modified
+	// named has the names of the files of certificates, and config what is in them. Both are replaced, never modified.
+	named, config *rest.Config
 }
 
-// follow returns a configuration whose clients use the address and the credentials that the file has at the time of each request.
+// follow returns a configuration whose clients use the address, the CA and the credentials that the file gives at the time of each request.
 func (k Kubeconfig) follow() (*rest.Config, error) {
 	file := &followedFile{Kubeconfig: k}
 	file.rereads.Interval = rereadInterval
@@ -63,21 +64,24 @@ func (k Kubeconfig) follow() (*rest.Config, error) {
 func (k *followedFile) read() error {
 	loaded := k.Load()
 	content, err := loaded.RawConfig()
-	if err != nil || k.config != nil && reflect.DeepEqual(content, k.content) {
-		return err
-	}
-	config, err := loaded.ClientConfig()
-	if err == nil {
-		_, err = rest.TLSConfigFor(config)
+	named := k.named
+	if err == nil && (named == nil || !reflect.DeepEqual(content, k.content)) {
+		named, err = loaded.ClientConfig()
 	}
 	if err != nil {
+		return err
+	}
+	config := rest.CopyConfig(named)
+	if err := rest.LoadTLSFiles(config); err != nil || named == k.named && reflect.DeepEqual(config.TLSClientConfig, k.config.TLSClientConfig) {
+		return err
+	}
+	if _, err := rest.TLSConfigFor(config); err != nil {
 		return err
 	}
 	if k.config != nil {
 		klog.InfoS("A kubeconfig has changed", "file", loaded.ConfigAccess().GetDefaultFilename())
 	}
-	k.content = content
-	k.config = config
+	k.content, k.named, k.config = content, named, config
 	return nil
 }
 

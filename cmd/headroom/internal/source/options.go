@@ -3,6 +3,7 @@ package source
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	corehelper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 
+	"github.com/headroom-k8s/headroom/estimator"
 	"github.com/headroom-k8s/headroom/snapshot/kinds"
 )
 
@@ -29,19 +31,30 @@ func (s *Source) AddAccessFlag(flags *pflag.FlagSet) {
 	})
 }
 
-// AddEstimatorFlags adds the flags that change how replicas are counted. A command about a whole fleet only reads,
-// and so has no dry runs.
+// AddEstimatorFlags adds the flags that change how replicas are counted.
 func (s *Source) AddEstimatorFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.kindsFile, "kinds", "", "add the workload kinds in `FILE` to the table")
 	flags.StringSliceVar(&s.Config.Estimator.IgnoredResources, "ignored-resources", nil, "a `LIST` of resources left to an extender")
-	if !s.Whole {
-		flags.BoolVar(&s.Config.Estimator.DryRunPods, "dry-run-pods", false, "have the API server admit the pod")
+	flags.BoolFunc("dry-run-pods", "have pods admitted: =auto, =true or =false", s.setDryRuns)
+}
+
+func (s *Source) setDryRuns(when string) error {
+	switch always, err := strconv.ParseBool(when); {
+	case when == "auto":
+		s.Config.Estimator.DryRuns = estimator.WhereInDoubt
+	case err != nil:
+		return errors.New("use auto, true or false")
+	case always:
+		s.Config.Estimator.DryRuns = estimator.Always
+	default:
+		s.Config.Estimator.DryRuns = estimator.Never
 	}
+	return nil
 }
 
 // Complete checks those flags, and reads the file of kinds.
 func (s *Source) Complete() (err error) {
-	if s.Config.Estimator.DryRunPods && s.Offline() {
+	if s.Config.Estimator.DryRuns == estimator.Always && s.Offline() {
 		return errors.New("--dry-run-pods needs a live cluster, not --from-file or --demo")
 	}
 	ignored := s.Config.Estimator.IgnoredResources

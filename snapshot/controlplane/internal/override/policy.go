@@ -11,10 +11,10 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/headroom-k8s/headroom/snapshot/karmada"
+	"github.com/headroom-k8s/headroom/snapshot/limits"
 )
 
 // Policy is an OverridePolicy or, without a namespace, a ClusterOverridePolicy. It is never modified.
@@ -36,18 +36,10 @@ func (o *Object) DeepCopyObject() runtime.Object { return new(*o) }
 
 // Spec is a policy's spec, as Karmada has it.
 type Spec struct {
-	ResourceSelectors []resourceSelector `json:"resourceSelectors"`
-	OverrideRules     []rule             `json:"overrideRules"`
+	ResourceSelectors []karmada.ResourceSelector `json:"resourceSelectors"`
+	OverrideRules     []rule                     `json:"overrideRules"`
 	// The fields of one rule may stand here, in place of the list.
 	rule
-}
-
-type resourceSelector struct {
-	APIVersion    string                `json:"apiVersion"`
-	Kind          string                `json:"kind"`
-	Namespace     string                `json:"namespace"`
-	Name          string                `json:"name"`
-	LabelSelector *metav1.LabelSelector `json:"labelSelector"`
 }
 
 type rule struct {
@@ -68,64 +60,42 @@ func (p *Policy) MaySelect(kind, namespace, name string) bool {
 	if p.Namespace != "" && p.Namespace != namespace {
 		return false
 	}
-	return len(p.ResourceSelectors) == 0 || slices.ContainsFunc(p.ResourceSelectors, func(s resourceSelector) bool {
-		return s.names(kind, namespace, name)
+	return len(p.ResourceSelectors) == 0 || slices.ContainsFunc(p.ResourceSelectors, func(s karmada.ResourceSelector) bool {
+		return s.MaySelect(kind, namespace, name)
 	})
 }
 
 // ReadsLabels reports whether an object's labels bear on whether the policy selects it.
 func (p *Policy) ReadsLabels() bool {
-	return slices.ContainsFunc(p.ResourceSelectors, func(s resourceSelector) bool { return s.Name == "" && s.LabelSelector != nil })
+	return slices.ContainsFunc(p.ResourceSelectors, func(s karmada.ResourceSelector) bool { return s.Name == "" && s.LabelSelector != nil })
 }
 
-func (s resourceSelector) names(kind, namespace, name string) bool {
-	return s.Kind == kind && cmp.Or(s.Namespace, namespace) == namespace && cmp.Or(s.Name, name) == name
-}
-
-// match is how closely a policy selects an object. The closest is applied last, and so wins.
-type match int
-
-const (
-	noMatch match = iota
-	byKind
-	byLabels
-	byName
-)
-
-func (p *Policy) match(object *unstructured.Unstructured) (closest match) {
+func (p *Policy) match(o *unstructured.Unstructured) karmada.Match {
 	if len(p.ResourceSelectors) == 0 {
-		return byKind
+		return karmada.ByKind
 	}
-	for _, s := range p.ResourceSelectors {
-		switch {
-		case s.APIVersion != object.GetAPIVersion() || !s.names(object.GetKind(), object.GetNamespace(), object.GetName()):
-		case s.Name != "":
-			return byName
-		case s.LabelSelector == nil:
-			closest = max(closest, byKind)
-		case selects(s.LabelSelector, object.GetLabels()):
-			closest = byLabels
-		}
+	r := karmada.Resource{APIVersion: o.GetAPIVersion(), Kind: o.GetKind(), Namespace: o.GetNamespace(), Name: o.GetName()}
+	if p.ReadsLabels() {
+		r.Labels = o.GetLabels()
 	}
-	return closest
-}
-
-// selects is false for a selector that is not valid.
-func selects(wire *metav1.LabelSelector, set labels.Set) bool {
-	selector, err := metav1.LabelSelectorAsSelector(wire)
-	return err == nil && selector.Matches(set)
+	return karmada.MatchOf(p.ResourceSelectors, r)
 }
 
 // ErrClusterUnknown is a rule that picks clusters by their labels or place, which were not read.
 var ErrClusterUnknown = errors.New("the Cluster could not be read")
 
 // Apply changes an object in place, and returns the policies that had a rule for it, in order. Any
-// error but ErrClusterUnknown means that Karmada will deliver nothing.
+// error but ErrClusterUnknown and limits.ErrTooLarge means that Karmada will deliver nothing.
 func Apply(object *unstructured.Unstructured, policies []*Policy, cluster Cluster) (applied []string, err error) {
+	data, err := object.MarshalJSON()
+	if err != nil {
+		return nil, err
+	}
+	spent := &work{size: len(data)}
 	// A namespace's own policies see the object as the cluster's policies have left it.
 	for _, namespaced := range []bool{false, true} {
 		for _, p := range inOrder(object, policies, namespaced) {
-			used, err := p.apply(object, cluster)
+			used, err := p.apply(object, cluster, spent)
 			if used {
 				applied = append(applied, p.String())
 			}
@@ -138,13 +108,13 @@ func Apply(object *unstructured.Unstructured, policies []*Policy, cluster Cluste
 }
 
 func inOrder(object *unstructured.Unstructured, policies []*Policy, namespaced bool) (matching []*Policy) {
-	matches := map[*Policy]match{}
+	matches := map[*Policy]karmada.Match{}
 	for _, p := range policies {
 		if (p.Namespace != "") != namespaced {
 			continue
 		}
 		matches[p] = p.match(object)
-		if matches[p] != noMatch {
+		if matches[p] != karmada.NoMatch {
 			matching = append(matching, p)
 		}
 	}
@@ -154,18 +124,39 @@ func inOrder(object *unstructured.Unstructured, policies []*Policy, namespaced b
 	return matching
 }
 
-func (p *Policy) apply(object *unstructured.Unstructured, cluster Cluster) (used bool, err error) {
+func (p *Policy) apply(object *unstructured.Unstructured, cluster Cluster, spent *work) (used bool, err error) {
+	var picked []*overriders
 	for _, r := range p.rules() {
 		targeted, err := cluster.isTarget(&r.TargetCluster)
-		if targeted {
-			used = true
-			err = r.Overriders.apply(object)
-		}
 		if err != nil {
-			return used, err
+			return false, err
+		}
+		if targeted {
+			picked = append(picked, &r.Overriders)
+			spent.add(&r.Overriders)
 		}
 	}
-	return used, nil
+	err = limits.CheckOverrides(spent.bytes)
+	for i := 0; i < len(picked) && err == nil; i++ {
+		err = picked[i].apply(object)
+	}
+	return len(picked) > 0, err
+}
+
+// work is what patching one object takes, as if each step went through all of it.
+type work struct{ size, bytes int }
+
+func (w *work) add(o *overriders) {
+	const operationsAStep = 16
+	operations := len(o.Plaintext)
+	for _, operation := range o.Plaintext {
+		w.size += len(operation.Value)
+	}
+	for _, field := range o.Field {
+		operations += operationsAStep + len(field.JSON) + len(field.YAML)
+	}
+	steps := len(o.Image) + len(o.Command) + len(o.Args) + len(o.Labels) + len(o.Annotations)
+	w.bytes += w.size * (steps + (operations+operationsAStep-1)/operationsAStep)
 }
 
 // Selection is a digest of which rules pick a cluster. Clusters with the same one get the same object.
