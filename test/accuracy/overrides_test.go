@@ -82,7 +82,11 @@ func TestWhatAPodNamesIsOverriddenToo(t *testing.T) {
 	karmada.Apply(t, harness.Override(t, claim, "{}", "{operator: replace, path: /spec/storageClassName, value: local}"))
 	karmada.ApplyYAML(t, `{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: fleet}, value: 1}
 ---
-{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: vm}, handler: vm, overhead: {podFixed: {cpu: "1"}}}`)
+{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: vm}, handler: vm, overhead: {podFixed: {cpu: "1"}}}
+---
+{apiVersion: policy.karmada.io/v1alpha1, kind: ClusterPropagationPolicy, metadata: {name: named}, spec: {placement: {}, resourceSelectors: [
+  {apiVersion: v1, kind: PersistentVolumeClaim, namespace: default, name: data},
+  {apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, name: fleet}, {apiVersion: node.k8s.io/v1, kind: RuntimeClass, name: vm}]}}`)
 	server := serve(t, member.Kubeconfig, "--karmada-kubeconfig="+karmada.Kubeconfig)
 	for name, c := range map[string]struct {
 		spec string

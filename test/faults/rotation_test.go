@@ -29,6 +29,7 @@ func TestARotatedCAIsFollowed(t *testing.T) {
 		serve(t, "--kubeconfig="+naming),
 		launch(t, harness.ServerOptions{Fleet: true, Flags: []string{"--karmada-kubeconfig=" + karmada.Kubeconfig}}),
 	}
+	servers[2].AwaitAnswers(t)
 	servers[2].AwaitAnswer(t, web(t), room)
 
 	next := harness.NewCA(t)
@@ -66,6 +67,7 @@ func TestTheLogHasNoTokenAndNoControlCharacter(t *testing.T) {
 	karmada.Apply(t, harness.NewCluster(t, "odd", member.Config.Host, "a\n\x1b[2J"))
 	for _, verbosity := range []string{"-v=10", "--vmodule=*=10"} {
 		s := launch(t, harness.ServerOptions{Fleet: true, Flags: []string{"--karmada-kubeconfig=" + karmada.Kubeconfig, verbosity}})
+		s.AwaitAnswers(t)
 		s.AwaitAnswer(t, web(t), room)
 		time.Sleep(time.Second)
 		if log := s.Log(); !strings.Contains(log, "secrets/logged") && verbosity == "-v=10" {

@@ -59,7 +59,7 @@ func (p *Plane) StoreCredentials(t testing.TB, name string, member *Plane) *Obje
 func NewCluster(t testing.TB, name, endpoint, secret string) *Object {
 	t.Helper()
 	return Parse(t, `{apiVersion: cluster.karmada.io/v1alpha1, kind: Cluster, metadata: {name: %[1]s},
-  spec: {id: %[1]s, syncMode: Push, apiEndpoint: %[2]q, secretRef: {namespace: karmada-cluster, name: %[3]s}}}`, name, endpoint, secret)[0]
+  spec: {id: %[1]s, syncMode: Push, apiEndpoint: %[2]q, secretRef: {namespace: karmada-cluster, name: %[3]q}}}`, name, endpoint, secret)[0]
 }
 
 // EstimatorOf is the address at which karmada-scheduler would look for a cluster's estimator, or empty.

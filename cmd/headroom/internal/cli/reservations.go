@@ -58,7 +58,7 @@ func (o *listOptions) reservationTable(reservations []*headroompb.Reservation) *
 		column("WORKLOAD"),
 		numbers("REPLICAS"),
 		numbers("USED"),
-		numbers("STILL FIT"),
+		numbers("FIT"),
 		numbers("ENDS IN"),
 		column("EACH REQUESTS"),
 	)
