@@ -19,6 +19,13 @@ func (r registry) submit(t *testing.T, w harness.Workload, replicas int) *harnes
 	return binding
 }
 
+// send stores an object, with a policy that sends it to every cluster, for the length of a test.
+func (r registry) send(t *testing.T, o *harness.Object) {
+	r.keep(t, harness.Parse(t, `{apiVersion: policy.karmada.io/v1alpha1, kind: ClusterPropagationPolicy, metadata: {name: %[1]s},
+  spec: {resourceSelectors: [{apiVersion: %s, kind: %s, name: %[1]s}], placement: {}}}`, o.GetName(), o.GetAPIVersion(), o.GetKind())[0])
+	r.keep(t, o)
+}
+
 func (r registry) assign(t *testing.T, binding *harness.Object, cluster string, replicas int) {
 	r.MarkScheduled(t, r.Patch(t, binding, fmt.Sprintf("spec: {clusters: [{name: %s, replicas: %d}]}", cluster, replicas)), time.Now())
 }
@@ -114,7 +121,7 @@ func TestAFleetKnowsWhatIsOnItsWay(t *testing.T) {
 			harness.Await(t, "while nobody has it, the answer", "20 [arriving]", func() string { return fmt.Sprint(s.Ask(t, web), s.LastCaveats(t)) })
 			story{T: t}.apply(r.large.Plane, harness.Parse(t, "%s", test.object)[0])
 			s.AwaitAnswer(t, web, 0)
-			r.keep(t, harness.Parse(t, "%s", test.object)[0])
+			r.send(t, harness.Parse(t, "%s", test.object)[0])
 			s.AwaitAnswer(t, web, 20)
 		})
 	}

@@ -175,7 +175,7 @@ func TestAnythingThatMakesRoomWakes(t *testing.T) {
   provisioner: example.com/files, volumeBindingMode: WaitForFirstConsumer}`)
 			*web = web.With(w, "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]")
 			return func() {
-				w.keep(w.T, harness.Parse(w, `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: default, name: data},
+				w.send(w.T, harness.Parse(w, `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: default, name: data},
   spec: {storageClassName: shared, accessModes: [ReadWriteMany], resources: {requests: {storage: 1Gi}}}}`)[0])
 			}
 		},

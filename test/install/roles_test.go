@@ -38,10 +38,16 @@ func ofKind[T any](t *testing.T, objects []*harness.Object, kind string) *T {
 	return harness.FromObject[T](t, objects[slices.IndexFunc(objects, func(o *harness.Object) bool { return o.GetKind() == kind })])
 }
 
-// granted has GROUP/RESOURCE for all that a role allows a verb on.
+// granted has GROUP/RESOURCE for all that some roles allow a verb on.
 func granted(t *testing.T, objects []*harness.Object, verb string) sets.Set[string] {
 	resources := sets.Set[string]{}
-	for _, rule := range ofKind[rbacv1.ClusterRole](t, objects, "ClusterRole").Rules {
+	var rules []rbacv1.PolicyRule
+	for _, o := range objects {
+		if o.GetKind() == "ClusterRole" {
+			rules = append(rules, harness.FromObject[rbacv1.ClusterRole](t, o).Rules...)
+		}
+	}
+	for _, rule := range rules {
 		if slices.Contains(slices.Concat(rule.APIGroups, rule.Resources, rule.Verbs), "*") {
 			t.Errorf("a rule has a wildcard: %v", rule)
 		}

@@ -24,6 +24,7 @@ a role's binding before any policy, but it keeps the order of a List.
 {{- $grant := include "headroom.grant" (dict "root" . "name" $name "subjects" (include "headroom.subjects" . | fromYamlArray)) }}
 apiVersion: v1
 kind: List
+metadata: {name: {{ $name }}}
 items:
 {{- range append (splitList "\n---\n" $guard) $grant }}
   - {{ . | indent 4 | trim }}
