@@ -104,6 +104,15 @@ func (c *Capacity) model(grades []Grade, partitions []snapshot.Partition, select
 	return m
 }
 
+// NodesByGrade is that of a Model of all nodes.
+func (c *Capacity) NodesByGrade(grades []Grade) []int32 {
+	counts := make([]int32, len(grades))
+	for node := range int32(len(c.columns.Nodes.List)) {
+		counts[c.gradeOf(grades, node)]++
+	}
+	return counts
+}
+
 // gradeOf is the highest grade whose every amount a node has left, or else the lowest.
 func (c *Capacity) gradeOf(grades []Grade, node int32) int {
 	lacks := func(least snapshot.Amount) bool { return max(0, c.columns.Left(least.Name, node)) < least.Value }

@@ -5,13 +5,13 @@ import (
 	"context"
 	"slices"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
 
 	"github.com/headroom-k8s/headroom/estimator/caveat"
 	"github.com/headroom-k8s/headroom/estimator/internal/admission"
+	"github.com/headroom-k8s/headroom/estimator/internal/fit"
 	"github.com/headroom-k8s/headroom/estimator/internal/holds"
 	"github.com/headroom-k8s/headroom/estimator/internal/member"
 	"github.com/headroom-k8s/headroom/estimator/internal/template"
@@ -31,8 +31,10 @@ type Displaced struct {
 	shape    *snapshot.Shape
 	held     admission.Pod
 	priority int32
-	inOrder  bool
-	ordinal  int32
+	// awaited says that their controller replaces a pod only once it is gone.
+	awaited bool
+	inOrder bool
+	ordinal int32
 }
 
 // displacedFrom lists them by workload. The workloads' holds among them no longer wait in the simulation.
@@ -89,11 +91,8 @@ func displacedOf(view snapshot.View, g *snapshot.Group, s *simulate.Simulation) 
 		return nil
 	}
 	d := &Displaced{Workload: view.Top(cmp.Or(g.Deployment(), g.Owner.Ref)), Replicas: replicas, shape: g.Shape}
-	if w := view.Workload(g.Owner.Ref); w != nil && w.Ordinals != nil {
-		_, ordinal, numbered := snapshot.CutOrdinal(g.Labels[appsv1.StatefulSetPodNameLabel])
-		d.inOrder = w.Ordinals.InOrder && numbered
-		d.ordinal = ordinal
-	}
+	w := view.Workload(g.Owner.Ref)
+	d.awaited = g.Owner.Kind == snapshot.KindStatefulSet || w != nil && w.AwaitsEnd
 	return d
 }
 
@@ -122,8 +121,13 @@ func (e *Estimator) AdmitReplacement(ctx context.Context, s *simulate.Simulation
 	return r, err
 }
 
+// staysTerminating is the limit of a pod on a dark node, where no kubelet confirms its end.
+var staysTerminating = Limit{Rule: fit.Terminating, Detail: "the old pod stays until its node is deleted or tainted out-of-service"}
+
 func (d *Displaced) admit(view snapshot.View, in intake) *admitted {
-	if d.shape != nil {
+	if d.awaited {
+		return &admitted{Replica: *simulate.Refused(staysTerminating).Alone()}
+	} else if d.shape != nil {
 		return in.admitOne(view, template.OfReplacement(d.shape, view.Workload(d.shape.Owner.Ref)), true)
 	}
 	pod := simulate.Pod{Pod: d.held, Each: 1, Cost: d.held.Cost, Priority: admission.Priority{Value: d.priority, PreemptsBelow: d.priority}}

@@ -38,6 +38,9 @@ const (
 	DefaultWorkBudget = 250 * time.Millisecond
 )
 
+// DefaultArrivalGrace is the ArrivalGrace of a server.
+const DefaultArrivalGrace = time.Minute
+
 // Options configures an Estimator. The zero value has everything on that needs no set-up.
 type Options struct {
 	// ControlPlane, if not nil, supplies templates and assignments. It serves one Estimator.

@@ -43,6 +43,8 @@ type Question struct {
 	// decisions are caught up with first, a stale snapshot is an error, and a workload that cannot
 	// be found is not. Other callers get an Explanation.
 	FromScheduler bool
+	// Onlooker says that somebody only wants to see the scheduler's answer, so that no decision follows.
+	Onlooker bool
 	// UseReservations counts room that is reserved for Workload as available.
 	UseReservations bool
 	// ExcludeNodes, if not nil, picks nodes to treat as cordoned.

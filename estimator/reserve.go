@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	reservationv1 "github.com/headroom-k8s/headroom/api/reservation/v1alpha1"
@@ -119,10 +120,14 @@ type Reservation struct {
 }
 
 // Reservations lists the granted reservations by name.
-func (e *Estimator) Reservations(ctx context.Context) (granted []Reservation, err error) {
+func (e *Estimator) Reservations(ctx context.Context) ([]Reservation, error) {
 	if err := e.checkReservations(ctx); err != nil {
 		return nil, err
 	}
+	return e.granted(ctx)
+}
+
+func (e *Estimator) granted(ctx context.Context) (granted []Reservation, err error) {
 	all := e.reservations.Granted()
 	err = e.read(ctx, func(state member.State) {
 		for _, r := range all {
@@ -130,6 +135,15 @@ func (e *Estimator) Reservations(ctx context.Context) (granted []Reservation, er
 		}
 	})
 	return granted, err
+}
+
+// Shrunk lists the granted reservations of which some replicas no longer fit. It asks the API server nothing.
+func (e *Estimator) Shrunk(ctx context.Context) ([]Reservation, error) {
+	if e.reservations == nil {
+		return nil, nil
+	}
+	granted, err := e.granted(ctx)
+	return slices.DeleteFunc(granted, func(r Reservation) bool { return r.Lost == 0 }), err
 }
 
 func (e *Estimator) checkReservations(ctx context.Context) error {

@@ -41,6 +41,9 @@ func (p podList) source() string {
 
 // resolve finds the templates. For anybody but the scheduler, a workload that cannot be found is an error.
 func (in intake) resolve(state member.State, s subject) (podList, error) {
+	if s.like != nil {
+		return in.resolveSample(state.View, s.like)
+	}
 	namespace := cmp.Or(s.Namespace, s.Workload.Namespace)
 	if s.Manifest == nil && s.Components == nil && s.Workload.Name == "" && s.Requirements != nil && !s.FromScheduler {
 		return podList{list: []askedPod{{Template: in.resolver.OfShort(namespace, s.Requirements), replicas: 1}}}, nil
@@ -78,12 +81,17 @@ func (in intake) templateOf(state member.State, s subject, namespace string, par
 	return t
 }
 
+// find prefers the caller's own workload.
+func (in intake) find(view snapshot.View, s subject) template.Found {
+	if s.submitted.Workload != nil {
+		return in.resolver.WithSource(view, s.submitted)
+	}
+	return in.resolver.Find(view, s.Workload)
+}
+
 // partsOf says in list how the parts are counted.
 func (in intake) partsOf(view snapshot.View, s subject, list *podList) ([]template.Part, error) {
-	found := in.resolver.WithSource(view, s.submitted)
-	if found.Workload == nil {
-		found = in.resolver.Find(view, s.Workload)
-	}
+	found := in.find(view, s)
 	ownTemplates := s.Manifest != nil || !s.FromScheduler && s.Requirements == nil
 	list.sets = true
 	switch {

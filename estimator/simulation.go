@@ -4,12 +4,15 @@ import (
 	"context"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/headroom-k8s/headroom/estimator/caveat"
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
 	"github.com/headroom-k8s/headroom/estimator/internal/member"
 	"github.com/headroom-k8s/headroom/estimator/internal/placement"
+	"github.com/headroom-k8s/headroom/estimator/internal/template"
 	"github.com/headroom-k8s/headroom/estimator/simulate"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
@@ -71,31 +74,47 @@ type Replica struct {
 	simulate.Replica
 	// Count is how many replicas run here whenever any is assigned, or -1 if that is the number assigned.
 	Count int32
-	// Running has the workload's pods that have nodes, if it is assigned.
+	// Running has the workload's pods that have nodes or hold room, if it is assigned, and Present counts them.
 	Running []*simulate.Group
+	Present int32
+	// Done says that it needs no more pods here, since it has finished or nearly so.
+	Done bool
 }
 
-// AdmitAssigned admits a binding's workload as Karmada would deliver it. Dry runs are for a caller
-// that asks about no more pods than Karmada does.
-func (e *Estimator) AdmitAssigned(ctx context.Context, s *simulate.Simulation, b *controlplane.Binding, dryRuns bool) (*Replica, error) {
-	q := Question{Subject: Subject{Workload: b.Workload}}
-	q.Requirements, q.Components = b.Asked()
+// Assigned is a workload that Karmada may send to the member.
+type Assigned struct {
+	*controlplane.Binding
+	// Manifest, if not nil, is about to replace the workload.
+	Manifest *Subject
+	// Like, if not nil, stands for its templates.
+	Like Sample
+	// DryRuns are for a caller that asks about no more pods than Karmada does.
+	DryRuns bool
+}
+
+// AdmitAssigned admits a workload as Karmada would deliver it.
+func (e *Estimator) AdmitAssigned(ctx context.Context, s *simulate.Simulation, a Assigned) (*Replica, error) {
+	q := Question{Subject: Subject{Workload: a.Workload}}
+	if a.Manifest != nil {
+		q.Subject = *a.Manifest
+	} else {
+		q.Requirements, q.Components = a.Asked()
+	}
 	if err := q.check(); err != nil {
 		return nil, err
 	}
 	deadline := e.deadline(ctx)
 	assigned := e.lookUp(ctx, deadline, &q)
-	assigned.whole = b.Whole
-	assigned.local = !dryRuns
+	assigned.whole, assigned.like, assigned.local = a.Whole, a.Like, !a.DryRuns
 	var r *Replica
 	err := e.admit(ctx, deadline, assigned, func(state member.State, pods *admitted) {
 		r = e.replicaFor(state, s, q.Workload, pods)
-		r.Running = state.Placements.Running(state.View, s, q.Workload)
-		switch found := e.intake.resolver.Find(state.View, q.Workload); {
+		r.addRunning(state, s, q.Workload)
+		switch found := e.intake.find(state.View, assigned); {
 		case found.Workload == nil:
-		case found.Idle && !r.Caveats.Has(caveat.Gate):
+		case found.Dormant():
 			r.Count = 0
-		case found.SetsReplicas && !b.Whole:
+		case found.SetsReplicas && !a.Whole:
 			r.Count = found.Replicas
 		case found.OwnReplicas && len(r.Running) > 0:
 			r.Caveats.Add(caveat.Unmodelled, "retain-replicas", q.Workload.String())
@@ -103,6 +122,21 @@ func (e *Estimator) AdmitAssigned(ctx context.Context, s *simulate.Simulation, b
 	})
 	return r, err
 }
+
+func (r *Replica) addRunning(state member.State, s *simulate.Simulation, workload snapshot.Ref) {
+	held, pods := state.Placements.Holding(state.View, s, workload)
+	r.Running, r.Present = state.Placements.Running(state.View, s, workload), pods
+	for _, g := range r.Running {
+		r.Present += g.Len()
+	}
+	r.Running = append(r.Running, held...)
+	if w := state.View.Workload(workload); w != nil {
+		r.Done = w.Finished || w.Succeeded > 0 && r.Present >= w.Completions-w.Succeeded
+	}
+}
+
+// RequestOf is what Karmada would take one of a workload's replicas to need, if that is one pod.
+func RequestOf(w *snapshot.Workload) corev1.ResourceList { return template.RequestOf(w) }
 
 // AdmitSubmitted admits a caller's own workload.
 func (e *Estimator) AdmitSubmitted(ctx context.Context, s *simulate.Simulation, own Subject) (r *Replica, err error) {

@@ -21,6 +21,8 @@ type subject struct {
 	behind bool
 	// whole asks about all that a member gets of a workload, as one set.
 	whole bool
+	// like, if not nil, stands for the workload's templates.
+	like Sample
 	// local rules out dry runs.
 	local bool
 }
@@ -52,7 +54,7 @@ func (e *Estimator) lookUp(ctx context.Context, deadline time.Time, q *Question)
 
 // readControlPlane reports whether it was done in time. For the scheduler, it also reads the latest decisions.
 func readControlPlane(ctx context.Context, deadline time.Time, plane *controlplane.ControlPlane, q *Question) bool {
-	if q.FromScheduler {
+	if q.FromScheduler && !q.Onlooker {
 		return plane.CatchUp(ctx, deadline, q.Workload, func(cached *snapshot.Workload) bool {
 			return cached == nil || q.Components == nil && cached.Custom == nil && !template.Agrees(cached, q.Requirements)
 		})

@@ -16,6 +16,7 @@ import (
 type drillService struct {
 	headroompb.UnimplementedDrillServiceServer
 	headroom *headroomService
+	config   Config
 	giveWay  func(context.Context)
 	// turn is had by the one scenario that is at work, so that drills take one core at most.
 	turn chan struct{}
@@ -30,7 +31,9 @@ func (s *drillService) Drill(request *headroompb.DrillRequest, stream grpc.Serve
 			return statusOf(err)
 		}
 	}
-	d, err := forecast.NewDrill(ctx, s.headroom.members.Fleet, loss, forecast.Options{Pause: s.giveWay})
+	options := s.options(request.ResourceModels)
+	options.NoEviction = request.GetNoEviction()
+	d, err := forecast.NewDrill(ctx, s.headroom.members.Fleet, loss, options)
 	if err != nil {
 		return statusOf(err)
 	}
@@ -40,7 +43,7 @@ func (s *drillService) Drill(request *headroompb.DrillRequest, stream grpc.Serve
 	}
 	err = send(nil)
 	for i := 0; i < len(d.Losses) && err == nil; i++ {
-		report, failure := s.inTurn(ctx, func() (*forecast.Report, error) { return d.Run(ctx, d.Losses[i]) })
+		report, failure := inDrillTurn(ctx, s, func() (*forecast.Report, error) { return d.Run(ctx, d.Losses[i]) })
 		if failure != nil {
 			return statusOf(failure)
 		}
@@ -49,7 +52,14 @@ func (s *drillService) Drill(request *headroompb.DrillRequest, stream grpc.Serve
 	return err
 }
 
-func (s *drillService) inTurn(ctx context.Context, run func() (*forecast.Report, error)) (*forecast.Report, error) {
+// options takes what a request says of resource models, or nil.
+func (s *drillService) options(models *bool) forecast.Options {
+	options := s.config.forecastOptions(models)
+	options.Pause = s.giveWay
+	return options
+}
+
+func inDrillTurn[R any](ctx context.Context, s *drillService, run func() (*R, error)) (*R, error) {
 	if !takeTurn(ctx, s.turn) {
 		return nil, ctx.Err()
 	}
@@ -70,12 +80,12 @@ func (s *drillService) PlaceTogether(
 	if err != nil {
 		return nil, statusOf(err)
 	}
-	report, err := s.inTurn(ctx, func() (*forecast.Report, error) {
+	report, err := inDrillTurn(ctx, s, func() (*forecast.Report, error) {
 		all, change, err := decodeTogether(request, e.Snapshot().Kinds())
 		if err != nil {
 			return nil, err
 		}
-		return forecast.Together(ctx, members.Fleet, m.Member, all, change, forecast.Options{Pause: s.giveWay})
+		return forecast.Together(ctx, members.Fleet, m.Member, all, change, s.options(nil))
 	})
 	if err != nil {
 		return nil, statusOf(err)

@@ -21,6 +21,9 @@ func encodeReport(r *forecast.Report) *headroompb.Scenario {
 	if r.Nodes != nil {
 		scenario.Lost = append(scenario.Lost, r.Nodes.String())
 	}
+	if r.Afresh != nil {
+		scenario.Afresh = encodeReport(r.Afresh)
+	}
 	if r.Remedy != nil {
 		scenario.Remedy = &headroompb.Remedy{Nodes: encodeEach(r.Remedy.Growth, encodeGrowth), Shortfall: r.Remedy.Left}
 	}
@@ -34,7 +37,7 @@ func encodeUnread(u forecast.Unread) *headroompb.UnreadCluster {
 func encodeShortfall(w forecast.Workload) *headroompb.WorkloadShortfall {
 	message := &headroompb.WorkloadShortfall{
 		Workload: encodeRef(w.Ref), Strategy: string(w.Strategy), Replicas: w.Displaced, Shortfall: w.Shortfall, Unknown: w.Unknown,
-		Refusal: w.Refusal, Cluster: w.Cluster, Caveats: encodeEach(w.Caveats, encodeCaveat),
+		Refusal: printable(w.Refusal), Doubt: printable(w.Doubt), Cluster: w.Cluster, Caveats: encodeEach(w.Caveats, encodeCaveat),
 	}
 	if w.Limit.Rule != "" {
 		message.Limit = encodeLimit(w.Limit)

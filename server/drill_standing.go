@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -17,7 +18,9 @@ const drillRetry = time.Minute
 
 var (
 	shortfallDesc = describe("drill_shortfall_replicas", "Replicas that would not run if the member were lost.", "member")
-	unknownDesc   = describe("drill_unknown_replicas", "Replicas that would then depend on a cluster which cannot be read.", "member")
+	unknownDesc   = describe("drill_unknown_replicas", "Replicas that may not run then either.", "member")
+	outageDesc    = describe("drill_outage_replicas", "Replicas that would stay down if the member were lost and not evicted.", "member")
+	afreshDesc    = describe("drill_afresh_shortfall_replicas", "Replicas that would not run once its workloads were then recreated.", "member")
 	drilledDesc   = describe("drill_last_success_timestamp_seconds", "When the standing drill last ended or, until then, began.")
 )
 
@@ -31,7 +34,7 @@ type standingDrill struct {
 	ended   time.Time
 }
 
-type drillResult struct{ shortfall, unknown int32 }
+type drillResult struct{ shortfall, unknown, outage, afresh int32 }
 
 func newStandingDrill(service *drillService, m *metrics) *standingDrill {
 	s := &standingDrill{service: service, fleet: service.headroom.members.Fleet, ended: time.Now()}
@@ -59,7 +62,9 @@ func (s *standingDrill) run(ctx context.Context, interval time.Duration) {
 }
 
 func (s *standingDrill) drillAll(ctx context.Context) (allRead bool, err error) {
-	d, err := forecast.NewDrill(ctx, s.fleet, forecast.Loss{}, forecast.Options{Brief: true, Pause: s.service.giveWay})
+	options := s.service.options(nil)
+	options.Brief = true
+	d, err := forecast.NewDrill(ctx, s.fleet, forecast.Loss{}, options)
 	if err != nil {
 		return false, err
 	}
@@ -69,11 +74,16 @@ func (s *standingDrill) drillAll(ctx context.Context) (allRead bool, err error) 
 		if s.fleet.Member(name) == nil {
 			continue // it is another server's
 		}
-		report, err := s.service.inTurn(ctx, func() (*forecast.Report, error) { return d.Run(ctx, loss) })
-		if err != nil {
+		run := func(noEviction bool) (*forecast.Report, error) {
+			d.NoEviction = noEviction
+			return inDrillTurn(ctx, s.service, func() (*forecast.Report, error) { return d.Run(ctx, loss) })
+		}
+		evicted, err := run(false)
+		outage, outageErr := run(true)
+		if err := cmp.Or(err, outageErr); err != nil {
 			return false, err
 		}
-		results[name] = drillResult{report.Shortfall, report.Unknown}
+		results[name] = drillResult{evicted.Shortfall, evicted.Unknown, outage.Shortfall, outage.Afresh.Shortfall}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -85,6 +95,8 @@ func (s *standingDrill) drillAll(ctx context.Context) (allRead bool, err error) 
 func (*standingDrill) Describe(descs chan<- *prometheus.Desc) {
 	descs <- shortfallDesc
 	descs <- unknownDesc
+	descs <- outageDesc
+	descs <- afreshDesc
 	descs <- drilledDesc
 }
 
@@ -98,6 +110,8 @@ func (s *standingDrill) Collect(samples chan<- prometheus.Metric) {
 		if s.fleet.Member(name) != nil {
 			all.gauge(shortfallDesc, float64(result.shortfall), name)
 			all.gauge(unknownDesc, float64(result.unknown), name)
+			all.gauge(outageDesc, float64(result.outage), name)
+			all.gauge(afreshDesc, float64(result.afresh), name)
 		}
 	}
 }

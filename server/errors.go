@@ -70,6 +70,7 @@ var failures = []struct {
 	{fleet.ErrUnknownCluster, failure{codes.NotFound, "unknown-cluster"}},
 	{fleet.ErrNoFleet, failure{codes.FailedPrecondition, reasonInvalid}},
 	{forecast.ErrNoSuchNodes, failure{codes.NotFound, reasonInvalid}},
+	{forecast.ErrNeedsCluster, failure{codes.Unavailable, reasonInvalid}},
 	{controlplane.ErrUnread, failure{codes.Unavailable, reasonControlPlane}},
 	{fleet.ErrStuck, failure{codes.Unavailable, "stuck"}},
 	{errNeedsCertificate, failure{codes.PermissionDenied, reasonInvalid}},

@@ -2,6 +2,8 @@ package server
 
 import (
 	"context"
+	"math"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -15,6 +17,8 @@ import (
 type fleetService struct {
 	headroompb.UnimplementedFleetServiceServer
 	headroom *headroomService
+	karmada  *karmadaService
+	config   Config
 }
 
 func (s *fleetService) ListClusters(
@@ -45,13 +49,23 @@ func (s *fleetService) ExplainBinding(
 		return nil, statusOf(ctx.Err())
 	}
 	defer func() { <-s.headroom.turns }()
-	b, verdicts, err := forecast.Explain(ctx, s.headroom.members.Fleet, decodeRef(request.GetWorkload(), metav1.NamespaceDefault))
+	workload := decodeRef(request.GetWorkload(), metav1.NamespaceDefault)
+	b, err := forecast.Explain(ctx, s.headroom.members.Fleet, workload, s.karmada.tell, s.config.forecastOptions(request.ResourceModels))
 	if err != nil {
 		return nil, statusOf(err)
 	}
 	response := &headroompb.ExplainBindingResponse{
 		Workload: encodeRef(b.Workload), Strategy: string(b.Strategy()), Replicas: b.Replicas, Group: printable(b.Group),
-		Refusal: printable(b.Refusal), NotShown: printable(b.Unmodelled()), Clusters: encodeEach(verdicts, encodeVerdict),
+		NotShown: printable(b.Unmodelled()), Clusters: encodeEach(b.Prospects, encodeVerdict), Requests: encodeCost(b.Request()),
+		NeededReplicas: int32(min(b.Unassigned(), math.MaxInt32)), MissingReplicas: int32(min(b.Missing, math.MaxInt32)),
+		WaitsForRoom: b.WaitsForRoom(), PreferredGroup: printable(b.Preferred),
+	}
+	if b.Refusal != nil {
+		response.Refusal = printable(b.Refusal.Message)
+	}
+	if s.config.Feedback.Karmada != nil {
+		wakes := func(v forecast.Prospect) bool { return s.karmada.feedback.Wakes(ctx, v.Cluster) }
+		response.WillBeWoken = new(slices.ContainsFunc(b.Prospects, wakes))
 	}
 	answers := s.headroom.recent.lastAbout(b.Workload)
 	for _, c := range response.GetClusters() {
@@ -65,10 +79,7 @@ func (s *fleetService) ExplainBinding(
 func encodeVerdict(v forecast.Prospect) *headroompb.ClusterVerdict {
 	message := &headroompb.ClusterVerdict{
 		Name: v.Cluster, AssignedReplicas: v.Assigned, KarmadaReplicas: v.BySummary, KarmadaReplicasByModels: v.ByModels,
-		Failure: encodeError(v.Failure), DecidedBy: string(v.DecidedBy),
-	}
-	if v.Exclusion != (karmada.Exclusion{}) {
-		message.FilteredBy = &headroompb.Limit{Rule: v.Exclusion.Rule, Detail: printable(v.Exclusion.Detail)}
+		Failure: encodeError(v.Failure), DecidedBy: string(v.DecidedBy), FilteredBy: encodeExclusion(v.Exclusion),
 	}
 	if v.Ours != nil {
 		message.HeadroomReplicas = &v.Ours.Replicas
@@ -76,4 +87,12 @@ func encodeVerdict(v forecast.Prospect) *headroompb.ClusterVerdict {
 		message.Caveats = encodeEach(v.Ours.Caveats, encodeCaveat)
 	}
 	return message
+}
+
+// encodeExclusion is nil for a candidate.
+func encodeExclusion(e karmada.Exclusion) *headroompb.Limit {
+	if e == (karmada.Exclusion{}) {
+		return nil
+	}
+	return &headroompb.Limit{Rule: e.Rule, Detail: printable(e.Detail)}
 }

@@ -86,6 +86,12 @@ func (s *headroomService) GetResourceModel(
 		if err != nil {
 			return nil, err
 		}
+		var tenants *estimator.Tenants
+		if request.GetByNamespace() {
+			if tenants, err = e.Tenants(ctx); err != nil {
+				return nil, err
+			}
+		}
 		partitions, next, err := page(capacity.Partitions(), request)
 		response := &headroompb.GetResourceModelResponse{
 			Cluster:         cluster,
@@ -96,10 +102,9 @@ func (s *headroomService) GetResourceModel(
 			Freshness:       encodeFreshness(capacity.Freshness),
 		}
 		for _, p := range partitions {
-			response.Partitions = append(
-				response.Partitions,
-				&headroompb.Partition{Taints: encodeEach(p.Taints, encodeTaint), Model: encodeModel(capacity.Of(grades, p))},
-			)
+			response.Partitions = append(response.Partitions, &headroompb.Partition{
+				Taints: encodeEach(p.Taints, encodeTaint), Model: encodeModel(capacity.Of(grades, p)), Namespaces: encodeEach(tenants.Of(p), encodeTenant),
+			})
 		}
 		return response, err
 	})

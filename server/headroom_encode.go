@@ -124,6 +124,12 @@ func encodeModel(m estimator.Model) *headroompb.ResourceModel {
 	}
 }
 
+func encodeTenant(t *estimator.Tenant) *headroompb.NamespaceUsage {
+	return &headroompb.NamespaceUsage{
+		Name: t.Namespace, Running: encodeAmounts(t.Running), Held: encodeAmounts(t.Held), Reserved: encodeAmounts(t.Reserved),
+	}
+}
+
 func encodeReservation(r estimator.Reservation) *headroompb.Reservation {
 	grant := r.Status.Grant
 	message := &headroompb.Reservation{

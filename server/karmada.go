@@ -99,6 +99,24 @@ func (s *karmadaService) undecodable(ctx context.Context, method string, cause e
 func (s *karmadaService) answer(ctx context.Context, call *record, ask question) (int32, error) {
 	s.underWay.Add(1)
 	defer s.underWay.Add(-1)
+	return s.conclude(call, s.decide(ctx, call, ask))
+}
+
+// tell is answer for somebody who only wants to see it. Nothing is recorded.
+func (s *karmadaService) tell(ctx context.Context, cluster string, q estimator.Question) (*estimator.Answer, error) {
+	call := record{method: methodReplicas, cluster: cluster, workload: q.Workload}
+	err := s.decide(ctx, &call, func(e *estimator.Estimator, _ snapshot.Ref) (estimator.Answer, error) { return e.Estimate(ctx, q) })
+	switch {
+	case err != nil:
+		return nil, err
+	case call.problem != "":
+		return &call.Answer, errors.New(call.problem)
+	}
+	return &call.Answer, nil
+}
+
+// decide fills in a call's answer. An error means that there is none.
+func (s *karmadaService) decide(ctx context.Context, call *record, ask question) error {
 	// With no opinion, Karmada would go by its summary, which knows nothing of holds, and may be from before a loss.
 	estimates := call.method != methodUnschedulable
 	beingRead := s.members.BeingListed()
@@ -108,7 +126,8 @@ func (s *karmadaService) answer(ctx context.Context, call *record, ask question)
 		call.metrics = m.metrics
 		freshness = m.Freshness()
 		if estimates && m.Lost() {
-			return s.refuse(call, estimator.Answer{Freshness: freshness, Limit: fleet.LostLimit}, reasonLost, fleet.ErrLost)
+			call.refuse(estimator.Answer{Freshness: freshness, Limit: fleet.LostLimit}, reasonLost, fleet.ErrLost)
+			return nil
 		}
 		workload := call.workload
 		beingRead = m.BeingRead()
@@ -116,9 +135,10 @@ func (s *karmadaService) answer(ctx context.Context, call *record, ask question)
 		beingRead = beingRead && (errors.Is(err, estimator.ErrStale) || errors.Is(err, estimator.ErrNotSynced))
 	}
 	if estimates && beingRead && s.willBeWoken(ctx, call) {
-		return s.refuse(call, estimator.Answer{Freshness: freshness, Limit: fleet.ReadingLimit}, reasonReading, estimator.ErrNotSynced)
+		call.refuse(estimator.Answer{Freshness: freshness, Limit: fleet.ReadingLimit}, reasonReading, estimator.ErrNotSynced)
+		return nil
 	}
-	return s.conclude(call, err)
+	return err
 }
 
 // willBeWoken reports that a refusal would last only until the cluster has room. A call that requests nothing, for a
@@ -128,11 +148,10 @@ func (s *karmadaService) willBeWoken(ctx context.Context, call *record) bool {
 }
 
 // refuse answers 0 for a cluster that cannot be counted.
-func (s *karmadaService) refuse(call *record, none estimator.Answer, reason string, cause error) (int32, error) {
+func (call *record) refuse(none estimator.Answer, reason string, cause error) {
 	call.Answer = none
 	call.problem = printable(cause.Error())
 	call.reason = reason
-	return s.conclude(call, nil)
 }
 
 // conclude records a call. Whatever went wrong, Karmada gets noOpinion; only a caller that is not Karmada

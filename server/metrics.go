@@ -22,8 +22,10 @@ import (
 type metrics struct {
 	// registry has what belongs to no cluster of a fleet. A server with one member keeps everything there.
 	registry *prometheus.Registry
-	grpc     *grpcprom.ServerMetrics
-	calls    *callMetrics
+	// status is apart, so that its wait for a stuck member does not add to any other.
+	status *prometheus.Registry
+	grpc   *grpcprom.ServerMetrics
+	calls  *callMetrics
 
 	mu       sync.Mutex
 	byMember map[*fleet.Member]*prometheus.Registry
@@ -51,9 +53,10 @@ type methodMetrics struct {
 }
 
 func newMetrics(registry *prometheus.Registry, f *fleet.Fleet, keys *certs.Files) *metrics {
-	m := &metrics{registry: registry, grpc: grpcprom.NewServerMetrics(), byMember: map[*fleet.Member]*prometheus.Registry{}}
+	m := &metrics{registry: registry, status: prometheus.NewRegistry(), grpc: grpcprom.NewServerMetrics(), byMember: map[*fleet.Member]*prometheus.Registry{}}
 	m.registry.MustRegister(m.grpc, serverCollector{f.ControlPlane(), keys})
 	m.calls = newCallMetrics(m.registry)
+	m.status.MustRegister(statusCollector{f})
 	return m
 }
 
@@ -81,7 +84,7 @@ func (m *metrics) remove(member *fleet.Member) {
 // Gather reads the members at the same time, so that the waits for stuck ones do not add up.
 func (m *metrics) Gather() ([]*dto.MetricFamily, error) {
 	m.mu.Lock()
-	registries := append(slices.Collect(maps.Values(m.byMember)), m.registry)
+	registries := append(slices.Collect(maps.Values(m.byMember)), m.registry, m.status)
 	m.mu.Unlock()
 	gathered := make(prometheus.Gatherers, len(registries))
 	var gathering sync.WaitGroup

@@ -25,6 +25,7 @@ import (
 	karmadapb "github.com/headroom-k8s/headroom/api/karmada"
 	"github.com/headroom-k8s/headroom/server/feedback"
 	"github.com/headroom-k8s/headroom/server/fleet"
+	"github.com/headroom-k8s/headroom/server/forecast"
 	"github.com/headroom-k8s/headroom/server/internal/certs"
 )
 
@@ -54,10 +55,17 @@ type Config struct {
 	ShutdownDelay time.Duration
 	// DrillInterval is how often the server of a fleet drills the loss of each member. With 0, it never does.
 	DrillInterval time.Duration
+	// NoResourceModels says that karmada-scheduler's are turned off.
+	NoResourceModels bool
 	// Feedback is what the server writes to the control plane.
 	Feedback feedback.Config
 	// Registry, if not nil, has metrics to serve beside the server's own.
 	Registry *prometheus.Registry
+}
+
+// forecastOptions takes what a request says of resource models, or nil.
+func (c Config) forecastOptions(models *bool) forecast.Options {
+	return forecast.Options{NoModels: !ptr.Deref(models, !c.NoResourceModels)}
 }
 
 // Server answers for a fleet, which it runs while it serves.
@@ -119,8 +127,9 @@ func New(f *fleet.Fleet, config Config) (*Server, error) {
 	s.headroom = &headroomService{members: members, recent: recent, turns: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))}
 	s.grpc.RegisterService(guard(karmadapb.Estimator_ServiceDesc, karmada.undecodable), karmada)
 	s.grpc.RegisterService(guard(headroompb.HeadroomService_ServiceDesc, refuseUndecodable), s.headroom)
-	s.grpc.RegisterService(guard(headroompb.FleetService_ServiceDesc, refuseUndecodable), &fleetService{headroom: s.headroom})
-	s.drills = &drillService{headroom: s.headroom, giveWay: karmada.giveWay, turn: make(chan struct{}, 1)}
+	whole := &fleetService{headroom: s.headroom, karmada: karmada, config: config}
+	s.grpc.RegisterService(guard(headroompb.FleetService_ServiceDesc, refuseUndecodable), whole)
+	s.drills = &drillService{headroom: s.headroom, config: config, giveWay: karmada.giveWay, turn: make(chan struct{}, 1)}
 	s.grpc.RegisterService(guard(headroompb.DrillService_ServiceDesc, refuseUndecodable), s.drills)
 	grpc_health_v1.RegisterHealthServer(s.grpc, s.health)
 	reflection.Register(s.grpc)

@@ -10,6 +10,8 @@ import (
 type groupIndex struct {
 	owned      index.Multimap[Ref, *Group] // by owner, and by Deployment too
 	owningPods index.Multimap[string, Ref] // by namespace
+	// waiting has the groups that are gated or pending.
+	waiting sets.Set[*Group]
 	// These have only the groups that are on nodes.
 	byLabel     index.Labels[Group]
 	volumeUsers sets.Set[*Group]
@@ -20,6 +22,7 @@ func newGroupIndex() groupIndex {
 	return groupIndex{
 		owned:       index.Multimap[Ref, *Group]{},
 		owningPods:  index.Multimap[string, Ref]{},
+		waiting:     sets.Set[*Group]{},
 		byLabel:     index.Labels[Group]{},
 		volumeUsers: sets.Set[*Group]{},
 		priorities:  map[int32]int{},
@@ -34,6 +37,11 @@ func (x groupIndex) indexGroup(g *Group, present bool) {
 	}
 	if deployment := g.Deployment(); deployment.Name != "" {
 		x.owned.Set(deployment, g, present)
+	}
+	if !present {
+		x.waiting.Delete(g)
+	} else if g.Stage <= Pending {
+		x.waiting.Insert(g)
 	}
 	if !g.OnNode() {
 		return

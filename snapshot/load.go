@@ -57,6 +57,18 @@ func (s *Snapshot) Load(name string, r io.Reader, each func(runtime.Object) erro
 	})
 }
 
+// MadeAlike takes the dumps of one fleet to have been made by the same command. If one has claims or classes, another
+// that has none of them was not merely dumped without.
+func MadeAlike(dumps ...*Snapshot) {
+	for _, resource := range []string{"persistentvolumeclaims", "resourceclaims", "resourceclaimtemplates", "runtimeclasses", "storageclasses"} {
+		if slices.ContainsFunc(dumps, func(s *Snapshot) bool { return s.given.Has(resource) }) {
+			for _, s := range dumps {
+				s.given.Insert(resource)
+			}
+		}
+	}
+}
+
 // checkRequests refuses what the API server would have: such a pod would seem to take no room.
 func checkRequests(pod *corev1.Pod) error {
 	lists := []corev1.ResourceList{pod.Spec.Overhead}

@@ -71,6 +71,20 @@ func (g *Group) UnschedulableSince(t time.Time) (n int32) {
 	return n
 }
 
+// Unschedulable counts the pods that kube-scheduler has found no node for, and says since when the first has had none.
+func (g *Group) Unschedulable() (n int32, since time.Time) {
+	for _, p := range g.pods {
+		if p.unschedulable == 0 {
+			continue
+		}
+		if t := time.Unix(p.unschedulable, 0); n == 0 || t.Before(since) {
+			since = t
+		}
+		n++
+	}
+	return n, since
+}
+
 // podState is a pod event's content.
 type podState struct {
 	shape                  *Shape

@@ -90,6 +90,9 @@ func (v View) NodeOfPod(namespace, name string) int32 {
 // Owned is the pods whose Owner or Deployment is ref.
 func (v View) Owned(ref Ref) sets.Set[*Group] { return v.s.pods.owned[ref] }
 
+// Waiting is the pods that are gated or pending.
+func (v View) Waiting() sets.Set[*Group] { return v.s.pods.waiting }
+
 // VolumeUsers is the pods on nodes that have Volumes.
 func (v View) VolumeUsers() sets.Set[*Group] { return v.s.pods.volumeUsers }
 

@@ -68,6 +68,10 @@ type Workload struct {
 	Ordinals *Ordinals
 	// NoneUnavailable says that a Deployment's rollout stops an old pod only once a new one runs.
 	NoneUnavailable bool
+	// rolling is set for a Deployment that replaces its pods a few at a time.
+	rolling *appsv1.RollingUpdateDeployment
+	// Elastic says that a Job's completions may change, and AwaitsEnd that it replaces a pod only once that has ended.
+	Elastic, AwaitsEnd bool
 	// TooLarge is the limit that the pod is past, or nil. Its templates then have only its plain resources.
 	TooLarge error
 	// Refusal is set while the status of a Deployment or a ReplicaSet says that its pods cannot be created.

@@ -99,20 +99,22 @@ var (
 		"The dump has nodes and no pods, so every node counts as empty: add the pods of all namespaces."}
 )
 
-// The causes that only a drill has. Their direction is that of the room, and so the opposite of the shortfall's.
+// The causes that only a drill or a plan has. Their direction is that of the room, and so the opposite of the shortfall's.
 var (
 	DrillOrder = Cause{"order", Either,
 		"In another order of placement the shortfall is %s: leave a margin."}
+	PlanOrder = Cause{"order", TooLow,
+		"This is the worst of the ways in which kube-scheduler may pick nodes. In the best, %s replicas run."}
 	DrillVictims = Cause{"order", Either,
 		"In another order of placement this workload falls short by another number, and others make up for it."}
 	Unmodelled = Cause{"placement", Either,
-		"The drill does not model %s, which bears on %s: check by hand where that would go."}
+		"The forecast does not model %s, which bears on %s: check by hand where that would go."}
 	KeptClaims = Cause{"placement", Either,
 		"Some claims of %s exist already, and its pods are placed as if they did not: check it with `headroom estimate`."}
-	PurgedFirst = Cause{"placement", TooHigh,
-		"%s has purgeMode Directly, so its new pods wait until the old are deleted, which a lost cluster cannot do: use Gracefully."}
-	ResourceModels = Cause{"resource-models", TooHigh,
-		"If karmada-scheduler goes by resource models, as by default, the shortfall is %s: turn them off, as `headroom doctor` says."}
+	Sampled = Cause{"placement", Either,
+		"No template describes the pods of %s, so it is counted by those that it runs now, without their claims."}
+	ResourceModels = Cause{"resource-models", TooLow,
+		"With karmada-scheduler's resource models off, the shortfall is %s: turn them off, and then give --resource-models=false."}
 	LostDomain = Cause{"lost-domain", TooLow,
 		"The lost nodes still count in a hard topology spread, until they are deleted: set nodeTaintsPolicy to Honor."}
 	NoController = Cause{"no-controller", TooHigh,

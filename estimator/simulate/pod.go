@@ -42,6 +42,9 @@ type Pod struct {
 	OnGuesses bool
 }
 
+// Refused returns a pod that is never created.
+func Refused(why fit.Limit) *Pod { return &Pod{Pod: admission.Pod{Refusal: why}, Each: 1} }
+
 // Survey is what a pod's rules read of the member's own pods and holds. For most pods it is empty.
 type Survey struct {
 	Neighbours []fit.Neighbours

@@ -20,6 +20,8 @@ import (
 	"github.com/headroom-k8s/headroom/estimator"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
+	"github.com/headroom-k8s/headroom/snapshot/kinds"
 )
 
 var (
@@ -129,6 +131,14 @@ func (f *Fleet) FollowsClusters() bool { return f.plane != nil }
 // Karmada is the control plane, or nil for a fleet of one.
 func (f *Fleet) Karmada() *controlplane.Fleet { return f.plane }
 
+// Kinds is the table by which the control plane's workloads are read.
+func (f *Fleet) Kinds() *kinds.Table {
+	if f.plane == nil {
+		return f.Members()[0].reading.Load().estimator.Snapshot().Kinds()
+	}
+	return f.plane.Kinds()
+}
+
 // ControlPlane is what the members' views of it have in common.
 type ControlPlane interface {
 	Available() map[string]bool
@@ -234,7 +244,7 @@ func (f *Fleet) Run(ctx context.Context, port int) {
 func (f *Fleet) follow(clusters []*controlplane.Cluster, supervisors map[string]*supervisor) (joined []*supervisor) {
 	selected := map[string]*controlplane.Cluster{}
 	for _, c := range clusters {
-		if f.selects(c) {
+		if f.Selects(c.Cluster) {
 			selected[c.Name] = c
 		}
 	}
@@ -263,8 +273,9 @@ func (f *Fleet) follow(clusters []*controlplane.Cluster, supervisors map[string]
 	return joined
 }
 
-func (f *Fleet) selects(c *controlplane.Cluster) bool {
-	return f.config.Selector.Matches(labels.Set(c.Labels))
+// Selects reports whether a Cluster is meant to be a member here, and not another server's.
+func (f *Fleet) Selects(c *karmada.Cluster) bool {
+	return f.config.Selector == nil || f.config.Selector.Matches(labels.Set(c.Labels))
 }
 
 func signal(c chan<- struct{}) {

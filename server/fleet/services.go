@@ -137,7 +137,7 @@ func (p *publisher) publishAll(ctx context.Context, lister corelisters.ServiceNa
 		registered.Insert(name)
 		existing, _ := lister.Get(name)
 		switch m := members[c.Name]; {
-		case m != nil && p.fleet.selects(c):
+		case m != nil && p.fleet.Selects(c.Cluster):
 			problem, err := p.publish(ctx, m, p.serviceFor(name, c), c, existing)
 			if err != nil && !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
 				problem = err.Error()

@@ -10,7 +10,6 @@ import (
 	"github.com/headroom-k8s/headroom/estimator"
 	"github.com/headroom-k8s/headroom/estimator/caveat"
 	"github.com/headroom-k8s/headroom/estimator/simulate"
-	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
@@ -22,11 +21,12 @@ type variant struct {
 	// number, unless it is 0, draws the order, and how kube-scheduler picks nodes.
 	number int
 	habit
-	// byModels has Karmada go by its resource models.
-	byModels bool
-	// unreadAreFull gives no room to members that cannot be read. Otherwise they have what Karmada thinks.
-	unreadAreFull bool
-	growth        map[*site][]simulate.Growth
+	// noModels has Karmada leave out its resource models.
+	noModels bool
+	// atWorst has all go wrong that cannot be known: members that cannot be read have no room and run nothing, and
+	// a workload that may stay on a lost cluster does.
+	atWorst bool
+	growth  map[*site][]simulate.Growth
 }
 
 // habit is how a fleet goes about placing many workloads at once.
@@ -53,7 +53,8 @@ type attempt struct {
 	members  map[*site]*simulate.Simulation
 	added    map[string]karmada.Added
 	outcomes map[*demand]*outcome
-	work     int
+	// work is in the unit of workBudget, and steps counts all that has been placed, freed or assigned.
+	work, steps int
 }
 
 // outcome is what has become of a demand.
@@ -63,6 +64,12 @@ type outcome struct {
 	karmada.Decision
 	// unknown is the pods that were sent to members which cannot say whether they fit.
 	unknown int64
+	// undelivered is the pods that cannot reach the cluster undeliveredTo, because of obstacle.
+	undelivered   int64
+	undeliveredTo string
+	obstacle      estimator.Limit
+	// old has the pods that a rollout has left in each cluster.
+	old map[string]int32
 }
 
 // batch is some like pods that a member is to run.
@@ -77,7 +84,7 @@ func (o *outcome) missing() (pods int64) {
 	for _, b := range o.batches {
 		pods += int64(b.missing)
 	}
-	return pods
+	return pods + o.undelivered
 }
 
 func (s *scenario) newAttempt(v variant) *attempt {
@@ -98,17 +105,16 @@ func (s *scenario) try(ctx context.Context, v variant) *attempt {
 		}
 	}
 	waiting, moves := a.queue(ctx)
-	for progress := true; progress; {
-		progress = false
+	for before := -1; before < a.steps; {
+		before = a.steps
 		waiting = slices.DeleteFunc(waiting, func(b *batch) bool {
-			progress = a.place(ctx, b) || progress
+			a.place(ctx, b, b.missing)
 			return b.missing == 0
 		})
 		moves = slices.DeleteFunc(moves, func(d *demand) bool {
-			scheduled := a.schedule(ctx, d)
+			over := a.schedule(ctx, d)
 			waiting = append(waiting, a.outcomes[d].batches...)
-			progress = progress || scheduled
-			return scheduled
+			return over
 		})
 	}
 	return a
@@ -199,131 +205,60 @@ func (a *attempt) count(ctx context.Context, at *site, r *simulate.Replica) simu
 	return result
 }
 
-// place reports whether any pod has found room.
-func (a *attempt) place(ctx context.Context, b *batch) bool {
-	if b.missing == 0 || a.waitsInOrder(b.demand) || !a.proceed(ctx) {
-		return false
+// place looks for room for some of a batch's missing pods, and returns how many have found it.
+func (a *attempt) place(ctx context.Context, b *batch, pods int32) int32 {
+	if pods <= 0 || a.waitsInOrder(b.demand) || !a.proceed(ctx) {
+		return 0
 	}
-	placed := a.member(b.at).Place(ctx, b.pod, b.missing).Len()
+	placed := a.member(b.at).Place(ctx, b.pod, pods).Len()
 	b.missing -= placed
-	return placed > 0
+	a.steps += int(placed)
+	return placed
 }
 
 func (a *attempt) waitsInOrder(d *demand) bool {
 	return d.after != nil && a.outcomes[d.after].missing() > 0
 }
 
-// schedule has Karmada decide on a move, and the members place what they get. It reports false for a refusal.
-func (a *attempt) schedule(ctx context.Context, d *demand) bool {
-	if !a.proceed(ctx) {
-		return false
-	}
-	o := a.outcomes[d]
-	o.Decision = d.evicted.Schedule(d.candidates, func(c *karmada.Cluster) int32 { return a.room(ctx, d, c).Replicas })
-	if o.Refusal != nil {
-		return false
-	}
-	for _, before := range d.evicted.Shares {
-		if after := o.Shares.Of(before.Cluster); after < before.Replicas {
-			a.shrink(ctx, d, before.Cluster, after)
-		}
-	}
-	for _, after := range o.Shares {
-		if before := d.evicted.Shares.Of(after.Cluster); after.Replicas > before {
-			a.deliver(ctx, d, after.Cluster, before, after.Replicas)
-		}
-	}
-	return true
-}
-
-// karmadasLimit is for room that Karmada's own estimate caps.
-var karmadasLimit = estimator.Limit{Rule: "karmada-estimate", Detail: "the Cluster's resource summary"}
-
-// room is what Karmada would take a cluster to have for a move now.
-func (a *attempt) room(ctx context.Context, d *demand, c *karmada.Cluster) simulate.Result {
-	coarse := simulate.Result{Replicas: c.BySummary(d.cost, a.added[c.Name]), Limit: karmadasLimit}
-	if a.byModels {
-		coarse.Replicas = c.ByModels(d.cost, a.added[c.Name])
-	}
-	replica := a.replicaIn(ctx, d, c.Name)
-	switch {
-	case replica == nil && a.unreadAreFull:
-		return simulate.Result{}
-	case replica == nil:
-		return coarse
-	}
-	ours := a.count(ctx, a.sites[c.Name], &replica.Replica)
-	if coarse.Replicas < ours.Replicas {
-		return coarse
-	}
-	return ours
-}
-
-// delivered is how many replicas a member runs of those that it is assigned.
-func delivered(r *estimator.Replica, assigned int32) int64 {
-	if r.Count >= 0 && assigned > 0 {
-		return int64(r.Count)
-	}
-	return int64(assigned)
-}
-
-func (a *attempt) deliver(ctx context.Context, d *demand, cluster string, before, after int32) {
-	replica := a.replicaIn(ctx, d, cluster)
-	if replica == nil {
-		a.outcomes[d].unknown += int64(after-before) * int64(d.podsEach)
-		a.charge(cluster, d.cost, after-before)
-		return
-	}
-	for i, pod := range replica.Pods {
-		b := a.newBatch(d, a.sites[cluster], pod, replica.PodsIn(i, delivered(replica, after)-delivered(replica, before)))
-		a.place(ctx, b)
-		a.charge(cluster, pod.Cost, b.wanted) // a summary counts the pods that find no node as well
-	}
-}
-
-func (a *attempt) shrink(ctx context.Context, d *demand, cluster string, after int32) {
-	replica := a.replicaIn(ctx, d, cluster)
-	if replica == nil {
-		return
-	}
-	keep := saturated(delivered(replica, after) * int64(d.podsEach))
-	for _, g := range replica.Running {
-		a.charge(cluster, g.Shape.Cost, -a.member(a.sites[cluster]).Remove(g, keep))
-		keep = max(0, keep-g.Len())
-	}
-}
-
-// charge has some pods show in a cluster's summary.
-func (a *attempt) charge(cluster string, cost snapshot.Amounts, pods int32) {
-	if !a.summariesLag {
-		a.add(cluster, cost, pods)
-	}
-}
-
-func (a *attempt) add(cluster string, amounts snapshot.Amounts, times int32) {
-	const most = 1 << 61
-	if a.added[cluster] == nil {
-		a.added[cluster] = karmada.Added{}
-	}
-	for _, amount := range amounts {
-		sum := float64(a.added[cluster][amount.Name]) + float64(amount.Value)*float64(times)
-		a.added[cluster][amount.Name] = int64(max(-most, min(sum, most)))
-	}
-}
-
-// shortfall is the pods of a demand that ran before the loss, and would not now.
+// shortfall is the pods of a demand that are assigned now, and would not run.
 func (a *attempt) shortfall(d *demand) int64 {
 	o := a.outcomes[d]
-	if d.move == nil {
+	switch {
+	case d.move == nil:
 		return o.missing()
+	case d.binding.Strategy() == karmada.Duplicated:
+		return a.lostWithCopies(d) + o.missing()
 	}
-	b := d.binding
-	unassigned := min(b.Shares.Total(), int64(b.Replicas)) - o.Shares.Total()
-	if b.Strategy() == karmada.Duplicated {
-		copies := min(len(b.Shares), b.Placement.LeastClusters())
-		unassigned = int64(max(0, copies-len(o.Shares))) * int64(b.Replicas)
-	}
+	unassigned := min(d.binding.Shares.Total(), int64(d.binding.Replicas)) - o.Shares.Total()
 	return max(0, unassigned*int64(d.podsEach)+o.missing())
+}
+
+// lostWithCopies is the pods that the best copies of a Duplicated workload lack, of as many copies as it needs.
+func (a *attempt) lostWithCopies(d *demand) int64 {
+	needed := d.copiesNeeded()
+	best := func(shares karmada.Shares, unread int64) (pods int64) {
+		var sizes []int64
+		for _, share := range shares {
+			switch size, incomplete := d.incomplete[share.Cluster]; {
+			case !incomplete:
+				sizes = append(sizes, d.wholeCopy())
+			case size == unknownSize:
+				sizes = append(sizes, unread)
+			default:
+				sizes = append(sizes, size)
+			}
+		}
+		slices.Sort(sizes)
+		for _, size := range sizes[max(0, len(sizes)-needed):] {
+			pods += size
+		}
+		return pods
+	}
+	unread := d.wholeCopy()
+	if a.atWorst {
+		unread = 0
+	}
+	return max(0, best(d.binding.Shares, d.wholeCopy())-best(a.outcomes[d].Shares, unread))
 }
 
 func (a *attempt) totalShortfall() (total int64) {

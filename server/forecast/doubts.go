@@ -39,25 +39,59 @@ func (a *attempt) hasSpare(ctx context.Context, d *demand) bool {
 	return wanted <= 0
 }
 
-// doubt takes the first attempt. It adds to the demands' caveats, and returns the scenario's own.
-func (a *attempt) doubt(ctx context.Context) (caveats caveat.List) {
-	orders := min(max(a.allowance(), 1), maxOrders)
-	tight := false
+// span is how far some attempts at one scenario differ.
+type span struct {
+	// best has the least shortfall.
+	best *attempt
+	// most is the largest number of pods that may not run, and mostOf has the same for each workload.
+	most   int64
+	mostOf map[snapshot.Ref]int64
+	// byOrder has the workloads that it is the order of placement for.
+	byOrder sets.Set[snapshot.Ref]
+}
+
+func newSpan(first *attempt) *span {
+	s := &span{best: first, mostOf: map[snapshot.Ref]int64{}, byOrder: sets.Set[snapshot.Ref]{}}
+	s.widen(first)
+	return s
+}
+
+func (s *span) widen(a *attempt) {
+	var total int64
+	own := map[snapshot.Ref]int64{}
 	for _, d := range a.demands {
-		if a.proceed(ctx) && !a.hasSpare(ctx, d) {
+		pods := a.shortfall(d) + a.outcomes[d].unknown
+		own[d.workload] += pods
+		s.mostOf[d.workload] = max(s.mostOf[d.workload], own[d.workload])
+		total += pods
+	}
+	s.most = max(s.most, total)
+}
+
+// findSpan takes the first attempt. It adds to the demands' caveats, and returns the scenario's own.
+func (a *attempt) findSpan(ctx context.Context) (s *span, caveats caveat.List) {
+	orders := min(max(a.allowance(), 1), maxOrders)
+	s = newSpan(a)
+	tight, mayStay := false, false
+	for _, d := range a.demands {
+		mayStay = mayStay || d.move != nil && (d.mayStay != nil || d.unsized || d.fault != nil)
+		if a.proceed(ctx) && (d.move == nil || d.stays == nil) && !a.hasSpare(ctx, d) {
 			tight = true
 			a.doubtCounts(ctx, d)
 		}
 	}
 	if tight {
-		a.tryOtherOrders(ctx, orders, &caveats)
+		s = a.tryOtherOrders(ctx, orders, &caveats)
 	}
-	if a.modelsMayBind(ctx) {
-		if other := a.try(ctx, variant{byModels: true}).totalShortfall(); other != a.totalShortfall() {
+	if mayStay || len(a.unread) > 0 {
+		s.widen(a.try(ctx, variant{atWorst: true, noModels: a.noModels}))
+	}
+	if s.most > 0 && !a.Brief && a.goesByModels() {
+		if other := a.try(ctx, variant{noModels: true}).totalShortfall(); other != a.totalShortfall() {
 			caveats.Add(caveat.ResourceModels, fmt.Sprint(other))
 		}
 	}
-	return caveats
+	return s, caveats
 }
 
 // doubtCounts adds what the members doubt of the room for a demand that has none to spare.
@@ -108,31 +142,38 @@ func (a *attempt) wantsOf(ctx context.Context, d *demand) (wants []want) {
 	return wants
 }
 
-func (a *attempt) tryOtherOrders(ctx context.Context, orders int, caveats *caveat.List) {
-	total := a.totalShortfall()
-	least := total
-	most := total
+// tryOtherOrders returns the span of the first attempt alone, unless the order bears on the total.
+func (a *attempt) tryOtherOrders(ctx context.Context, orders int, caveats *caveat.List) *span {
+	s := newSpan(a)
+	least := a.totalShortfall()
+	most := least
 	ours := a.byWorkload()
-	varying := sets.Set[*demand]{}
 	for number := 1; number <= orders && ctx.Err() == nil; number++ {
-		other := a.try(ctx, variant{number: number, habit: habits[(number-1)%len(habits)]})
-		otherTotal := other.totalShortfall()
-		least = min(least, otherTotal)
-		most = max(most, otherTotal)
-		theirs := other.byWorkload()
-		for _, d := range a.demands {
-			if ours[d.workload] != theirs[d.workload] {
-				varying.Insert(d)
+		other := a.try(ctx, variant{number: number, habit: habits[(number-1)%len(habits)], noModels: a.noModels})
+		s.widen(other)
+		total := other.totalShortfall()
+		if total < least {
+			s.best = other
+		}
+		least, most = min(least, total), max(most, total)
+		for workload, theirs := range other.byWorkload() {
+			if ours[workload] != theirs {
+				s.byOrder.Insert(workload)
 			}
 		}
 	}
 	if least < most {
 		caveats.Add(caveat.DrillOrder, fmt.Sprintf("from %d to %d", least, most))
-		return
 	}
-	for d := range varying {
-		d.ownCaveats.Add(caveat.DrillVictims)
+	if least < most && !a.listsAll {
+		return s
 	}
+	for _, d := range a.demands {
+		if least == most && s.byOrder.Has(d.workload) {
+			d.ownCaveats.Add(caveat.DrillVictims)
+		}
+	}
+	return newSpan(a)
 }
 
 func (a *attempt) byWorkload() map[snapshot.Ref]int64 {
@@ -143,12 +184,9 @@ func (a *attempt) byWorkload() map[snapshot.Ref]int64 {
 	return shortfalls
 }
 
-// modelsMayBind reports that some move could find too little room by its clusters' resource models.
-func (a *attempt) modelsMayBind(ctx context.Context) bool {
-	byModels := *a
-	byModels.byModels = true
-	return slices.ContainsFunc(a.demands, func(d *demand) bool {
-		return d.move != nil && d.binding.Strategy().ObeysEstimates() &&
-			slices.ContainsFunc(d.candidates, (*karmada.Cluster).HasModels) && !byModels.hasSpare(ctx, d)
+// goesByModels reports that resource models bear on some move.
+func (a *attempt) goesByModels() bool {
+	return !a.noModels && slices.ContainsFunc(a.demands, func(d *demand) bool {
+		return d.move != nil && d.stays == nil && d.binding.GoesByRoom() && slices.ContainsFunc(d.candidates, (*karmada.Cluster).HasModels)
 	})
 }

@@ -6,6 +6,8 @@
 // A scenario (scenario.go) is one loss, with a private copy of each member that it touches. An attempt
 // (attempt.go) plays it through once. The first attempt gives the result, and others show how far that can be
 // trusted (doubts.go) and which nodes would mend it (remedy.go).
+//
+// A plan (plan.go) is a scenario with one workload that changes, and an outlook (outlook.go) one with refused bindings.
 package forecast
 
 import (
@@ -30,6 +32,10 @@ import (
 // one node for one pod, and all of it takes some seconds.
 const workBudget = 100_000_000
 
+// fewToDryRun is the most bindings that the lost clusters may have for their pods to get dry runs. More would use up
+// the rate that Karmada's own questions need.
+const fewToDryRun = 200
+
 // ErrNoSuchNodes is a loss of nothing, which would pass any drill.
 var ErrNoSuchNodes = errors.New("no node of any cluster matches")
 
@@ -42,7 +48,11 @@ type Loss struct {
 
 // Options vary a drill.
 type Options struct {
-	// Brief finds only the shortfall: no usage, no remedy, and no other order of placement.
+	// NoEviction has a lost cluster only get its NoSchedule taint, as it does by default.
+	NoEviction bool
+	// NoModels says that karmada-scheduler's resource models are turned off.
+	NoModels bool
+	// Brief finds only the shortfall: no usage, no remedy, and no dry run.
 	Brief bool
 	// Pause, if not nil, is called between steps, and may hold the drill up.
 	Pause func(context.Context)
@@ -60,6 +70,8 @@ type Drill struct {
 	// names has all members, whether or not they can be read, and unread says why some cannot.
 	names  []string
 	unread map[string]error
+	// dryRuns lets the members make some.
+	dryRuns bool
 }
 
 // NewDrill prepares to drill a loss or, if that is empty, the loss of each of the fleet's members in turn.
@@ -79,11 +91,19 @@ func NewDrill(ctx context.Context, f *fleet.Fleet, loss Loss, options Options) (
 	}
 	members := f.Members()
 	for i, status := range fleet.Statuses(ctx, members) {
-		if status.State != fleet.Ready {
-			d.unread[members[i].Name] = cmp.Or(status.Failure, fmt.Errorf("its state is %s", status.State))
+		if cause := unreadCause(status); cause != nil {
+			d.unread[members[i].Name] = cause
 		}
 	}
-	return d, d.plan(loss)
+	err = d.listLosses(loss)
+	moves := 0
+	for _, each := range d.Losses {
+		for _, lost := range each.Clusters {
+			moves += len(d.bindings[lost])
+		}
+	}
+	d.dryRuns = !d.Brief && moves <= fewToDryRun
+	return d, err
 }
 
 func (d *Drill) readKarmada() error {
@@ -106,7 +126,7 @@ func (d *Drill) readKarmada() error {
 	return err
 }
 
-func (d *Drill) plan(loss Loss) error {
+func (d *Drill) listLosses(loss Loss) error {
 	for _, name := range loss.Clusters {
 		if !slices.Contains(d.names, name) {
 			return fmt.Errorf("%w %q: it has %s", fleet.ErrUnknownCluster, name, strings.Join(d.names, ", "))
@@ -129,6 +149,14 @@ type Unread struct {
 	Cause   error
 }
 
+// unreadCause is nil for a member that is ready.
+func unreadCause(status fleet.Status) error {
+	if status.State == fleet.Ready {
+		return nil
+	}
+	return cmp.Or(status.Failure, fmt.Errorf("its state is %s", status.State))
+}
+
 // Unread lists those so far, by name.
 func (d *Drill) Unread() (all []Unread) {
 	for _, name := range slices.Sorted(maps.Keys(d.unread)) {
@@ -139,11 +167,31 @@ func (d *Drill) Unread() (all []Unread) {
 
 // Run drills one of the Losses.
 func (d *Drill) Run(ctx context.Context, loss Loss) (*Report, error) {
-	return d.run(ctx, loss, (*scenario).takeAway)
+	report, err := d.report(ctx, loss, (*scenario).takeAway)
+	if err != nil || !d.NoEviction || len(loss.Clusters) == 0 {
+		return report, err
+	}
+	report.Afresh, err = d.report(ctx, loss, func(s *scenario, ctx context.Context) error {
+		s.afresh = true
+		return s.takeAway(ctx)
+	})
+	if err == nil && report.Verdict != FallsShort && report.Afresh.Verdict != Survives {
+		report.Verdict = report.Afresh.Verdict
+	}
+	return report, err
 }
 
-// run starts over whenever a member stops answering, since half of what was learnt of it may be missing.
-func (d *Drill) run(ctx context.Context, loss Loss, begin func(*scenario, context.Context) error) (report *Report, err error) {
+func (d *Drill) report(ctx context.Context, loss Loss, begin func(*scenario, context.Context) error) (*Report, error) {
+	return play(ctx, d, loss, func(s *scenario) (*Report, error) {
+		if err := begin(s, ctx); err != nil {
+			return nil, err
+		}
+		return s.report(ctx), nil
+	})
+}
+
+// play starts over whenever a member stops answering, since half of what was learnt of it may be missing.
+func play[R any](ctx context.Context, d *Drill, loss Loss, run func(*scenario) (*R, error)) (result *R, err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			err = contain.Logged(p)
@@ -151,13 +199,9 @@ func (d *Drill) run(ctx context.Context, loss Loss, begin func(*scenario, contex
 	}()
 	for {
 		unread := len(d.unread)
-		s := &scenario{Drill: d, loss: loss, change: estimator.Change{Nodes: loss.Nodes, Lost: true}, sites: map[string]*site{}}
-		err := begin(s, ctx)
-		if err == nil {
-			report = s.report(ctx)
-		}
+		result, err := run(&scenario{Drill: d, loss: loss, change: estimator.Change{Nodes: loss.Nodes, Lost: true}, sites: map[string]*site{}})
 		if ctx.Err() != nil || len(d.unread) == unread {
-			return report, cmp.Or(ctx.Err(), err)
+			return result, cmp.Or(ctx.Err(), err)
 		}
 	}
 }

@@ -22,8 +22,8 @@ type Outlook struct {
 //
 // Sent has what has gone to the members that cannot be read since their summaries were made. Assign adds to it.
 func NewOutlook(f *fleet.Fleet, sent map[string]karmada.Added, consumers ...snapshot.Ref) *Outlook {
-	d := &Drill{fleet: f, unread: map[string]error{}}
-	s := &scenario{Drill: d, change: estimator.Change{Consumers: consumers}, dryRuns: true, sites: map[string]*site{}}
+	d := &Drill{fleet: f, unread: map[string]error{}, dryRuns: true}
+	s := &scenario{Drill: d, change: estimator.Change{Consumers: consumers}, sites: map[string]*site{}}
 	a := s.newAttempt(variant{habit: habit{summariesLag: true}})
 	a.added = sent
 	return &Outlook{a, map[*controlplane.Binding]*demand{}}
@@ -69,7 +69,7 @@ type Claim struct {
 // replicas. There are none, and nothing is placed, if Karmada would refuse it, or would take replicas from a cluster.
 func (o *Outlook) Assign(ctx context.Context, claim Claim) (gainers []string) {
 	a, d := o.attempt, o.demandOf(claim.Binding)
-	a.byModels = claim.ByModels
+	a.noModels = !claim.ByModels
 	b := claim.Within(claim.Clusters)
 	decision := b.Schedule(claim.Clusters, func(c *karmada.Cluster) int32 {
 		if !claim.MayHaveRoom(c.Name) {

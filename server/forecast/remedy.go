@@ -52,7 +52,7 @@ func (a *attempt) remedy(ctx context.Context) *Remedy {
 		for _, o := range offers {
 			growth[o.at] = append(growth[o.at], o.Growth)
 		}
-		return a.try(ctx, variant{growth: growth}).totalShortfall()
+		return a.try(ctx, variant{growth: growth, noModels: a.noModels}).totalShortfall()
 	}
 	scale := func(times int64) (canGrow bool) {
 		for _, o := range offers {

@@ -3,6 +3,7 @@ package forecast
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -31,8 +32,8 @@ const (
 type Report struct {
 	Loss
 	Verdict Verdict
-	// Displaced is what the lost part ran, Shortfall what would not run, and Unknown what depends on members that
-	// cannot be read. Dropped is the copies of Duplicated workloads that nothing has to replace.
+	// Displaced is what the lost part ran, Shortfall what would not run, and Unknown what may not, beyond
+	// that. Dropped is the copies of Duplicated workloads that nothing has to replace.
 	Displaced, Shortfall, Unknown, Dropped int32
 	// Workloads has those that fall short or may, the worst first.
 	Workloads []Workload
@@ -42,6 +43,8 @@ type Report struct {
 	// Remedy is nil if there is no shortfall, or if the drill could not afford the search.
 	Remedy  *Remedy
 	Caveats caveat.List
+	// Afresh is set if nothing is evicted. It has each of the lost clusters' workloads deleted and created again.
+	Afresh *Report
 }
 
 // Workload is what becomes of one.
@@ -52,6 +55,8 @@ type Workload struct {
 	Displaced, Shortfall, Unknown int32
 	// Refusal is why Karmada would not move it, or empty.
 	Refusal string
+	// Doubt is why some are Unknown, or empty.
+	Doubt string
 	// Limit is what stops the next pod in Cluster, which is where most are missing or, after a refusal, the roomiest.
 	Cluster string
 	Limit   estimator.Limit
@@ -65,18 +70,14 @@ type Tolerant struct {
 }
 
 func (s *scenario) report(ctx context.Context) *Report {
-	first := s.try(ctx, variant{})
+	first := s.try(ctx, variant{noModels: s.NoModels})
 	allowance := first.allowance()
-	worst := first
-	if len(s.unread) > 0 {
-		worst = s.try(ctx, variant{unreadAreFull: true})
-	}
-	r := &Report{Loss: s.loss, Verdict: Survives}
+	span, caveats := first.findSpan(ctx)
+	r := &Report{Loss: s.loss, Verdict: Survives, Caveats: caveats}
 	if !s.Brief {
-		r.Caveats = first.doubt(ctx)
-		r.Usage = first.usage(ctx)
+		r.Usage = span.best.usage(ctx)
 	}
-	r.addWorkloads(ctx, first, worst)
+	r.addWorkloads(ctx, span)
 	nodesUnread := s.loss.Nodes != nil && slices.ContainsFunc(s.Unread(), func(u Unread) bool { return s.survives(u.Cluster) })
 	switch {
 	case r.Shortfall > 0:
@@ -92,53 +93,61 @@ func (s *scenario) report(ctx context.Context) *Report {
 
 func increase(n *int32, by int64) { *n = saturated(int64(*n) + by) }
 
-// addWorkloads takes the first attempt, and one in which members that cannot be read have no room.
-func (r *Report) addWorkloads(ctx context.Context, first, worst *attempt) {
+func (r *Report) addWorkloads(ctx context.Context, span *span) {
+	best := span.best
 	rows := map[snapshot.Ref]int{}
-	for _, d := range first.demands {
+	for _, d := range best.demands {
 		i, listed := rows[d.workload]
 		if !listed {
 			i = len(r.Workloads)
 			rows[d.workload] = i
-			r.Workloads = append(r.Workloads, Workload{Ref: d.workload})
+			r.Workloads = append(r.Workloads, Workload{Ref: d.workload, Doubt: d.doubt()})
 		}
-		w := &r.Workloads[i]
-		shortfall := first.shortfall(d)
-		if shortfall > 0 && (w.Limit.Rule == "" || w.Limit == simulate.AfterStuck) {
-			first.explain(ctx, d, w)
-		}
-		increase(&w.Displaced, first.displaced(d))
-		increase(&w.Shortfall, shortfall)
-		increase(&w.Unknown, max(first.outcomes[d].unknown, worst.shortfall(d)-shortfall))
-		w.Caveats.Merge(slices.Concat(d.caveats, d.ownCaveats))
-		if len(r.Caveats) < maxCaveats {
-			r.Caveats.Merge(d.caveats)
-		}
-		if d.move != nil {
-			w.Strategy = d.binding.Strategy()
-			r.addMove(first, d)
-		}
+		r.addDemand(ctx, best, d, &r.Workloads[i])
 	}
-	for _, w := range r.Workloads {
+	for i := range r.Workloads {
+		w := &r.Workloads[i]
 		increase(&r.Displaced, int64(w.Displaced))
 		increase(&r.Shortfall, int64(w.Shortfall))
-		increase(&r.Unknown, int64(w.Unknown))
+		if w.Unknown = saturated(span.mostOf[w.Ref]) - w.Shortfall; w.Unknown == 0 {
+			w.Doubt = ""
+		} else if span.byOrder.Has(w.Ref) {
+			w.Doubt = "the order in which all is placed"
+		}
 	}
-	if !first.listsAll {
+	r.Unknown = saturated(span.most) - r.Shortfall
+	if !best.listsAll {
 		r.Workloads = slices.DeleteFunc(r.Workloads, func(w Workload) bool { return w.Shortfall == 0 && w.Unknown == 0 })
 	}
 	slices.SortFunc(r.Workloads, func(a, b Workload) int { return cmp.Or(cmp.Compare(b.Shortfall, a.Shortfall), a.Compare(b.Ref)) })
 	slices.SortFunc(r.Tolerant, func(a, b Tolerant) int { return a.Compare(b.Ref) })
 }
 
+func (r *Report) addDemand(ctx context.Context, a *attempt, d *demand, w *Workload) {
+	shortfall := a.shortfall(d)
+	if shortfall > 0 && (w.Limit.Rule == "" || w.Limit == simulate.AfterStuck) {
+		a.explain(ctx, d, w)
+	}
+	increase(&w.Displaced, a.displaced(d))
+	increase(&w.Shortfall, shortfall)
+	w.Caveats.Merge(slices.Concat(d.caveats, d.ownCaveats))
+	if len(r.Caveats) < maxCaveats {
+		r.Caveats.Merge(d.caveats)
+	}
+	if d.move != nil {
+		w.Strategy = d.binding.Strategy()
+		r.addMove(a, d)
+	}
+}
+
 func (r *Report) addMove(a *attempt, d *demand) {
 	b := d.binding
-	if len(b.AgainstEviction) > 0 {
+	if len(b.AgainstEviction) > 0 && !a.NoEviction {
 		r.Tolerant = append(r.Tolerant, Tolerant{d.workload, b.AgainstEviction})
 	}
 	if b.Strategy() == karmada.Duplicated {
 		copies := len(b.Shares) - max(len(a.outcomes[d].Shares), b.Placement.LeastClusters())
-		increase(&r.Dropped, int64(max(0, copies))*int64(b.Replicas)*int64(d.podsEach))
+		increase(&r.Dropped, max(0, int64(copies)*d.wholeCopy()-a.lostWithCopies(d)))
 	}
 }
 
@@ -156,7 +165,10 @@ func (a *attempt) displaced(d *demand) (pods int64) {
 func (a *attempt) explain(ctx context.Context, d *demand, w *Workload) {
 	o := a.outcomes[d]
 	switch {
+	case o.undelivered > 0:
+		w.Cluster, w.Limit = o.undeliveredTo, o.obstacle
 	case o.Refusal == nil && len(o.batches) == 0:
+		a.explainCopies(ctx, d, w)
 	case o.Refusal == nil:
 		b := slices.MaxFunc(o.batches, func(x, y *batch) int { return cmp.Compare(x.missing, y.missing) })
 		w.Cluster = b.at.member.Name
@@ -177,5 +189,19 @@ func (a *attempt) explain(ctx context.Context, d *demand, w *Workload) {
 	default:
 		w.Refusal = o.Refusal.Detail
 		w.Limit = estimator.Limit{Rule: estimator.Rule(o.Refusal.Rule)}
+	}
+}
+
+// explainCopies names a copy of a Duplicated workload that lacks pods, if there is one.
+func (a *attempt) explainCopies(ctx context.Context, d *demand, w *Workload) {
+	if d.move == nil {
+		return
+	}
+	for _, cluster := range slices.Sorted(maps.Keys(d.incomplete)) {
+		if replica := a.replicaIn(ctx, d, cluster); replica != nil {
+			w.Cluster, w.Refusal = cluster, "the copy that is left does not run whole"
+			w.Limit = a.count(ctx, a.sites[cluster], &replica.Replica).Limit
+			return
+		}
 	}
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/headroom-k8s/headroom/server/fleet"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
-	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 // scenario is one loss, and what all attempts at it share.
@@ -31,8 +30,8 @@ type scenario struct {
 	demands []*demand
 	// listsAll has the report list workloads that do not fall short as well.
 	listsAll bool
-	// dryRuns lets the members make some. A drill asks about far too many pods for that.
-	dryRuns bool
+	// afresh has each of the lost clusters' workloads deleted and created again, in place of an eviction.
+	afresh bool
 }
 
 // site is a private copy of one member.
@@ -60,15 +59,8 @@ type demand struct {
 	cost snapshot.Amounts
 	// caveats bear on the total shortfall, and ownCaveats only on whose it is.
 	caveats, ownCaveats caveat.List
-}
-
-// move is a binding that has lost a cluster.
-type move struct {
-	binding *controlplane.Binding
-	evicted *karmada.Binding
-	// candidates are the clusters that it could go to.
-	candidates []*karmada.Cluster
-	podsEach   int32
+	// fault is why a member that can be read cannot count it, or nil.
+	fault error
 }
 
 // takeAway finds the demands that the loss makes.
@@ -133,33 +125,6 @@ func (s *scenario) addInPlace(workload snapshot.Ref, at *site, replica *estimato
 	return d
 }
 
-// evict adds a binding that a lost cluster has.
-func (s *scenario) evict(ctx context.Context, b *controlplane.Binding) {
-	m := &move{binding: b, evicted: b.Evicted(s.loss.Clusters), podsEach: s.fleet.Karmada().PodsOfReplica(b)}
-	if m.podsEach == 0 && (b.Estimated || s.fleet.Karmada().Workload(b.Workload) != nil) {
-		return
-	}
-	m.candidates = m.evicted.Candidates(s.clusters)
-	d := &demand{workload: b.Workload, replicas: saturated(b.Shares.Total() - m.evicted.Shares.Total()), move: m, cost: b.Request()}
-	if rule := b.Unmodelled(); rule != "" {
-		d.caveats.Add(caveat.Unmodelled, rule, b.Workload.String())
-	}
-	if b.PurgedFirst {
-		d.caveats.Add(caveat.PurgedFirst, b.Workload.String())
-	}
-	if m.podsEach == 0 {
-		d.caveats.Add(caveat.Unmodelled, "pods that neither Karmada nor the control plane describes", b.Workload.String())
-	}
-	// Only a member can tell the priority of a pod.
-	for _, c := range m.candidates {
-		if r := s.replicaIn(ctx, d, c.Name); r != nil && len(r.Pods) > 0 {
-			d.priority = r.Pods[0].Priority.Value
-			break
-		}
-	}
-	s.demands = append(s.demands, d)
-}
-
 // sortDemands goes by priority and then puts the largest first. Pods that stay in their member do not wait for Karmada.
 func (s *scenario) sortDemands() {
 	queued := func(d *demand) int64 {
@@ -216,7 +181,7 @@ func (s *scenario) site(ctx context.Context, name string) *site {
 // replicaIn is a move's pod as one member would get it, or nil if that member cannot say.
 func (s *scenario) replicaIn(ctx context.Context, d *demand, cluster string) *estimator.Replica {
 	at := s.site(ctx, cluster)
-	if at == nil {
+	if at == nil || d.unsized {
 		return nil
 	}
 	replica, known := at.replicas[d]
@@ -224,11 +189,16 @@ func (s *scenario) replicaIn(ctx context.Context, d *demand, cluster string) *es
 		return replica
 	}
 	replica, err := ask(ctx, s, at.member, func() (*estimator.Replica, error) {
-		return at.estimator.AdmitAssigned(ctx, at.Simulation, d.binding, s.dryRuns)
+		assigned := estimator.Assigned{Binding: d.binding, Like: d.sample, DryRuns: s.dryRuns}
+		if d.change != nil {
+			assigned.Manifest = d.change.manifest
+		}
+		return at.estimator.AdmitAssigned(ctx, at.Simulation, assigned)
 	})
 	if err == nil {
 		d.caveats.Merge(replica.Caveats)
 	} else if s.unread[cluster] == nil {
+		d.fault = err
 		d.caveats.Add(caveat.Unmodelled, "a pod past Headroom's limits", d.workload.String())
 	}
 	at.replicas[d] = replica

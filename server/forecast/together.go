@@ -24,7 +24,7 @@ func Together(
 	options Options,
 ) (*Report, error) {
 	d := &Drill{Options: options, Losses: []Loss{{}}, fleet: f, names: []string{m.Name}, unread: map[string]error{}}
-	return d.run(ctx, Loss{}, func(s *scenario, ctx context.Context) error {
+	return d.report(ctx, Loss{}, func(s *scenario, ctx context.Context) error {
 		s.change = change
 		s.listsAll = true
 		at := s.site(ctx, m.Name)

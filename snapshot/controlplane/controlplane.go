@@ -35,6 +35,9 @@ type Options struct {
 	MaxStaleness time.Duration
 	// Kinds replaces the built-in table of kinds.
 	Kinds *kinds.Table
+
+	// everyKind also reads the objects of custom kinds that nothing shows to have pods. That costs a dump nothing.
+	everyKind bool
 }
 
 // reading is the one cache of the control plane, which all members share. Each part keeps some of its objects.

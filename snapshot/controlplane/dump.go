@@ -40,7 +40,7 @@ func (t *table[T]) fix(none bool) { t.mirror.Fix(none || len(t.items) > 0) }
 
 // LoadFleet returns a control plane that has the objects of a dump, which it may change, and that stays as it is.
 func LoadFleet(objects []runtime.Object, table *kinds.Table) (*Fleet, error) {
-	f, err := WatchFleet(&rest.Config{}, Options{Templates: true, Assignments: true, Kinds: table}) // it is never run
+	f, err := WatchFleet(&rest.Config{}, Options{Templates: true, Assignments: true, Kinds: table, everyKind: true}) // it is never run
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
+	"github.com/headroom-k8s/headroom/snapshot/kinds"
 )
 
 // Fleet is one reading of the control plane for all its members. It is safe for concurrent use.
@@ -34,6 +35,9 @@ func (f *Fleet) Clusters() (clusters []*Cluster, known bool) {
 
 // ClustersChanged receives when Clusters may have something new. It serves one receiver.
 func (f *Fleet) ClustersChanged() <-chan struct{} { return f.clusters.signals }
+
+// Kinds is that of the Options.
+func (f *Fleet) Kinds() *kinds.Table { return f.options.Kinds }
 
 // Failure is what keeps the Clusters from being read, or nil.
 func (f *Fleet) Failure() error { return f.clusters.mirror.Failure() }

@@ -2,6 +2,7 @@ package controlplane
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -45,16 +46,17 @@ func watchPolicies(c *cache, changed func()) *policies {
 }
 
 // claiming is the policy that would claim an object, or nil. One of its own namespace comes before any other, and then
-// they go by priority, by how closely they select it, and by name.
-func (all *policies) claiming(r karmada.Resource) (best *karmada.PolicyObject) {
+// they go by priority, by how closely they select it, and by name. More may be about to be applied.
+func (all *policies) claiming(r karmada.Resource, more ...*karmada.PolicyObject) (best *karmada.PolicyObject) {
 	if all == nil {
 		return nil
 	}
 	var closest karmada.Match
 	for _, scope := range []string{r.Namespace, ""} {
-		for p := range all.byNamespace[scope] {
+		for _, p := range slices.AppendSeq(slices.Clip(more), maps.Keys(all.byNamespace[scope])) {
+			replaced := slices.ContainsFunc(more, func(other *karmada.PolicyObject) bool { return other != p && other.Title() == p.Title() })
 			switch match := karmada.MatchOf(p.Spec.ResourceSelectors, r); {
-			case match == karmada.NoMatch:
+			case match == karmada.NoMatch || p.Namespace != scope || replaced:
 			case best == nil,
 				cmp.Or(cmp.Compare(p.Spec.Priority, best.Spec.Priority), cmp.Compare(match, closest), cmp.Compare(best.Name, p.Name)) > 0:
 				best, closest = p, match

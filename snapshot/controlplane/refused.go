@@ -36,7 +36,7 @@ func refusedOf(wire *karmada.BindingObject, trimmed *binding, table *kinds.Table
 		b = scheduledOf(wire, trimmed, table)
 	}
 	// The verdict stays when a refused scale-up is taken back.
-	if b == nil || b.Suspended || !b.GoesByRoom() || b.Wanted() <= 0 {
+	if b == nil || !b.WaitsForRoom() {
 		return nil
 	}
 	return &Refused{

@@ -6,17 +6,21 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	quota "k8s.io/apiserver/pkg/quota/v1"
 
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
 	"github.com/headroom-k8s/headroom/snapshot/karmada"
 	"github.com/headroom-k8s/headroom/snapshot/kinds"
+	"github.com/headroom-k8s/headroom/snapshot/limits"
 )
 
 // Binding is that of a workload, as Karmada's scheduler sees it. It is never modified.
@@ -27,12 +31,25 @@ type Binding struct {
 	Components []karmada.Component
 	// NothingToMove says that it keeps no pods running, as a CronJob, or only those of nodes, as a DaemonSet.
 	NothingToMove bool
-	// AgainstEviction has the tolerations that could hold up its eviction from a cluster.
-	AgainstEviction []corev1.Toleration
+	// MayHaveNoPods says that nothing shows its kind to be one of workloads.
+	MayHaveNoPods bool
+	// Policy names the one that has claimed the workload, if the binding says.
+	Policy string
+	// AgainstEviction has the tolerations that could hold up its eviction from a cluster, and Endless those that could prevent it.
+	AgainstEviction, Endless []corev1.Toleration
 	// Priority is in the scheduler's queue.
 	Priority int32
-	// Refusal is the scheduler's message if it could not place the binding, or empty.
-	Refusal string
+	// Refusal is nil unless the scheduler could not place it.
+	Refusal *metav1.Condition
+	// Undelivered has the clusters in which Karmada cannot apply the workload.
+	Undelivered []Undelivered
+}
+
+// Undelivered is Karmada's failure to apply a workload in one cluster.
+type Undelivered struct {
+	Cluster, Cause string
+	// Since is zero if it is not known.
+	Since time.Time
 }
 
 // Asked is what the scheduler sends an estimator: either requirements, or components.
@@ -64,7 +81,8 @@ func (b *Binding) Request() snapshot.Amounts {
 func scheduledOf(wire *karmada.BindingObject, b *binding, table *kinds.Table) *Binding {
 	kind := b.kind.GroupKind()
 	row := table.RowOrGuess(kind)
-	if !b.hasReplicas && !kinds.Typed(kind) && row.Guessed() {
+	unheardOf := !b.hasReplicas && !kinds.Typed(kind) && row.Guessed()
+	if unheardOf && !mayHavePods(kind) {
 		return nil
 	}
 	spec := &wire.Spec
@@ -72,12 +90,18 @@ func scheduledOf(wire *karmada.BindingObject, b *binding, table *kinds.Table) *B
 		Kind: b.kind, UID: spec.Resource.UID, Replicas: spec.Replicas, Estimated: b.hasReplicas,
 		Whole:     !b.hasReplicas || len(spec.Components) > 1 || len(spec.Components) == 1 && spec.Replicas == 0,
 		Placement: spec.Placement, Group: wire.Status.Group,
-		Suspended:   spec.Suspension.Scheduling,
-		Undelivered: spec.Suspension.Dispatching || len(spec.Suspension.DispatchingOnClusters.ClusterNames) > 0,
+		Suspended: spec.Suspension.Scheduling,
 	}}
+	s.MayHaveNoPods, s.Policy = unheardOf, wire.Policy()
+	if spec.Suspension.Dispatching {
+		s.Withheld = &karmada.Affinity{}
+	} else if names := spec.Suspension.DispatchingOnClusters.ClusterNames; len(names) > 0 {
+		s.Withheld = &karmada.Affinity{ClusterNames: names}
+	}
 	s.NothingToMove = !b.hasReplicas && (kinds.Typed(kind) || row.PerNode)
 	s.PurgedFirst = spec.Failover.Cluster.PurgeMode == "Directly"
-	s.AgainstEviction = appliedPlacement(wire).AgainstEviction()
+	applied := appliedPlacement(wire)
+	s.AgainstEviction, s.Endless = applied.AgainstEviction(), applied.OutlastEviction()
 	s.Components = spec.Components
 	if s.Whole {
 		s.Replicas = 1
@@ -98,9 +122,29 @@ func scheduledOf(wire *karmada.BindingObject, b *binding, table *kinds.Table) *B
 		s.Evicting = append(s.Evicting, task.FromCluster)
 	}
 	if verdict := meta.FindStatusCondition(wire.Status.Conditions, "Scheduled"); verdict != nil && verdict.Status == metav1.ConditionFalse {
-		s.Refusal = cmp.Or(verdict.Message, "no reason given")
+		s.Refusal = new(*verdict)
+		s.Refusal.Message = cmp.Or(limits.Shortened(verdict.Message), "no reason given")
 	}
+	s.Undelivered = undeliveredOf(wire, b)
 	return s
+}
+
+// mayHavePods rules out Kubernetes' own kinds, and Karmada's.
+func mayHavePods(kind schema.GroupKind) bool {
+	return kinds.IsCustom(kind.Group) && !strings.HasSuffix(kind.Group, ".k8s.io") && !strings.HasSuffix(kind.Group, ".karmada.io")
+}
+
+func undeliveredOf(wire *karmada.BindingObject, b *binding) (all []Undelivered) {
+	var since time.Time
+	if c := meta.FindStatusCondition(wire.Status.Conditions, "FullyApplied"); c != nil && c.Status == metav1.ConditionFalse {
+		since = c.LastTransitionTime.Time
+	}
+	for _, t := range b.clusters {
+		if t.failure != "" {
+			all = append(all, Undelivered{t.Name, t.failure, since})
+		}
+	}
+	return all
 }
 
 // appliedPlacement is the one that the binding was last scheduled by, which is what eviction goes by.
@@ -114,6 +158,11 @@ func appliedPlacement(wire *karmada.BindingObject) *karmada.Placement {
 
 // ErrUnread is a control plane that says too little to go by.
 var ErrUnread = errors.New("the control plane's Clusters and bindings have not been read, or are out of date")
+
+// WaitsForRoom reports that the scheduler has refused a binding, and that more room could let it in.
+func (b *Binding) WaitsForRoom() bool {
+	return b.Refusal != nil && b.Refusal.Reason != karmada.QuotaExceeded && !b.Suspended && b.GoesByRoom() && b.Wanted() > 0
+}
 
 // Scheduling is what the scheduler decides by, each in the order of their names.
 func (f *Fleet) Scheduling() (clusters []*karmada.Cluster, bindings []*Binding, err error) {
@@ -157,11 +206,11 @@ func (f *Fleet) scheduledClusters() (clusters []*karmada.Cluster, err error) {
 	return clusters, nil
 }
 
-// PodsOfReplica is how many pods one of a binding's replicas has.
-func (f *Fleet) PodsOfReplica(b *Binding) int32 {
+// PodsOfReplica is how many pods one of a binding's replicas has, by its workload, which may be nil. It is 0 if neither says.
+func (b *Binding) PodsOfReplica(w *snapshot.Workload) int32 {
 	pods := float64(b.Request().Of(corev1.ResourcePods))
-	switch w := f.Workload(b.Workload); {
-	case w == nil || w.Custom == nil:
+	switch {
+	case w == nil || w.Custom == nil || len(w.PodSets()) == 0:
 	case b.Whole:
 		pods = size(w)
 	case w.Custom.Kind.Replicas != "" && w.Replicas > 0:

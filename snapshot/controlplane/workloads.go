@@ -121,7 +121,7 @@ func (w *workloads) followKindOf(b *binding) {
 	if !w.options.Templates || b.workload.Namespace == "" || kinds.Typed(kind) || w.custom[b.kind] != nil {
 		return
 	}
-	if w.options.Kinds.Row(kind) != nil || b.hasReplicas && kinds.IsCustom(kind.Group) {
+	if w.options.Kinds.Row(kind) != nil || (b.hasReplicas || w.options.everyKind) && kinds.IsCustom(kind.Group) {
 		w.custom[b.kind] = newTable(w.cache, w.keeperOf(b.kind), func(store mirror.Store[*entry]) *mirror.Mirror {
 			return mirror.Follow(w.mirrors, b.kind, noTemplates, store)
 		})

@@ -27,8 +27,10 @@ type Binding struct {
 	Evicting []string
 	// Scheduler is empty for Karmada's own.
 	Scheduler string
-	// Suspended says that it is not scheduled for now, and Undelivered that some cluster is not sent it.
-	Suspended, Undelivered bool
+	// Suspended says that it is not scheduled for now.
+	Suspended bool
+	// Withheld picks the clusters that it is not sent to for now. It is nil for none.
+	Withheld *Affinity
 	// PurgedFirst says that, after an eviction, new replicas wait until the old ones have been deleted.
 	PurgedFirst bool
 }
@@ -79,6 +81,30 @@ func (b *Binding) GoesByRoom() bool {
 // Wanted is the replicas that have no cluster.
 func (b *Binding) Wanted() int64 { return int64(b.Replicas) - b.Shares.Total() }
 
+// Unassigned is Wanted for any strategy. A Duplicated workload lacks the copies that its placement needs.
+func (b *Binding) Unassigned() int64 {
+	if b.Strategy() == Duplicated {
+		return max(0, int64(max(len(b.Shares), b.Placement.LeastClusters()))*int64(b.Replicas)-b.Shares.Total())
+	}
+	return max(0, b.Wanted())
+}
+
+// NeedsScheduling reports that the scheduler acts on the binding although its placement has not changed.
+func (b *Binding) NeedsScheduling() bool { return b.Strategy() == Duplicated || b.Wanted() != 0 }
+
+// Afresh is the binding as it is when its workload has just been created.
+func (b Binding) Afresh() *Binding {
+	b.Shares, b.Evicting, b.Group = nil, nil, ""
+	return &b
+}
+
+// InFirstGroup is Afresh with no group to fall back to.
+func (b *Binding) InFirstGroup() *Binding {
+	first := b.Afresh()
+	first.Placement.ClusterAffinities = b.Placement.Groups()[:1]
+	return first
+}
+
 // Within returns the part of the binding that concerns some clusters. What it has in others is taken to stay there.
 func (b Binding) Within(clusters []*Cluster) *Binding {
 	wanted := b.Wanted()
@@ -105,11 +131,12 @@ func (b *Binding) Unmodelled() string {
 		return "workloadAffinity"
 	case b.Placement.spreadBy("region") != nil:
 		return "the choice among regions"
-	case b.Undelivered:
-		return "suspended dispatching"
 	}
 	return ""
 }
+
+// IsForeign reports that Schedule cannot tell where the binding goes at all.
+func (b *Binding) IsForeign() bool { return b.Scheduler != "" || b.Placement.WorkloadAffinity != nil }
 
 // Exclusion is a filter that keeps a binding off a cluster. The rules' names are part of the API.
 type Exclusion struct {

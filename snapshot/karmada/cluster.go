@@ -27,6 +27,15 @@ type Cluster struct {
 	Status
 }
 
+// NotReady returns the cluster with the taint that Karmada gives one that it cannot reach.
+func (c Cluster) NotReady() *Cluster {
+	c.Taints = append(slices.Clip(c.Taints), corev1.Taint{Key: OwnTaints + "not-ready", Effect: corev1.TaintEffectNoSchedule})
+	return &c
+}
+
+// OwnTaints begins the keys of the taints that Karmada itself gives to clusters.
+const OwnTaints = "cluster.karmada.io/"
+
 // Status is what Karmada has collected from a member. A hand-written Cluster may have none.
 type Status struct {
 	KubernetesVersion string       `json:"kubernetesVersion"`

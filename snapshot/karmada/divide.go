@@ -103,6 +103,15 @@ func (b *Binding) byWeight(candidates []candidate, replicas int32, weight func(c
 	return shares
 }
 
+// Spread divides a number in proportion to some shares, as Karmada does a Job's completions.
+func (b *Binding) Spread(n int32, shares Shares) Shares {
+	candidates := make([]candidate, len(shares))
+	for i, share := range shares {
+		candidates[i] = candidate{Cluster: &Cluster{Traits: Traits{Name: share.Cluster}}, assigned: share.Replicas}
+	}
+	return b.byWeight(candidates, n, func(c candidate) int64 { return int64(c.assigned) })
+}
+
 // Webster shares replicas in proportion to some weights. A tie goes to the one that has fewer replicas, and
 // then to the earlier one. If all weights are 0, nobody gets any.
 func Webster(replicas int32, weights []int64) []int32 {

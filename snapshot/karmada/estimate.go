@@ -23,10 +23,13 @@ type Summary struct {
 	Allocated   map[corev1.ResourceName]Quantity `json:"allocated"`
 	// Allocating is for the pods that have no node.
 	Allocating map[corev1.ResourceName]Quantity `json:"allocating"`
-	Grades     []struct {
-		Grade int64 `json:"grade"`
-		Nodes int64 `json:"count"`
-	} `json:"allocatableModelings,omitempty"`
+	Grades     []GradeCount                     `json:"allocatableModelings,omitempty"`
+}
+
+// GradeCount is how many nodes have a grade.
+type GradeCount struct {
+	Grade int64 `json:"grade"`
+	Nodes int64 `json:"count"`
 }
 
 // Model is the least that a node of one grade has free.
@@ -98,6 +101,23 @@ func (c *Cluster) ByModels(request snapshot.Amounts, added Added) int32 {
 	}
 	slots := snapshot.Amounts{{Name: corev1.ResourcePods, Value: request.Of(corev1.ResourcePods)}}
 	return int32(max(0, min(fits, float64(c.BySummary(slots, added)))))
+}
+
+// Regraded returns a cluster that HasModels with its nodes counted afresh. The function gets the least that a node of
+// each grade has free, and returns the nodes of each.
+func (c Cluster) Regraded(count func(grades []snapshot.Amounts) []int32) *Cluster {
+	grades := make([]snapshot.Amounts, len(c.Models))
+	for i, m := range c.Models {
+		for _, r := range m.Ranges {
+			grades[i] = append(grades[i], snapshot.Amount{Name: r.Name, Value: snapshot.AmountOf(r.Name, r.Min.Quantity)})
+		}
+	}
+	c.Summary = new(*c.Summary)
+	c.Summary.Grades = nil
+	for i, nodes := range count(grades) {
+		c.Summary.Grades = append(c.Summary.Grades, GradeCount{c.Models[i].Grade, int64(nodes)})
+	}
+	return &c
 }
 
 func (c *Cluster) nodeOf(grade int64) map[corev1.ResourceName]int64 {

@@ -1,6 +1,7 @@
 package karmada
 
 import (
+	"cmp"
 	"encoding/json"
 
 	corev1 "k8s.io/api/core/v1"
@@ -74,6 +75,14 @@ type PolicyObject struct {
 		PropagateDeps     bool               `json:"propagateDeps"`
 		Placement         Placement          `json:"placement"`
 	} `json:"spec"`
+}
+
+// Title has the kind, and the name with any namespace.
+func (p *PolicyObject) Title() string {
+	if p.Namespace == "" {
+		return "ClusterPropagationPolicy " + p.Name
+	}
+	return "PropagationPolicy " + p.Namespace + "/" + p.Name
 }
 
 // BindingObject is a ResourceBinding or a ClusterResourceBinding.
@@ -180,10 +189,24 @@ func (p *PolicyObject) DeepCopyObject() runtime.Object { return new(*p) }
 // DeepCopyObject lets the object be watched.
 func (b *BindingObject) DeepCopyObject() runtime.Object { return new(*b) }
 
+// Policy is the Title of the one that has claimed the binding's object, or empty.
+func (b *BindingObject) Policy() string {
+	var p PolicyObject
+	p.Namespace = b.Annotations["propagationpolicy.karmada.io/namespace"]
+	p.Name = cmp.Or(b.Annotations["propagationpolicy.karmada.io/name"], b.Annotations["clusterpropagationpolicy.karmada.io/name"])
+	if p.Name == "" {
+		return ""
+	}
+	return p.Title()
+}
+
+// QuotaExceeded is the reason of a refusal by a FederatedResourceQuota.
+const QuotaExceeded = "QuotaExceeded"
+
 // Refusal is nil unless the scheduler's last word is one. That of a FederatedResourceQuota is not about room, and does not count.
 func (b *BindingObject) Refusal() *metav1.Condition {
 	verdict := meta.FindStatusCondition(b.Status.Conditions, "Scheduled")
-	if verdict == nil || verdict.Status != metav1.ConditionFalse || verdict.Reason == "QuotaExceeded" || b.DeletionTimestamp != nil {
+	if verdict == nil || verdict.Status != metav1.ConditionFalse || verdict.Reason == QuotaExceeded || b.DeletionTimestamp != nil {
 		return nil
 	}
 	return verdict

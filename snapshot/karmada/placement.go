@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/klog/v2"
 )
@@ -70,6 +71,17 @@ func (p *Placement) Strategy() Strategy {
 	return StaticWeight
 }
 
+// Same compares two placements, of which either may lack the defaults of its strategy.
+func (p *Placement) Same(other Placement) bool {
+	same := equality.Semantic.DeepEqual
+	if strategy := p.Strategy(); strategy != other.Strategy() ||
+		strategy == StaticWeight && !same(p.ReplicaScheduling.Weights, other.ReplicaScheduling.Weights) {
+		return false
+	}
+	other.ReplicaScheduling = p.ReplicaScheduling
+	return same(*p, other)
+}
+
 // Groups lists those that the scheduler tries, in order.
 func (p *Placement) Groups() []Group {
 	if len(p.ClusterAffinities) > 0 {
@@ -106,6 +118,19 @@ func (p *Placement) AgainstEviction() []corev1.Toleration {
 		otherEffect := t.Effect != "" && t.Effect != corev1.TaintEffectNoExecute
 		return otherEffect || t.TolerationSeconds != nil && *t.TolerationSeconds <= 0
 	})
+}
+
+// OutlastEviction lists the tolerations that would prevent an eviction for good, if its taint has their key. A taint
+// goes by the first toleration that matches it.
+func (p *Placement) OutlastEviction() (endless []corev1.Toleration) {
+	for i, t := range p.ClusterTolerations {
+		taint := corev1.Taint{Key: t.Key, Value: t.Value, Effect: corev1.TaintEffectNoExecute}
+		matches := func(other corev1.Toleration) bool { return other.ToleratesTaint(klog.Background(), &taint, false) }
+		if t.TolerationSeconds == nil && slices.IndexFunc(p.ClusterTolerations, matches) == i {
+			endless = append(endless, t)
+		}
+	}
+	return endless
 }
 
 // LeastClusters is how many clusters the spread constraints ask for.

@@ -13,6 +13,8 @@ type Room func(*Cluster) int32
 type Decision struct {
 	// Shares is what the binding has afterwards.
 	Shares Shares
+	// Group is the one that has taken it.
+	Group string
 	// Refusal is nil if it was scheduled.
 	Refusal *Refusal
 }
@@ -32,6 +34,10 @@ const (
 	NoCluster     RefusalRule = "no-cluster"
 	ClusterSpread RefusalRule = "cluster-spread"
 	NoRoom        RefusalRule = "room"
+	// The rest keep a binding from moving off a lost cluster.
+	NotEvicted RefusalRule = "not-evicted"
+	Toleration RefusalRule = "toleration"
+	Purge      RefusalRule = "purge"
 )
 
 func noRoom(room, wanted int64) *Refusal {
@@ -60,20 +66,20 @@ func capacityOf(candidates []candidate) (total int64) {
 // cluster's room only if that can matter.
 func (b *Binding) Schedule(clusters []*Cluster, room Room) Decision {
 	if b.Suspended {
-		return Decision{b.Shares, &Refusal{Suspended, "the binding's scheduling is suspended"}}
+		return Decision{Shares: b.Shares, Refusal: &Refusal{Suspended, "the binding's scheduling is suspended"}}
 	}
 	var first *Refusal
 	for _, group := range b.Placement.GroupsFrom(b.Group) {
 		shares, refusal := b.scheduleIn(group, clusters, room)
 		if refusal == nil {
-			return Decision{Shares: slices.DeleteFunc(shares, func(s Share) bool { return s.Replicas == 0 })}
+			return Decision{Shares: slices.DeleteFunc(shares, func(s Share) bool { return s.Replicas == 0 }), Group: group.Name}
 		}
 		first = cmp.Or(first, refusal)
 	}
 	if first.Rule == NoCluster {
 		return Decision{Refusal: first}
 	}
-	return Decision{b.Shares, first}
+	return Decision{Shares: b.Shares, Refusal: first}
 }
 
 func (b *Binding) scheduleIn(group Group, clusters []*Cluster, room Room) (Shares, *Refusal) {

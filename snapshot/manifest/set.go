@@ -23,6 +23,9 @@ type Set struct {
 	// server's defaults. A bare pod template becomes a PodTemplate.
 	Items, Companions []runtime.Object
 
+	// Policies has Karmada's propagation policies, as JSON.
+	Policies []string
+
 	Others []Other
 	// Uncounted has the objects that have pods but are no workload that can be read. Each has a Fault.
 	Uncounted []Other
@@ -52,6 +55,8 @@ func (set *Set) add(file string, e entry) error {
 		set.rest[e.Kind]++
 		if obj != nil {
 			set.Companions = append(set.Companions, obj)
+		} else if e.GroupVersionKind().Group == "policy.karmada.io" && strings.HasSuffix(e.Kind, "PropagationPolicy") {
+			set.Policies = append(set.Policies, string(e.data))
 		}
 	case len(template.Spec.Containers) == 0:
 		return fmt.Errorf("%s.containers is empty: a pod needs a container", path)

@@ -127,7 +127,7 @@ func TestARefusedWorkloadMovesAndStays(t *testing.T) {
 // The class is on the control plane, but nothing sends it to the members.
 func TestPodsThatCannotExistGetNobodyElseRefused(t *testing.T) {
 	needKarmada(t)
-	p := startPool(t, setup{})
+	p := startPool(t, setup{publish: true})
 	p.ApplyYAML(t, "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: gold}, value: 10}")
 	doomed := p.Apply(t, harness.Deployment(t, "default", "doomed", 44, "1").With(t, "priorityClassName: gold").Object)[0]
 	p.awaitVerdict(t, p.bindingOf(t, doomed))

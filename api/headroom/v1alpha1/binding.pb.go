@@ -7,12 +7,13 @@
 package headroompb
 
 import (
-	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -26,9 +27,11 @@ const (
 type ExplainBindingRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The workload, on the control plane. Its namespace is "default" if empty.
-	Workload      *WorkloadReference `protobuf:"bytes,1,opt,name=workload,proto3" json:"workload,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Workload *WorkloadReference `protobuf:"bytes,1,opt,name=workload,proto3" json:"workload,omitempty"`
+	// As in DrillRequest.
+	ResourceModels *bool `protobuf:"varint,2,opt,name=resource_models,json=resourceModels,proto3,oneof" json:"resource_models,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *ExplainBindingRequest) Reset() {
@@ -68,6 +71,13 @@ func (x *ExplainBindingRequest) GetWorkload() *WorkloadReference {
 	return nil
 }
 
+func (x *ExplainBindingRequest) GetResourceModels() bool {
+	if x != nil && x.ResourceModels != nil {
+		return *x.ResourceModels
+	}
+	return false
+}
+
 // A binding, and how each cluster looks to the scheduler now.
 type ExplainBindingResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -84,9 +94,21 @@ type ExplainBindingResponse struct {
 	// Something that also bears on the binding and is not shown, or empty.
 	NotShown string `protobuf:"bytes,6,opt,name=not_shown,json=notShown,proto3" json:"not_shown,omitempty"`
 	// Every cluster, by name.
-	Clusters      []*ClusterVerdict `protobuf:"bytes,7,rep,name=clusters,proto3" json:"clusters,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Clusters []*ClusterVerdict `protobuf:"bytes,7,rep,name=clusters,proto3" json:"clusters,omitempty"`
+	// What the scheduler takes one replica to request.
+	Requests map[string]string `protobuf:"bytes,8,rep,name=requests,proto3" json:"requests,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The replicas that have no cluster.
+	NeededReplicas int32 `protobuf:"varint,9,opt,name=needed_replicas,json=neededReplicas,proto3" json:"needed_replicas,omitempty"`
+	// How many of those the candidates have no room for.
+	MissingReplicas int32 `protobuf:"varint,10,opt,name=missing_replicas,json=missingReplicas,proto3" json:"missing_replicas,omitempty"`
+	// The scheduler has refused the binding, and more room would let it in.
+	WaitsForRoom bool `protobuf:"varint,11,opt,name=waits_for_room,json=waitsForRoom,proto3" json:"waits_for_room,omitempty"`
+	// Whether this server wakes such a binding once it fits. Unset if it only reads.
+	WillBeWoken *bool `protobuf:"varint,12,opt,name=will_be_woken,json=willBeWoken,proto3,oneof" json:"will_be_woken,omitempty"`
+	// The first group of clusterAffinities, if the binding is in a later one although that has room for it again.
+	PreferredGroup string `protobuf:"bytes,13,opt,name=preferred_group,json=preferredGroup,proto3" json:"preferred_group,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *ExplainBindingResponse) Reset() {
@@ -168,6 +190,48 @@ func (x *ExplainBindingResponse) GetClusters() []*ClusterVerdict {
 	return nil
 }
 
+func (x *ExplainBindingResponse) GetRequests() map[string]string {
+	if x != nil {
+		return x.Requests
+	}
+	return nil
+}
+
+func (x *ExplainBindingResponse) GetNeededReplicas() int32 {
+	if x != nil {
+		return x.NeededReplicas
+	}
+	return 0
+}
+
+func (x *ExplainBindingResponse) GetMissingReplicas() int32 {
+	if x != nil {
+		return x.MissingReplicas
+	}
+	return 0
+}
+
+func (x *ExplainBindingResponse) GetWaitsForRoom() bool {
+	if x != nil {
+		return x.WaitsForRoom
+	}
+	return false
+}
+
+func (x *ExplainBindingResponse) GetWillBeWoken() bool {
+	if x != nil && x.WillBeWoken != nil {
+		return *x.WillBeWoken
+	}
+	return false
+}
+
+func (x *ExplainBindingResponse) GetPreferredGroup() string {
+	if x != nil {
+		return x.PreferredGroup
+	}
+	return ""
+}
+
 // One cluster, for one binding. The estimates are of more replicas, and unset for one that is filtered out.
 type ClusterVerdict struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -177,7 +241,7 @@ type ClusterVerdict struct {
 	FilteredBy *Limit `protobuf:"bytes,2,opt,name=filtered_by,json=filteredBy,proto3" json:"filtered_by,omitempty"`
 	// Karmada's own estimate from the Cluster's resource summary. Unset if it has no status.
 	KarmadaReplicas *int32 `protobuf:"varint,3,opt,name=karmada_replicas,json=karmadaReplicas,proto3,oneof" json:"karmada_replicas,omitempty"`
-	// What takes its place unless the scheduler's resource models are turned off. Unset if the Cluster has none.
+	// What takes its place unless the scheduler's resource models are turned off. Unset if they are, or it has none.
 	KarmadaReplicasByModels *int32 `protobuf:"varint,4,opt,name=karmada_replicas_by_models,json=karmadaReplicasByModels,proto3,oneof" json:"karmada_replicas_by_models,omitempty"`
 	// What Headroom tells Karmada. Unset for no opinion.
 	HeadroomReplicas *int32 `protobuf:"varint,5,opt,name=headroom_replicas,json=headroomReplicas,proto3,oneof" json:"headroom_replicas,omitempty"`
@@ -187,7 +251,7 @@ type ClusterVerdict struct {
 	Caveats []*Caveat `protobuf:"bytes,7,rep,name=caveats,proto3" json:"caveats,omitempty"`
 	// Why Headroom has no count, or empty.
 	Failure string `protobuf:"bytes,8,opt,name=failure,proto3" json:"failure,omitempty"`
-	// Whose estimate is the lower: "headroom", "karmada", or "karmada-models" if that is so only with
+	// Whose estimate is the lower: "headroom", "karmada", or "karmada-models" for that by
 	// resource models. Empty if the placement goes by neither.
 	DecidedBy string `protobuf:"bytes,9,opt,name=decided_by,json=decidedBy,proto3" json:"decided_by,omitempty"`
 	// The replicas that the binding has there.
@@ -309,9 +373,11 @@ var File_headroom_v1alpha1_binding_proto protoreflect.FileDescriptor
 
 const file_headroom_v1alpha1_binding_proto_rawDesc = "" +
 	"\n" +
-	"\x1fheadroom/v1alpha1/binding.proto\x12\x11headroom.v1alpha1\x1a\x1bbuf/validate/validate.proto\x1a headroom/v1alpha1/estimate.proto\x1a headroom/v1alpha1/workload.proto\"a\n" +
+	"\x1fheadroom/v1alpha1/binding.proto\x12\x11headroom.v1alpha1\x1a\x1bbuf/validate/validate.proto\x1a headroom/v1alpha1/estimate.proto\x1a headroom/v1alpha1/workload.proto\"\xa3\x01\n" +
 	"\x15ExplainBindingRequest\x12H\n" +
-	"\bworkload\x18\x01 \x01(\v2$.headroom.v1alpha1.WorkloadReferenceB\x06\xbaH\x03\xc8\x01\x01R\bworkload\"\x9e\x02\n" +
+	"\bworkload\x18\x01 \x01(\v2$.headroom.v1alpha1.WorkloadReferenceB\x06\xbaH\x03\xc8\x01\x01R\bworkload\x12,\n" +
+	"\x0fresource_models\x18\x02 \x01(\bH\x00R\x0eresourceModels\x88\x01\x01B\x12\n" +
+	"\x10_resource_models\"\x8e\x05\n" +
 	"\x16ExplainBindingResponse\x12@\n" +
 	"\bworkload\x18\x01 \x01(\v2$.headroom.v1alpha1.WorkloadReferenceR\bworkload\x12\x1a\n" +
 	"\bstrategy\x18\x02 \x01(\tR\bstrategy\x12\x1a\n" +
@@ -319,7 +385,18 @@ const file_headroom_v1alpha1_binding_proto_rawDesc = "" +
 	"\x05group\x18\x04 \x01(\tR\x05group\x12\x18\n" +
 	"\arefusal\x18\x05 \x01(\tR\arefusal\x12\x1b\n" +
 	"\tnot_shown\x18\x06 \x01(\tR\bnotShown\x12=\n" +
-	"\bclusters\x18\a \x03(\v2!.headroom.v1alpha1.ClusterVerdictR\bclusters\"\xdc\x04\n" +
+	"\bclusters\x18\a \x03(\v2!.headroom.v1alpha1.ClusterVerdictR\bclusters\x12S\n" +
+	"\brequests\x18\b \x03(\v27.headroom.v1alpha1.ExplainBindingResponse.RequestsEntryR\brequests\x12'\n" +
+	"\x0fneeded_replicas\x18\t \x01(\x05R\x0eneededReplicas\x12)\n" +
+	"\x10missing_replicas\x18\n" +
+	" \x01(\x05R\x0fmissingReplicas\x12$\n" +
+	"\x0ewaits_for_room\x18\v \x01(\bR\fwaitsForRoom\x12'\n" +
+	"\rwill_be_woken\x18\f \x01(\bH\x00R\vwillBeWoken\x88\x01\x01\x12'\n" +
+	"\x0fpreferred_group\x18\r \x01(\tR\x0epreferredGroup\x1a;\n" +
+	"\rRequestsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x10\n" +
+	"\x0e_will_be_woken\"\xdc\x04\n" +
 	"\x0eClusterVerdict\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x129\n" +
 	"\vfiltered_by\x18\x02 \x01(\v2\x18.headroom.v1alpha1.LimitR\n" +
@@ -352,29 +429,31 @@ func file_headroom_v1alpha1_binding_proto_rawDescGZIP() []byte {
 	return file_headroom_v1alpha1_binding_proto_rawDescData
 }
 
-var file_headroom_v1alpha1_binding_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_headroom_v1alpha1_binding_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_headroom_v1alpha1_binding_proto_goTypes = []any{
 	(*ExplainBindingRequest)(nil),  // 0: headroom.v1alpha1.ExplainBindingRequest
 	(*ExplainBindingResponse)(nil), // 1: headroom.v1alpha1.ExplainBindingResponse
 	(*ClusterVerdict)(nil),         // 2: headroom.v1alpha1.ClusterVerdict
-	(*WorkloadReference)(nil),      // 3: headroom.v1alpha1.WorkloadReference
-	(*Limit)(nil),                  // 4: headroom.v1alpha1.Limit
-	(*Caveat)(nil),                 // 5: headroom.v1alpha1.Caveat
-	(*RecentEstimate)(nil),         // 6: headroom.v1alpha1.RecentEstimate
+	nil,                            // 3: headroom.v1alpha1.ExplainBindingResponse.RequestsEntry
+	(*WorkloadReference)(nil),      // 4: headroom.v1alpha1.WorkloadReference
+	(*Limit)(nil),                  // 5: headroom.v1alpha1.Limit
+	(*Caveat)(nil),                 // 6: headroom.v1alpha1.Caveat
+	(*RecentEstimate)(nil),         // 7: headroom.v1alpha1.RecentEstimate
 }
 var file_headroom_v1alpha1_binding_proto_depIdxs = []int32{
-	3, // 0: headroom.v1alpha1.ExplainBindingRequest.workload:type_name -> headroom.v1alpha1.WorkloadReference
-	3, // 1: headroom.v1alpha1.ExplainBindingResponse.workload:type_name -> headroom.v1alpha1.WorkloadReference
+	4, // 0: headroom.v1alpha1.ExplainBindingRequest.workload:type_name -> headroom.v1alpha1.WorkloadReference
+	4, // 1: headroom.v1alpha1.ExplainBindingResponse.workload:type_name -> headroom.v1alpha1.WorkloadReference
 	2, // 2: headroom.v1alpha1.ExplainBindingResponse.clusters:type_name -> headroom.v1alpha1.ClusterVerdict
-	4, // 3: headroom.v1alpha1.ClusterVerdict.filtered_by:type_name -> headroom.v1alpha1.Limit
-	4, // 4: headroom.v1alpha1.ClusterVerdict.limit:type_name -> headroom.v1alpha1.Limit
-	5, // 5: headroom.v1alpha1.ClusterVerdict.caveats:type_name -> headroom.v1alpha1.Caveat
-	6, // 6: headroom.v1alpha1.ClusterVerdict.last_answer:type_name -> headroom.v1alpha1.RecentEstimate
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	3, // 3: headroom.v1alpha1.ExplainBindingResponse.requests:type_name -> headroom.v1alpha1.ExplainBindingResponse.RequestsEntry
+	5, // 4: headroom.v1alpha1.ClusterVerdict.filtered_by:type_name -> headroom.v1alpha1.Limit
+	5, // 5: headroom.v1alpha1.ClusterVerdict.limit:type_name -> headroom.v1alpha1.Limit
+	6, // 6: headroom.v1alpha1.ClusterVerdict.caveats:type_name -> headroom.v1alpha1.Caveat
+	7, // 7: headroom.v1alpha1.ClusterVerdict.last_answer:type_name -> headroom.v1alpha1.RecentEstimate
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1alpha1_binding_proto_init() }
@@ -384,6 +463,8 @@ func file_headroom_v1alpha1_binding_proto_init() {
 	}
 	file_headroom_v1alpha1_estimate_proto_init()
 	file_headroom_v1alpha1_workload_proto_init()
+	file_headroom_v1alpha1_binding_proto_msgTypes[0].OneofWrappers = []any{}
+	file_headroom_v1alpha1_binding_proto_msgTypes[1].OneofWrappers = []any{}
 	file_headroom_v1alpha1_binding_proto_msgTypes[2].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -391,7 +472,7 @@ func file_headroom_v1alpha1_binding_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1alpha1_binding_proto_rawDesc), len(file_headroom_v1alpha1_binding_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -7,12 +7,13 @@
 package headroompb
 
 import (
-	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -28,9 +29,13 @@ type DrillRequest struct {
 	// Clusters, by name.
 	Lose []string `protobuf:"bytes,1,rep,name=lose,proto3" json:"lose,omitempty"`
 	// A label selector for nodes, in every cluster.
-	LoseNodes     string `protobuf:"bytes,2,opt,name=lose_nodes,json=loseNodes,proto3" json:"lose_nodes,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	LoseNodes string `protobuf:"bytes,2,opt,name=lose_nodes,json=loseNodes,proto3" json:"lose_nodes,omitempty"`
+	// A lost cluster only gets its NoSchedule taint, as by Karmada's defaults, and nothing is evicted.
+	NoEviction bool `protobuf:"varint,3,opt,name=no_eviction,json=noEviction,proto3" json:"no_eviction,omitempty"`
+	// Whether karmada-scheduler goes by resource models. If unset, the server's --resource-models says.
+	ResourceModels *bool `protobuf:"varint,4,opt,name=resource_models,json=resourceModels,proto3,oneof" json:"resource_models,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *DrillRequest) Reset() {
@@ -75,6 +80,20 @@ func (x *DrillRequest) GetLoseNodes() string {
 		return x.LoseNodes
 	}
 	return ""
+}
+
+func (x *DrillRequest) GetNoEviction() bool {
+	if x != nil {
+		return x.NoEviction
+	}
+	return false
+}
+
+func (x *DrillRequest) GetResourceModels() bool {
+	if x != nil && x.ResourceModels != nil {
+		return *x.ResourceModels
+	}
+	return false
 }
 
 // One step of a drill.
@@ -201,11 +220,11 @@ type Scenario struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The names of the lost clusters, and then the selector of the lost nodes.
 	Lost []string `protobuf:"bytes,1,rep,name=lost,proto3" json:"lost,omitempty"`
-	// "survives", "falls-short", or "unknown" if that depends on a cluster which cannot be read.
+	// "survives", "falls-short", or "unknown" if nothing is sure to fall short, but something may. It covers afresh too.
 	Verdict string `protobuf:"bytes,2,opt,name=verdict,proto3" json:"verdict,omitempty"`
 	// The replicas that would not run.
 	Shortfall int32 `protobuf:"varint,3,opt,name=shortfall,proto3" json:"shortfall,omitempty"`
-	// The replicas that may or may not, since they depend on a cluster which cannot be read.
+	// The replicas that may not run either. Each workload's doubt says why.
 	Unknown int32 `protobuf:"varint,4,opt,name=unknown,proto3" json:"unknown,omitempty"`
 	// The replicas that the lost part has.
 	Displaced int32 `protobuf:"varint,5,opt,name=displaced,proto3" json:"displaced,omitempty"`
@@ -220,7 +239,9 @@ type Scenario struct {
 	// Unset without a shortfall, and where a drill of many losses cannot afford the search.
 	Remedy *Remedy `protobuf:"bytes,10,opt,name=remedy,proto3" json:"remedy,omitempty"`
 	// Why the shortfall may be wrong. The directions are those of the room: "too-high" means a larger shortfall.
-	Caveats       []*Caveat `protobuf:"bytes,11,rep,name=caveats,proto3" json:"caveats,omitempty"`
+	Caveats []*Caveat `protobuf:"bytes,11,rep,name=caveats,proto3" json:"caveats,omitempty"`
+	// Set with no_eviction: what comes of deleting each of the lost clusters' workloads, and creating it again.
+	Afresh        *Scenario `protobuf:"bytes,12,opt,name=afresh,proto3" json:"afresh,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -332,6 +353,13 @@ func (x *Scenario) GetCaveats() []*Caveat {
 	return nil
 }
 
+func (x *Scenario) GetAfresh() *Scenario {
+	if x != nil {
+		return x.Afresh
+	}
+	return nil
+}
+
 // What becomes of one workload.
 type WorkloadShortfall struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -343,17 +371,19 @@ type WorkloadShortfall struct {
 	Replicas int32 `protobuf:"varint,3,opt,name=replicas,proto3" json:"replicas,omitempty"`
 	// Its replicas that would not run.
 	Shortfall int32 `protobuf:"varint,4,opt,name=shortfall,proto3" json:"shortfall,omitempty"`
-	// Those that depend on a cluster which cannot be read.
+	// Those that may not run either.
 	Unknown int32 `protobuf:"varint,5,opt,name=unknown,proto3" json:"unknown,omitempty"`
 	// Why Karmada would not move it, or empty.
 	Refusal string `protobuf:"bytes,6,opt,name=refusal,proto3" json:"refusal,omitempty"`
 	// Where the limit applies: the cluster that lacks most or, after a refusal, has the most room.
 	Cluster string `protobuf:"bytes,7,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	// What stops the next replica. Beside the rules of an estimate there are "karmada-estimate", "no-cluster",
-	// "cluster-spread" and "suspended".
+	// "cluster-spread", "suspended", "not-evicted", "toleration", "purge" and "terminating".
 	Limit *Limit `protobuf:"bytes,8,opt,name=limit,proto3" json:"limit,omitempty"`
 	// Why its numbers may be wrong.
-	Caveats       []*Caveat `protobuf:"bytes,9,rep,name=caveats,proto3" json:"caveats,omitempty"`
+	Caveats []*Caveat `protobuf:"bytes,9,rep,name=caveats,proto3" json:"caveats,omitempty"`
+	// What the unknown replicas depend on, or empty.
+	Doubt         string `protobuf:"bytes,10,opt,name=doubt,proto3" json:"doubt,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -449,6 +479,13 @@ func (x *WorkloadShortfall) GetCaveats() []*Caveat {
 		return x.Caveats
 	}
 	return nil
+}
+
+func (x *WorkloadShortfall) GetDoubt() string {
+	if x != nil {
+		return x.Doubt
+	}
+	return ""
 }
 
 // A binding that stays on a lost cluster if the taint is one that it tolerates.
@@ -967,18 +1004,22 @@ var File_headroom_v1alpha1_drill_proto protoreflect.FileDescriptor
 
 const file_headroom_v1alpha1_drill_proto_rawDesc = "" +
 	"\n" +
-	"\x1dheadroom/v1alpha1/drill.proto\x12\x11headroom.v1alpha1\x1a\x1bbuf/validate/validate.proto\x1a headroom/v1alpha1/estimate.proto\x1a\x1dheadroom/v1alpha1/model.proto\x1a headroom/v1alpha1/workload.proto\"`\n" +
+	"\x1dheadroom/v1alpha1/drill.proto\x12\x11headroom.v1alpha1\x1a\x1bbuf/validate/validate.proto\x1a headroom/v1alpha1/estimate.proto\x1a\x1dheadroom/v1alpha1/model.proto\x1a\x1cheadroom/v1alpha1/plan.proto\x1a headroom/v1alpha1/workload.proto\"\xc3\x01\n" +
 	"\fDrillRequest\x12&\n" +
 	"\x04lose\x18\x01 \x03(\tB\x12\xbaH\x0f\x92\x01\f\x10\xe8\a\"\ar\x05\x10\x01\x18\xfd\x01R\x04lose\x12(\n" +
 	"\n" +
-	"lose_nodes\x18\x02 \x01(\tB\t\xbaH\x06r\x04\x18\x80\x80\x01R\tloseNodes\"\xab\x01\n" +
+	"lose_nodes\x18\x02 \x01(\tB\t\xbaH\x06r\x04\x18\x80\x80\x01R\tloseNodes\x12\x1f\n" +
+	"\vno_eviction\x18\x03 \x01(\bR\n" +
+	"noEviction\x12,\n" +
+	"\x0fresource_models\x18\x04 \x01(\bH\x00R\x0eresourceModels\x88\x01\x01B\x12\n" +
+	"\x10_resource_models\"\xab\x01\n" +
 	"\rDrillResponse\x12'\n" +
 	"\x0ftotal_scenarios\x18\x01 \x01(\x05R\x0etotalScenarios\x128\n" +
 	"\x06unread\x18\x02 \x03(\v2 .headroom.v1alpha1.UnreadClusterR\x06unread\x127\n" +
 	"\bscenario\x18\x03 \x01(\v2\x1b.headroom.v1alpha1.ScenarioR\bscenario\"9\n" +
 	"\rUnreadCluster\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05cause\x18\x02 \x01(\tR\x05cause\"\xe2\x03\n" +
+	"\x05cause\x18\x02 \x01(\tR\x05cause\"\x97\x04\n" +
 	"\bScenario\x12\x12\n" +
 	"\x04lost\x18\x01 \x03(\tR\x04lost\x12\x18\n" +
 	"\averdict\x18\x02 \x01(\tR\averdict\x12\x1c\n" +
@@ -991,7 +1032,8 @@ const file_headroom_v1alpha1_drill_proto_rawDesc = "" +
 	"\bclusters\x18\t \x03(\v2\x1f.headroom.v1alpha1.ClusterUsageR\bclusters\x121\n" +
 	"\x06remedy\x18\n" +
 	" \x01(\v2\x19.headroom.v1alpha1.RemedyR\x06remedy\x123\n" +
-	"\acaveats\x18\v \x03(\v2\x19.headroom.v1alpha1.CaveatR\acaveats\"\xde\x02\n" +
+	"\acaveats\x18\v \x03(\v2\x19.headroom.v1alpha1.CaveatR\acaveats\x123\n" +
+	"\x06afresh\x18\f \x01(\v2\x1b.headroom.v1alpha1.ScenarioR\x06afresh\"\xf4\x02\n" +
 	"\x11WorkloadShortfall\x12@\n" +
 	"\bworkload\x18\x01 \x01(\v2$.headroom.v1alpha1.WorkloadReferenceR\bworkload\x12\x1a\n" +
 	"\bstrategy\x18\x02 \x01(\tR\bstrategy\x12\x1a\n" +
@@ -1001,7 +1043,9 @@ const file_headroom_v1alpha1_drill_proto_rawDesc = "" +
 	"\arefusal\x18\x06 \x01(\tR\arefusal\x12\x18\n" +
 	"\acluster\x18\a \x01(\tR\acluster\x12.\n" +
 	"\x05limit\x18\b \x01(\v2\x18.headroom.v1alpha1.LimitR\x05limit\x123\n" +
-	"\acaveats\x18\t \x03(\v2\x19.headroom.v1alpha1.CaveatR\acaveats\"\x94\x01\n" +
+	"\acaveats\x18\t \x03(\v2\x19.headroom.v1alpha1.CaveatR\acaveats\x12\x14\n" +
+	"\x05doubt\x18\n" +
+	" \x01(\tR\x05doubt\"\x94\x01\n" +
 	"\x0fTolerantBinding\x12@\n" +
 	"\bworkload\x18\x01 \x01(\v2$.headroom.v1alpha1.WorkloadReferenceR\bworkload\x12?\n" +
 	"\vtolerations\x18\x02 \x03(\v2\x1d.headroom.v1alpha1.TolerationR\vtolerations\"y\n" +
@@ -1042,10 +1086,11 @@ const file_headroom_v1alpha1_drill_proto_rawDesc = "" +
 	"\bworkload\x18\x01 \x01(\v2\x1b.headroom.v1alpha1.WorkloadB\x06\xbaH\x03\xc8\x01\x01R\bworkload\x12#\n" +
 	"\breplicas\x18\x02 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\breplicas\"L\n" +
 	"\x15PlaceTogetherResponse\x123\n" +
-	"\x06result\x18\x01 \x01(\v2\x1b.headroom.v1alpha1.ScenarioR\x06result2\xc0\x01\n" +
+	"\x06result\x18\x01 \x01(\v2\x1b.headroom.v1alpha1.ScenarioR\x06result2\x89\x02\n" +
 	"\fDrillService\x12L\n" +
 	"\x05Drill\x12\x1f.headroom.v1alpha1.DrillRequest\x1a .headroom.v1alpha1.DrillResponse0\x01\x12b\n" +
-	"\rPlaceTogether\x12'.headroom.v1alpha1.PlaceTogetherRequest\x1a(.headroom.v1alpha1.PlaceTogetherResponseBCZAgithub.com/headroom-k8s/headroom/api/headroom/v1alpha1;headroompbb\x06proto3"
+	"\rPlaceTogether\x12'.headroom.v1alpha1.PlaceTogetherRequest\x1a(.headroom.v1alpha1.PlaceTogetherResponse\x12G\n" +
+	"\x04Plan\x12\x1e.headroom.v1alpha1.PlanRequest\x1a\x1f.headroom.v1alpha1.PlanResponseBCZAgithub.com/headroom-k8s/headroom/api/headroom/v1alpha1;headroompbb\x06proto3"
 
 var (
 	file_headroom_v1alpha1_drill_proto_rawDescOnce sync.Once
@@ -1083,6 +1128,8 @@ var file_headroom_v1alpha1_drill_proto_goTypes = []any{
 	(*Taint)(nil),                 // 19: headroom.v1alpha1.Taint
 	(*ResourceModel)(nil),         // 20: headroom.v1alpha1.ResourceModel
 	(*Workload)(nil),              // 21: headroom.v1alpha1.Workload
+	(*PlanRequest)(nil),           // 22: headroom.v1alpha1.PlanRequest
+	(*PlanResponse)(nil),          // 23: headroom.v1alpha1.PlanResponse
 }
 var file_headroom_v1alpha1_drill_proto_depIdxs = []int32{
 	2,  // 0: headroom.v1alpha1.DrillResponse.unread:type_name -> headroom.v1alpha1.UnreadCluster
@@ -1092,31 +1139,34 @@ var file_headroom_v1alpha1_drill_proto_depIdxs = []int32{
 	6,  // 4: headroom.v1alpha1.Scenario.clusters:type_name -> headroom.v1alpha1.ClusterUsage
 	8,  // 5: headroom.v1alpha1.Scenario.remedy:type_name -> headroom.v1alpha1.Remedy
 	15, // 6: headroom.v1alpha1.Scenario.caveats:type_name -> headroom.v1alpha1.Caveat
-	16, // 7: headroom.v1alpha1.WorkloadShortfall.workload:type_name -> headroom.v1alpha1.WorkloadReference
-	17, // 8: headroom.v1alpha1.WorkloadShortfall.limit:type_name -> headroom.v1alpha1.Limit
-	15, // 9: headroom.v1alpha1.WorkloadShortfall.caveats:type_name -> headroom.v1alpha1.Caveat
-	16, // 10: headroom.v1alpha1.TolerantBinding.workload:type_name -> headroom.v1alpha1.WorkloadReference
-	18, // 11: headroom.v1alpha1.TolerantBinding.tolerations:type_name -> headroom.v1alpha1.Toleration
-	7,  // 12: headroom.v1alpha1.ClusterUsage.partitions:type_name -> headroom.v1alpha1.PartitionUsage
-	19, // 13: headroom.v1alpha1.PartitionUsage.taints:type_name -> headroom.v1alpha1.Taint
-	20, // 14: headroom.v1alpha1.PartitionUsage.before:type_name -> headroom.v1alpha1.ResourceModel
-	20, // 15: headroom.v1alpha1.PartitionUsage.after:type_name -> headroom.v1alpha1.ResourceModel
-	9,  // 16: headroom.v1alpha1.Remedy.nodes:type_name -> headroom.v1alpha1.MoreNodes
-	13, // 17: headroom.v1alpha1.MoreNodes.labels:type_name -> headroom.v1alpha1.MoreNodes.LabelsEntry
-	19, // 18: headroom.v1alpha1.MoreNodes.taints:type_name -> headroom.v1alpha1.Taint
-	14, // 19: headroom.v1alpha1.MoreNodes.allocatable:type_name -> headroom.v1alpha1.MoreNodes.AllocatableEntry
-	11, // 20: headroom.v1alpha1.PlaceTogetherRequest.workloads:type_name -> headroom.v1alpha1.Submission
-	21, // 21: headroom.v1alpha1.Submission.workload:type_name -> headroom.v1alpha1.Workload
-	3,  // 22: headroom.v1alpha1.PlaceTogetherResponse.result:type_name -> headroom.v1alpha1.Scenario
-	0,  // 23: headroom.v1alpha1.DrillService.Drill:input_type -> headroom.v1alpha1.DrillRequest
-	10, // 24: headroom.v1alpha1.DrillService.PlaceTogether:input_type -> headroom.v1alpha1.PlaceTogetherRequest
-	1,  // 25: headroom.v1alpha1.DrillService.Drill:output_type -> headroom.v1alpha1.DrillResponse
-	12, // 26: headroom.v1alpha1.DrillService.PlaceTogether:output_type -> headroom.v1alpha1.PlaceTogetherResponse
-	25, // [25:27] is the sub-list for method output_type
-	23, // [23:25] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	3,  // 7: headroom.v1alpha1.Scenario.afresh:type_name -> headroom.v1alpha1.Scenario
+	16, // 8: headroom.v1alpha1.WorkloadShortfall.workload:type_name -> headroom.v1alpha1.WorkloadReference
+	17, // 9: headroom.v1alpha1.WorkloadShortfall.limit:type_name -> headroom.v1alpha1.Limit
+	15, // 10: headroom.v1alpha1.WorkloadShortfall.caveats:type_name -> headroom.v1alpha1.Caveat
+	16, // 11: headroom.v1alpha1.TolerantBinding.workload:type_name -> headroom.v1alpha1.WorkloadReference
+	18, // 12: headroom.v1alpha1.TolerantBinding.tolerations:type_name -> headroom.v1alpha1.Toleration
+	7,  // 13: headroom.v1alpha1.ClusterUsage.partitions:type_name -> headroom.v1alpha1.PartitionUsage
+	19, // 14: headroom.v1alpha1.PartitionUsage.taints:type_name -> headroom.v1alpha1.Taint
+	20, // 15: headroom.v1alpha1.PartitionUsage.before:type_name -> headroom.v1alpha1.ResourceModel
+	20, // 16: headroom.v1alpha1.PartitionUsage.after:type_name -> headroom.v1alpha1.ResourceModel
+	9,  // 17: headroom.v1alpha1.Remedy.nodes:type_name -> headroom.v1alpha1.MoreNodes
+	13, // 18: headroom.v1alpha1.MoreNodes.labels:type_name -> headroom.v1alpha1.MoreNodes.LabelsEntry
+	19, // 19: headroom.v1alpha1.MoreNodes.taints:type_name -> headroom.v1alpha1.Taint
+	14, // 20: headroom.v1alpha1.MoreNodes.allocatable:type_name -> headroom.v1alpha1.MoreNodes.AllocatableEntry
+	11, // 21: headroom.v1alpha1.PlaceTogetherRequest.workloads:type_name -> headroom.v1alpha1.Submission
+	21, // 22: headroom.v1alpha1.Submission.workload:type_name -> headroom.v1alpha1.Workload
+	3,  // 23: headroom.v1alpha1.PlaceTogetherResponse.result:type_name -> headroom.v1alpha1.Scenario
+	0,  // 24: headroom.v1alpha1.DrillService.Drill:input_type -> headroom.v1alpha1.DrillRequest
+	10, // 25: headroom.v1alpha1.DrillService.PlaceTogether:input_type -> headroom.v1alpha1.PlaceTogetherRequest
+	22, // 26: headroom.v1alpha1.DrillService.Plan:input_type -> headroom.v1alpha1.PlanRequest
+	1,  // 27: headroom.v1alpha1.DrillService.Drill:output_type -> headroom.v1alpha1.DrillResponse
+	12, // 28: headroom.v1alpha1.DrillService.PlaceTogether:output_type -> headroom.v1alpha1.PlaceTogetherResponse
+	23, // 29: headroom.v1alpha1.DrillService.Plan:output_type -> headroom.v1alpha1.PlanResponse
+	27, // [27:30] is the sub-list for method output_type
+	24, // [24:27] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1alpha1_drill_proto_init() }
@@ -1126,7 +1176,9 @@ func file_headroom_v1alpha1_drill_proto_init() {
 	}
 	file_headroom_v1alpha1_estimate_proto_init()
 	file_headroom_v1alpha1_model_proto_init()
+	file_headroom_v1alpha1_plan_proto_init()
 	file_headroom_v1alpha1_workload_proto_init()
+	file_headroom_v1alpha1_drill_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -8,6 +8,7 @@ package headroompb
 
 import (
 	context "context"
+
 	grpc "google.golang.org/grpc"
 	codes "google.golang.org/grpc/codes"
 	status "google.golang.org/grpc/status"
@@ -21,6 +22,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	DrillService_Drill_FullMethodName         = "/headroom.v1alpha1.DrillService/Drill"
 	DrillService_PlaceTogether_FullMethodName = "/headroom.v1alpha1.DrillService/PlaceTogether"
+	DrillService_Plan_FullMethodName          = "/headroom.v1alpha1.DrillService/Plan"
 )
 
 // DrillServiceClient is the client API for DrillService service.
@@ -34,6 +36,8 @@ type DrillServiceClient interface {
 	Drill(ctx context.Context, in *DrillRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DrillResponse], error)
 	// Places some new workloads in one cluster.
 	PlaceTogether(ctx context.Context, in *PlaceTogetherRequest, opts ...grpc.CallOption) (*PlaceTogetherResponse, error)
+	// Says what would come of applying or scaling a workload, under the policy that claims it or would.
+	Plan(ctx context.Context, in *PlanRequest, opts ...grpc.CallOption) (*PlanResponse, error)
 }
 
 type drillServiceClient struct {
@@ -73,6 +77,16 @@ func (c *drillServiceClient) PlaceTogether(ctx context.Context, in *PlaceTogethe
 	return out, nil
 }
 
+func (c *drillServiceClient) Plan(ctx context.Context, in *PlanRequest, opts ...grpc.CallOption) (*PlanResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PlanResponse)
+	err := c.cc.Invoke(ctx, DrillService_Plan_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // DrillServiceServer is the server API for DrillService service.
 // All implementations must embed UnimplementedDrillServiceServer
 // for forward compatibility.
@@ -84,6 +98,8 @@ type DrillServiceServer interface {
 	Drill(*DrillRequest, grpc.ServerStreamingServer[DrillResponse]) error
 	// Places some new workloads in one cluster.
 	PlaceTogether(context.Context, *PlaceTogetherRequest) (*PlaceTogetherResponse, error)
+	// Says what would come of applying or scaling a workload, under the policy that claims it or would.
+	Plan(context.Context, *PlanRequest) (*PlanResponse, error)
 	mustEmbedUnimplementedDrillServiceServer()
 }
 
@@ -99,6 +115,9 @@ func (UnimplementedDrillServiceServer) Drill(*DrillRequest, grpc.ServerStreaming
 }
 func (UnimplementedDrillServiceServer) PlaceTogether(context.Context, *PlaceTogetherRequest) (*PlaceTogetherResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method PlaceTogether not implemented")
+}
+func (UnimplementedDrillServiceServer) Plan(context.Context, *PlanRequest) (*PlanResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Plan not implemented")
 }
 func (UnimplementedDrillServiceServer) mustEmbedUnimplementedDrillServiceServer() {}
 func (UnimplementedDrillServiceServer) testEmbeddedByValue()                      {}
@@ -150,6 +169,24 @@ func _DrillService_PlaceTogether_Handler(srv interface{}, ctx context.Context, d
 	return interceptor(ctx, in, info, handler)
 }
 
+func _DrillService_Plan_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PlanRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(DrillServiceServer).Plan(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: DrillService_Plan_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(DrillServiceServer).Plan(ctx, req.(*PlanRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // DrillService_ServiceDesc is the grpc.ServiceDesc for DrillService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -160,6 +197,10 @@ var DrillService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "PlaceTogether",
 			Handler:    _DrillService_PlaceTogether_Handler,
+		},
+		{
+			MethodName: "Plan",
+			Handler:    _DrillService_Plan_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -7,12 +7,13 @@
 package headroompb
 
 import (
-	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -254,7 +255,7 @@ var File_headroom_v1alpha1_fleet_proto protoreflect.FileDescriptor
 
 const file_headroom_v1alpha1_fleet_proto_rawDesc = "" +
 	"\n" +
-	"\x1dheadroom/v1alpha1/fleet.proto\x12\x11headroom.v1alpha1\x1a\x1bbuf/validate/validate.proto\x1a\x1fheadroom/v1alpha1/binding.proto\x1a!headroom/v1alpha1/freshness.proto\"d\n" +
+	"\x1dheadroom/v1alpha1/fleet.proto\x12\x11headroom.v1alpha1\x1a\x1bbuf/validate/validate.proto\x1a\x1fheadroom/v1alpha1/binding.proto\x1a!headroom/v1alpha1/freshness.proto\x1a\x1eheadroom/v1alpha1/status.proto\"d\n" +
 	"\x13ListClustersRequest\x12$\n" +
 	"\tpage_size\x18\x01 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\bpageSize\x12'\n" +
 	"\n" +
@@ -271,10 +272,11 @@ const file_headroom_v1alpha1_fleet_proto_rawDesc = "" +
 	"\x05nodes\x18\x04 \x01(\x05R\x05nodes\x12\x12\n" +
 	"\x04pods\x18\x05 \x01(\x05R\x04pods\x12\x18\n" +
 	"\afailure\x18\x06 \x01(\tR\afailure\x12'\n" +
-	"\x0fservice_problem\x18\a \x01(\tR\x0eserviceProblem2\xd6\x01\n" +
+	"\x0fservice_problem\x18\a \x01(\tR\x0eserviceProblem2\xb0\x02\n" +
 	"\fFleetService\x12_\n" +
 	"\fListClusters\x12&.headroom.v1alpha1.ListClustersRequest\x1a'.headroom.v1alpha1.ListClustersResponse\x12e\n" +
-	"\x0eExplainBinding\x12(.headroom.v1alpha1.ExplainBindingRequest\x1a).headroom.v1alpha1.ExplainBindingResponseBCZAgithub.com/headroom-k8s/headroom/api/headroom/v1alpha1;headroompbb\x06proto3"
+	"\x0eExplainBinding\x12(.headroom.v1alpha1.ExplainBindingRequest\x1a).headroom.v1alpha1.ExplainBindingResponse\x12X\n" +
+	"\tGetStatus\x12#.headroom.v1alpha1.GetStatusRequest\x1a$.headroom.v1alpha1.GetStatusResponse0\x01BCZAgithub.com/headroom-k8s/headroom/api/headroom/v1alpha1;headroompbb\x06proto3"
 
 var (
 	file_headroom_v1alpha1_fleet_proto_rawDescOnce sync.Once
@@ -295,17 +297,21 @@ var file_headroom_v1alpha1_fleet_proto_goTypes = []any{
 	(*Cluster)(nil),                // 2: headroom.v1alpha1.Cluster
 	(*Freshness)(nil),              // 3: headroom.v1alpha1.Freshness
 	(*ExplainBindingRequest)(nil),  // 4: headroom.v1alpha1.ExplainBindingRequest
-	(*ExplainBindingResponse)(nil), // 5: headroom.v1alpha1.ExplainBindingResponse
+	(*GetStatusRequest)(nil),       // 5: headroom.v1alpha1.GetStatusRequest
+	(*ExplainBindingResponse)(nil), // 6: headroom.v1alpha1.ExplainBindingResponse
+	(*GetStatusResponse)(nil),      // 7: headroom.v1alpha1.GetStatusResponse
 }
 var file_headroom_v1alpha1_fleet_proto_depIdxs = []int32{
 	2, // 0: headroom.v1alpha1.ListClustersResponse.clusters:type_name -> headroom.v1alpha1.Cluster
 	3, // 1: headroom.v1alpha1.Cluster.freshness:type_name -> headroom.v1alpha1.Freshness
 	0, // 2: headroom.v1alpha1.FleetService.ListClusters:input_type -> headroom.v1alpha1.ListClustersRequest
 	4, // 3: headroom.v1alpha1.FleetService.ExplainBinding:input_type -> headroom.v1alpha1.ExplainBindingRequest
-	1, // 4: headroom.v1alpha1.FleetService.ListClusters:output_type -> headroom.v1alpha1.ListClustersResponse
-	5, // 5: headroom.v1alpha1.FleetService.ExplainBinding:output_type -> headroom.v1alpha1.ExplainBindingResponse
-	4, // [4:6] is the sub-list for method output_type
-	2, // [2:4] is the sub-list for method input_type
+	5, // 4: headroom.v1alpha1.FleetService.GetStatus:input_type -> headroom.v1alpha1.GetStatusRequest
+	1, // 5: headroom.v1alpha1.FleetService.ListClusters:output_type -> headroom.v1alpha1.ListClustersResponse
+	6, // 6: headroom.v1alpha1.FleetService.ExplainBinding:output_type -> headroom.v1alpha1.ExplainBindingResponse
+	7, // 7: headroom.v1alpha1.FleetService.GetStatus:output_type -> headroom.v1alpha1.GetStatusResponse
+	5, // [5:8] is the sub-list for method output_type
+	2, // [2:5] is the sub-list for method input_type
 	2, // [2:2] is the sub-list for extension type_name
 	2, // [2:2] is the sub-list for extension extendee
 	0, // [0:2] is the sub-list for field type_name
@@ -318,6 +324,7 @@ func file_headroom_v1alpha1_fleet_proto_init() {
 	}
 	file_headroom_v1alpha1_binding_proto_init()
 	file_headroom_v1alpha1_freshness_proto_init()
+	file_headroom_v1alpha1_status_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

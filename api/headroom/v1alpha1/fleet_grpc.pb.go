@@ -8,6 +8,7 @@ package headroompb
 
 import (
 	context "context"
+
 	grpc "google.golang.org/grpc"
 	codes "google.golang.org/grpc/codes"
 	status "google.golang.org/grpc/status"
@@ -21,6 +22,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	FleetService_ListClusters_FullMethodName   = "/headroom.v1alpha1.FleetService/ListClusters"
 	FleetService_ExplainBinding_FullMethodName = "/headroom.v1alpha1.FleetService/ExplainBinding"
+	FleetService_GetStatus_FullMethodName      = "/headroom.v1alpha1.FleetService/GetStatus"
 )
 
 // FleetServiceClient is the client API for FleetService service.
@@ -33,6 +35,8 @@ type FleetServiceClient interface {
 	ListClusters(ctx context.Context, in *ListClustersRequest, opts ...grpc.CallOption) (*ListClustersResponse, error)
 	// Shows how each cluster looks to Karmada's scheduler, for one workload. It takes a fleet server.
 	ExplainBinding(ctx context.Context, in *ExplainBindingRequest, opts ...grpc.CallOption) (*ExplainBindingResponse, error)
+	// Lists what is stuck, from one look at the fleet. A long list comes in several responses.
+	GetStatus(ctx context.Context, in *GetStatusRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[GetStatusResponse], error)
 }
 
 type fleetServiceClient struct {
@@ -63,6 +67,25 @@ func (c *fleetServiceClient) ExplainBinding(ctx context.Context, in *ExplainBind
 	return out, nil
 }
 
+func (c *fleetServiceClient) GetStatus(ctx context.Context, in *GetStatusRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[GetStatusResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &FleetService_ServiceDesc.Streams[0], FleetService_GetStatus_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[GetStatusRequest, GetStatusResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type FleetService_GetStatusClient = grpc.ServerStreamingClient[GetStatusResponse]
+
 // FleetServiceServer is the server API for FleetService service.
 // All implementations must embed UnimplementedFleetServiceServer
 // for forward compatibility.
@@ -73,6 +96,8 @@ type FleetServiceServer interface {
 	ListClusters(context.Context, *ListClustersRequest) (*ListClustersResponse, error)
 	// Shows how each cluster looks to Karmada's scheduler, for one workload. It takes a fleet server.
 	ExplainBinding(context.Context, *ExplainBindingRequest) (*ExplainBindingResponse, error)
+	// Lists what is stuck, from one look at the fleet. A long list comes in several responses.
+	GetStatus(*GetStatusRequest, grpc.ServerStreamingServer[GetStatusResponse]) error
 	mustEmbedUnimplementedFleetServiceServer()
 }
 
@@ -88,6 +113,9 @@ func (UnimplementedFleetServiceServer) ListClusters(context.Context, *ListCluste
 }
 func (UnimplementedFleetServiceServer) ExplainBinding(context.Context, *ExplainBindingRequest) (*ExplainBindingResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ExplainBinding not implemented")
+}
+func (UnimplementedFleetServiceServer) GetStatus(*GetStatusRequest, grpc.ServerStreamingServer[GetStatusResponse]) error {
+	return status.Error(codes.Unimplemented, "method GetStatus not implemented")
 }
 func (UnimplementedFleetServiceServer) mustEmbedUnimplementedFleetServiceServer() {}
 func (UnimplementedFleetServiceServer) testEmbeddedByValue()                      {}
@@ -146,6 +174,17 @@ func _FleetService_ExplainBinding_Handler(srv interface{}, ctx context.Context, 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _FleetService_GetStatus_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(GetStatusRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(FleetServiceServer).GetStatus(m, &grpc.GenericServerStream[GetStatusRequest, GetStatusResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type FleetService_GetStatusServer = grpc.ServerStreamingServer[GetStatusResponse]
+
 // FleetService_ServiceDesc is the grpc.ServiceDesc for FleetService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -162,6 +201,12 @@ var FleetService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _FleetService_ExplainBinding_Handler,
 		},
 	},
-	Streams:  []grpc.StreamDesc{},
+	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "GetStatus",
+			Handler:       _FleetService_GetStatus_Handler,
+			ServerStreams: true,
+		},
+	},
 	Metadata: "headroom/v1alpha1/fleet.proto",
 }

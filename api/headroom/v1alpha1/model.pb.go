@@ -7,12 +7,13 @@
 package headroompb
 
 import (
-	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
-	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
-	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
+
+	_ "buf.build/gen/go/bufbuild/protovalidate/protocolbuffers/go/buf/validate"
+	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
+	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 )
 
 const (
@@ -36,7 +37,9 @@ type GetResourceModelRequest struct {
 	// That workload's node selector, in kubectl's syntax.
 	NodeSelector string `protobuf:"bytes,5,opt,name=node_selector,json=nodeSelector,proto3" json:"node_selector,omitempty"`
 	// The cluster. It is needed only if the server has several.
-	Cluster       string `protobuf:"bytes,6,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Cluster string `protobuf:"bytes,6,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// Fill in each partition's namespaces.
+	ByNamespace   bool `protobuf:"varint,7,opt,name=by_namespace,json=byNamespace,proto3" json:"by_namespace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -111,6 +114,13 @@ func (x *GetResourceModelRequest) GetCluster() string {
 		return x.Cluster
 	}
 	return ""
+}
+
+func (x *GetResourceModelRequest) GetByNamespace() bool {
+	if x != nil {
+		return x.ByNamespace
+	}
+	return false
 }
 
 // One page of partitions, the untainted one first.
@@ -219,7 +229,9 @@ type Partition struct {
 	// The taints.
 	Taints []*Taint `protobuf:"bytes,1,rep,name=taints,proto3" json:"taints,omitempty"`
 	// The nodes' capacity.
-	Model         *ResourceModel `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
+	Model *ResourceModel `protobuf:"bytes,2,opt,name=model,proto3" json:"model,omitempty"`
+	// Who takes it, if that was asked for. The most CPU comes first.
+	Namespaces    []*NamespaceUsage `protobuf:"bytes,3,rep,name=namespaces,proto3" json:"namespaces,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -268,6 +280,86 @@ func (x *Partition) GetModel() *ResourceModel {
 	return nil
 }
 
+func (x *Partition) GetNamespaces() []*NamespaceUsage {
+	if x != nil {
+		return x.Namespaces
+	}
+	return nil
+}
+
+// What one namespace takes of one partition, as quantities by resource name.
+type NamespaceUsage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The namespace.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// What its pods on nodes request.
+	Running map[string]string `protobuf:"bytes,2,rep,name=running,proto3" json:"running,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// What is held for its replicas that have no node yet.
+	Held map[string]string `protobuf:"bytes,3,rep,name=held,proto3" json:"held,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// What its reservations keep.
+	Reserved      map[string]string `protobuf:"bytes,4,rep,name=reserved,proto3" json:"reserved,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NamespaceUsage) Reset() {
+	*x = NamespaceUsage{}
+	mi := &file_headroom_v1alpha1_model_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NamespaceUsage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NamespaceUsage) ProtoMessage() {}
+
+func (x *NamespaceUsage) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1alpha1_model_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NamespaceUsage.ProtoReflect.Descriptor instead.
+func (*NamespaceUsage) Descriptor() ([]byte, []int) {
+	return file_headroom_v1alpha1_model_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *NamespaceUsage) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *NamespaceUsage) GetRunning() map[string]string {
+	if x != nil {
+		return x.Running
+	}
+	return nil
+}
+
+func (x *NamespaceUsage) GetHeld() map[string]string {
+	if x != nil {
+		return x.Held
+	}
+	return nil
+}
+
+func (x *NamespaceUsage) GetReserved() map[string]string {
+	if x != nil {
+		return x.Reserved
+	}
+	return nil
+}
+
 // The capacity of a group of nodes.
 type ResourceModel struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -283,7 +375,7 @@ type ResourceModel struct {
 
 func (x *ResourceModel) Reset() {
 	*x = ResourceModel{}
-	mi := &file_headroom_v1alpha1_model_proto_msgTypes[3]
+	mi := &file_headroom_v1alpha1_model_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -295,7 +387,7 @@ func (x *ResourceModel) String() string {
 func (*ResourceModel) ProtoMessage() {}
 
 func (x *ResourceModel) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1alpha1_model_proto_msgTypes[3]
+	mi := &file_headroom_v1alpha1_model_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -308,7 +400,7 @@ func (x *ResourceModel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResourceModel.ProtoReflect.Descriptor instead.
 func (*ResourceModel) Descriptor() ([]byte, []int) {
-	return file_headroom_v1alpha1_model_proto_rawDescGZIP(), []int{3}
+	return file_headroom_v1alpha1_model_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ResourceModel) GetNodes() int32 {
@@ -351,7 +443,7 @@ type ResourceAmounts struct {
 
 func (x *ResourceAmounts) Reset() {
 	*x = ResourceAmounts{}
-	mi := &file_headroom_v1alpha1_model_proto_msgTypes[4]
+	mi := &file_headroom_v1alpha1_model_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -363,7 +455,7 @@ func (x *ResourceAmounts) String() string {
 func (*ResourceAmounts) ProtoMessage() {}
 
 func (x *ResourceAmounts) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1alpha1_model_proto_msgTypes[4]
+	mi := &file_headroom_v1alpha1_model_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -376,7 +468,7 @@ func (x *ResourceAmounts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResourceAmounts.ProtoReflect.Descriptor instead.
 func (*ResourceAmounts) Descriptor() ([]byte, []int) {
-	return file_headroom_v1alpha1_model_proto_rawDescGZIP(), []int{4}
+	return file_headroom_v1alpha1_model_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ResourceAmounts) GetName() string {
@@ -426,7 +518,7 @@ type Grade struct {
 
 func (x *Grade) Reset() {
 	*x = Grade{}
-	mi := &file_headroom_v1alpha1_model_proto_msgTypes[5]
+	mi := &file_headroom_v1alpha1_model_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -438,7 +530,7 @@ func (x *Grade) String() string {
 func (*Grade) ProtoMessage() {}
 
 func (x *Grade) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1alpha1_model_proto_msgTypes[5]
+	mi := &file_headroom_v1alpha1_model_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -451,7 +543,7 @@ func (x *Grade) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grade.ProtoReflect.Descriptor instead.
 func (*Grade) Descriptor() ([]byte, []int) {
-	return file_headroom_v1alpha1_model_proto_rawDescGZIP(), []int{5}
+	return file_headroom_v1alpha1_model_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Grade) GetMin() map[string]string {
@@ -465,7 +557,7 @@ var File_headroom_v1alpha1_model_proto protoreflect.FileDescriptor
 
 const file_headroom_v1alpha1_model_proto_rawDesc = "" +
 	"\n" +
-	"\x1dheadroom/v1alpha1/model.proto\x12\x11headroom.v1alpha1\x1a\x1bbuf/validate/validate.proto\x1a!headroom/v1alpha1/freshness.proto\x1a headroom/v1alpha1/workload.proto\"\xc4\x02\n" +
+	"\x1dheadroom/v1alpha1/model.proto\x12\x11headroom.v1alpha1\x1a\x1bbuf/validate/validate.proto\x1a!headroom/v1alpha1/freshness.proto\x1a headroom/v1alpha1/workload.proto\"\xe7\x02\n" +
 	"\x17GetResourceModelRequest\x12$\n" +
 	"\tpage_size\x18\x01 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\bpageSize\x12'\n" +
 	"\n" +
@@ -473,7 +565,8 @@ const file_headroom_v1alpha1_model_proto_rawDesc = "" +
 	"\x06grades\x18\x03 \x03(\v2\x18.headroom.v1alpha1.GradeB\b\xbaH\x05\x92\x01\x02\x10@R\x06grades\x12J\n" +
 	"\vtolerations\x18\x04 \x03(\v2\x1d.headroom.v1alpha1.TolerationB\t\xbaH\x06\x92\x01\x03\x10\x80\x02R\vtolerations\x12.\n" +
 	"\rnode_selector\x18\x05 \x01(\tB\t\xbaH\x06r\x04\x18\x80\x80\x01R\fnodeSelector\x12\"\n" +
-	"\acluster\x18\x06 \x01(\tB\b\xbaH\x05r\x03\x18\xfd\x01R\acluster\"\xed\x02\n" +
+	"\acluster\x18\x06 \x01(\tB\b\xbaH\x05r\x03\x18\xfd\x01R\acluster\x12!\n" +
+	"\fby_namespace\x18\a \x01(\bR\vbyNamespace\"\xed\x02\n" +
 	"\x18GetResourceModelResponse\x12<\n" +
 	"\n" +
 	"partitions\x18\x01 \x03(\v2\x1c.headroom.v1alpha1.PartitionR\n" +
@@ -483,10 +576,27 @@ const file_headroom_v1alpha1_model_proto_rawDesc = "" +
 	"\x06merged\x18\x04 \x01(\v2 .headroom.v1alpha1.ResourceModelR\x06merged\x120\n" +
 	"\x06grades\x18\x05 \x03(\v2\x18.headroom.v1alpha1.GradeR\x06grades\x12:\n" +
 	"\tfreshness\x18\x06 \x01(\v2\x1c.headroom.v1alpha1.FreshnessR\tfreshness\x12\x18\n" +
-	"\acluster\x18\a \x01(\tR\acluster\"u\n" +
+	"\acluster\x18\a \x01(\tR\acluster\"\xb8\x01\n" +
 	"\tPartition\x120\n" +
 	"\x06taints\x18\x01 \x03(\v2\x18.headroom.v1alpha1.TaintR\x06taints\x126\n" +
-	"\x05model\x18\x02 \x01(\v2 .headroom.v1alpha1.ResourceModelR\x05model\"\x8d\x01\n" +
+	"\x05model\x18\x02 \x01(\v2 .headroom.v1alpha1.ResourceModelR\x05model\x12A\n" +
+	"\n" +
+	"namespaces\x18\x03 \x03(\v2!.headroom.v1alpha1.NamespaceUsageR\n" +
+	"namespaces\"\xae\x03\n" +
+	"\x0eNamespaceUsage\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12H\n" +
+	"\arunning\x18\x02 \x03(\v2..headroom.v1alpha1.NamespaceUsage.RunningEntryR\arunning\x12?\n" +
+	"\x04held\x18\x03 \x03(\v2+.headroom.v1alpha1.NamespaceUsage.HeldEntryR\x04held\x12K\n" +
+	"\breserved\x18\x04 \x03(\v2/.headroom.v1alpha1.NamespaceUsage.ReservedEntryR\breserved\x1a:\n" +
+	"\fRunningEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a7\n" +
+	"\tHeldEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
+	"\rReservedEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8d\x01\n" +
 	"\rResourceModel\x12\x14\n" +
 	"\x05nodes\x18\x01 \x01(\x05R\x05nodes\x12@\n" +
 	"\tresources\x18\x02 \x03(\v2\".headroom.v1alpha1.ResourceAmountsR\tresources\x12$\n" +
@@ -516,35 +626,43 @@ func file_headroom_v1alpha1_model_proto_rawDescGZIP() []byte {
 	return file_headroom_v1alpha1_model_proto_rawDescData
 }
 
-var file_headroom_v1alpha1_model_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_headroom_v1alpha1_model_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_headroom_v1alpha1_model_proto_goTypes = []any{
 	(*GetResourceModelRequest)(nil),  // 0: headroom.v1alpha1.GetResourceModelRequest
 	(*GetResourceModelResponse)(nil), // 1: headroom.v1alpha1.GetResourceModelResponse
 	(*Partition)(nil),                // 2: headroom.v1alpha1.Partition
-	(*ResourceModel)(nil),            // 3: headroom.v1alpha1.ResourceModel
-	(*ResourceAmounts)(nil),          // 4: headroom.v1alpha1.ResourceAmounts
-	(*Grade)(nil),                    // 5: headroom.v1alpha1.Grade
-	nil,                              // 6: headroom.v1alpha1.Grade.MinEntry
-	(*Toleration)(nil),               // 7: headroom.v1alpha1.Toleration
-	(*Freshness)(nil),                // 8: headroom.v1alpha1.Freshness
-	(*Taint)(nil),                    // 9: headroom.v1alpha1.Taint
+	(*NamespaceUsage)(nil),           // 3: headroom.v1alpha1.NamespaceUsage
+	(*ResourceModel)(nil),            // 4: headroom.v1alpha1.ResourceModel
+	(*ResourceAmounts)(nil),          // 5: headroom.v1alpha1.ResourceAmounts
+	(*Grade)(nil),                    // 6: headroom.v1alpha1.Grade
+	nil,                              // 7: headroom.v1alpha1.NamespaceUsage.RunningEntry
+	nil,                              // 8: headroom.v1alpha1.NamespaceUsage.HeldEntry
+	nil,                              // 9: headroom.v1alpha1.NamespaceUsage.ReservedEntry
+	nil,                              // 10: headroom.v1alpha1.Grade.MinEntry
+	(*Toleration)(nil),               // 11: headroom.v1alpha1.Toleration
+	(*Freshness)(nil),                // 12: headroom.v1alpha1.Freshness
+	(*Taint)(nil),                    // 13: headroom.v1alpha1.Taint
 }
 var file_headroom_v1alpha1_model_proto_depIdxs = []int32{
-	5,  // 0: headroom.v1alpha1.GetResourceModelRequest.grades:type_name -> headroom.v1alpha1.Grade
-	7,  // 1: headroom.v1alpha1.GetResourceModelRequest.tolerations:type_name -> headroom.v1alpha1.Toleration
+	6,  // 0: headroom.v1alpha1.GetResourceModelRequest.grades:type_name -> headroom.v1alpha1.Grade
+	11, // 1: headroom.v1alpha1.GetResourceModelRequest.tolerations:type_name -> headroom.v1alpha1.Toleration
 	2,  // 2: headroom.v1alpha1.GetResourceModelResponse.partitions:type_name -> headroom.v1alpha1.Partition
-	3,  // 3: headroom.v1alpha1.GetResourceModelResponse.merged:type_name -> headroom.v1alpha1.ResourceModel
-	5,  // 4: headroom.v1alpha1.GetResourceModelResponse.grades:type_name -> headroom.v1alpha1.Grade
-	8,  // 5: headroom.v1alpha1.GetResourceModelResponse.freshness:type_name -> headroom.v1alpha1.Freshness
-	9,  // 6: headroom.v1alpha1.Partition.taints:type_name -> headroom.v1alpha1.Taint
-	3,  // 7: headroom.v1alpha1.Partition.model:type_name -> headroom.v1alpha1.ResourceModel
-	4,  // 8: headroom.v1alpha1.ResourceModel.resources:type_name -> headroom.v1alpha1.ResourceAmounts
-	6,  // 9: headroom.v1alpha1.Grade.min:type_name -> headroom.v1alpha1.Grade.MinEntry
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	4,  // 3: headroom.v1alpha1.GetResourceModelResponse.merged:type_name -> headroom.v1alpha1.ResourceModel
+	6,  // 4: headroom.v1alpha1.GetResourceModelResponse.grades:type_name -> headroom.v1alpha1.Grade
+	12, // 5: headroom.v1alpha1.GetResourceModelResponse.freshness:type_name -> headroom.v1alpha1.Freshness
+	13, // 6: headroom.v1alpha1.Partition.taints:type_name -> headroom.v1alpha1.Taint
+	4,  // 7: headroom.v1alpha1.Partition.model:type_name -> headroom.v1alpha1.ResourceModel
+	3,  // 8: headroom.v1alpha1.Partition.namespaces:type_name -> headroom.v1alpha1.NamespaceUsage
+	7,  // 9: headroom.v1alpha1.NamespaceUsage.running:type_name -> headroom.v1alpha1.NamespaceUsage.RunningEntry
+	8,  // 10: headroom.v1alpha1.NamespaceUsage.held:type_name -> headroom.v1alpha1.NamespaceUsage.HeldEntry
+	9,  // 11: headroom.v1alpha1.NamespaceUsage.reserved:type_name -> headroom.v1alpha1.NamespaceUsage.ReservedEntry
+	5,  // 12: headroom.v1alpha1.ResourceModel.resources:type_name -> headroom.v1alpha1.ResourceAmounts
+	10, // 13: headroom.v1alpha1.Grade.min:type_name -> headroom.v1alpha1.Grade.MinEntry
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1alpha1_model_proto_init() }
@@ -560,7 +678,7 @@ func file_headroom_v1alpha1_model_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1alpha1_model_proto_rawDesc), len(file_headroom_v1alpha1_model_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -18,7 +18,7 @@ func (r *request) awaitArrival(o template.Object, fate controlplane.Fate) error 
 	}
 	switch {
 	case fate == controlplane.Sent:
-	case !r.reads(o.Resource):
+	case (r.live || fate != controlplane.Elsewhere) && !r.reads(o.Resource):
 		r.noteUnread(o.Kind, o.Name)
 	case fate == controlplane.Unknown:
 		r.remarks.Caveats.Add(caveat.Arriving, what)

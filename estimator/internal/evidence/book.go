@@ -77,6 +77,25 @@ func (b *Book) StandsSince(workload snapshot.Ref, t time.Time) fit.Rule {
 	return ""
 }
 
+// Standing is what the member shows against a workload now.
+type Standing struct {
+	Workload snapshot.Ref
+	fit.Limit
+	// Creator is the workload whose pods they are, or nil.
+	Creator *snapshot.Workload
+	Since   time.Time
+}
+
+// Standing lists all of that, whether or not it is believed yet.
+func (b *Book) Standing() (all []Standing) {
+	for _, r := range b.records {
+		if r.stands {
+			all = append(all, Standing{r.workload, r.Limit, r.creator, r.began})
+		}
+	}
+	return all
+}
+
 // Confirm has what stands against a workload believed at once. Karmada is about to move its replicas on our word, and
 // must not be told to send them back.
 func (b *Book) Confirm(workload snapshot.Ref) {

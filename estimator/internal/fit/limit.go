@@ -34,6 +34,7 @@ const (
 	Refused         Rule = "refused"
 	Gated           Rule = "gated"
 	Unschedulable   Rule = "unschedulable"
+	Terminating     Rule = "terminating"
 	WorkBudget      Rule = "work-budget"
 	Maximum         Rule = "maximum"
 )

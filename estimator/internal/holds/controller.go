@@ -56,6 +56,17 @@ func (l *Ledger) Undelivered(workload snapshot.Ref) int32 {
 	return 0
 }
 
+// Uncreated is how many pods a workload's controller has yet to create. The workload may be nil.
+func (l *Ledger) Uncreated(view snapshot.View, w *snapshot.Workload) int32 {
+	switch {
+	case w == nil:
+		return 0
+	case isModelled(w.Ref):
+		return l.workloadProgress(view, w).owed
+	}
+	return w.Replicas - l.progressOf(view, w.Ref, 0).live()
+}
+
 // Owing is how many pods a workload's controller has yet to create, and the holds for them. It is none while
 // an older revision has pods, since those stand in for them.
 func (l *Ledger) Owing(view snapshot.View, w *snapshot.Workload) (owed int32, keys []Key) {

@@ -140,7 +140,8 @@ func (p *Placements) CopyResources() fit.Resources {
 // Held is a hold as it stands.
 type Held struct {
 	*holds.Hold
-	Pod admission.Pod
+	Pod       admission.Pod
+	Namespace string
 	// Placed is how many replicas take room, and Lost how many have been found to fit nowhere.
 	Placed, Lost int32
 	// Progressed is when the hold last made progress.
@@ -150,7 +151,7 @@ type Held struct {
 }
 
 func (p *placement) held() Held {
-	return Held{Hold: p.hold, Pod: p.pod.Pod, Placed: p.placed(), Lost: p.lost(), Progressed: p.since}
+	return Held{Hold: p.hold, Pod: p.pod.Pod, Namespace: p.pod.namespace, Placed: p.placed(), Lost: p.lost(), Progressed: p.since}
 }
 
 // All yields every live hold, also those that take no room.

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/devices"
+	"github.com/headroom-k8s/headroom/estimator/internal/holds"
 	"github.com/headroom-k8s/headroom/estimator/internal/template"
 	"github.com/headroom-k8s/headroom/estimator/simulate"
 	"github.com/headroom-k8s/headroom/snapshot"
@@ -28,7 +29,7 @@ func (p *Placements) Running(view snapshot.View, s *simulate.Simulation, workloa
 		if len(view.Policy(g.Namespace).Quotas) > 0 {
 			pods.Charges = p.config.Admitter.ChargesOfRunning(view, template.OfReplacement(g.Shape, view.Workload(g.Owner.Ref)))
 		}
-		for _, live := range slices.Sorted(g.Nodes()) {
+		for _, live := range thinnestFirst(slices.Collect(g.Nodes())) {
 			var allocations []devices.Allocation
 			if here := own[podsOnNode{g.Shape, live}]; len(here) > 0 {
 				allocations, own[podsOnNode{g.Shape, live}] = here[0], here[1:]
@@ -40,6 +41,46 @@ func (p *Placements) Running(view snapshot.View, s *simulate.Simulation, workloa
 		running = append(running, pods)
 	}
 	return running
+}
+
+// Holding returns the replicas of a workload that have room held, as Running does its pods. Some of them are only the
+// growth of pods, and so do not count.
+func (p *Placements) Holding(view snapshot.View, s *simulate.Simulation, workload snapshot.Ref) (held []*simulate.Group, pods int32) {
+	var own []*placement
+	for placed := range p.byNamespace[workload.Namespace] {
+		if h := placed.hold; placed.placed() > 0 && h.Source != holds.Reservation && view.Top(h.Root()) == workload {
+			own = append(own, placed)
+		}
+	}
+	slices.SortFunc(own, compareTurns)
+	for _, placed := range own {
+		g := p.groupOf(placed)
+		if nodes := p.locate(s, nil, occupant{placement: placed}); len(nodes) == len(g.Nodes) {
+			g.Nodes = nodes
+			held = append(held, g)
+		}
+		if !placed.hold.Growth {
+			pods += placed.placed()
+		}
+	}
+	return held, pods
+}
+
+// thinnestFirst orders the nodes of a group's pods so that a scale-down, which keeps the first, takes pods from the
+// nodes that have the most. So does a ReplicaSet.
+func thinnestFirst(nodes []int32) []int32 {
+	type pod struct{ rank, node int32 }
+	pods := make([]pod, len(nodes))
+	ranks := map[int32]int32{}
+	for i, node := range nodes {
+		ranks[node]++
+		pods[i] = pod{ranks[node], node}
+	}
+	slices.SortFunc(pods, func(a, b pod) int { return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.node, b.node)) })
+	for i, p := range pods {
+		nodes[i] = p.node
+	}
+	return nodes
 }
 
 // boundGroupsOf has them in an order that does not change, since a scale-down keeps the first.

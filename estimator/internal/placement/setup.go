@@ -96,17 +96,21 @@ func (p *Placements) lift(s *simulate.Simulation, all ...*placement) {
 			s.Holds = map[holds.Key][]int32{}
 		}
 		s.Holds[placed.hold.Key] = nil
-		if placed.placed() == 0 {
-			continue
+		if placed.placed() > 0 {
+			s.Remove(p.groupOf(placed), 0)
 		}
-		pod := placed.pod
-		g := &simulate.Group{Shape: pod.shape, SharedDevices: placed.sharedDevices, Charges: pod.Charges, Attachments: pod.Attachments}
-		g.Users = p.occupancy.attachments.UsersOf(g.Attachments)
-		for _, r := range placed.replicas {
-			g.Append(r.node.index, r.devices)
-		}
-		s.Remove(g, 0)
 	}
+}
+
+// groupOf takes a hold that has nodes.
+func (p *Placements) groupOf(placed *placement) *simulate.Group {
+	pod := placed.pod
+	g := &simulate.Group{Shape: pod.shape, SharedDevices: placed.sharedDevices, Charges: pod.Charges, Attachments: pod.Attachments}
+	g.Users = p.occupancy.attachments.UsersOf(g.Attachments)
+	for _, r := range placed.replicas {
+		g.Append(r.node.index, r.devices)
+	}
+	return g
 }
 
 func (p *placement) liftedFrom(s *simulate.Simulation) bool {

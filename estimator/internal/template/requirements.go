@@ -227,6 +227,14 @@ func setResource(resources *corev1.ResourceRequirements, name corev1.ResourceNam
 	}
 }
 
+// RequestOf is what Karmada would take one of a workload's replicas to need, if that is one pod.
+func RequestOf(w *snapshot.Workload) corev1.ResourceList {
+	if w.Template == "" {
+		return nil
+	}
+	return karmadaRequests(w.AsWritten())
+}
+
 // Cost is what Karmada would take one of a workload's pods to cost, with its pod slot.
 func Cost(w *snapshot.Workload) snapshot.Amounts { return karmadaCost(&w.Template.Decode().Spec) }
 

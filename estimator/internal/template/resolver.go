@@ -145,6 +145,17 @@ func (r Resolver) Of(view snapshot.View, w *snapshot.Workload, source Source) Te
 	return r.Template(view, w.Namespace, Part{found: AsItIs(w, source), set: w})
 }
 
+// Like is the template of pods such as some that run in another member. Their claims stay there.
+func (r Resolver) Like(view snapshot.View, shape *snapshot.Shape) Template {
+	t := OfReplacement(shape, nil)
+	t.Fidelity = Overruled
+	spec := &t.Pod.Spec
+	spec.Volumes, spec.ResourceClaims, spec.Priority = nil, nil, nil
+	r.findNamespace(view, &t)
+	r.findDependencies(&t, &controlplane.Delivery{})
+	return t
+}
+
 // OfShort is the template of a caller's short requirements, which no override will change.
 func (r Resolver) OfShort(namespace string, requirements *karmada.Requirements) Template {
 	t := OfRequirements(namespace, requirements)

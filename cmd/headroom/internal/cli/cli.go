@@ -28,6 +28,21 @@ func (o *options) addClusterFlags(cmd *cobra.Command) {
 	o.source.AddClusterFlags(cmd.Flags())
 }
 
+const modelsFlag = "resource-models"
+
+// addModelsFlag is for a command that says what Karmada's scheduler would do.
+func addModelsFlag(cmd *cobra.Command) {
+	cmd.Flags().Bool(modelsFlag, true, "=false if the scheduler's are off")
+}
+
+// modelsOf is nil unless that flag is given, since a server has a setting of its own.
+func modelsOf(cmd *cobra.Command) *bool {
+	if flag := cmd.Flags().Lookup(modelsFlag); flag.Changed {
+		return new(flag.Value.String() == "true")
+	}
+	return nil
+}
+
 // connect checks the flags, and returns a client that the caller must close.
 func (o *options) connect(cmd *cobra.Command) (*source.Client, error) {
 	if err := o.source.Check(cmd.Flags()); err != nil {
@@ -53,6 +68,7 @@ func allPages(fetch func(token string) (next string, err error)) error {
 // Commands returns the commands. The text of their errors is one printable line.
 func Commands() []*cobra.Command {
 	commands := []*cobra.Command{
+		statusCommand(),
 		estimateCommand(),
 		modelCommand(),
 		clustersCommand(),
@@ -110,7 +126,7 @@ func ExitCode(err error) int {
 	return 0
 }
 
-// noRoomError is a refused reservation, an unmet --require, or a shortfall.
+// noRoomError is a refused reservation, an unmet --require, a shortfall, or something that is stuck.
 type noRoomError string
 
 func (e noRoomError) Error() string { return string(e) }

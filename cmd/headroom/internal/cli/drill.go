@@ -18,8 +18,9 @@ import (
 
 type drillOptions struct {
 	options
-	lose      []string
-	loseNodes string
+	lose       []string
+	loseNodes  string
+	noEviction bool
 }
 
 // drillResult is all the scenarios of a drill.
@@ -29,7 +30,7 @@ type drillResult struct {
 	Unread    messages[*headroompb.UnreadCluster] `json:"unread"`
 	Scenarios messages[*headroompb.Scenario]      `json:"scenarios"`
 
-	losesNodes bool
+	losesNodes, noEviction bool
 }
 
 func drillCommand() *cobra.Command {
@@ -40,7 +41,7 @@ func drillCommand() *cobra.Command {
 		Long: `Take a part of the fleet away, place all that it ran on what is left, and report
 what would not run. Without --lose or --lose-nodes, each cluster is lost in
 turn. Nothing is changed. The exit status is 3 if anything falls short, and 1
-if that depends on a cluster which cannot be read.
+if something may.
 
 With --from-file, each member's SOURCE is a dump, or a kubeconfig as
 FILE[#CONTEXT]. For --lose-nodes alone, the members suffice.`,
@@ -54,6 +55,8 @@ FILE[#CONTEXT]. For --lose-nodes alone, the members suffice.`,
 	}
 	cmd.Flags().StringSliceVar(&o.lose, "lose", nil, "lose the cluster `NAME` (repeatable)")
 	cmd.Flags().StringVar(&o.loseNodes, "lose-nodes", "", "lose the nodes with these `LABELS`")
+	cmd.Flags().BoolVar(&o.noEviction, "no-eviction", false, "only taint a lost cluster, as by default")
+	addModelsFlag(cmd)
 	o.output.AddFlag(cmd)
 	o.source.AddFleetFlags(cmd.Flags())
 	return cmd
@@ -71,6 +74,9 @@ func (o *drillOptions) run(cmd *cobra.Command, _ []string) error {
 		return errors.New("--lose-nodes is empty")
 	}
 	o.source.MembersSuffice = o.loseNodes != "" && len(o.lose) == 0
+	if o.noEviction && o.source.MembersSuffice {
+		return errors.New("--no-eviction is about a lost cluster: add --lose, or leave out --lose-nodes")
+	}
 	c, err := o.connect(cmd)
 	if err != nil {
 		return err
@@ -99,8 +105,8 @@ func (o *drillOptions) follow(cmd *cobra.Command, c *source.Client) (*drillResul
 		return fmt.Sprintf("Drilling: %d of %s done", done.Load(), display.Plural(total.Load(), "scenario")), total.Load() > 0
 	})()
 
-	result := &drillResult{losesNodes: o.loseNodes != ""}
-	request := &headroompb.DrillRequest{Lose: o.lose, LoseNodes: o.loseNodes}
+	result := &drillResult{losesNodes: o.loseNodes != "", noEviction: o.noEviction}
+	request := &headroompb.DrillRequest{Lose: o.lose, LoseNodes: o.loseNodes, NoEviction: o.noEviction, ResourceModels: modelsOf(cmd)}
 	stream, err := c.Drill(cmd.Context(), request)
 	for err == nil {
 		var step *headroompb.DrillResponse
@@ -116,6 +122,9 @@ func (o *drillOptions) follow(cmd *cobra.Command, c *source.Client) (*drillResul
 	}
 	if len(result.Scenarios) == 0 {
 		return nil, errors.New("the fleet has no clusters")
+	}
+	if result.noEviction && result.Scenarios[0].GetAfresh() == nil {
+		return nil, errors.New("the server knows nothing of --no-eviction: upgrade it")
 	}
 	result.Verdict = result.worstVerdict()
 	return result, nil

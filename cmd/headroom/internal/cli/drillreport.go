@@ -24,10 +24,10 @@ func (r *drillResult) draw(page *display.Page) {
 	} else {
 		r.drawSeveral(page)
 	}
-	if losesCluster := !r.losesNodes || len(r.Scenarios[0].GetLost()) > 1; losesCluster {
+	if losesCluster := !r.losesNodes || len(r.Scenarios[0].GetLost()) > 1; losesCluster && !r.noEviction {
 		page.Gap()
 		page.Text(display.Plain, "The drill takes a lost cluster to be evicted. By default Karmada moves nothing: that takes the "+
-			"Failover gate, --enable-no-execute-taint-eviction, and a NoExecute taint on the cluster.")
+			"Failover gate, --enable-no-execute-taint-eviction, and a NoExecute taint on the cluster. See the default with --no-eviction.")
 		page.Table(r.tolerantTable())
 	}
 }
@@ -53,12 +53,15 @@ func (r *drillResult) verdictWords() string {
 	switch {
 	case len(short) == 1:
 		words = fmt.Sprintf("the fleet does not survive losing %s: %s would not run",
-			r.lostWords(short[0]), display.Plural(short[0].GetShortfall(), "replica"))
+			r.lostWords(short[0]), replicasShort(short[0]))
 	case len(short) > 1:
 		words = fmt.Sprintf("the fleet does not survive the loss of %d of its %d clusters: up to %s would not run",
-			len(short), len(r.Scenarios), display.Plural(slices.MinFunc(short, worseFirst).GetShortfall(), "replica"))
+			len(short), len(r.Scenarios), display.Plural(mostShort(slices.MinFunc(short, worseFirst)), "replica"))
 	case r.Verdict == forecast.Unknown:
 		words = "it is not known whether the fleet survives losing " + loss
+		if worst := slices.MinFunc(r.Scenarios, worseFirst); len(r.Unread) == 0 {
+			words += ": " + replicasShort(worst) + " would not run"
+		}
 	case slices.ContainsFunc(r.Scenarios, func(s *headroompb.Scenario) bool { return len(s.GetCaveats()) > 0 }):
 		words = "the fleet survives losing " + loss + ", with caveats"
 	default:
@@ -72,6 +75,25 @@ func (r *drillResult) verdictWords() string {
 		words += "; " + strings.Join(unread, ", ") + " cannot be read"
 	}
 	return words
+}
+
+// worsePart is what comes of creating a scenario's workloads afresh, if only that falls short.
+func worsePart(s *headroompb.Scenario) *headroompb.Scenario {
+	if s.GetShortfall() == 0 && s.GetAfresh().GetShortfall()+s.GetAfresh().GetUnknown() > 0 {
+		return s.GetAfresh()
+	}
+	return s
+}
+
+func mostShort(s *headroompb.Scenario) int32 {
+	return worsePart(s).GetShortfall() + worsePart(s).GetUnknown()
+}
+
+func replicasShort(s *headroompb.Scenario) string {
+	if s = worsePart(s); s.GetUnknown() > 0 {
+		return shortWords(s.GetShortfall(), s.GetUnknown()) + " replicas"
+	}
+	return display.Plural(s.GetShortfall(), "replica")
 }
 
 func worseFirst(a, b *headroompb.Scenario) int {

@@ -17,6 +17,7 @@ type modelOptions struct {
 	tolerations []string
 	selector    string
 	grades      []string
+	byNamespace bool
 }
 
 func modelCommand() *cobra.Command {
@@ -37,6 +38,7 @@ A fleet server shows all its clusters side by side, unless --cluster picks one.`
 	cmd.Flags().StringVarP(&o.selector, "selector", "l", "", "the `LABELS` of the nodes that the pod selects")
 	cmd.Flags().StringArrayVar(&o.grades, "grade", nil,
 		"a grade's minimums: a `LIST` like cpu=4,memory=8Gi\n(repeatable, lowest first; Karmada's by default)")
+	cmd.Flags().BoolVar(&o.byNamespace, "by-namespace", false, "show who has taken each partition's room")
 	o.addClusterFlags(cmd)
 	return cmd
 }
@@ -46,7 +48,7 @@ func (o *modelOptions) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	request := &headroompb.GetResourceModelRequest{PageSize: pageSize, Tolerations: tolerations, NodeSelector: o.selector}
+	request := &headroompb.GetResourceModelRequest{PageSize: pageSize, Tolerations: tolerations, NodeSelector: o.selector, ByNamespace: o.byNamespace}
 	for _, grade := range o.grades {
 		minimums, err := parseQuantities(grade)
 		if err != nil {
@@ -106,6 +108,7 @@ func (o *modelOptions) draw(page *display.Page, model *headroompb.GetResourceMod
 	}
 	page.Text(display.Bold, display.Plural(nodes, "node")+" in "+display.Plural(len(model.GetPartitions()), "partition"))
 	page.Table(partitions)
+	page.Table(tenantTable(model))
 
 	if title := o.mergedTitle(); title != "" {
 		merged := modelTable()

@@ -24,7 +24,7 @@ type planOptions struct {
 	replicas int32
 }
 
-// plan is the division of one workload's replicas.
+// plan is what would come of one workload's replicas.
 type plan struct {
 	Workload message `json:"workload"`
 	Replicas int32   `json:"replicas"`
@@ -33,7 +33,9 @@ type plan struct {
 	Fits        bool           `json:"fits"`
 	Shortfall   int64          `json:"shortfall"`
 	Clusters    []*clusterPlan `json:"clusters"`
-	workload    workload
+	// followed is nil unless the plan follows a policy.
+	*followed
+	workload workload
 }
 
 type clusterPlan struct {
@@ -45,7 +47,8 @@ type clusterPlan struct {
 	Limit       message                      `json:"limit"`
 	Freshness   message                      `json:"freshness"`
 	Caveats     messages[*headroompb.Caveat] `json:"caveats"`
-	// estimate is nil for a cluster that is left out.
+	*followedIn
+	// estimate is nil for a cluster that is left out, and under a policy.
 	estimate *headroompb.EstimateResponse
 }
 
@@ -53,12 +56,15 @@ func planCommand() *cobra.Command {
 	o := &planOptions{}
 	cmd := &cobra.Command{
 		Use:   "plan [KIND/NAME]",
-		Short: "Divide a workload's replicas among clusters by their room",
-		Long: `Divide a workload's replicas among clusters in proportion to the room in each,
-as Karmada's dynamic weights would. The replicas are counted as new, on top of
-any that run already. The clusters are those of a fleet server or of Karmada, or
-each has a SOURCE: a dump, a kubeconfig as FILE[#CONTEXT], or HOST:PORT.`,
-		Example: `  headroom plan -f web.yaml --cluster east=east.yaml --cluster west=west.yaml
+		Short: "Say whether a new or changed workload would run, and where",
+		Long: `Say what would come of applying or scaling a workload. With a control plane, the
+plan follows the policy that claims the workload, or would. One that exists is
+judged as a change: the added replicas, or the rollout to the new template.
+
+Without a policy, the replicas count as new, and are divided by the room in each
+cluster. A SOURCE is a dump, a kubeconfig as FILE[#CONTEXT], or HOST:PORT.`,
+		Example: `  headroom plan deployment/web -n shop --replicas 60 --demo
+  headroom plan -f web.yaml --cluster east=east.yaml --cluster west=west.yaml
   headroom plan -f web.yaml --karmada-kubeconfig karmada.config --without east`,
 		Args:              atMost(1),
 		ValidArgsFunction: completeKinds,
@@ -66,11 +72,12 @@ each has a SOURCE: a dump, a kubeconfig as FILE[#CONTEXT], or HOST:PORT.`,
 	}
 	o.addWorkloadFlags(cmd)
 	cmd.Flags().StringSliceVar(&o.without, "without", nil, "plan as if the cluster `NAME` were lost")
-	cmd.Flags().Int32Var(&o.replicas, "replicas", 0, "divide `N` replicas, not the workload's own")
-	cmd.Flags().Int32Var(&o.require, "require", 0, "exit with status 3 if fewer than `N` fit in all")
+	cmd.Flags().Int32Var(&o.replicas, "replicas", 0, "plan `N` replicas, not the workload's own")
+	cmd.Flags().Int32Var(&o.require, "require", 0, "exit with status 3 if fewer than `N` would run")
+	addModelsFlag(cmd)
 	o.output.AddFlag(cmd)
-	o.source.AddMembersFlags(cmd.Flags())
-	o.source.MembersSuffice = true
+	o.source.AddFleetFlags(cmd.Flags())
+	o.source.AllowMembersAlone()
 	return cmd
 }
 
@@ -82,17 +89,39 @@ func (o *planOptions) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	if o.replicas < 0 {
+		return errors.New("say how many replicas to divide with --replicas, 0 or more")
+	}
+	var whole *source.Client
+	if len(o.source.Members) == 0 || len(o.source.Files) > 0 {
+		if whole, err = o.source.Connect(cmd); err != nil {
+			return err
+		}
+		defer whole.Close()
+	}
+	plans, unclaimed, err := o.followPolicies(cmd, whole, workloads)
+	if err == nil && len(unclaimed) > 0 {
+		err = o.divideByRoom(cmd, whole, unclaimed, plans)
+	}
+	if err != nil {
+		return err
+	}
+	planOf := func(w workload) (*plan, error) { return plans[w.request], plans[w.request].workload.fault }
+	return answerEach(cmd, &o.countOptions, workloads, planOf, func(page *display.Page, all []*plan) { drawPlans(page, all, o.without) })
+}
+
+// divideByRoom adds the plans of the workloads that no policy claims. whole is nil if each cluster has its own source.
+func (o *planOptions) divideByRoom(cmd *cobra.Command, whole *source.Client, workloads []workload, plans map[*headroompb.Workload]*plan) error {
 	for i := range workloads {
 		if err := o.setReplicas(cmd, &workloads[i]); err != nil {
 			return err
 		}
 	}
-	shares, err := o.askAll(cmd, workloads)
-	if err != nil {
-		return err
+	shares, err := o.askAll(cmd, whole, workloads)
+	for _, w := range workloads {
+		plans[w.request] = newPlan(w, shares[w.request])
 	}
-	divide := func(w workload) (*plan, error) { return newPlan(w, shares[w.request]), w.fault }
-	return answerEach(cmd, &o.countOptions, workloads, divide, func(page *display.Page, all []*plan) { drawPlans(page, all, o.without) })
+	return err
 }
 
 // setReplicas settles how many replicas of a workload are to be divided.
@@ -110,15 +139,11 @@ func (o *planOptions) setReplicas(cmd *cobra.Command, w *workload) error {
 }
 
 // askAll returns each workload's room in each cluster. It reads one cluster at a time, so that only one dump is in memory.
-func (o *planOptions) askAll(cmd *cobra.Command, workloads []workload) (shares map[*headroompb.Workload][]*clusterPlan, err error) {
+func (o *planOptions) askAll(
+	cmd *cobra.Command, whole *source.Client, workloads []workload,
+) (shares map[*headroompb.Workload][]*clusterPlan, err error) {
 	members := o.source.Members
-	var whole *source.Client
-	if len(members) == 0 {
-		whole, err = o.source.Connect(cmd)
-		if err != nil {
-			return nil, err
-		}
-		defer whole.Close()
+	if whole != nil {
 		members, err = membersOf(cmd.Context(), whole)
 	}
 	if err := cmp.Or(err, o.checkWithout(members)); err != nil {
@@ -226,5 +251,8 @@ func newPlan(w workload, clusters []*clusterPlan) *plan {
 }
 
 func (p *plan) room() (int64, string) {
+	if p.followed != nil {
+		return p.Running, display.Count(p.Running) + " would run"
+	}
 	return p.MaxReplicas, "the clusters have room for " + display.Count(p.MaxReplicas)
 }

@@ -10,6 +10,10 @@ import (
 func drawPlans(page *display.Page, plans []*plan, without []string) {
 	for _, p := range plans {
 		page.Gap()
+		if p.followed != nil {
+			p.drawFollowed(page, without)
+			continue
+		}
 		page.Text(display.Bold, p.verdict(without))
 		page.Table(p.table())
 		for _, c := range p.Clusters {
@@ -41,10 +45,7 @@ func (p *plan) verdict(without []string) string {
 			notFit = "may not fit"
 		}
 	}
-	var condition string
-	if len(without) > 0 {
-		condition = " without " + strings.Join(without, ", ")
-	}
+	condition := withoutWords(without)
 	subject := fmt.Sprintf("%v: %s", p.workload, display.Plural(p.Replicas, "replica"))
 	if p.Fits {
 		return subject + " " + fit + condition
@@ -68,4 +69,11 @@ func (p *plan) table() *display.Table {
 			display.Bar(float64(c.Replicas), 0, float64(c.MaxReplicas)), display.Cell{Text: limit})...)
 	}
 	return table
+}
+
+func withoutWords(without []string) string {
+	if len(without) == 0 {
+		return ""
+	}
+	return " without " + strings.Join(without, ", ")
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
 	"github.com/headroom-k8s/headroom/estimator/caveat"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 // listedWorkloads is how many a table shows people. The JSON has all.
@@ -23,6 +25,15 @@ func remarkOnRest(table *display.Table, all int, noun string) {
 
 // drawScenario shows what follows a verdict.
 func drawScenario(page *display.Page, s *headroompb.Scenario) {
+	if afresh := s.GetAfresh(); afresh != nil {
+		page.Gap()
+		page.Text(display.Plain, "With nothing evicted, "+replicasShort(&headroompb.Scenario{Shortfall: s.GetShortfall(), Unknown: s.GetUnknown()})+
+			" would stay down until the cluster is back.")
+		page.Table(shortfallTable(s.GetWorkloads()))
+		page.Gap()
+		page.Text(display.Plain, "If its workloads were created afresh meanwhile, "+replicasShort(afresh)+" would not run.")
+		s = afresh
+	}
 	page.Table(usageTable(s.GetClusters()))
 	page.Table(shortfallTable(s.GetWorkloads()))
 	if s.GetShortfall() > 0 {
@@ -130,12 +141,12 @@ func shortfallTable(workloads []*headroompb.WorkloadShortfall) *display.Table {
 		limit := limitWords(w.GetLimit())
 		switch {
 		case w.GetShortfall() == 0 && w.GetUnknown() > 0:
-			limit = "a cluster that cannot be read"
+			limit = cmp.Or(w.GetDoubt(), "a cluster that cannot be read")
 		case w.GetCluster() != "":
 			limit += ", in " + w.GetCluster()
 		}
 		table.Row(workloadWords(w.GetWorkload()), display.Count(w.GetReplicas()), shortWords(w.GetShortfall(), w.GetUnknown()), limit)
-		if w.GetRefusal() != "" {
+		if w.GetRefusal() != "" && w.GetLimit().GetRule() != string(karmada.NotEvicted) {
 			table.Remark("  refused: ", w.GetRefusal())
 		}
 		if slices.ContainsFunc(w.GetCaveats(), func(c *headroompb.Caveat) bool { return c.GetMessage() == caveat.DrillVictims.Message }) {

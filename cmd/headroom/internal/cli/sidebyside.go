@@ -133,6 +133,7 @@ func (o *modelOptions) runSideBySide(
 	}
 	return display.Write(cmd, o.output, all, func(page *display.Page) {
 		page.Table(o.fleetModelTable(all.Clusters))
+		page.Table(tenantTable(all.Clusters...))
 		all.drawSkipped(page)
 		page.Gap()
 		page.Text(display.Faint, "Add --cluster NAME for one cluster's other resources, and its grades.")

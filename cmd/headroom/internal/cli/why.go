@@ -27,7 +27,8 @@ func whyCommand() *cobra.Command {
 		Short: "Show how each cluster looks to Karmada, for one workload",
 		Long: `Show, for a workload that Karmada has refused or placed oddly, how each cluster
 looks to its scheduler now: what filters it out, Karmada's own estimate of more
-replicas and Headroom's, which of the two decides, and what is assigned.`,
+replicas, the number that Headroom would tell it, and what is assigned. Also say
+what the binding needs, what is missing, and whether it waits to be woken.`,
 		Example: `  headroom why deployment/ranker -n shop --demo
   headroom why deployment/web --karmada-kubeconfig karmada.config`,
 		Args:              atMost(1),
@@ -35,6 +36,7 @@ replicas and Headroom's, which of the two decides, and what is assigned.`,
 		RunE:              o.run,
 	}
 	cmd.Flags().StringVarP(&o.namespace, "namespace", "n", "", "the workload's namespace `NAME`")
+	addModelsFlag(cmd)
 	o.output.AddFlag(cmd)
 	o.source.AddFleetFlags(cmd.Flags())
 	return cmd
@@ -56,7 +58,7 @@ func (o *whyOptions) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer c.Close()
-	b, err := c.ExplainBinding(cmd.Context(), &headroompb.ExplainBindingRequest{Workload: name})
+	b, err := c.ExplainBinding(cmd.Context(), &headroompb.ExplainBindingRequest{Workload: name, ResourceModels: modelsOf(cmd)})
 	if status.Code(err) == codes.NotFound {
 		return fmt.Errorf("%w: give its namespace with -n, and check that a propagation policy selects it", err)
 	} else if err != nil {
@@ -70,6 +72,7 @@ func drawBinding(page *display.Page, b *headroompb.ExplainBindingResponse) {
 	drawFact(page, "Strategy", strings.ReplaceAll(b.GetStrategy(), "-", " "))
 	drawFact(page, "Group", b.GetGroup())
 	drawFact(page, "Refused", b.GetRefusal())
+	drawNeeds(page, b)
 	drawFact(page, "Not shown", b.GetNotShown())
 
 	table := display.NewTable(
@@ -89,10 +92,33 @@ func drawBinding(page *display.Page, b *headroompb.ExplainBindingResponse) {
 	page.Gap()
 	page.Text(display.Plain, "The estimates are of more replicas, as of now. Where the placement goes by room, the lower decides.")
 	if hasModels {
-		page.Text(display.Plain, "Karmada goes by the figure in brackets instead, unless its scheduler's resource models are turned off.")
+		page.Text(display.Plain, "Karmada goes by the figure in brackets, from its resource models. If those are off, give --resource-models=false.")
 	}
 	for _, c := range b.GetClusters() {
 		drawCaveats(page, "["+c.GetName()+"] ", c.GetCaveats())
+	}
+}
+
+func drawNeeds(page *display.Page, b *headroompb.ExplainBindingResponse) {
+	if needed := b.GetNeededReplicas(); needed > 0 {
+		drawFact(page, "Needs", display.Plural(needed, "more replica")+", each with "+quantitiesWords(b.GetRequests()))
+		if missing := b.GetMissingReplicas(); missing > 0 {
+			drawFact(page, "Missing", "room for "+display.Count(missing))
+		} else if b.GetWaitsForRoom() {
+			drawFact(page, "Missing", "nothing: its clusters have the room now")
+		}
+	}
+	switch {
+	case !b.GetWaitsForRoom():
+	case b.WillBeWoken == nil:
+		drawFact(page, "Waiting", "to be woken, which a Headroom server does once it fits")
+	case b.GetWillBeWoken():
+		drawFact(page, "Waiting", "to be woken, which this server does once it fits")
+	default:
+		drawFact(page, "Waiting", "for Karmada's own retry, which takes minutes: this server does not wake it")
+	}
+	if first := b.GetPreferredGroup(); first != "" {
+		drawFact(page, "Fallback", "its first choice, "+first+", has room again. Karmada moves it back only for a WorkloadRebalancer")
 	}
 }
 
@@ -107,10 +133,6 @@ func addVerdict(table *display.Table, c *headroompb.ClusterVerdict) {
 	if c.KarmadaReplicasByModels != nil {
 		coarse += " (" + count(c.KarmadaReplicasByModels) + ")"
 	}
-	reason := display.Cell{Text: limitWords(c.GetLimit())}
-	if c.GetFilteredBy() != nil {
-		reason = display.Cell{Text: "filtered out by " + limitWords(c.GetFilteredBy()), Style: display.Yellow}
-	}
 	cells := display.PlainCells(
 		c.GetName(),
 		coarse,
@@ -118,7 +140,7 @@ func addVerdict(table *display.Table, c *headroompb.ClusterVerdict) {
 		cmp.Or(c.GetDecidedBy(), none),
 		display.Count(c.GetAssignedReplicas()),
 	)
-	table.Cells(append(cells, reason)...)
+	table.Cells(append(cells, limitOrFilter(c.GetLimit(), c.GetFilteredBy()))...)
 	if c.GetFailure() != "" {
 		table.Remark("  no count: ", c.GetFailure())
 	}
@@ -129,4 +151,12 @@ func addVerdict(table *display.Table, c *headroompb.ClusterVerdict) {
 			fmt.Sprintf("%s, %s ago (%s)", display.Count(last.GetAnswer()), ago, cmp.Or(last.GetDegraded(), limitWords(last.GetLimit()))),
 		)
 	}
+}
+
+// limitOrFilter takes a nil filter for a candidate.
+func limitOrFilter(limit, filter *headroompb.Limit) display.Cell {
+	if filter != nil {
+		return display.Cell{Text: "filtered out by " + limitWords(filter), Style: display.Yellow}
+	}
+	return display.Cell{Text: limitWords(limit)}
 }

@@ -32,6 +32,8 @@ type workloadOptions struct {
 	files     []string
 	namespace string
 	short     requirementFlags
+	// policies has the propagation policies of the files, once those have been read.
+	policies []string
 }
 
 // workload is one thing to ask about.
@@ -153,6 +155,7 @@ func (o *workloadOptions) fromFiles(cmd *cobra.Command, namespace string, table 
 	if err := cmp.Or(source.EachFile(cmd, o.files, all.Read), all.Complete(fileWords(o.files))); err != nil {
 		return nil, err
 	}
+	o.policies = all.Policies
 	for _, obj := range all.Items {
 		w, err := newWorkload(obj, all.Companions, namespace)
 		if err := cmp.Or(err, o.checkNamespace(w)); err != nil {

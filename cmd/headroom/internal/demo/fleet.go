@@ -1,10 +1,12 @@
-// Package demo has a small made-up fleet, which does not survive the loss of its largest cluster.
+// Package demo has a small made-up fleet, which has two workloads stuck, and does not survive the loss of its
+// largest cluster.
 package demo
 
 import (
 	"cmp"
 	"fmt"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -34,24 +36,44 @@ type app struct {
 	gpu       bool
 	placement string
 	replicas  [3]int
+	// unassigned is the replicas that have no cluster.
+	unassigned int
 }
 
 var apps = []app{
-	{"web", 1, false, byRoom, [3]int{14, 5, 7}},
-	{"search", 2, false, equally + ", clusterAffinity: {exclude: [north]}" + patient, [3]int{4, 0, 4}},
-	{"checkout", 1, false, byRoom, [3]int{6, 3, 3}},
-	{"ranker", 4, true, byRoom, [3]int{3, 0, 1}},
-	{"gateway", 1, false, "", [3]int{2, 2, 2}},
+	{"web", 1, false, byRoom, [3]int{14, 5, 7}, 0},
+	{"search", 2, false, equally + ", clusterAffinity: {exclude: [north]}" + patient, [3]int{4, 0, 4}, 0},
+	{"checkout", 1, false, byRoom, [3]int{6, 3, 3}, 0},
+	{"ranker", 4, true, byRoom, [3]int{3, 0, 1}, 0},
+	{"gateway", 1, false, "", [3]int{2, 2, 2}, 0},
+}
+
+// stuck has a workload that Karmada has refused, on the control plane, and one that is Pending, for a member.
+func stuck(now time.Time) (refused, pending []string) {
+	ago := func(minutes time.Duration) string { return now.Add(-minutes * time.Minute).UTC().Format(time.RFC3339) }
+	trainer := app{name: "trainer", cpus: 4, gpu: true, placement: byRoom, unassigned: 6}
+	verdict := fmt.Sprintf(`, status: {conditions: [{type: Scheduled, status: "False", reason: Unschedulable, lastTransitionTime: %q,
+  message: "Clusters available replicas 2 are not enough to schedule."}]}}`, ago(42))
+	refused = []string{trainer.deployment(), strings.TrimSuffix(trainer.binding(), "}") + verdict}
+	report := app{name: "report", cpus: 12}
+	return refused, []string{fmt.Sprintf(`{apiVersion: v1, kind: Pod, spec: {%s}, metadata: {namespace: finance, name: report-0,
+  ownerReferences: [{apiVersion: batch/v1, kind: Job, name: report, controller: true}]},
+  status: {conditions: [{type: PodScheduled, status: "False", reason: Unschedulable, lastTransitionTime: %q,
+    message: "0/4 nodes are available: 4 Insufficient cpu."}]}}`, report.pod(), ago(17))}
 }
 
 // Fleet returns the control plane, and the members.
 func Fleet() (plane *controlplane.Fleet, members map[string]*snapshot.Snapshot, err error) {
-	var documents []string
+	documents, pending := stuck(time.Now())
 	members = map[string]*snapshot.Snapshot{}
 	for i, c := range clusters {
 		documents = append(documents, fmt.Sprintf("{apiVersion: cluster.karmada.io/v1alpha1, kind: Cluster, metadata: {name: %s}}", c.name))
 		members[c.name] = snapshot.New()
-		err = cmp.Or(err, members[c.name].Load(c.name, joined(c.objects(i)), func(runtime.Object) error { return nil }))
+		objects := c.objects(i)
+		if c.name == "north" {
+			objects = append(objects, pending...)
+		}
+		err = cmp.Or(err, members[c.name].Load(c.name, joined(objects), func(runtime.Object) error { return nil }))
 	}
 	for _, a := range apps {
 		documents = append(documents, a.deployment(), a.binding())
@@ -124,7 +146,7 @@ func (a app) total() int {
 	if a.placement == "" {
 		return a.replicas[0]
 	}
-	return a.replicas[0] + a.replicas[1] + a.replicas[2]
+	return a.replicas[0] + a.replicas[1] + a.replicas[2] + a.unassigned
 }
 
 func (a app) deployment() string {

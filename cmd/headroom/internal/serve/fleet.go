@@ -27,12 +27,14 @@ func (o *options) addFleetFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&services.Prefix, "service-prefix", "karmada-scheduler-estimator", "what comes before the cluster in their names")
 	flags.Int32Var(&services.Port, "service-port", 10352, "the port that it looks for in them")
 	flags.DurationVar(&o.server.DrillInterval, "drill-interval", 10*time.Minute, "how often to drill the loss of each cluster, or 0")
+	flags.BoolVar(&o.resourceModels, "resource-models", true, "have forecasts take karmada-scheduler to go by resource models")
 }
 
 // completeFleet checks the flags that say what a server is for.
 func (o *options) completeFleet(flags *pflag.FlagSet) (err error) {
 	forFleet := source.FirstChanged(flags,
-		"advertise-address", "cluster-selector", "member-access", "service-namespace", "service-prefix", "service-port", "drill-interval")
+		"advertise-address", "cluster-selector", "member-access", "service-namespace", "service-prefix", "service-port", "drill-interval",
+		"resource-models")
 	forMember := source.FirstChanged(flags, "cluster-name", "kubeconfig", "context", "master", "from-file", "demo")
 	switch {
 	case !o.source.Whole && forFleet != "":
@@ -48,6 +50,7 @@ func (o *options) completeFleet(flags *pflag.FlagSet) (err error) {
 	case o.server.DrillInterval < 0:
 		return errors.New("--drill-interval cannot be negative: 0 turns it off")
 	}
+	o.server.NoResourceModels = !o.resourceModels
 	config := &o.source.Config
 	if !flags.Changed("work-budget") {
 		config.Estimator.WorkBudget = fleetWorkBudget

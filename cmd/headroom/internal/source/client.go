@@ -51,15 +51,20 @@ func (c *Client) Close() {
 func (c *Client) intercept(
 	ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,
 ) error {
-	if c.transport.timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, c.transport.timeout)
-		defer cancel()
-	}
+	ctx, cancel := c.WithTimeout(ctx)
+	defer cancel()
 	if err := invoke(ctx, method, request, reply, conn, options...); err != nil {
 		return c.Worded(err)
 	}
 	return nil
+}
+
+// WithTimeout has a call keep to --timeout.
+func (c *Client) WithTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	if c.transport.timeout > 0 {
+		return context.WithTimeout(ctx, c.transport.timeout)
+	}
+	return context.WithCancel(ctx)
 }
 
 // Worded puts the error of a call into words for people, and keeps its status.

@@ -43,10 +43,12 @@ func (f *Flags) AddClusterFlags(flags *pflag.FlagSet) {
 	f.transport.addFlags(flags)
 }
 
-// AddMembersFlags is for a command that asks each member in turn.
-func (f *Flags) AddMembersFlags(flags *pflag.FlagSet) {
+// AddFleetFlags is for a command about the members and their control plane together.
+func (f *Flags) AddFleetFlags(flags *pflag.FlagSet) {
 	f.Whole = true
-	f.unnamed = errors.New("name the clusters: --server, --karmada-kubeconfig, or --cluster NAME=SOURCE for each")
+	f.unnamed = errors.New("no fleet to read: give --server, --karmada-kubeconfig or --from-file, or try --demo")
+	flags.BoolVar(&f.Demo, "demo", false, "read a small made-up fleet")
+	flags.StringArrayVar(&f.Files, "from-file", nil, "read a dump of Karmada from `PATH`")
 	flags.StringArrayVar(&f.members, "cluster", nil, "a member, as `NAME=SOURCE`")
 	flags.StringVar(&f.Server, "server", "", "ask the fleet server at `HOST:PORT`")
 	flags.StringVar(&f.Karmada, "karmada-kubeconfig", "", "read Karmada, and its members, by `FILE`")
@@ -55,12 +57,10 @@ func (f *Flags) AddMembersFlags(flags *pflag.FlagSet) {
 	f.AddEstimatorFlags(flags)
 }
 
-// AddFleetFlags is for a command about the members and their control plane together.
-func (f *Flags) AddFleetFlags(flags *pflag.FlagSet) {
-	flags.BoolVar(&f.Demo, "demo", false, "read a small made-up fleet")
-	flags.StringArrayVar(&f.Files, "from-file", nil, "read a dump of Karmada from `PATH`")
-	f.AddMembersFlags(flags)
-	f.unnamed = errors.New("no fleet to read: give --server, --karmada-kubeconfig or --from-file, or try --demo")
+// AllowMembersAlone follows AddFleetFlags, for a command that can do without a control plane.
+func (f *Flags) AllowMembersAlone() {
+	f.MembersSuffice = true
+	f.unnamed = errors.New("name the clusters: --server, --karmada-kubeconfig, or --cluster NAME=SOURCE for each")
 }
 
 // Check refuses flags that contradict each other. otherFiles are what else the command reads.

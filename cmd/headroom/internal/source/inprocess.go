@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
+	"github.com/headroom-k8s/headroom/estimator"
 	"github.com/headroom-k8s/headroom/server"
 	"github.com/headroom-k8s/headroom/server/fleet"
 )
@@ -41,6 +42,9 @@ func serveInProcess(cmd *cobra.Command, s Source, timeout time.Duration) (*Clien
 	s.Config.ControlPlane.Assignments = true
 	s.Config.Estimator.WorkBudget = personalBudget
 	s.Config.Estimator.NoUpkeep = true
+	if s.Karmada != "" {
+		s.Config.Estimator.ArrivalGrace = estimator.DefaultArrivalGrace
+	}
 	progress, stopShowing := s.showLoading(cmd)
 	defer stopShowing()
 

@@ -105,6 +105,7 @@ func (s *Source) read(cmd *cobra.Command, progress func(fleet.Size)) (*controlpl
 			return nil, nil, fmt.Errorf("cluster %s: %w", m.Name, err)
 		}
 	}
+	snapshot.MadeAlike(slices.DeleteFunc(slices.Collect(maps.Values(members)), (*snapshot.Snapshot).Live)...)
 	return plane, members, nil
 }
 
