@@ -33,6 +33,8 @@ fleet:
   workBudget: 1s
   # How often to drill the loss of each cluster. 0s turns that off.
   drillInterval: 10m
+  # Set this to false if karmada-scheduler runs with CustomizedClusterResourceModeling=false, so that forecasts allow for it.
+  resourceModels: true
 
 image:
   # Where you pushed the image that deploy/Dockerfile builds.

@@ -1,7 +1,9 @@
 package bench
 
 import (
+	"bytes"
 	"fmt"
+	"os/exec"
 	"testing"
 	"time"
 
@@ -65,6 +67,7 @@ func BenchmarkWaking(b *testing.B) {
 		row(fmt.Sprint("--wake=", wake), "%.3f cores, calls %v and %v at p99, %.0f MB, %.0f wakes",
 			cores, micro(calls.median()), micro(calls.p99()), server.PeakMegabytes(b), server.Metric(b, "headroom_wakes_total"))
 		if wake {
+			row("headroom status", "%v", timeStatus(b, server).Round(time.Second/100))
 			row("from a large node to the first wake", "%v", timeFirstWake(b, m, server).Round(time.Second/100))
 		}
 		stop()
@@ -76,5 +79,15 @@ func timeFirstWake(b *testing.B, m *members, server *harness.Server) time.Durati
 	m.member.Apply(b, harness.Node(b, "large", fmt.Sprint(2*leastRefusedCPU)))
 	began := time.Now()
 	harness.Await(b, "whether a binding was woken", true, func() bool { return server.Metric(b, "headroom_wakes_total") > 0 })
+	return time.Since(began)
+}
+
+// timeStatus runs the command, which lists all the refused bindings.
+func timeStatus(b *testing.B, server *harness.Server) time.Duration {
+	began := time.Now()
+	out, _ := exec.Command(harness.HeadroomBinary(b), "status", "--plaintext", "--server="+server.Address).Output() // it exits with 3
+	if !bytes.HasPrefix(out, []byte("10,000 workloads stuck")) {
+		b.Errorf("status begins %.100q", out)
+	}
 	return time.Since(began)
 }

@@ -196,7 +196,7 @@ func match(pattern string, e *example, output string) error {
 }
 
 func TestDocs(t *testing.T) {
-	for _, page := range []string{"README.md", "docs/recipes.md", "docs/cli.md", "docs/drill.md", "docs/doctor.md", "docs/serve.md"} {
+	for _, page := range []string{"README.md", "docs/recipes.md", "docs/cli.md", "docs/drill.md", "docs/status.md", "docs/doctor.md", "docs/serve.md"} {
 		t.Run(page, func(t *testing.T) {
 			text, err := os.ReadFile(harness.Path(t, page))
 			harness.Check(t, err)

@@ -107,3 +107,33 @@ func (d dice) placement(clusters []string) (text string, copies int) {
 	}
 	return oneOf(d, "", "", two, groups, overflow, spread(1, 2), spread(1, 1)) + byStrategy, 1
 }
+
+// privateNamespace is one that Karmada sends only where a policy says.
+func (d dice) privateNamespace() string { return d.namespace + "-private" }
+
+// job runs for as long as the test does. It also returns the CPUs of all its pods.
+func (d dice) job(name string) (*harness.Object, float64) {
+	pods := d.between(2, 6)
+	completions := oneOf(d, "", fmt.Sprintf("completions: %d,", 10*pods), fmt.Sprintf("completions: %d, completionMode: Indexed,", pods))
+	return harness.Parse(d.t, `{apiVersion: batch/v1, kind: Job, metadata: {namespace: %s, name: %s}, spec: {parallelism: %d, %s
+  template: {metadata: {labels: {app: %[2]s}}, spec: {restartPolicy: Never, containers: [{name: main, image: app, resources: {requests: {cpu: 1}}}]}}}}`,
+		d.namespace, name, pods, completions)[0], float64(pods)
+}
+
+// farm is of a kind that neither Karmada nor Headroom knows. Its operator runs a herd of pods with one CPU each.
+func (d dice) farm(name string) (*harness.Object, float64) {
+	herd := d.between(2, 8)
+	return harness.Parse(d.t, "{apiVersion: example.com/v1, kind: Farm, metadata: {namespace: %s, name: %s}, spec: {herd: %d}}",
+		d.namespace, name, herd)[0], float64(herd)
+}
+
+// toleration is a field of a placement, which may be empty. One that is endless keeps the workload on a lost cluster.
+func (d dice) toleration() (field string, endless bool) {
+	switch d.IntN(25) {
+	case 0:
+		return "clusterTolerations: [{operator: Exists}], ", true
+	case 1, 2:
+		return "clusterTolerations: [{key: lost, operator: Exists, effect: NoExecute, tolerationSeconds: 1}], ", false
+	}
+	return "", false
+}

@@ -52,6 +52,9 @@ func TestDrillsOfALiveFleet(t *testing.T) {
 	t.Log("each workload fits in the west alone, and they do not fit together")
 	harness.Await(t, "the shortfall without east", 10, shortfall("east"))
 	harness.Await(t, "the shortfall without west", 0, shortfall("west"))
+	if down, afresh := s.Metric(t, "headroom_drill_outage_replicas", "member=east"), s.Metric(t, "headroom_drill_afresh_shortfall_replicas", "member=west"); down != 22 || afresh != 0 {
+		t.Errorf("with no eviction, %v replicas stay down without east, and %v cannot be created afresh without west; want 22 and 0", down, afresh)
+	}
 	file := harness.WriteFile(t, "new.json", []byte(harness.JSON(t, harness.Deployment(t, "default", "new", 17, "1").Object)))
 	for _, source := range []string{"--plaintext --server=" + s.Address, "--karmada-kubeconfig=" + r.kubeconfig} {
 		wantOutput(t, "drill "+source, 3, "does not survive losing east: 10 replicas", "default/api 10 10 resource: cpu, in west", "1 more in west like n0")

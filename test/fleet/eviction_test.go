@@ -4,19 +4,16 @@ import (
 	"flag"
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	"github.com/headroom-k8s/headroom/test/internal/harness"
 )
 
-var fleets = flag.Int("fleets", 30, "fleets to draw, each of which loses a cluster")
+var fleets = flag.Int("fleets", 60, "fleets to draw, each of which loses a cluster")
 
 // evictable is a whole Karmada with three members, and a fleet server that has the chart's rights.
 type evictable struct {
@@ -25,37 +22,50 @@ type evictable struct {
 	server  *harness.Server
 }
 
-// TestLosingACluster drills, and then has Karmada really evict the cluster.
-func TestLosingACluster(t *testing.T) {
+// startEvictable leaves Karmada's gates at their defaults, but for Failover. The members have no nodes.
+func startEvictable(t *testing.T) evictable {
 	needKarmada(t)
 	f := evictable{karmada: startKarmada(t, sharedEtcd(t))}
+	farm := harness.Parse(t, "{apiVersion: example.com/v1, kind: Farm}")[0]
+	f.DefineKindOf(t, farm)
 	f.server = harness.ServeFleet(t, grant(t, f.Plane, "headroom-fleet", "home=fleet,part=control-plane"))
 	for _, name := range []string{"m1", "m2", "m3"} {
 		m := newMember(t, name, 1)
-		m.StartControllers(t, "deployment", "replicaset", "statefulset", "garbagecollector", "resourcequota")
+		m.DefineKindOf(t, farm)
+		m.StartControllers(t, "deployment", "replicaset", "statefulset", "job", "garbagecollector", "resourcequota", "persistentvolume-binder")
 		m.StartScheduler(t)
 		m.StartKubelets(t, nil)
+		m.StartProvisioner(t)
+		m.ApplyYAML(t, zonalClass)
 		f.join(t, m, "", "")
 		harness.Await(t, "the estimator of "+name, f.server.Address, func() string { return f.EstimatorOf(t, name) })
 		f.server.AwaitState(t, name, "ready")
 		f.members = append(f.members, m)
 	}
-	f.startControllers(t, f.members...)
+	f.startControllersWith(t, "", "", f.members...)
 	for _, m := range f.members {
 		m.clear(t, "default")
 	}
+	return f
+}
+
+// draw returns a seed's fleet, with its members in a new order.
+func (f evictable) draw(t *testing.T, seed int) *loss {
+	l := &loss{evictable: f, dice: newDice(t, seed), T: t, members: slices.Clone(f.members)}
+	l.dice.Shuffle(len(f.members), func(i, j int) { l.members[i], l.members[j] = l.members[j], l.members[i] })
+	return l
+}
+
+// TestLosingACluster drills, and then has Karmada really evict the cluster.
+func TestLosingACluster(t *testing.T) {
+	f := startEvictable(t)
 	results := &tally{byCode: map[string]int{}}
 	for seed := *firstSeed; seed < *firstSeed+*fleets; seed++ {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			d := newDice(t, seed)
-			loss := &loss{evictable: f, dice: d, T: t, members: slices.Clone(f.members)}
-			d.Shuffle(len(f.members), func(i, j int) { loss.members[i], loss.members[j] = loss.members[j], loss.members[i] })
-			loss.run(results)
-		})
+		t.Run(fmt.Sprint(seed), func(t *testing.T) { f.draw(t, seed).run(results) })
 	}
 	t.Log(results)
-	if results.plain < results.drills/2 {
-		t.Error("most drills had a caveat")
+	if results.plain < results.drills/2 || results.unknown > (results.drills+9)/10 {
+		t.Error("most drills had a caveat, or more than one in ten was unknown")
 	}
 }
 
@@ -66,11 +76,8 @@ type loss struct {
 	dice    dice
 	members []member
 	apps    []app
-}
-
-type app struct {
-	workload, binding *harness.Object
-	placement         string
+	// evicting says that the first member has its taint.
+	evicting bool
 }
 
 func (l *loss) run(results *tally) {
@@ -94,6 +101,7 @@ func (l *loss) run(results *tally) {
 		l.Errorf("from dumps the drill gives %v, and from the server %v", fromFiles.GetWorkloads(), drilled.GetWorkloads())
 	}
 	l.Patch(l.T, l.cluster(lost), "spec: {taints: [{key: lost, effect: NoExecute}]}")
+	l.evicting = true
 	l.calm(l.members[1:])
 	// A refused binding is tried again within five minutes, or at once when a cluster's labels change.
 	for _, m := range l.members[1:] {
@@ -112,16 +120,6 @@ func (l *loss) run(results *tally) {
 	}
 }
 
-// due is the pods that should run after the loss. A Duplicated workload is owed the copies that it has been
-// assigned, and no fewer than its placement needs.
-func (a app) due(before, assigned int) int {
-	if strings.Contains(a.placement, "Divided") {
-		return before
-	}
-	copies := 1 + strings.Count(a.placement, "minGroups: 2")
-	return max(assigned, copies*replicasOf(a.workload))
-}
-
 func (l *loss) cluster(name string) *harness.Object {
 	return harness.Parse(l.T, "{apiVersion: cluster.karmada.io/v1alpha1, kind: Cluster, metadata: {name: %s}}", name)[0]
 }
@@ -130,6 +128,14 @@ func (l *loss) cluster(name string) *harness.Object {
 func (l *loss) build() (total int) {
 	d := l.dice
 	namespace := l.ApplyYAML(l.T, "{apiVersion: v1, kind: Namespace, metadata: {name: %s}}", d.namespace)[0]
+	private := l.ApplyYAML(l.T, `{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {namespace.karmada.io/skip-auto-propagation: "true"}}}`,
+		d.privateNamespace())[0]
+	reached := l.members[:d.between(1, 3)]
+	l.ApplyYAML(l.T, `{apiVersion: policy.karmada.io/v1alpha1, kind: ClusterPropagationPolicy, metadata: {name: %[1]s},
+  spec: {resourceSelectors: [{apiVersion: v1, kind: Namespace, name: %[1]s}], placement: {%s}}}`, private.GetName(), only(reached...))
+	for _, m := range reached {
+		await(l.T, m.Plane, private)
+	}
 	for _, m := range l.members {
 		nodes, cpus := d.nodes(d.between(2, 5))
 		m.Apply(l.T, nodes...)
@@ -146,24 +152,6 @@ func (l *loss) build() (total int) {
 	return total
 }
 
-func (l *loss) fill(cpus int) {
-	d := l.dice
-	var names []string
-	for _, m := range l.members {
-		names = append(names, m.name)
-	}
-	for left := float64(cpus*d.between(35, 75)) / 100; left > 0; {
-		w, size := d.workload(fmt.Sprint("app", len(l.apps)), false)
-		placement, copies := d.placement(names)
-		if d.percent(20) {
-			l.Apply(l.T, harness.Override(l.T, w, "{clusterNames: ["+oneOf(d, names...)+"]}",
-				`{operator: replace, path: /spec/template/spec/containers/0/resources/requests/cpu, value: "`+oneOf(d, "500m", "2", "3")+`"}`))
-		}
-		l.apps = append(l.apps, app{w, l.awaitVerdict(l.T, l.propagate(l.T, w, placement)), placement})
-		left -= size * float64(copies)
-	}
-}
-
 // calm waits until only some members are assigned replicas, and they have done what they can. It returns each
 // app's pods that run there, and those that are assigned.
 func (l *loss) calm(members []member) (running, assigned map[string]int) {
@@ -172,19 +160,11 @@ func (l *loss) calm(members []member) (running, assigned map[string]int) {
 		assigned = map[string]int{}
 		settled = true
 		for _, a := range l.apps {
-			shares := map[string]int{}
-			for _, c := range harness.FromObject[decided](l.T, l.Get(l.T, a.binding)).Spec.Clusters {
-				shares[c.Name] = c.Replicas
-			}
-			assigned[a.workload.GetName()] = sum(shares)
-			for _, m := range members {
-				settled = settled && l.delivered(m, a.workload) == shares[m.name]
-				delete(shares, m.name)
-			}
-			settled = settled && len(shares) == 0
+			pods, delivered := l.deliveries(a, members)
+			assigned[a.workload.GetName()], settled = pods, settled && delivered
 		}
 		for _, m := range members {
-			byApp, done := m.running(l.T, l.dice.namespace)
+			byApp, done := m.running(l.T, "")
 			settled = settled && done
 			for name, n := range byApp {
 				all[name] += n
@@ -195,22 +175,12 @@ func (l *loss) calm(members []member) (running, assigned map[string]int) {
 	return running, assigned
 }
 
-// delivered is the replicas of a member's copy of a workload.
-func (l *loss) delivered(m member, w *harness.Object) int {
-	stored, err := m.Client(l.T, w).Get(l.Context(), w.GetName(), metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		return 0
-	}
-	harness.Check(l.T, err)
-	return replicasOf(stored)
-}
-
 func (l *loss) clear() {
 	for _, a := range l.apps {
 		l.Delete(l.T, a.workload)
 	}
 	for _, m := range l.members {
-		m.clear(l.T, l.dice.namespace)
+		m.clear(l.T, "")
 	}
 	l.Patch(l.T, l.cluster(l.members[0].name), "spec: {taints: null}")
 }

@@ -119,14 +119,18 @@ spec: {
 
 // startControllers returns the scheduler, when Karmada has seen the members.
 func (k karmada) startControllers(t testing.TB, members ...member) *harness.Process {
+	// The scheduler takes the lower of our answer and its own, which resource models would round down.
+	return k.startControllersWith(t, componentsGate, "CustomizedClusterResourceModeling=false,"+componentsGate, members...)
+}
+
+// startControllersWith takes the gates of the controller manager beyond Failover, and those of the scheduler.
+func (k karmada) startControllersWith(t testing.TB, gates, schedulerGates string, members ...member) *harness.Process {
 	quick := []string{"--kube-api-qps=500", "--kube-api-burst=500"}
 	k.runAlone(t, "controller-manager", append(quick,
-		"--cluster-status-update-frequency=1s", "--cluster-failure-threshold=5s", "--feature-gates=Failover=true,"+componentsGate,
+		"--cluster-status-update-frequency=1s", "--cluster-failure-threshold=5s", "--feature-gates=Failover=true,"+gates,
 		"--enable-no-execute-taint-eviction", "--resource-eviction-rate=10",
 	)...)
-	// The scheduler takes the lower of our answer and its own, which resource models would round down.
-	scheduler := k.runAlone(t, "scheduler",
-		append(quick, "--enable-scheduler-estimator", "--feature-gates=CustomizedClusterResourceModeling=false,"+componentsGate)...)
+	scheduler := k.runAlone(t, "scheduler", append(quick, "--enable-scheduler-estimator", "--feature-gates="+schedulerGates)...)
 	for _, m := range members {
 		k.awaitSummary(t, m)
 	}
@@ -151,15 +155,21 @@ const byRoom = "replicaScheduling: {replicaSchedulingType: Divided, replicaDivis
 
 // propagate submits a workload with the fields of its placement, and returns its binding once there is one.
 func (k karmada) propagate(t testing.TB, workload *harness.Object, placement string) *harness.Object {
+	k.claim(t, workload, placement, "")
+	k.Apply(t, workload)
+	return k.bindingOf(t, workload)
+}
+
+// claim stores a policy for an object, with the fields of its placement, and a line of other fields.
+func (k karmada) claim(t testing.TB, workload *harness.Object, placement, more string) {
 	k.ApplyYAML(t, `
 apiVersion: policy.karmada.io/v1alpha1
 kind: PropagationPolicy
 metadata: {namespace: %q, name: %q}
 spec:
   resourceSelectors: [{apiVersion: %q, kind: %q, name: %[2]q}]
-  placement: {%[5]s}`, workload.GetNamespace(), workload.GetName(), workload.GetAPIVersion(), workload.GetKind(), placement)
-	k.Apply(t, workload)
-	return k.bindingOf(t, workload)
+  placement: {%[5]s}
+  %s`, workload.GetNamespace(), workload.GetName(), workload.GetAPIVersion(), workload.GetKind(), placement, more)
 }
 
 // bindingOf waits until there is one.
@@ -178,6 +188,10 @@ type decided struct {
 	} `json:"spec"`
 	Status struct {
 		Conditions []metav1.Condition `json:"conditions"`
+		Deliveries []struct {
+			Cluster string `json:"clusterName"`
+			Failure string `json:"appliedMessage"`
+		} `json:"aggregatedStatus"`
 	} `json:"status"`
 }
 

@@ -12,8 +12,11 @@ import (
 	"testing"
 
 	"google.golang.org/protobuf/encoding/protojson"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	"github.com/headroom-k8s/headroom/test/internal/harness"
@@ -21,8 +24,8 @@ import (
 
 var recordInto = flag.String("record", "", "a folder in which to keep the dumps of TestLosingACluster")
 
-// recording is a folder with karmada.json, a dump for each member, and the name of the lost one in "lost". A
-// kept one also has the pods that were really missing, in "missing".
+// recording is a folder with karmada.json, a dump for each member, the name of the lost one in "lost", and
+// any more "flags". A kept one also has the pods that were really missing, in "missing".
 type recording string
 
 // TestRecordedLosses has fleets that a real Karmada has lost a cluster of.
@@ -53,6 +56,7 @@ func (r recording) write(t *testing.T, name, text string) {
 
 func (r recording) drill(t *testing.T) *headroompb.Scenario {
 	flags := []string{"--lose=" + r.read(t, "lost"), "--from-file=" + r.path("karmada.json")}
+	flags = append(flags, strings.Fields(r.read(t, "flags"))...)
 	for _, name := range []string{"m1", "m2", "m3"} {
 		flags = append(flags, "--cluster="+name+"="+r.path(name+".json"))
 	}
@@ -92,19 +96,22 @@ func (r recording) record(t *testing.T, name string, missing int) {
 func (l *loss) dump() recording {
 	r := recording(l.TempDir())
 	r.write(l.T, "lost", l.members[0].name)
-	workloads := []string{"apps/v1 Deployment", "apps/v1 StatefulSet"}
-	r.write(l.T, "karmada.json", l.list(l.Plane, append(workloads,
-		"cluster.karmada.io/v1alpha1 Cluster", "work.karmada.io/v1alpha2 ResourceBinding", "policy.karmada.io/v1alpha1 OverridePolicy")))
+	r.write(l.T, "flags", "")
+	shared := []string{"apps/v1 Deployment", "apps/v1 StatefulSet", "batch/v1 Job", "example.com/v1 Farm", "v1 Namespace", "v1 PersistentVolumeClaim"}
+	r.write(l.T, "karmada.json", l.list(l.Plane, append(shared,
+		"cluster.karmada.io/v1alpha1 Cluster", "work.karmada.io/v1alpha2 ResourceBinding", "work.karmada.io/v1alpha2 ClusterResourceBinding",
+		"policy.karmada.io/v1alpha1 OverridePolicy", "policy.karmada.io/v1alpha1 PropagationPolicy")))
 	for _, m := range l.members {
-		r.write(l.T, m.name+".json", l.list(m.Plane, append(workloads, "v1 Node", "v1 Pod", "v1 ResourceQuota", "apps/v1 ReplicaSet")))
+		r.write(l.T, m.name+".json", l.list(m.Plane, append(shared,
+			"v1 Node", "v1 Pod", "v1 ResourceQuota", "apps/v1 ReplicaSet", "v1 PersistentVolume", "storage.k8s.io/v1 StorageClass")))
 	}
 	return r
 }
 
 // bulk is what a recording leaves out.
 var bulk = []string{
-	"metadata.managedFields", "metadata.annotations", "metadata.finalizers", "spec.apiEndpoint",
-	"status.apiEnablements", "status.aggregatedStatus", "status.conditions",
+	"metadata.managedFields", "metadata.finalizers", "spec.apiEndpoint",
+	"status.apiEnablements",
 }
 
 // list has a line for each object of the seed's.
@@ -112,10 +119,13 @@ func (l *loss) list(plane *harness.Plane, kinds []string) string {
 	var lines []string
 	for _, kind := range kinds {
 		version, name, _ := strings.Cut(kind, " ")
-		example := harness.Parse(l.T, "{apiVersion: %s, kind: %s, metadata: {namespace: %s}}", version, name, l.dice.namespace)[0]
-		all, err := plane.Client(l.T, example).List(l.Context(), metav1.ListOptions{})
+		resource, _ := meta.UnsafeGuessKindToResource(schema.FromAPIVersionAndKind(version, name))
+		all, err := dynamic.NewForConfigOrDie(plane.Config).Resource(resource).List(l.Context(), metav1.ListOptions{})
 		harness.Check(l.T, err)
 		for _, o := range all.Items {
+			if namespace := o.GetNamespace(); namespace != "" && namespace != l.dice.namespace && namespace != l.dice.privateNamespace() {
+				continue
+			}
 			for _, field := range bulk {
 				unstructured.RemoveNestedField(o.Object, strings.Split(field, ".")...)
 			}

@@ -17,11 +17,11 @@ import (
 
 // tally compares drills with what really happens.
 type tally struct {
-	drills, plain, plainShort, doubted, doubtedRight int
-	byCode                                           map[string]int
+	drills, plain, plainShort, doubted, doubtedRight, unknown int
+	byCode                                                    map[string]int
 }
 
-// knownFalse has the caveats about conditions that the tests rule out: the scheduler has no resource models, and
+// knownFalse has the caveats about conditions that the tests rule out: the scheduler's resource models stay on, and
 // lost nodes are not deleted.
 var knownFalse = sets.New("resource-models", "lost-domain")
 
@@ -35,8 +35,19 @@ func (c *tally) add(t *testing.T, s *headroompb.Scenario, missing map[string]int
 	codes = codes.Difference(knownFalse)
 	total := sum(missing)
 	right := int(s.GetShortfall()) == total
-	t.Logf("%d displaced, %d predicted, %d missing, caveats %v", s.GetDisplaced(), s.GetShortfall(), total, sets.List(codes))
+	t.Logf("%s: %d displaced, %d predicted and %d unknown, %d missing, caveats %v",
+		s.GetVerdict(), s.GetDisplaced(), s.GetShortfall(), s.GetUnknown(), total, sets.List(codes))
 	c.drills++
+	switch verdict := s.GetVerdict(); {
+	case verdict == "unknown":
+		c.unknown++
+	case verdict == "survives" && total > 0:
+		t.Errorf("the fleet was said to survive, but pods are missing: %v", missing)
+	}
+	if s.GetUnknown() > 0 {
+		codes.Insert("range")
+		right = int(s.GetShortfall()) <= total && total <= int(s.GetShortfall()+s.GetUnknown())
+	}
 	if len(codes) > 0 {
 		c.doubted++
 		c.doubtedRight += map[bool]int{true: 1}[right]
@@ -61,12 +72,17 @@ func sum(counts map[string]int) (total int) {
 }
 
 func (c *tally) String() string {
-	return fmt.Sprintf("%d drills: %d without a caveat, of which %d fall short; %d with one %v, of which %d are right",
-		c.drills, c.plain, c.plainShort, c.doubted, c.byCode, c.doubtedRight)
+	return fmt.Sprintf("%d drills: %d without a caveat, of which %d fall short; %d with one %v, of which %d are right; %d unknown",
+		c.drills, c.plain, c.plainShort, c.doubted, c.byCode, c.doubtedRight, c.unknown)
 }
 
 // running counts the pods of each app that run, and reports whether kube-scheduler has dealt with all the others.
 func (m member) running(t *testing.T, namespace string) (byApp map[string]int, settled bool) {
+	return m.runningBeside(t, namespace, false)
+}
+
+// runningBeside is running for a member that may have dark nodes, whose pods stay Terminating.
+func (m member) runningBeside(t *testing.T, namespace string, dark bool) (byApp map[string]int, settled bool) {
 	list, err := m.Kube.CoreV1().Pods(namespace).List(t.Context(), metav1.ListOptions{})
 	harness.Check(t, err)
 	byApp = map[string]int{}
@@ -75,6 +91,8 @@ func (m member) running(t *testing.T, namespace string) (byApp map[string]int, s
 	for _, pod := range list.Items {
 		if pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil {
 			byApp[pod.Labels["app"]]++
+		} else if dark && pod.DeletionTimestamp != nil {
+			continue
 		} else if pod.Spec.NodeName != "" || !slices.ContainsFunc(pod.Status.Conditions, refused) {
 			settled = false
 		}

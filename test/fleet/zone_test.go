@@ -26,7 +26,7 @@ func TestLosingAZone(t *testing.T) {
 	m.StartScheduler(t)
 	m.StartKubelets(t, nil)
 	m.StartProvisioner(t)
-	m.ApplyYAML(t, "{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: zonal}, provisioner: zonal.example.com, volumeBindingMode: WaitForFirstConsumer}")
+	m.ApplyYAML(t, zonalClass)
 	m.server = harness.Serve(t, "--kubeconfig="+m.Kubeconfig)
 	results := &tally{byCode: map[string]int{}}
 	for seed := *firstSeed; seed < *firstSeed+*zoneLosses; seed++ {
@@ -70,11 +70,14 @@ func (m member) loseAZone(t *testing.T, d dice, results *tally) {
 	for _, effect := range []string{"NoSchedule", "NoExecute"} {
 		for _, node := range nodes {
 			if node.GetLabels()[zoneLabel] == zone {
-				m.Patch(t, node, "spec: {taints: [{key: lost, effect: "+effect+"}]}")
+				m.Patch(t, node, "spec: {taints: [{key: "+harness.Dark+", effect: "+effect+"}]}")
 			}
 		}
 	}
-	after := calm()
+	after := awaitCalm(t, 2*time.Second, func() (map[string]int, bool) { return m.runningBeside(t, d.namespace, true) })
+	for _, node := range nodes {
+		m.Patch(t, node, "spec: {taints: null}")
+	}
 	missing := map[string]int{}
 	for _, w := range workloads[1:] {
 		missing[w.GetName()] = before[w.GetName()] - after[w.GetName()]
@@ -82,8 +85,11 @@ func (m member) loseAZone(t *testing.T, d dice, results *tally) {
 	results.add(t, drilled, missing)
 }
 
-// replicasOf is 0 for a DaemonSet.
+// replicasOf is 0 for a DaemonSet, and for a kind that has no such count.
 func replicasOf(w *harness.Object) int {
 	replicas, _, _ := unstructured.NestedInt64(w.Object, "spec", "replicas")
-	return int(replicas)
+	parallelism, _, _ := unstructured.NestedInt64(w.Object, "spec", "parallelism")
+	return int(replicas + parallelism)
 }
+
+const zonalClass = "{apiVersion: storage.k8s.io/v1, kind: StorageClass, metadata: {name: zonal}, provisioner: zonal.example.com, volumeBindingMode: WaitForFirstConsumer}"

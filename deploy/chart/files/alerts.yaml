@@ -51,8 +51,15 @@ groups:
         for: 1h
         labels: {severity: info}
         annotations:
-          summary: Whether the fleet survives the loss of {{ $labels.member }} depends on a cluster that cannot be read.
-          description: Run `headroom clusters`. A shard reads only its own, so drill with --karmada-kubeconfig there.
+          summary: Whether the fleet survives the loss of {{ $labels.member }} is not known.
+          description: Run `headroom drill --lose {{ $labels.member }}` to see on what that depends. A shard reads only its own clusters.
+      - alert: HeadroomWorkloadsStuck
+        expr: max by (cause, member) (headroom_stuck_workloads{job="headroom"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} workloads are {{ $labels.cause }}."
+          description: Run `headroom status` to see which, why, and what would help.
       - alert: HeadroomControlPlaneUnreadable
         expr: headroom_api_available{job="headroom", cluster="control-plane", resource="resourcebindings"} == 0
         for: 10m

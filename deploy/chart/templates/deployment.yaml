@@ -88,6 +88,7 @@ spec:
             {{- end }}
             - --member-access={{ .Values.fleet.access }}
             - --drill-interval={{ .Values.fleet.drillInterval }}
+            - --resource-models={{ ne (toString .Values.fleet.resourceModels) "false" }}
             - {{ print "--service-namespace=" .Values.fleet.serviceNamespace | quote }}
             {{- with $clusters }}
             - {{ print "--cluster-selector=" . | quote }}

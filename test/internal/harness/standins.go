@@ -2,6 +2,7 @@ package harness
 
 import (
 	"context"
+	"slices"
 	"testing"
 	"time"
 
@@ -39,6 +40,7 @@ func (p *Plane) StartKubelets(t testing.TB, ready func(*corev1.Pod) bool) {
 		pods := p.Kube.CoreV1().Pods(pod.Namespace)
 		switch {
 		case pod.Spec.NodeName == "" || metav1.GetControllerOf(pod) == nil:
+		case pod.DeletionTimestamp != nil && p.isDark(ctx, pod.Spec.NodeName):
 		case pod.DeletionTimestamp != nil:
 			_ = pods.Delete(
 				ctx,
@@ -59,7 +61,14 @@ func (p *Plane) StartKubelets(t testing.TB, ready func(*corev1.Pod) bool) {
 	})
 }
 
+func (p *Plane) isDark(ctx context.Context, name string) bool {
+	node, err := p.Kube.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+	return err == nil && slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == Dark })
+}
+
 const (
+	// Dark is the key of a taint for a node whose kubelet has stopped, so that its pods stay Terminating.
+	Dark = "test/dark"
 	// RunsFor is an annotation for a pod that succeeds after a time, such as 15s.
 	RunsFor   = "test/runs-for"
 	succeeded = `{"status": {"phase": "Succeeded", "conditions": []}}`
