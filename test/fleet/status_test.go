@@ -20,19 +20,19 @@ func TestStatusFindsEachCauseInAWholeKarmada(t *testing.T) {
 		t.Fatalf("a healthy fleet gives status %d and: %s", code, out)
 	}
 
+	wantOutput(t, "reserve sale --cluster=m1 --requests=cpu=9 --replicas=2 --ttl=1h --plaintext --server="+server.Address, 0, "sale")
 	p.Apply(t, harness.Deployment(t, "default", "huge", 3, "64").Object)
 	p.propagate(t, harness.Deployment(t, "default", "heavy", 3, "9").Object, only(m2))
 	m1.refusePods(t, "banned")
 	p.propagate(t, harness.Deployment(t, "default", "banned", 4, "1").Object, only(m1))
 	p.ApplyYAML(t, `{apiVersion: v1, kind: Namespace, metadata: {name: private, labels: {namespace.karmada.io/skip-auto-propagation: "true"}}}`)
 	p.propagate(t, harness.Deployment(t, "private", "homeless", 5, "1").Object, only(m1))
-	wantOutput(t, "reserve sale --cluster=m1 --requests=cpu=10 --replicas=3 --plaintext --server="+server.Address, 0, "sale")
 	for i := range 4 {
-		m1.runPod(t, fmt.Sprint("squatter-", i), fmt.Sprint("n", i), 1)
+		m1.runPod(t, fmt.Sprint("squatter-", i), fmt.Sprint("n", i), 2)
 	}
 	parts := []string{
 		"4 workloads stuck, 1 reservation shrunk", "default/huge refused - 3", "default/heavy pending m2 1", "Insufficient cpu",
-		"default/banned rejected m1 4", "not in this cluster", "private/homeless undelivered m1 5", "sale m1 - 0 of 3",
+		"default/banned rejected m1 4", "not in this cluster", "private/homeless undelivered m1 5", "sale m1 - 0 of 2",
 	}
 	for _, source := range []string{status, "status --karmada-kubeconfig=" + p.Kubeconfig} {
 		awaitOutput(t, source, 3, parts...)
