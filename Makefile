@@ -3,6 +3,7 @@ BUF           := github.com/bufbuild/buf/cmd/buf@v1.75.0
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 GRPCURL       := github.com/fullstorydev/grpcurl/cmd/grpcurl@v1.9.4
 HELM          := helm.sh/helm/v4/cmd/helm@v4.3.2
+KARPENTER     := sigs.k8s.io/karpenter/kwok@v1.14.0
 PROTOC_GO     := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
 PROTOC_GRPC   := google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
 # Prometheus cannot be built with `go install`. It comes from conda-forge, or else from Debian.
@@ -18,7 +19,7 @@ $(call installed,$(1)):
 	GOBIN=$(TOOLS) go install $(1)
 	@touch $$@
 endef
-$(foreach t,$(BUF) $(GOLANGCI_LINT) $(GRPCURL) $(HELM) $(PROTOC_GO) $(PROTOC_GRPC),$(eval $(call tool,$(t))))
+$(foreach t,$(BUF) $(GOLANGCI_LINT) $(GRPCURL) $(HELM) $(KARPENTER) $(PROTOC_GO) $(PROTOC_GRPC),$(eval $(call tool,$(t))))
 
 MODULE   := github.com/headroom-k8s/headroom
 PACKAGES := ./... ./test/...
@@ -33,7 +34,7 @@ build:
 demo: build
 	bin/headroom serve --demo
 
-test-tools: $(call installed,$(GRPCURL)) $(call installed,$(HELM)) $(TOOLS)/prometheus
+test-tools: $(call installed,$(GRPCURL)) $(call installed,$(HELM)) $(call installed,$(KARPENTER)) $(TOOLS)/prometheus
 
 $(TOOLS)/prometheus:
 	mkdir -p $(TOOLS)/.prometheus

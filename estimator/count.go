@@ -14,6 +14,9 @@ type count struct {
 	*admitted
 	explainer *explainer // nil unless the count is to be explained
 	doubts    doubts
+	// making is nil unless the room that can be made is to be counted.
+	making      *making
+	canMakeRoom bool
 	// Either the result is known already, or there is a simulation to find it on.
 	result     fit.Result
 	simulation *simulate.Simulation

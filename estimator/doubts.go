@@ -62,7 +62,7 @@ func (d *doubts) testable(pods *admitted) bool {
 // liftHolds takes the simulation on which that is done.
 func (d *doubts) liftHolds(state member.State, setup placement.Setup, pods *admitted) {
 	d.afresh = state.Placements.SimulateAfresh(state.View, setup).Fork()
-	d.replica = simulate.Replica{Sets: pods.Sets, ByPods: pods.ByPods}
+	d.replica = simulate.Replica{Sets: pods.Sets, ByPods: pods.ByPods, Margin: pods.Margin}
 	for _, p := range pods.Pods {
 		p = new(*p)
 		p.Around = state.Placements.Survey(state.View, d.afresh, p.Replica, pods.Entangled())

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/headroom-k8s/headroom/estimator/caveat"
 	"github.com/headroom-k8s/headroom/estimator/internal/dryrun"
 	"github.com/headroom-k8s/headroom/estimator/internal/member"
 	"github.com/headroom-k8s/headroom/estimator/internal/placement"
@@ -54,9 +55,14 @@ func (e *Estimator) Estimate(ctx context.Context, q Question) (Answer, error) {
 	}
 	result, err := e.finish(ctx, deadline, c, q.FromScheduler)
 
-	// 5. Say why the count may be wrong.
+	// 5. Count the room that can be made, and say why the count may be wrong.
+	answer.CanMakeRoom = c.canMakeRoom
 	if err == nil {
+		answer.Made = e.countMade(ctx, c, q.Workload, result.Replicas)
 		answer.Caveats = e.caveatsOf(ctx, deadline, c, &result)
+		if answer.Made.Expendable > 0 {
+			answer.Caveats.Drop(caveat.Preemption)
+		}
 	}
 	answer.Replicas = result.Replicas
 	answer.Exact = result.Exact
@@ -111,6 +117,7 @@ func (e *Estimator) countFor(ctx context.Context, state member.State, q *Questio
 	setup := e.setupFor(state, q)
 	s := state.Placements.Simulate(state.View, setup)
 	pods.survey(state, s)
+	pods.Margin = e.marginFor(q.Workload)
 	var x *explainer
 	if !q.FromScheduler && q.Components == nil {
 		x = e.newExplainer(state, s, q, pods)
@@ -119,8 +126,35 @@ func (e *Estimator) countFor(ctx context.Context, state member.State, q *Questio
 	if doubts.testable(pods) && (!q.FromScheduler || otherOrders.Allow()) {
 		doubts.liftHolds(state, setup, pods)
 	}
-	return newCount(ctx, s, pods, x, doubts)
+	c := newCount(ctx, s, pods, x, doubts)
+	if c.canMakeRoom = !pods.refused() && e.canMakeRoom(state.View); c.canMakeRoom && (q.MakeRoom || !q.FromScheduler) {
+		c.making = e.makingOn(state, s.Fork(), q.ExcludeNodes)
+	}
+	return c
 }
+
+// countMade has a work budget of its own.
+func (e *Estimator) countMade(ctx context.Context, c *count, workload snapshot.Ref, free int32) (made Made) {
+	var problems []string
+	if c.making != nil {
+		ctx, cancel := context.WithDeadline(ctx, e.deadline(ctx))
+		defer cancel()
+		made, problems = c.making.count(ctx, workload, c.admitted, free), c.making.problems
+	}
+	if c.explainer == nil {
+		return made
+	}
+	for _, problem := range problems[:min(len(problems), maxPoolNotes)] {
+		c.explainer.Notes.add("pool", "%s", problem)
+	}
+	if problem := e.settings().Problem; problem != "" {
+		c.explainer.Notes.add("annotation", "The Cluster's annotation %s.", problem)
+	}
+	return made
+}
+
+// maxPoolNotes is how many pools an explanation names that offer nothing.
+const maxPoolNotes = 5
 
 // setupFor is how a question sees the holds.
 func (e *Estimator) setupFor(state member.State, q *Question) (setup placement.Setup) {

@@ -17,6 +17,7 @@ import (
 	"github.com/headroom-k8s/headroom/estimator/internal/reservation"
 	"github.com/headroom-k8s/headroom/estimator/internal/template"
 	"github.com/headroom-k8s/headroom/snapshot"
+	"github.com/headroom-k8s/headroom/snapshot/autoscaling"
 	"github.com/headroom-k8s/headroom/snapshot/contain"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
 	"github.com/headroom-k8s/headroom/snapshot/limits"
@@ -61,6 +62,15 @@ type Options struct {
 	// IgnoredResources are the extended resources that the cluster's kube-scheduler leaves to an
 	// extender, each by its name or by the part before the slash.
 	IgnoredResources []string
+	// NoExpendable and NoGrowth each turn off one way of making room.
+	NoExpendable, NoGrowth bool
+	// ExpendableBelow is the priority below which pods make way for others.
+	ExpendableBelow int32
+	// NodePools are those that an operator has described. UnlimitedNodes is how many nodes a pool without a limit has left.
+	NodePools      []autoscaling.DeclaredPool
+	UnlimitedNodes int32
+	// Margin is the share of the cluster to keep free.
+	Margin float64
 	// NoUpkeep leaves it to servers to update and remove stored reservations.
 	NoUpkeep bool
 }
@@ -82,6 +92,7 @@ type Estimator struct {
 	intake       intake
 	dryRuns      *dryrun.Runner // nil unless they are on
 	member       *member.Member
+	growth       *growth               // nil if that is off
 	reservations *reservation.Protocol // nil if reservations are off
 
 	// longCounts has a place for each long count that the scheduler may have under way, so that
@@ -128,6 +139,12 @@ func newEstimator(s *snapshot.Snapshot, options Options, config member.Config) *
 	config.MemberHolds = !options.NoMemberHolds
 	config.WorkBudget = options.WorkBudget
 	e.member = member.New(config)
+	if !options.NoGrowth {
+		e.growth = &growth{
+			declared: options.NodePools, unlimitedNodes: cmp.Or(options.UnlimitedNodes, DefaultUnlimitedNodes), live: s.Live(),
+			memory: autoscaling.Memory{}, distrusted: map[string]distrust{},
+		}
+	}
 	if !options.NoReservations {
 		e.reservations = reservation.New(s, e.readForReservations, halfTheCores)
 	}
@@ -153,6 +170,9 @@ func (e *Estimator) Run(ctx context.Context) {
 	}
 	if e.dryRuns != nil {
 		running.Go(func() { e.dryRuns.Run(ctx) })
+	}
+	if e.growth != nil && e.snapshot.Live() {
+		running.Go(contain.Guarded(ctx, func() { e.watchPools(ctx) }))
 	}
 	if e.reservations != nil && !e.options.NoUpkeep {
 		running.Go(contain.Guarded(ctx, func() { e.reservations.RunUpkeep(ctx, e.member.ReservationsChanged()) }))

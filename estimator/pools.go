@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/headroom-k8s/headroom/estimator/internal/holds"
 	"github.com/headroom-k8s/headroom/estimator/internal/member"
 	"github.com/headroom-k8s/headroom/estimator/simulate"
 	"github.com/headroom-k8s/headroom/snapshot"
@@ -13,16 +14,24 @@ import (
 func (e *Estimator) Pools(ctx context.Context, s *simulate.Simulation) ([]*simulate.Pool, error) {
 	pools := s.Pools()
 	return pools, e.read(ctx, func(state member.State) {
+		daemons := state.Ledger.Daemons(state.View)
 		for _, p := range pools {
-			addDaemons(state.View, p)
+			addDaemons(state.View, p, daemons)
 		}
 	})
 }
 
-func addDaemons(view snapshot.View, p *simulate.Pool) {
-	for g := range view.PodsOn(p.Node) {
-		if g.Stage == snapshot.Bound && belongsToNode(view, g.Shape) {
-			p.Daemons = plus(p.Daemons, g.Cost)
+// addDaemons goes by the DaemonSets that belong on a pool's nodes, and the static pods of one such node. Where no
+// DaemonSet is known, it goes by their pods on that node.
+func addDaemons(view snapshot.View, p *simulate.Pool, daemons []holds.Daemon) {
+	for g := range view.PodsOn(p.Like.Name) {
+		if g.Stage == snapshot.Bound && (g.Owner.Kind == "Node" || len(daemons) == 0 && belongsToNode(view, g.Shape)) {
+			p.Daemons, p.Ports = plus(p.Daemons, g.Cost), append(p.Ports, g.Ports...)
+		}
+	}
+	for _, d := range daemons {
+		if d.BelongsOn(p.Like) {
+			p.Daemons, p.Ports = plus(p.Daemons, d.Cost), append(p.Ports, d.Ports...)
 		}
 	}
 }

@@ -45,6 +45,8 @@ type Question struct {
 	FromScheduler bool
 	// Onlooker says that somebody only wants to see the scheduler's answer, so that no decision follows.
 	Onlooker bool
+	// MakeRoom has the scheduler's answer say what room can be made. Any other always does.
+	MakeRoom bool
 	// UseReservations counts room that is reserved for Workload as available.
 	UseReservations bool
 	// ExcludeNodes, if not nil, picks nodes to treat as cordoned.
@@ -70,6 +72,9 @@ type Answer struct {
 	Exact bool
 	// Limit is what stops the next replica.
 	Limit Limit
+	// CanMakeRoom says that the member has expendable pods or an autoscaler, and Made how many more replicas that would allow.
+	CanMakeRoom bool
+	Made        Made
 	// Held is the replicas held on the nodes that the pod can reach.
 	Held int32
 	// TemplateSource is "caller", "control-plane", "member" or "request". It ends in "+request" if

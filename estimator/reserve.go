@@ -190,6 +190,7 @@ func (s reservationState) Count(ctx context.Context, wish *reservationv1.Reserva
 	borrowed := s.state.Placements.Simulate(s.state.View, setup)
 	pods := s.e.intake.admitOne(s.state.View, template.OfRoom(&wish.Spec.Room), false)
 	pods.survey(s.state, borrowed)
+	pods.Margin = s.e.settings().margin
 	c := newCount(ctx, borrowed, pods, nil, doubts{})
 	return func() (fit.Result, error) {
 		return s.e.finish(ctx, time.Now().Add(max(reservationBudget, s.e.options.WorkBudget)), c, false)

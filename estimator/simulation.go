@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/headroom-k8s/headroom/estimator/caveat"
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
@@ -37,7 +38,12 @@ type Start struct {
 	Before *Capacity
 	// Displaced is what the lost nodes had, but for the pods that belong to a node.
 	Displaced []*Displaced
+
+	letDown sets.Set[snapshot.Ref]
 }
+
+// MayGrowFor is false for a workload whose pods have waited for new nodes in vain.
+func (s Start) MayGrowFor(workload snapshot.Ref) bool { return !s.letDown.Has(workload) }
 
 // Simulate takes a copy of the cluster, and makes a change to it.
 func (e *Estimator) Simulate(ctx context.Context, change Change) (start Start, err error) {
@@ -47,6 +53,7 @@ func (e *Estimator) Simulate(ctx context.Context, change Change) (start Start, e
 	if err := e.member.AwaitDecisions(ctx, halfwayTo(e.deadline(ctx))); err != nil {
 		return start, err
 	}
+	var means *making
 	err = e.read(ctx, func(state member.State) {
 		var setup placement.Setup
 		if picked := matching(state.View.Nodes(), change.Nodes); slices.Contains(picked, true) {
@@ -62,8 +69,10 @@ func (e *Estimator) Simulate(ctx context.Context, change Change) (start Start, e
 			start.RemoveNodes(setup.Cordoned)
 			start.Displaced = displacedFrom(state.View, start.Simulation)
 		}
+		means = e.makingOn(state, start.Simulation, change.Nodes)
 	})
 	if err == nil {
+		start.letDown = means.serve(ctx).letDown
 		start.PlaceWaiting(ctx)
 	}
 	return start, err
@@ -88,6 +97,8 @@ type Assigned struct {
 	Manifest *Subject
 	// Like, if not nil, stands for its templates.
 	Like Sample
+	// Evicted says that it comes from a lost cluster, and so may use the margin.
+	Evicted bool
 	// DryRuns are for a caller that asks about no more pods than Karmada does.
 	DryRuns bool
 }
@@ -110,6 +121,9 @@ func (e *Estimator) AdmitAssigned(ctx context.Context, s *simulate.Simulation, a
 	err := e.admit(ctx, deadline, assigned, func(state member.State, pods *admitted) {
 		r = e.replicaFor(state, s, q.Workload, pods)
 		r.addRunning(state, s, q.Workload)
+		if !a.Evicted {
+			r.Margin = e.marginFor(q.Workload)
+		}
 		switch found := e.intake.find(state.View, assigned); {
 		case found.Workload == nil:
 		case found.Dormant():

@@ -7,13 +7,14 @@ import (
 	"github.com/headroom-k8s/headroom/estimator/caveat"
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
 	"github.com/headroom-k8s/headroom/estimator/simulate"
+	"github.com/headroom-k8s/headroom/snapshot"
 )
 
 // staleCaveats names the APIs that the count of some pods rests on, and that can no longer be read.
 func (e *Estimator) staleCaveats(pods []*simulate.Pod) (list caveat.List) {
 	note := func(whose string, stale []string) {
 		stale = slices.DeleteFunc(stale, func(resource string) bool {
-			return !slices.ContainsFunc(pods, func(p *simulate.Pod) bool { return p.Replica == nil || restsOn(p.Replica, resource) })
+			return snapshot.IsAutoscalers(resource) || !slices.ContainsFunc(pods, func(p *simulate.Pod) bool { return p.Replica == nil || restsOn(p.Replica, resource) })
 		})
 		if len(stale) > 0 {
 			list.Add(caveat.Stale, whose+" "+strings.Join(stale, ", "))

@@ -63,7 +63,7 @@ func (list stuckList) add(s Stuck) {
 	list[key] = s
 }
 
-// Stuck lists what does not run, in no order.
+// Stuck lists what does not run, in no order. It leaves out pods whose node is on its way.
 func (e *Estimator) Stuck(ctx context.Context) ([]Stuck, error) {
 	list := stuckList{}
 	settled := time.Now().Add(-queueTime)
@@ -72,6 +72,13 @@ func (e *Estimator) Stuck(ctx context.Context) ([]Stuck, error) {
 		list.addEvidence(state)
 		list.addOwed(state, settled)
 	})
+	for workload, pods := range e.awaitingNodes(ctx) {
+		key := stuckKey{workload, Unschedulable}
+		rest := list[key]
+		delete(list, key)
+		rest.Replicas -= pods
+		list.add(rest)
+	}
 	return slices.Collect(maps.Values(list)), err
 }
 

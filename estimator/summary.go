@@ -10,6 +10,7 @@ import (
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
 	"github.com/headroom-k8s/headroom/estimator/internal/member"
 	"github.com/headroom-k8s/headroom/estimator/internal/placement"
+	"github.com/headroom-k8s/headroom/estimator/simulate"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
@@ -28,9 +29,9 @@ func (e *Estimator) TakeGain() Gain { return e.member.TakeGain() }
 // Consumers lists the workloads that room is reserved for.
 func (e *Estimator) Consumers() []snapshot.Ref { return e.member.Consumers() }
 
-// NeedOf takes the limit that a count of the replica has met.
-func (r *Replica) NeedOf(namespace string, limit Limit) Need {
-	if len(r.Pods) != 1 {
+// NeedOf takes the limit that a count of the replica has met. Where room can be made, more may come of any change.
+func (r *Replica) NeedOf(namespace string, limit Limit, canMakeRoom bool) Need {
+	if len(r.Pods) != 1 || canMakeRoom {
 		return placement.NeedOf(namespace, nil, limit)
 	}
 	return placement.NeedOf(namespace, r.Pods[0].Replica, limit)
@@ -39,7 +40,8 @@ func (r *Replica) NeedOf(namespace string, limit Limit) Need {
 // Totals sums up the cluster. No count is above what their difference allows.
 type Totals struct {
 	Nodes, ReadyNodes int32
-	// Taken is what bound pods take. It leaves out holds, and what a node has too much of.
+	// Allocatable has the nodes that may be added too. Taken is what bound pods take. It leaves out holds, expendable
+	// pods, and what a node has too much of.
 	Allocatable, Taken map[corev1.ResourceName]int64
 }
 
@@ -55,6 +57,7 @@ func (e *Estimator) Totals(ctx context.Context) (t Totals, err error) {
 			}
 		}
 		t.addNodes(nodes.Allocatable, state.View.Free())
+		t.addMeans(e.meansOf(state))
 	})
 	for name, devices := range e.intake.admitter.Cluster().DevicesByResource() {
 		t.Allocatable[name] = fit.Sum(t.Allocatable[name], devices, 1)
@@ -84,6 +87,37 @@ func (t *Totals) addNodes(allocatable, free snapshot.Columns) {
 			taken = fit.Sum(taken, column[node]-max(0, left), 1)
 		}
 		t.Allocatable[name], t.Taken[name] = offered, taken
+	}
+}
+
+// addMeans allows for the kind of node that has the most of each resource, and for one more of each kind.
+func (t *Totals) addMeans(m Means) {
+	for _, a := range m.Expendable {
+		t.Taken[a.Name] = max(0, t.Taken[a.Name]-a.Value)
+	}
+	for _, pool := range m.Pools {
+		if pool.Problem != "" {
+			continue
+		}
+		most := map[corev1.ResourceName]int64{}
+		more := slices.Clone(pool.OnTheirWay)
+		for _, kind := range pool.Nodes {
+			nodes := pool.MostNodes(kind)
+			for _, a := range kind.Allocatable {
+				most[a.Name] = max(most[a.Name], fit.Sum(0, a.Value, nodes))
+			}
+			if len(pool.Nodes) > 1 {
+				more = append(more, simulate.Growth{Pool: kind, Nodes: min(1, nodes)})
+			}
+		}
+		for name, amount := range most {
+			t.Allocatable[name] = fit.Sum(t.Allocatable[name], amount, 1)
+		}
+		for _, g := range more {
+			for _, a := range g.Allocatable {
+				t.Allocatable[a.Name] = fit.Sum(t.Allocatable[a.Name], a.Value, g.Nodes)
+			}
+		}
 	}
 }
 

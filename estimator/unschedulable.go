@@ -15,7 +15,7 @@ var kindsWithPods = []string{snapshot.KindDeployment, snapshot.KindStatefulSet, 
 
 // Unschedulable counts the pods of a workload's current revision that kube-scheduler has found no
 // node for, for longer than a threshold. So it does those that have been refused or gated for as long, unless an
-// older revision has pods, and the replicas that Karmada has failed to deliver.
+// older revision has pods, and the replicas that Karmada has failed to deliver. It leaves out pods whose node is on its way.
 func (e *Estimator) Unschedulable(ctx context.Context, ref snapshot.Ref, threshold time.Duration) (Answer, error) {
 	if !e.Ready() {
 		return Answer{}, ErrNotSynced
@@ -27,8 +27,9 @@ func (e *Estimator) Unschedulable(ctx context.Context, ref snapshot.Ref, thresho
 	case answer.Stale:
 		return answer, ErrStale
 	}
+	awaiting := e.awaitingNodes(ctx)
 	err := e.read(ctx, func(state member.State) {
-		answer.Replicas = stuckSince(state, ref, time.Now().Add(-max(0, threshold)))
+		answer.Replicas = max(0, stuckSince(state, ref, time.Now().Add(-max(0, threshold)))-awaiting[state.View.Top(ref)])
 		if answer.Replicas > 0 {
 			state.Evidence.Confirm(ref)
 		}

@@ -7,6 +7,7 @@ import (
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	"github.com/headroom-k8s/headroom/server/forecast"
+	"github.com/headroom-k8s/headroom/snapshot"
 )
 
 func encodeReport(r *forecast.Report) *headroompb.Scenario {
@@ -16,6 +17,7 @@ func encodeReport(r *forecast.Report) *headroompb.Scenario {
 		Workloads:        encodeEach(r.Workloads, encodeShortfall),
 		TolerantBindings: encodeEach(r.Tolerant, encodeTolerant),
 		Clusters:         encodeEach(r.Usage, encodeUsage),
+		NewNodes:         encodeEach(r.NewNodes, encodeGrowth),
 		Caveats:          encodeEach(r.Caveats, encodeCaveat),
 	}
 	if r.Nodes != nil {
@@ -66,8 +68,9 @@ func encodePartitionUsage(p forecast.PartitionUsage) *headroompb.PartitionUsage 
 }
 
 func encodeGrowth(g forecast.Growth) *headroompb.MoreNodes {
+	hard := slices.DeleteFunc(slices.Clone(g.Like.Spec.Taints), func(t corev1.Taint) bool { return t.Effect == corev1.TaintEffectPreferNoSchedule })
 	return &headroompb.MoreNodes{
-		Cluster: g.Cluster, Count: g.Nodes, Like: g.Node, Labels: g.Labels, Taints: encodeEach(g.Taints, encodeTaint),
-		Allocatable: encodeAmounts(g.Allocatable),
+		Cluster: g.Cluster, Count: g.Nodes, Like: g.Like.Name, Labels: snapshot.PoolLabels(g.Like), Taints: encodeEach(hard, encodeTaint),
+		Allocatable: encodeAmounts(g.Allocatable), Pool: printable(g.Name),
 	}
 }

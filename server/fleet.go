@@ -50,7 +50,8 @@ func (s *fleetService) ExplainBinding(
 	}
 	defer func() { <-s.headroom.turns }()
 	workload := decodeRef(request.GetWorkload(), metav1.NamespaceDefault)
-	b, err := forecast.Explain(ctx, s.headroom.members.Fleet, workload, s.karmada.tell, s.config.forecastOptions(request.ResourceModels))
+	options := s.config.forecastOptions(request.ResourceModels)
+	b, err := forecast.Explain(ctx, s.headroom.members.Fleet, workload, s.karmada.teller(options), options)
 	if err != nil {
 		return nil, statusOf(err)
 	}
@@ -83,6 +84,7 @@ func encodeVerdict(v forecast.Prospect) *headroompb.ClusterVerdict {
 	}
 	if v.Ours != nil {
 		message.HeadroomReplicas = &v.Ours.Replicas
+		message.Made = encodeMade(v.Ours.Made)
 		message.Limit = encodeLimit(v.Ours.Limit)
 		message.Caveats = encodeEach(v.Ours.Caveats, encodeCaveat)
 	}

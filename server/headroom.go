@@ -86,6 +86,10 @@ func (s *headroomService) GetResourceModel(
 		if err != nil {
 			return nil, err
 		}
+		means, err := e.Means(ctx)
+		if err != nil {
+			return nil, err
+		}
 		var tenants *estimator.Tenants
 		if request.GetByNamespace() {
 			if tenants, err = e.Tenants(ctx); err != nil {
@@ -100,6 +104,9 @@ func (s *headroomService) GetResourceModel(
 			Merged:          encodeModel(capacity.UsableBy(grades, decodeTolerations(request.GetTolerations()), selector)),
 			Grades:          encodeEach(grades, encodeGrade),
 			Freshness:       encodeFreshness(capacity.Freshness),
+			Pools:           encodeEach(means.Pools, encodePool),
+			Expendable:      encodeAmounts(means.Expendable),
+			Margin:          means.Margin,
 		}
 		for _, p := range partitions {
 			response.Partitions = append(response.Partitions, &headroompb.Partition{

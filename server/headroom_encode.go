@@ -49,6 +49,7 @@ func encodeAnswer(workload snapshot.Ref, answer estimator.Answer) *headroompb.Es
 			return &headroompb.Note{Code: n.Code, Message: printable(n.Message)}
 		}),
 		Freshness: encodeFreshness(answer.Freshness),
+		Made:      encodeMade(answer.Made),
 		Overrides: x.Overrides,
 		Caveats:   encodeEach(answer.Caveats, encodeCaveat),
 		PodSets: encodeEach(x.PodSets, func(s estimator.PodSet) *headroompb.PodSet {
@@ -83,7 +84,7 @@ func encodeRecord(call record) *headroompb.RecentEstimate {
 		Time: timestamppb.New(call.time), Method: call.method, Workload: encodeRef(call.workload), Answer: call.Replicas, Exact: call.Exact,
 		TemplateSource: call.TemplateSource, Limit: encodeLimit(call.Limit), HeldReplicas: call.Held,
 		Freshness: encodeFreshness(call.Freshness), Degraded: call.problem, Caveats: encodeEach(call.Caveats, encodeCaveat),
-		Cluster: call.cluster, Decision: encodeDecision(call.decision),
+		Cluster: call.cluster, Decision: encodeDecision(call.decision), MadeReplicas: call.offered,
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/headroom-k8s/headroom/estimator"
 	"github.com/headroom-k8s/headroom/server/feedback"
 	"github.com/headroom-k8s/headroom/server/fleet"
+	"github.com/headroom-k8s/headroom/server/forecast"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
@@ -32,12 +33,13 @@ type karmadaService struct {
 	metrics  *metrics
 	recent   *recent
 	feedback *feedback.Feedback
+	offerer  *forecast.Offerer
 	// underWay counts the calls that are being answered.
 	underWay atomic.Int32
 }
 
 // question is one call, still to be decoded and put to a cluster.
-type question func(e *estimator.Estimator, workload snapshot.Ref) (estimator.Answer, error)
+type question func(e *estimator.Estimator, workload snapshot.Ref, makeRoom bool) (estimator.Answer, error)
 
 func (s *karmadaService) MaxAvailableReplicas(
 	ctx context.Context,
@@ -46,11 +48,12 @@ func (s *karmadaService) MaxAvailableReplicas(
 	call := newRecord(ctx, methodReplicas, request.GetCluster())
 	needs := request.GetReplicaRequirements()
 	call.requestsNothing = len(needs.GetResourceRequest())+len(needs.GetResourceRequestBytes()) == 0
-	n, err := s.answer(ctx, &call, func(e *estimator.Estimator, workload snapshot.Ref) (estimator.Answer, error) {
+	n, err := s.answer(ctx, &call, func(e *estimator.Estimator, workload snapshot.Ref, makeRoom bool) (estimator.Answer, error) {
 		question, err := decodeReplicasQuestion(request, workload)
 		if err != nil {
 			return estimator.Answer{}, err
 		}
+		question.MakeRoom, question.Onlooker = makeRoom, makeRoom
 		return e.Estimate(ctx, question)
 	})
 	return &karmadapb.MaxAvailableReplicasResponse{MaxReplicas: &n}, err
@@ -61,11 +64,12 @@ func (s *karmadaService) MaxAvailableComponentSets(
 	request *karmadapb.MaxAvailableComponentSetsRequest,
 ) (*karmadapb.MaxAvailableComponentSetsResponse, error) {
 	call := newRecord(ctx, methodSets, request.GetCluster())
-	n, err := s.answer(ctx, &call, func(e *estimator.Estimator, workload snapshot.Ref) (estimator.Answer, error) {
+	n, err := s.answer(ctx, &call, func(e *estimator.Estimator, workload snapshot.Ref, makeRoom bool) (estimator.Answer, error) {
 		question, err := decodeSetsQuestion(request, workload)
 		if err != nil {
 			return estimator.Answer{}, err
 		}
+		question.MakeRoom, question.Onlooker = makeRoom, makeRoom
 		return e.Estimate(ctx, question)
 	})
 	return &karmadapb.MaxAvailableComponentSetsResponse{MaxSets: &n}, err
@@ -78,7 +82,7 @@ func (s *karmadaService) GetUnschedulableReplicas(
 	call := newRecord(ctx, methodUnschedulable, request.GetCluster())
 	var undecodable error
 	call.workload, undecodable = decodeReference(request.GetResource())
-	n, err := s.answer(ctx, &call, func(e *estimator.Estimator, workload snapshot.Ref) (estimator.Answer, error) {
+	n, err := s.answer(ctx, &call, func(e *estimator.Estimator, workload snapshot.Ref, _ bool) (estimator.Answer, error) {
 		if undecodable != nil {
 			return estimator.Answer{}, undecodable
 		}
@@ -99,24 +103,29 @@ func (s *karmadaService) undecodable(ctx context.Context, method string, cause e
 func (s *karmadaService) answer(ctx context.Context, call *record, ask question) (int32, error) {
 	s.underWay.Add(1)
 	defer s.underWay.Add(-1)
-	return s.conclude(call, s.decide(ctx, call, ask))
+	return s.conclude(call, s.decide(ctx, call, ask, s.offerer))
 }
 
-// tell is answer for somebody who only wants to see it. Nothing is recorded.
-func (s *karmadaService) tell(ctx context.Context, cluster string, q estimator.Question) (*estimator.Answer, error) {
-	call := record{method: methodReplicas, cluster: cluster, workload: q.Workload}
-	err := s.decide(ctx, &call, func(e *estimator.Estimator, _ snapshot.Ref) (estimator.Answer, error) { return e.Estimate(ctx, q) })
-	switch {
-	case err != nil:
-		return nil, err
-	case call.problem != "":
-		return &call.Answer, errors.New(call.problem)
+// teller gives the answers to somebody who only wants to see them. Nothing is recorded.
+func (s *karmadaService) teller(options forecast.Options) forecast.Teller {
+	offerer := &forecast.Offerer{Fleet: s.members.Fleet, Options: options}
+	return func(ctx context.Context, cluster string, q estimator.Question) (*estimator.Answer, error) {
+		call := record{method: methodReplicas, cluster: cluster, workload: q.Workload}
+		ask := func(e *estimator.Estimator, _ snapshot.Ref, _ bool) (estimator.Answer, error) {
+			return e.Estimate(ctx, q)
+		}
+		switch err := s.decide(ctx, &call, ask, offerer); {
+		case err != nil:
+			return nil, err
+		case call.problem != "":
+			return &call.Answer, errors.New(call.problem)
+		}
+		return &call.Answer, nil
 	}
-	return &call.Answer, nil
 }
 
 // decide fills in a call's answer. An error means that there is none.
-func (s *karmadaService) decide(ctx context.Context, call *record, ask question) error {
+func (s *karmadaService) decide(ctx context.Context, call *record, ask question, offerer *forecast.Offerer) error {
 	// With no opinion, Karmada would go by its summary, which knows nothing of holds, and may be from before a loss.
 	estimates := call.method != methodUnschedulable
 	beingRead := s.members.BeingListed()
@@ -131,7 +140,13 @@ func (s *karmadaService) decide(ctx context.Context, call *record, ask question)
 		}
 		workload := call.workload
 		beingRead = m.BeingRead()
-		call.Answer, err = fleet.Ask(ctx, m.Member, func(e *estimator.Estimator) (estimator.Answer, error) { return ask(e, workload) })
+		count := func(makeRoom bool) (estimator.Answer, error) {
+			return fleet.Ask(ctx, m.Member, func(e *estimator.Estimator) (estimator.Answer, error) { return ask(e, workload, makeRoom) })
+		}
+		if call.Answer, err = count(false); err == nil && call.CanMakeRoom && workload.Name != "" {
+			call.offered = offerer.Extra(ctx, m.Member, workload, call.Replicas, count)
+			call.Replicas += call.offered
+		}
 		beingRead = beingRead && (errors.Is(err, estimator.ErrStale) || errors.Is(err, estimator.ErrNotSynced))
 	}
 	if estimates && beingRead && s.willBeWoken(ctx, call) {

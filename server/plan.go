@@ -59,7 +59,7 @@ func encodePlan(p *forecast.Plan) *headroompb.PlanResponse {
 func encodeClusterPlan(c forecast.ClusterPlan) *headroompb.ClusterPlan {
 	message := &headroompb.ClusterPlan{
 		Name: c.Name, FilteredBy: encodeExclusion(c.Exclusion), LeftOut: c.LeftOut,
-		Before: c.Before, After: c.After, Running: c.Running, Outdated: c.Outdated,
+		Before: c.Before, After: c.After, Running: c.Running, Outdated: c.Outdated, Made: encodeMade(c.Made),
 		MaxReplicas: c.Room.Replicas, Exact: c.Room.Exact || c.Room.Limit.Rule == "", Caveats: encodeEach(c.Room.Caveats, encodeCaveat),
 	}
 	if c.Room.Limit.Rule != "" {

@@ -28,6 +28,8 @@ type record struct {
 	method   string
 	cluster  string
 	workload snapshot.Ref
+	// offered is how many of its Replicas are for room that has to be made.
+	offered int32
 	// fromKarmada says that the call had Karmada's metadata.
 	fromKarmada bool
 	// requestsNothing says that it was about a replica with no resource requests.
@@ -114,6 +116,9 @@ func (call *record) log(skipped int) {
 		"cluster", call.cluster, "method", call.method, "workload", call.workload.String(), "answer", call.Replicas, "exact", call.Exact,
 		"template", call.TemplateSource, "limit", call.Limit.Rule, "detail", call.Limit.Detail, "held", call.Held,
 		"snapshotAge", call.Age.Round(time.Millisecond),
+	}
+	if call.offered > 0 {
+		fields = append(fields, "toBeMade", call.offered)
 	}
 	if codes := call.Caveats.Codes(); len(codes) > 0 {
 		fields = append(fields, "caveats", strings.Join(codes, ","))

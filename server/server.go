@@ -124,6 +124,7 @@ func New(f *fleet.Fleet, config Config) (*Server, error) {
 		plane.OnDecision(recent.decided)
 	}
 	karmada := &karmadaService{members: members, metrics: s.metrics, recent: recent, feedback: s.feedback}
+	karmada.offerer = &forecast.Offerer{Fleet: f, Options: config.forecastOptions(nil)}
 	s.headroom = &headroomService{members: members, recent: recent, turns: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))}
 	s.grpc.RegisterService(guard(karmadapb.Estimator_ServiceDesc, karmada.undecodable), karmada)
 	s.grpc.RegisterService(guard(headroompb.HeadroomService_ServiceDesc, refuseUndecodable), s.headroom)

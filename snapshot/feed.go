@@ -22,7 +22,7 @@ type feed struct {
 	resource    schema.GroupVersionResource
 	namespaced  bool
 	put, delete func(runtime.Object)
-	watch       func(*mirror.Set, rest.Interface)
+	watch       func(_ *mirror.Set, _ rest.Interface, only fields.Selector)
 }
 
 // newFeed takes a store that expects the snapshot to be locked for it.
@@ -41,13 +41,10 @@ func newFeed[T any](w *Writer, resource schema.GroupVersionResource, namespaced 
 		namespaced: namespaced,
 		put:        direct(store.Put),
 		delete:     direct(store.Delete),
-		watch: func(mirrors *mirror.Set, client rest.Interface) {
+		watch: func(mirrors *mirror.Set, client rest.Interface, only fields.Selector) {
 			// Requests that start together would each make a connection. After one short list, all share the first.
 			first := resource.Resource == "priorityclasses"
-			options := mirror.Options{Resource: resource.Resource, Loss: loss, Vital: loss == "", First: first}
-			if resource.Resource == "events" {
-				options.Only = fields.OneTermEqualSelector("reason", failedCreate)
-			}
+			options := mirror.Options{Resource: resource.Resource, Loss: loss, Vital: loss == "", First: first, Only: only}
 			mirror.Add(mirrors, client, options, watchedStore[T]{w, store})
 		},
 	}
@@ -62,6 +59,7 @@ func (s *Snapshot) newFeeds() map[string]feed {
 		"Node":        newFeed(s.writer, core("nodes"), false, "", s.nodes),
 		KindPod:       newFeed(s.writer, core("pods"), true, "", s.pods),
 		"Event":       newFeed(s.writer, core("events"), true, "only a Deployment's refused pods are noticed", s.refusals),
+		kindConfigMap: newFeed(s.writer, core("configmaps"), true, noGrowth, s.autoscalers.storeOf(kindConfigMap)),
 		"Reservation": newFeed(s.writer, reservations, false, "reservations are off", s.reservations),
 	}
 	for kind, resource := range map[string]schema.GroupVersionResource{

@@ -3,6 +3,7 @@ package snapshot
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/headroom-k8s/headroom/snapshot/autoscaling"
 	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
 	"github.com/headroom-k8s/headroom/snapshot/kinds"
 )
@@ -24,9 +26,13 @@ func (s *Snapshot) SetKinds(table *kinds.Table) { s.workloads.kinds = table }
 // Kinds is the table by which custom workloads are read.
 func (s *Snapshot) Kinds() *kinds.Table { return s.workloads.kinds }
 
-// customFeedFor is for Put, which takes every workload that the table of kinds can read.
+// customFeedFor is for Put, which takes every workload that the table of kinds can read, and the objects of autoscalers.
 func (s *Snapshot) customFeedFor(object runtime.Object) (feed, bool) {
 	kind := object.GetObjectKind().GroupVersionKind().GroupKind()
+	if slices.Contains(autoscaling.CustomKinds(), kind) {
+		resource, namespaced := schema.GroupVersionResource{Resource: kind.String()}, kind == autoscaling.MachineDeploymentKind
+		return newFeed(s.writer, resource, namespaced, noGrowth, s.autoscalers.storeOf(kind.Kind)), true
+	}
 	row := s.workloads.kinds.RowOrGuess(kind)
 	custom, isCustom := object.(*unstructured.Unstructured)
 	if row.Guessed() && (!isCustom || !kinds.IsCustom(kind.Group) || len(s.workloads.kinds.Of(custom).PodSets) == 0) {
@@ -53,7 +59,7 @@ const maxFollowed = 128
 // Follow has the snapshot keep the objects of one more kind from now on, if that is a custom kind or has
 // a row. It never waits.
 func (v View) Follow(kind schema.GroupKind) {
-	if v.s.Live() && (v.s.workloads.kinds.Row(kind) != nil || kinds.IsCustom(kind.Group) && v.s.mirrors.Followed() < maxFollowed) {
+	if v.s.Live() && !slices.Contains(autoscaling.CustomKinds(), kind) && (v.s.workloads.kinds.Row(kind) != nil || kinds.IsCustom(kind.Group) && v.s.mirrors.Followed() < maxFollowed) {
 		v.s.follow(kind)
 	}
 }

@@ -15,7 +15,7 @@ type groupIndex struct {
 	// These have only the groups that are on nodes.
 	byLabel     index.Labels[Group]
 	volumeUsers sets.Set[*Group]
-	priorities  map[int32]int // how many have each
+	priorities  index.Multimap[int32, *Group]
 }
 
 func newGroupIndex() groupIndex {
@@ -25,7 +25,7 @@ func newGroupIndex() groupIndex {
 		waiting:     sets.Set[*Group]{},
 		byLabel:     index.Labels[Group]{},
 		volumeUsers: sets.Set[*Group]{},
-		priorities:  map[int32]int{},
+		priorities:  index.Multimap[int32, *Group]{},
 	}
 }
 
@@ -47,16 +47,10 @@ func (x groupIndex) indexGroup(g *Group, present bool) {
 		return
 	}
 	x.byLabel.Set(g, g.Labels, present)
-	if present {
-		x.priorities[g.Priority]++
-		if len(g.Volumes) > 0 {
-			x.volumeUsers.Insert(g)
-		}
-		return
-	}
-	x.volumeUsers.Delete(g)
-	x.priorities[g.Priority]--
-	if x.priorities[g.Priority] == 0 {
-		delete(x.priorities, g.Priority)
+	x.priorities.Set(g.Priority, g, present)
+	if !present {
+		x.volumeUsers.Delete(g)
+	} else if len(g.Volumes) > 0 {
+		x.volumeUsers.Insert(g)
 	}
 }

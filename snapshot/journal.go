@@ -22,6 +22,7 @@ const (
 	QuotaUsed                     // only the usage changed, in Ref.Namespace
 	PolicyChanged                 // what admission reads, in Ref.Namespace or, if that is empty, anywhere
 	ClaimsChanged                 // what volume and device claims depend on
+	PoolsChanged                  // what autoscalers publish
 )
 
 // Change is one step from a version of the snapshot to the next.

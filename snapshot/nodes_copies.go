@@ -1,38 +1,62 @@
 package snapshot
 
 import (
+	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
 
 	corev1 "k8s.io/api/core/v1"
 )
 
-// WithCopies returns the nodes followed by a copy of each of some of them, as a pool would grow. Every node keeps
-// its index, so partitions of the copies have the same taints as earlier ones.
-func (n *Nodes) WithCopies(originals []int32) *Nodes {
-	grown := &Nodes{
-		List: slices.Clone(n.List), Partitions: slices.Clone(n.Partitions), Allocatable: Columns{}, SoftTaints: n.SoftTaints,
-		byName: slices.Clone(n.byName),
+// newNames begins the names of new nodes, which so come after any that a real one may have.
+const newNames = "~new-"
+
+// IsNew reports whether With has added a node.
+func (n *Nodes) IsNew(node int32) bool { return strings.HasPrefix(n.List[node].Name, newNames) }
+
+// NewNodes is some nodes that are alike but for their names.
+type NewNodes struct {
+	// Like has their labels and taints.
+	Like        *corev1.Node
+	Allocatable Amounts
+	Count       int32
+}
+
+// With returns the nodes followed by more, as pools would grow. Every node keeps its index, so partitions of the new
+// ones may have the same taints as earlier ones.
+func (n *Nodes) With(more ...NewNodes) *Nodes {
+	grown := &Nodes{List: slices.Clone(n.List), Partitions: slices.Clone(n.Partitions), Allocatable: n.Allocatable.Clone(), SoftTaints: n.SoftTaints}
+	if grown.Allocatable == nil {
+		grown.Allocatable = Columns{}
 	}
-	for name, column := range n.Allocatable {
-		grown.Allocatable[name] = slices.Clone(column)
-	}
-	for i, original := range originals {
-		index := int32(len(grown.List))
-		if i == 0 || original != originals[i-1] {
-			grown.Partitions = append(grown.Partitions, Partition{Taints: n.Partitions[n.PartitionOf(original)].Taints, From: index})
+	var added []int32
+	for _, nodes := range slices.DeleteFunc(slices.Clone(more), func(nodes NewNodes) bool { return nodes.Count == 0 }) {
+		from := int32(len(grown.List))
+		grown.Partitions = append(grown.Partitions, Partition{Taints: hardTaintsOf(nodes.Like.Spec.Taints, false), From: from, To: from + nodes.Count})
+		grown.SoftTaints = grown.SoftTaints || slices.ContainsFunc(nodes.Like.Spec.Taints, isSoft)
+		grown.Allocatable.Extend(int(from), nodes.Allocatable, nodes.Count)
+		for index := from; index < from+nodes.Count; index++ {
+			grown.List = append(grown.List, renamed(nodes.Like, fmt.Sprintf("%s%06d", newNames, index)))
+			added = append(added, index)
 		}
-		grown.Partitions[len(grown.Partitions)-1].To = index + 1
-		grown.List = append(grown.List, renamed(n.List[original], n.List[original].Name+"+"+strconv.Itoa(i)))
-		grown.byName = append(grown.byName, index)
-		for name, column := range grown.Allocatable {
-			grown.Allocatable[name] = append(column, column[original])
-		}
 	}
-	slices.SortFunc(grown.byName, func(a, b int32) int { return strings.Compare(grown.List[a].Name, grown.List[b].Name) })
+	grown.byName = slices.Concat(n.byName, added)
 	return grown
+}
+
+// Extend adds some like nodes to columns of a length.
+func (c Columns) Extend(length int, each Amounts, nodes int32) {
+	for _, a := range each {
+		if c[a.Name] == nil {
+			c[a.Name] = make([]int64, length)
+		}
+	}
+	for name, column := range c {
+		c[name] = append(column, slices.Repeat([]int64{each.Of(name)}, int(nodes))...)
+	}
 }
 
 // PartitionOf returns the index of the one that has a node.
@@ -42,10 +66,10 @@ func (n *Nodes) PartitionOf(node int32) int {
 }
 
 // PoolLabels is a node's labels without those that name it.
-func (n *Nodes) PoolLabels(node int32) map[string]string {
-	labels := maps.Clone(n.List[node].Labels)
-	maps.DeleteFunc(labels, func(key, _ string) bool { return namesNode(n.List[node], key) })
-	return labels
+func PoolLabels(node *corev1.Node) map[string]string {
+	shared := maps.Clone(node.Labels)
+	maps.DeleteFunc(shared, func(key, _ string) bool { return namesNode(node, key) })
+	return shared
 }
 
 func namesNode(node *corev1.Node, key string) bool {
@@ -55,7 +79,7 @@ func namesNode(node *corev1.Node, key string) bool {
 func renamed(node *corev1.Node, name string) *corev1.Node {
 	other := *node
 	other.Name = name
-	other.Labels = maps.Clone(node.Labels)
+	other.Labels = labels.Merge(node.Labels, labels.Set{corev1.LabelHostname: name})
 	for key := range node.Labels {
 		if namesNode(node, key) {
 			other.Labels[key] = name

@@ -29,6 +29,7 @@ type Snapshot struct {
 	workloads    *workloads
 	refusals     *refusalStore
 	policies     *policies
+	autoscalers  *autoscalers
 	reservations *reservationStore
 }
 
@@ -45,6 +46,7 @@ func New() *Snapshot {
 		nodes:        nodes,
 		pods:         newPodStore(changes, nodes),
 		workloads:    newWorkloads(changes),
+		autoscalers:  newAutoscalers(changes),
 		refusals:     newRefusalStore(changes),
 		policies:     &policies{objects: objects, byNamespace: map[string]Policy{}},
 		reservations: &reservationStore{journal: changes, byName: map[string]*reservationv1.Reservation{}, moved: make(chan struct{})},

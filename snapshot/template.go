@@ -40,6 +40,7 @@ func trimSpec(spec *corev1.PodSpec) corev1.PodSpec {
 		Overhead:                  spec.Overhead,
 		RuntimeClassName:          spec.RuntimeClassName,
 		Priority:                  spec.Priority,
+		PreemptionPolicy:          spec.PreemptionPolicy,
 		PriorityClassName:         spec.PriorityClassName,
 		ActiveDeadlineSeconds:     spec.ActiveDeadlineSeconds,
 		HostNetwork:               spec.HostNetwork,

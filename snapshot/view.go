@@ -106,6 +106,22 @@ func (v View) RunsBelow(priority int32) bool {
 	return false
 }
 
+// RunningBelow yields those pods.
+func (v View) RunningBelow(priority int32) iter.Seq[*Group] {
+	return func(yield func(*Group) bool) {
+		for other, groups := range v.s.pods.priorities {
+			if other >= priority {
+				continue
+			}
+			for g := range groups {
+				if !yield(g) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // PodVersion is the resource version that the pod watch has reached.
 func (v View) PodVersion() string { return v.s.pods.version }
 

@@ -3,8 +3,12 @@ package snapshot
 import (
 	"cmp"
 	"context"
+	"slices"
 	"sync/atomic"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -13,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
+	"github.com/headroom-k8s/headroom/snapshot/autoscaling"
 	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
 )
 
@@ -24,8 +29,10 @@ const optionalAPITimeout = 10 * time.Second
 type WatchOptions struct {
 	// MaxStaleness is the age past which the snapshot counts as stale.
 	MaxStaleness time.Duration
-	// SkipQuotas and SkipReservations leave those objects unread.
-	SkipQuotas, SkipReservations bool
+	// Each of these leaves some objects unread.
+	SkipQuotas, SkipReservations, SkipAutoscalers bool
+	// AutoscalerNamespace has cluster-autoscaler's status. It is kube-system if it is empty.
+	AutoscalerNamespace string
 	// Name is the cluster's, for logs.
 	Name string
 }
@@ -35,6 +42,7 @@ type WatchOptions struct {
 type watches struct {
 	mirrors               *mirror.Set
 	nodeMirror, podMirror *mirror.Mirror
+	autoscalerMirrors     []*mirror.Mirror
 	coreSynced            atomic.Pointer[time.Time]
 	synced                atomic.Bool
 }
@@ -50,19 +58,29 @@ func Watch(config *rest.Config, options WatchOptions) (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
+	only := map[string]fields.Selector{
+		"events": fields.OneTermEqualSelector("reason", failedCreate),
+		"configmaps": fields.SelectorFromSet(fields.Set{
+			metav1.ObjectNameField: autoscaling.StatusName, "metadata.namespace": cmp.Or(options.AutoscalerNamespace, metav1.NamespaceSystem),
+		}),
+	}
 	for _, f := range s.feeds {
 		switch name, version := f.resource.Resource, f.resource.GroupVersion(); {
 		case name == quotaResource && options.SkipQuotas, name == reservationResource && options.SkipReservations:
+		case name == "configmaps" && options.SkipAutoscalers:
 		case name == reservationResource:
-			f.watch(mirrors, mirrors.Unlimited(version, runtime.ContentTypeJSON, reservationCodecs))
+			f.watch(mirrors, mirrors.Unlimited(version, runtime.ContentTypeJSON, reservationCodecs), nil)
 		case name == "pods", name == "nodes":
-			f.watch(mirrors, mirrors.BuiltIn(version, leanCodecs()))
+			f.watch(mirrors, mirrors.BuiltIn(version, leanCodecs()), nil)
 		default:
-			f.watch(mirrors, mirrors.BuiltIn(version, scheme.Codecs))
+			f.watch(mirrors, mirrors.BuiltIn(version, scheme.Codecs), only[name])
 		}
 	}
 	s.writer.events = make(chan func(), queuedEvents)
 	s.watches = &watches{mirrors: mirrors, nodeMirror: mirrors.Of("nodes"), podMirror: mirrors.Of("pods")}
+	if !options.SkipAutoscalers {
+		s.autoscalerMirrors = s.followAutoscalers(mirrors)
+	}
 	return s, nil
 }
 
@@ -79,7 +97,8 @@ func (w *watches) Synced() bool {
 	}
 	w.coreSynced.CompareAndSwap(nil, new(w.mirrors.Clock.Now()))
 	overdue := w.mirrors.Clock.Since(*w.coreSynced.Load()) > optionalAPITimeout && !w.mirrors.Listing(optionalAPITimeout)
-	if overdue || !w.mirrors.Any(mirror.Waiting, mirror.Failing) {
+	waits := func(m *mirror.Mirror) bool { return m.State() == mirror.Waiting }
+	if overdue || !w.mirrors.Any(mirror.Waiting, mirror.Failing) && !slices.ContainsFunc(w.autoscalerMirrors, waits) {
 		w.synced.Store(true)
 	}
 	return w.synced.Load()

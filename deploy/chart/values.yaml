@@ -58,6 +58,20 @@ ignoredResources: []
 # More rows for the table of kinds, as in docs/kinds.md. The roles name each row's resource.
 kinds: []
 
+# Offer the nodes that a member's autoscaler may add, when free room cannot cover a binding. See docs/growth.md.
+growth: true
+# Pools that cannot be discovered, or that have had no node yet.
+nodePools: []
+# How many more nodes a pool without a limit is taken to have.
+unlimitedNodes: 20
+# Where cluster-autoscaler writes its status.
+autoscalerNamespace: kube-system
+# Likewise offer the room of pods whose priority is below expendableBelow.
+expendableRoom: true
+expendableBelow: 0
+# A share of each member to keep free, such as 10%.
+margin: ""
+
 # Requeue the bindings that Karmada has refused, once they fit. Only home "fleet" gets the right to
 # patch bindings, with a policy that confines it to one field. That needs Kubernetes 1.30.
 wake: true

@@ -2,8 +2,13 @@ package simulate
 
 import (
 	"context"
+	"fmt"
+	"maps"
+	"math"
 	"slices"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/headroom-k8s/headroom/estimator/caveat"
 	"github.com/headroom-k8s/headroom/estimator/internal/admission"
@@ -47,6 +52,9 @@ func (s *Simulation) countAtOnce(ctx context.Context, r *Replica, inspect Inspec
 	result := s.countNodes(ctx, r, components)
 	s.subtractWaiting(ctx, &result, components)
 	s.capByQuota(&result, r)
+	if r.Margin > 0 {
+		s.capByMargin(&result, r, components)
+	}
 	if slices.ContainsFunc(r.Pods, func(p *Pod) bool { return p.Stuck }) {
 		result.Lower(0, AfterStuck)
 	}
@@ -112,6 +120,36 @@ func (s *Simulation) capByQuota(result *Result, r *Replica) {
 		if atWorst := s.allowedAfterWaiting(charge); atWorst.Count < result.Replicas {
 			result.Cap(atWorst, true)
 		}
+	}
+}
+
+func (s *Simulation) capByMargin(result *Result, r *Replica, components []fit.Component) {
+	cost := map[corev1.ResourceName]float64{}
+	for _, p := range r.Pods {
+		for _, a := range p.Cost {
+			cost[a.Name] += float64(a.Value) * float64(p.Each)
+		}
+	}
+	var nodes []int32
+	for node := range int32(len(s.Nodes.List)) {
+		if slices.ContainsFunc(components, func(c fit.Component) bool { return c.Tally.Reaches(node) }) {
+			nodes = append(nodes, node)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(cost)) {
+		offered := s.Nodes.Allocatable[name]
+		if offered == nil || cost[name] == 0 {
+			continue
+		}
+		var all, left float64
+		for _, node := range nodes {
+			all, left = all+float64(offered[node]), left+float64(max(0, s.Left(name, node)))
+		}
+		for _, waiting := range s.Waiting {
+			left -= float64(waiting.Shape.Cost.Of(name)) * float64(waiting.Wanted)
+		}
+		spare := max(0, left-math.Round(r.Margin*all))
+		result.Lower(int64(spare/cost[name]), fit.Limit{Rule: fit.Margin, Detail: fmt.Sprintf("%.4g%% of %s stays free", 100*r.Margin, name)})
 	}
 }
 

@@ -45,7 +45,7 @@ func (s *Simulation) tightestStage(ctx context.Context, r *Replica) *Replica {
 // countByPods looks for the most replicas whose pods fit as one set.
 func (s *Simulation) countByPods(ctx context.Context, r *Replica, inspect Inspector) Result {
 	sized := func(replicas int) *Replica {
-		set := &Replica{Sets: true}
+		set := &Replica{Sets: true, Margin: r.Margin}
 		for i, n := range r.ByPods(int32(replicas)) {
 			if n > 0 {
 				set.Pods = append(set.Pods, new(*r.Pods[i]))

@@ -9,26 +9,50 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/headroom-k8s/headroom/estimator/internal/fit"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
 // Pool is nodes of one size that have the same taints, and the same labels but for their names.
 type Pool struct {
-	// Node names one of them.
-	Node        string
-	Labels      map[string]string
-	Taints      []corev1.Taint
+	// Name is the autoscaler's for a pool that has such nodes, or empty.
+	Name string
+	// Like has their labels and taints, and the name of one of them.
+	Like        *corev1.Node
 	Allocatable snapshot.Amounts
-	// Daemons is what the pods that belong to a node take of each.
+	// Daemons is what the pods that belong to a node take of each, and Ports their host ports.
 	Daemons snapshot.Amounts
+	Ports   []corev1.ContainerPort
+	// Capacity is what each counts for against the autoscaler's limits.
+	Capacity map[corev1.ResourceName]int64
+}
 
-	index int32
+// free is what a new node has for pods.
+func (p *Pool) free() snapshot.Amounts {
+	free := slices.Clone(p.Allocatable)
+	for i := range free {
+		free[i].Value -= p.Daemons.Of(free[i].Name)
+	}
+	return free
 }
 
 // Growth is some more nodes of a pool.
 type Growth struct {
 	*Pool
 	Nodes int32
+}
+
+// ByPool joins the nodes of one size in one of an autoscaler's pools, whatever their zones.
+func ByPool(all []Growth) (joined []Growth) {
+	for _, g := range all {
+		i := slices.IndexFunc(joined, func(known Growth) bool { return known.Name == g.Name && slices.Equal(known.Allocatable, g.Allocatable) })
+		if i >= 0 {
+			joined[i].Nodes += g.Nodes
+		} else if g.Nodes > 0 {
+			joined = append(joined, g)
+		}
+	}
+	return joined
 }
 
 // RemoveNodes takes the marked nodes away, with their pods. As nodes that have gone dark, they still make up their domains.
@@ -50,27 +74,29 @@ func (s *Simulation) Lost(node int32) bool { return int(node) < len(s.lost) && s
 
 // AddNodes puts new nodes after those that there are, which keep their numbers.
 func (s *Simulation) AddNodes(growth ...Growth) {
-	var originals []int32
-	for _, g := range growth {
-		originals = append(originals, slices.Repeat([]int32{g.index}, int(g.Nodes))...)
-	}
-	if len(originals) == 0 {
+	if !slices.ContainsFunc(growth, func(g Growth) bool { return g.Nodes > 0 }) {
 		return
 	}
 	s.own()
-	s.Nodes = s.Nodes.WithCopies(originals)
-	s.Free = s.Free.Clone()
-	for name := range s.Free {
-		for _, g := range growth {
-			s.Free[name] = append(s.Free[name], slices.Repeat([]int64{g.Allocatable.Of(name) - g.Daemons.Of(name)}, int(g.Nodes))...)
-		}
+	s.Free, s.borrowedFree = s.Free.Clone(), false
+	s.Resources = extended(s.Resources, growth)
+}
+
+// extended takes resources whose columns it may change.
+func extended(r fit.Resources, growth []Growth) fit.Resources {
+	length := len(r.Nodes.List)
+	more := make([]snapshot.NewNodes, len(growth))
+	for i, g := range growth {
+		more[i] = snapshot.NewNodes{Like: g.Like, Allocatable: g.Allocatable, Count: g.Nodes}
+		r.Free.Extend(length, g.free(), g.Nodes)
+		r.Held.Extend(length, nil, g.Nodes)
+		length += int(g.Nodes)
 	}
-	for name, held := range s.Held {
-		s.Held[name] = append(held, make([]int64, len(originals))...)
+	r.Nodes = r.Nodes.With(more...)
+	if r.Excluded != nil {
+		r.Excluded = slices.Concat(r.Excluded, make([]bool, length-len(r.Excluded)))
 	}
-	if s.Excluded != nil {
-		s.Excluded = slices.Concat(s.Excluded, make([]bool, len(originals)))
-	}
+	return r
 }
 
 // Pools lists those that have a node left. They lack their Daemons, which only the member knows.
@@ -78,17 +104,17 @@ func (s *Simulation) Pools() (pools []*Pool) {
 	resources := slices.SortedFunc(maps.Keys(s.Nodes.Allocatable), CompareResources)
 	seen := map[string]bool{}
 	for i := range int32(len(s.Nodes.List)) {
-		if s.Excluded != nil && s.Excluded[i] {
+		if s.Excluded != nil && s.Excluded[i] || s.Nodes.List[i].Spec.Unschedulable || s.Nodes.IsNew(i) {
 			continue
 		}
 		partition := s.Nodes.Partitions[s.Nodes.PartitionOf(i)]
-		p := &Pool{Node: s.Nodes.List[i].Name, Labels: s.Nodes.PoolLabels(i), Taints: partition.Taints, index: i}
+		p := &Pool{Like: s.Nodes.List[i]}
 		for _, name := range resources {
 			if offered := s.Nodes.Allocatable[name][i]; offered > 0 {
 				p.Allocatable = append(p.Allocatable, snapshot.Amount{Name: name, Value: offered})
 			}
 		}
-		if key := fmt.Sprint(partition.From, p.Labels, p.Allocatable); !seen[key] {
+		if key := fmt.Sprint(partition.From, snapshot.PoolLabels(p.Like), p.Allocatable); !seen[key] {
 			seen[key] = true
 			pools = append(pools, p)
 		}
@@ -102,28 +128,33 @@ func CompareResources(a, b corev1.ResourceName) int {
 	return cmp.Or(cmp.Compare(slices.Index(first, b), slices.Index(first, a)), cmp.Compare(a, b))
 }
 
-// FitOnNew returns, for each of some pods, how many a new node of each pool has the labels, taints and resources for.
-func (s *Simulation) FitOnNew(ctx context.Context, pools []*Pool, pods []*Pod) [][]int32 {
-	first := int32(len(s.Nodes.List))
+// Showroom is one new node of each of some pools, apart from any cluster. It is never modified.
+type Showroom struct {
+	pools     []*Pool
+	resources fit.Resources
+}
+
+// NewShowroom keeps the pools' order.
+func NewShowroom(pools []*Pool) *Showroom {
 	growth := make([]Growth, len(pools))
-	added := make([]int32, len(pools))
 	for i, p := range pools {
 		growth[i] = Growth{p, 1}
-		added[i] = first + int32(i)
 	}
-	grown := s.Fork()
-	grown.AddNodes(growth...)
-	fits := make([][]int32, len(pods))
-	for i, p := range pods {
-		fits[i] = make([]int32, len(pools))
-		if p.Replica == nil || len(pools) == 0 {
-			continue
+	return &Showroom{pools, extended(fit.Resources{Nodes: &snapshot.Nodes{}, Free: snapshot.Columns{}}, growth)}
+}
+
+// Fits returns how many of a pod each node has the labels, taints, ports and resources for.
+func (r *Showroom) Fits(ctx context.Context, pod *fit.Replica) []int32 {
+	fits := make([]int32, len(r.pools))
+	if pod == nil || len(fits) == 0 {
+		return fits
+	}
+	tally := pod.Tally(ctx, r.resources)
+	defer tally.Close()
+	for node, n := range tally.Nodes() {
+		if !pod.UsesAPortOf(r.pools[node].Ports) {
+			fits[node] = n
 		}
-		tally := p.TallyOn(ctx, grown.Resources, added)
-		for node, n := range tally.Nodes() {
-			fits[i][node-first] = n
-		}
-		tally.Close()
 	}
 	return fits
 }

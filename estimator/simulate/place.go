@@ -93,10 +93,15 @@ func (r *Request) nominee(nodes *snapshot.Nodes) (int32, bool) {
 
 // Place returns those of n pods that have found room.
 func (s *Simulation) Place(ctx context.Context, p *Pod, n int32) *Group {
+	return s.placeOn(ctx, p, n, nil)
+}
+
+// placeOn takes the only nodes to use, or nil for any.
+func (s *Simulation) placeOn(ctx context.Context, p *Pod, n int32, only []int32) *Group {
 	if p.Replica == nil || p.Stuck {
 		return &Group{}
 	}
-	r := Request{Pod: p.Pod, Shape: p.Shape(), Wanted: min(n, fit.Max), Around: func() Survey { return p.Around }}
+	r := Request{Pod: p.Pod, Shape: p.Shape(), Wanted: min(n, fit.Max), Only: only, Around: func() Survey { return p.Around }}
 	return s.take(r, s.Try(ctx, r).Placement)
 }
 

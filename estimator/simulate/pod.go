@@ -17,6 +17,8 @@ type Replica struct {
 	Sets bool
 	// ByPods, if not nil, has how many of each of the Pods some replicas come to. Their Each then says nothing.
 	ByPods func(replicas int32) []int32
+	// Margin is the share of each resource that must stay free, on the nodes that the pods reach together.
+	Margin float64
 	// Caveats are those of its admission.
 	Caveats caveat.List
 }

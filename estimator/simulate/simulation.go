@@ -35,6 +35,9 @@ type Simulation struct {
 	// has been taken away has none.
 	Holds map[holds.Key][]int32
 
+	// Means is how room can be made.
+	Means
+
 	// borrowed says that the Room is the member's own, and borrowedFree that its Free columns still are.
 	borrowed, borrowedFree bool
 	// lost marks the nodes that have been removed.
@@ -66,6 +69,7 @@ func (s *Simulation) Fork() *Simulation {
 	fork.placed = slices.Clone(s.placed)
 	fork.gone = slices.Clip(s.gone)
 	fork.kept = maps.Clone(s.kept)
+	fork.Means = s.Means.clone()
 	return &fork
 }
 

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
@@ -222,6 +223,7 @@ func (f *Fleet) Run(ctx context.Context, port int) {
 	running.Go(func() { f.plane.Run(ctx) })
 	if f.config.Services.Host != "" {
 		running.Go(func() { publisher.run(ctx) })
+		running.Go(func() { wait.UntilWithContext(ctx, f.markMeans, meansPoll) })
 	}
 
 	supervisors := map[string]*supervisor{}

@@ -1,9 +1,12 @@
 package fleet
 
 import (
+	"context"
 	"maps"
 	"sync"
+	"time"
 
+	"github.com/headroom-k8s/headroom/estimator"
 	"github.com/headroom-k8s/headroom/server/fleet/shard"
 )
 
@@ -35,7 +38,7 @@ func (f *Fleet) Mark(member, key, value string) {
 func (m *marks) of(member string) map[string]string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	all := map[string]string{shard.WakingAnnotation: "", shard.SummaryAnnotation: ""}
+	all := map[string]string{shard.WakingAnnotation: "", shard.SummaryAnnotation: "", shard.MakesRoomAnnotation: ""}
 	maps.Copy(all, m.byMember[""])
 	maps.Copy(all, m.byMember[member])
 	return all
@@ -45,4 +48,16 @@ func (m *marks) forget(member string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.byMember, member)
+}
+
+// meansPoll is how often the members are asked whether they can make room.
+const meansPoll = 5 * time.Second
+
+// markMeans tells doctor of the members that can.
+func (f *Fleet) markMeans(ctx context.Context) {
+	for _, m := range f.Members() {
+		if can, err := Ask(ctx, m, func(e *estimator.Estimator) (bool, error) { return e.CanMakeRoom(ctx) }); err == nil {
+			f.Mark(m.Name, shard.MakesRoomAnnotation, map[bool]string{true: shard.Yes}[can])
+		}
+	}
 }

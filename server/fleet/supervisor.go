@@ -13,6 +13,7 @@ import (
 
 	"github.com/headroom-k8s/headroom/estimator"
 	"github.com/headroom-k8s/headroom/snapshot"
+	"github.com/headroom-k8s/headroom/snapshot/autoscaling"
 	"github.com/headroom-k8s/headroom/snapshot/contain"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
 )
@@ -125,6 +126,7 @@ func (s *supervisor) read(ctx context.Context) error {
 	}
 	options := f.config.Estimator
 	options.Peers = f.snapshots
+	options.NodePools = autoscaling.In(s.member.Name, options.NodePools)
 	options.ControlPlane = f.plane.Join(s.member.Name)
 	defer f.plane.Leave(options.ControlPlane)
 	e := estimator.New(cluster, options)

@@ -210,7 +210,7 @@ func (a *attempt) place(ctx context.Context, b *batch, pods int32) int32 {
 	if pods <= 0 || a.waitsInOrder(b.demand) || !a.proceed(ctx) {
 		return 0
 	}
-	placed := a.member(b.at).Place(ctx, b.pod, pods).Len()
+	placed := a.member(b.at).PlaceByAnyMeans(ctx, b.pod, pods)
 	b.missing -= placed
 	a.steps += int(placed)
 	return placed

@@ -28,7 +28,10 @@ func (a *attempt) hasSpare(ctx context.Context, d *demand) bool {
 		return false
 	}
 	if d.move == nil || !d.binding.Strategy().ObeysEstimates() {
-		return !slices.ContainsFunc(o.batches, func(b *batch) bool { return a.count(ctx, b.at, b.pod.Alone()).Replicas < b.wanted })
+		return !slices.ContainsFunc(o.batches, func(b *batch) bool {
+			room := a.count(ctx, b.at, b.pod.Alone()).Replicas
+			return room < b.wanted && withGrowth.upTo(room, b.at.made(ctx, a.member(b.at), d, b.pod.Alone(), room)) < b.wanted
+		})
 	}
 	wanted := int64(d.binding.Replicas) - d.evicted.Shares.Total()
 	for _, c := range d.candidates {

@@ -177,7 +177,7 @@ func (r *Report) short() string {
 	}
 	for i := 0; r.Remedy != nil && i < len(r.Remedy.Growth); i++ {
 		g := r.Remedy.Growth[i]
-		words = append(words, fmt.Sprintf("+%d %s/%s", g.Nodes, g.Cluster, g.Node))
+		words = append(words, fmt.Sprintf("+%d %s/%s", g.Nodes, g.Cluster, g.Like.Name))
 	}
 	for _, code := range r.Caveats.Codes() {
 		words = append(words, "?"+code)

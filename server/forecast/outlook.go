@@ -38,7 +38,8 @@ func (o *Outlook) demandOf(b *controlplane.Binding) *demand {
 	return o.demands[b]
 }
 
-// Room is how many more of a binding's replicas a member has room for, and what it would take to have more.
+// Room is how many more of a binding's replicas a member has room for, or can make room for, and what it would take
+// to have more.
 type Room struct {
 	Replicas int32
 	estimator.Need
@@ -50,8 +51,10 @@ func (o *Outlook) Room(ctx context.Context, b *controlplane.Binding, cluster str
 	if replica == nil {
 		return Room{}, false
 	}
-	result := o.attempt.sites[cluster].Count(ctx, &replica.Replica)
-	return Room{result.Replicas, replica.NeedOf(b.Workload.Namespace, result.Limit)}, true
+	at := o.attempt.sites[cluster]
+	result := at.Count(ctx, &replica.Replica)
+	made := at.made(ctx, at.Simulation, o.demandOf(b), &replica.Replica, result.Replicas)
+	return Room{withGrowth.upTo(result.Replicas, made), replica.NeedOf(b.Workload.Namespace, result.Limit, at.Any())}, true
 }
 
 // Claim is a binding that asks for room.
@@ -71,12 +74,13 @@ func (o *Outlook) Assign(ctx context.Context, claim Claim) (gainers []string) {
 	a, d := o.attempt, o.demandOf(claim.Binding)
 	a.noModels = !claim.ByModels
 	b := claim.Within(claim.Clusters)
-	decision := b.Schedule(claim.Clusters, func(c *karmada.Cluster) int32 {
+	room := func(c *karmada.Cluster, t tier) int32 {
 		if !claim.MayHaveRoom(c.Name) {
 			return 0
 		}
-		return a.room(ctx, d, c).Replicas
-	})
+		return a.roomUpTo(ctx, d, c, t).Replicas
+	}
+	decision := b.Schedule(claim.Clusters, toTell(b, claim.Clusters, room, a.canMakeRoom))
 	loses := func(before karmada.Share) bool { return decision.Shares.Of(before.Cluster) < before.Replicas }
 	if decision.Refusal != nil || slices.ContainsFunc(b.Shares, loses) {
 		return nil

@@ -64,6 +64,8 @@ type ClusterPlan struct {
 	Running, Outdated int32
 	// Room is for more replicas, before the change. Its limit is what stops those that would not run, if there are any.
 	Room simulate.Result
+	// Made is the room that can be made beyond that. Its Nodes are those that the change would have an autoscaler add.
+	Made estimator.Made
 	estimator.Freshness
 }
 
@@ -143,6 +145,7 @@ func (a *attempt) planOf(ctx context.Context, d *demand) (*Plan, error) {
 				return nil, cmp.Or(d.fault, fmt.Errorf("%w: %s: %s", ErrNeedsCluster, c.Name, fmt.Sprint(a.unread[c.Name])))
 			}
 			own.Room, own.Freshness = untouched.roomToShow(ctx, d, c), a.sites[c.Name].member.Freshness()
+			own.Made = a.madeToShow(ctx, d, c.Name, replica)
 			a.countRunning(ctx, d, replica, &own)
 		}
 		p.Running += int64(own.Running)
@@ -158,7 +161,15 @@ func (a *attempt) roomToShow(ctx context.Context, d *demand, c *karmada.Cluster)
 	if !d.binding.GoesByRoom() {
 		c = c.Uncapped()
 	}
-	return a.room(ctx, d, c)
+	return a.roomUpTo(ctx, d, c, onlyFree)
+}
+
+func (a *attempt) madeToShow(ctx context.Context, d *demand, cluster string, replica *estimator.Replica) (made estimator.Made) {
+	if at := a.sites[cluster]; at.Any() {
+		made = at.made(ctx, at.Simulation, d, &replica.Replica, at.Count(ctx, &replica.Replica).Replicas)
+		made.Nodes = a.member(at).Grown[len(at.Grown):]
+	}
+	return made
 }
 
 // countRunning fills in how much of a cluster's share would run.

@@ -84,7 +84,9 @@ func (a *attempt) remedy(ctx context.Context) *Remedy {
 			r.Growth = append(r.Growth, Growth{o.at.member.Name, o.Growth})
 		}
 	}
-	slices.SortFunc(r.Growth, func(x, y Growth) int { return cmp.Or(cmp.Compare(x.Cluster, y.Cluster), cmp.Compare(x.Node, y.Node)) })
+	slices.SortFunc(r.Growth, func(x, y Growth) int {
+		return cmp.Or(cmp.Compare(x.Cluster, y.Cluster), cmp.Compare(x.Like.Name, y.Like.Name))
+	})
 	return r
 }
 
@@ -141,30 +143,42 @@ func (a *attempt) offersIn(ctx context.Context, at *site, wants []want) (offers 
 		return nil, nil
 	}
 	pools, _ := ask(ctx, a.scenario, at.member, func() ([]*simulate.Pool, error) { return at.estimator.Pools(ctx, at.Simulation) })
-	pods := make([]*simulate.Pod, len(wants))
-	for i, w := range wants {
-		pods[i] = w.pod
-	}
 	order := make([]int, len(pools))
 	for i, p := range pools {
 		offers = append(offers, &offer{at: at, Growth: simulate.Growth{Pool: p}})
 		order[i] = i
 	}
 	best = map[*simulate.Pod]*offer{}
-	for i, fits := range at.FitOnNew(ctx, pools, pods) {
+	showroom := simulate.NewShowroom(pools)
+	for _, w := range wants {
+		fits := showroom.Fits(ctx, w.pod.Replica)
 		slices.SortFunc(order, func(x, y int) int { return cmp.Or(cmp.Compare(fits[y], fits[x]), cmp.Compare(x, y)) })
 		for _, pool := range order[:min(len(order), poolsForEach)] {
 			each := int64(fits[pool])
 			if each == 0 {
 				break
 			}
-			missing := int64(wants[i].missing)
+			missing := int64(w.missing)
 			o := offers[pool]
 			o.enough += (missing + each - 1) / each
 			o.most += missing
 			o.use += min(each, missing)
-			best[pods[i]] = cmp.Or(best[pods[i]], o)
+			best[w.pod] = cmp.Or(best[w.pod], o)
 		}
 	}
 	return slices.DeleteFunc(offers, func(o *offer) bool { return o.use == 0 }), best
+}
+
+// newNodes lists the nodes that autoscalers would add in an attempt, beyond those for pods that wait already.
+func (a *attempt) newNodes() (all []Growth) {
+	for _, name := range a.names {
+		at := a.sites[name]
+		if at == nil || a.members[at] == nil {
+			continue
+		}
+		for _, g := range simulate.ByPool(a.members[at].Grown[len(at.Grown):]) {
+			all = append(all, Growth{name, g})
+		}
+	}
+	return all
 }

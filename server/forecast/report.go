@@ -40,6 +40,8 @@ type Report struct {
 	// Tolerant has the bindings whose tolerations could hold up the eviction.
 	Tolerant []Tolerant
 	Usage    []Usage
+	// NewNodes are those that autoscalers would have to add.
+	NewNodes []Growth
 	// Remedy is nil if there is no shortfall, or if the drill could not afford the search.
 	Remedy  *Remedy
 	Caveats caveat.List
@@ -73,7 +75,7 @@ func (s *scenario) report(ctx context.Context) *Report {
 	first := s.try(ctx, variant{noModels: s.NoModels})
 	allowance := first.allowance()
 	span, caveats := first.findSpan(ctx)
-	r := &Report{Loss: s.loss, Verdict: Survives, Caveats: caveats}
+	r := &Report{Loss: s.loss, Verdict: Survives, Caveats: caveats, NewNodes: span.best.newNodes()}
 	if !s.Brief {
 		r.Usage = span.best.usage(ctx)
 	}

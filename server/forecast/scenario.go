@@ -13,6 +13,7 @@ import (
 
 	"github.com/headroom-k8s/headroom/estimator"
 	"github.com/headroom-k8s/headroom/estimator/caveat"
+	"github.com/headroom-k8s/headroom/estimator/simulate"
 	"github.com/headroom-k8s/headroom/server/fleet"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
@@ -178,6 +179,20 @@ func (s *scenario) site(ctx context.Context, name string) *site {
 	return at
 }
 
+// canMakeRoom is false for a member that has not been looked at.
+func (s *scenario) canMakeRoom(cluster string) bool {
+	return s.sites[cluster] != nil && s.sites[cluster].Any()
+}
+
+// made is the room that can be made for a demand's replica, on the site's simulation or on a fork of it.
+func (at *site) made(ctx context.Context, on *simulate.Simulation, d *demand, r *simulate.Replica, free int32) estimator.Made {
+	made := on.CountMade(ctx, r, free)
+	if !at.MayGrowFor(d.workload) {
+		made.Growth, made.Nodes = 0, nil
+	}
+	return made
+}
+
 // replicaIn is a move's pod as one member would get it, or nil if that member cannot say.
 func (s *scenario) replicaIn(ctx context.Context, d *demand, cluster string) *estimator.Replica {
 	at := s.site(ctx, cluster)
@@ -189,7 +204,7 @@ func (s *scenario) replicaIn(ctx context.Context, d *demand, cluster string) *es
 		return replica
 	}
 	replica, err := ask(ctx, s, at.member, func() (*estimator.Replica, error) {
-		assigned := estimator.Assigned{Binding: d.binding, Like: d.sample, DryRuns: s.dryRuns}
+		assigned := estimator.Assigned{Binding: d.binding, Like: d.sample, DryRuns: s.dryRuns, Evicted: len(s.loss.Clusters) > 0 && !s.afresh}
 		if d.change != nil {
 			assigned.Manifest = d.change.manifest
 		}

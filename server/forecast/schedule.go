@@ -51,7 +51,8 @@ func (a *attempt) decide(ctx context.Context, d *demand) karmada.Decision {
 		return unchanged
 	}
 	seen := a.asKarmadaIsTold(ctx, d)
-	return d.evicted.Schedule(d.candidates, func(c *karmada.Cluster) int32 { return seen.room(ctx, d, c).Replicas })
+	room := func(c *karmada.Cluster, t tier) int32 { return seen.roomUpTo(ctx, d, c, t).Replicas }
+	return d.evicted.Schedule(d.candidates, toTell(d.evicted, d.candidates, room, a.canMakeRoom))
 }
 
 var (
@@ -59,8 +60,12 @@ var (
 	modelsLimit   = estimator.Limit{Rule: karmadasLimit.Rule, Detail: "the Cluster's resource models"}
 )
 
-// room is what Karmada would take a cluster to have for a move now.
+// room is the most that Karmada would take a cluster to have for a move now.
 func (a *attempt) room(ctx context.Context, d *demand, c *karmada.Cluster) simulate.Result {
+	return a.roomUpTo(ctx, d, c, withGrowth)
+}
+
+func (a *attempt) roomUpTo(ctx context.Context, d *demand, c *karmada.Cluster, t tier) simulate.Result {
 	if !a.survives(c.Name) {
 		return simulate.Result{Exact: true, Limit: fleet.LostLimit}
 	}
@@ -72,7 +77,11 @@ func (a *attempt) room(ctx context.Context, d *demand, c *karmada.Cluster) simul
 	case replica == nil:
 		return coarse
 	}
-	ours := a.count(ctx, a.sites[c.Name], &replica.Replica)
+	at := a.sites[c.Name]
+	ours := a.count(ctx, at, &replica.Replica)
+	if t > onlyFree {
+		ours.Replicas = t.upTo(ours.Replicas, at.made(ctx, a.member(at), d, &replica.Replica, ours.Replicas))
+	}
 	if coarse.Replicas < ours.Replicas {
 		return coarse
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/headroom-k8s/headroom/estimator"
+	"github.com/headroom-k8s/headroom/estimator/simulate"
 	"github.com/headroom-k8s/headroom/server/fleet"
 )
 
@@ -31,6 +32,7 @@ func Together(
 		if at == nil {
 			return s.unread[m.Name]
 		}
+		at.Means = simulate.Means{} // like an estimate, it is about free room
 		for _, submitted := range all {
 			replica, err := ask(ctx, s, m, func() (*estimator.Replica, error) {
 				return at.estimator.AdmitSubmitted(ctx, at.Simulation, submitted.Subject)

@@ -69,7 +69,9 @@ func Explain(ctx context.Context, f *fleet.Fleet, workload snapshot.Ref, tell Te
 	estimate := func(c *karmada.Cluster) Prospect {
 		v := Prospect{Cluster: c.Name, Assigned: b.Shares.Of(c.Name), Failure: fleet.ErrNotServed}
 		if f.Member(c.Name) != nil {
-			v.Ours, v.Failure = tell(ctx, c.Name, schedulersQuestion(b))
+			q := schedulersQuestion(b)
+			q.MakeRoom = true
+			v.Ours, v.Failure = tell(ctx, c.Name, q)
 		}
 		v.decide(c, b, options)
 		return v

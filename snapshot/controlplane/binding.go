@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"iter"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -51,6 +52,8 @@ type binding struct {
 	running         bool // some cluster has a ready pod
 	obeysEstimates  bool
 	propagatesDeps  bool
+	evicted         bool     // it is being moved off some cluster
+	wanted          int32    // the replicas that lack a cluster, if only this one is left for them
 	requiredIn      []string // the clusters of the workloads that bring the object with them
 	scheduled       *Binding // only for a fleet, and a workload
 	refused         *Refused // nil unless it waits for room
@@ -199,6 +202,12 @@ func trimBinding(wire *karmada.BindingObject, options Options) *binding {
 		b.scheduled = scheduledOf(wire, b, options.Kinds)
 	}
 	b.refused = refusedOf(wire, b, options.Kinds)
+	b.evicted = len(wire.Spec.Evictions) > 0
+	if options.Cluster != "" && (b.refused != nil || wire.Spec.Placement.NamesOnly(options.Cluster)) {
+		if s := scheduledOf(wire, b, options.Kinds); s != nil {
+			b.wanted = int32(min(s.Unassigned(), math.MaxInt32))
+		}
+	}
 	decided := wire.Status.LastScheduledTime.Time
 	if verdict := meta.FindStatusCondition(wire.Status.Conditions, "Scheduled"); verdict != nil {
 		b.attempted = true

@@ -23,7 +23,8 @@ type Cluster struct {
 	Taints   []corev1.Taint
 	Deleting bool
 	// Models has the grades of nodes that the Summary counts.
-	Models []Model
+	Models   []Model
+	Settings Settings
 	Status
 }
 

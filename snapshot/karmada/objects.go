@@ -61,7 +61,10 @@ func (c *ClusterObject) Cluster() *Cluster {
 		traits.Zones = []string{c.Spec.Zone}
 	}
 	deleting := c.DeletionTimestamp != nil
-	return &Cluster{Traits: traits, Taints: c.Spec.Taints, Deleting: deleting, Models: c.Spec.Models, Status: c.Status.Status}
+	return &Cluster{
+		Traits: traits, Taints: c.Spec.Taints, Deleting: deleting, Models: c.Spec.Models, Status: c.Status.Status,
+		Settings: settingsOf(c.Annotations),
+	}
 }
 
 // PolicyObject is a PropagationPolicy or a ClusterPropagationPolicy.

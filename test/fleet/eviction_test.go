@@ -92,6 +92,9 @@ func (l *loss) run(results *tally) {
 		}
 		return partial
 	})
+	if len(l.apps) == 0 {
+		l.Skip("no workload of this fleet runs")
+	}
 	before, _ = l.calm(l.members)
 
 	lost := l.members[0].name
@@ -155,6 +158,12 @@ func (l *loss) build() (total int) {
 // calm waits until only some members are assigned replicas, and they have done what they can. It returns each
 // app's pods that run there, and those that are assigned.
 func (l *loss) calm(members []member) (running, assigned map[string]int) {
+	var late *harness.Object
+	defer func() {
+		if running == nil && late != nil {
+			l.Logf("the last binding that was not delivered: %s", harness.JSON(l.T, l.Get(l.T, late)))
+		}
+	}()
 	running = awaitCalm(l.T, 2500*time.Millisecond, func() (all map[string]int, settled bool) {
 		all = map[string]int{}
 		assigned = map[string]int{}
@@ -162,6 +171,9 @@ func (l *loss) calm(members []member) (running, assigned map[string]int) {
 		for _, a := range l.apps {
 			pods, delivered := l.deliveries(a, members)
 			assigned[a.workload.GetName()], settled = pods, settled && delivered
+			if !delivered {
+				late = a.binding
+			}
 		}
 		for _, m := range members {
 			byApp, done := m.running(l.T, "")

@@ -32,10 +32,15 @@ type setup struct {
 	gates string
 	// flags are for the servers.
 	flags []string
+	// prepare, if set, changes the members before they join.
+	prepare func([]member)
 }
 
 func startPool(t testing.TB, s setup) pool {
 	p := pool{karmada: startKarmada(t, sharedEtcd(t)), members: []member{newMember(t, "m1", 4), newMember(t, "m2", 2)}}
+	if s.prepare != nil {
+		s.prepare(p.members)
+	}
 	for _, m := range p.members {
 		m.StartControllers(t, "deployment", "replicaset", "job", "garbagecollector")
 		m.StartScheduler(t)

@@ -53,7 +53,7 @@ func (a account) wantExactRole(t *testing.T) {
 	t.Helper()
 	role, err := a.plane.Kube.RbacV1().ClusterRoles().Get(t.Context(), a.name, metav1.GetOptions{})
 	harness.Check(t, err)
-	onDemand := tableResources()
+	onDemand := tableResources().Insert("karpenter.sh/nodepools", "karpenter.sh/nodeclaims", "cluster.x-k8s.io/machinedeployments")
 	harness.Eventually(t, func() error {
 		used := map[string]bool{}
 		for _, e := range a.requests(t) {

@@ -1,6 +1,7 @@
 package install
 
 import (
+	"fmt"
 	"testing"
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
@@ -167,4 +168,40 @@ spec:
 	_, err := s.API.Release(t.Context(), &headroompb.ReleaseRequest{Name: "launch"})
 	harness.Check(t, err)
 	s.AwaitAnswer(t, web(t), room-1)
+}
+
+func TestGrowthNeedsOnlyTheChartsRole(t *testing.T) {
+	member := etcd(t).StartPlane(t, harness.PlaneOptions{})
+	member.Define(t, "Cluster", "karpenter.sh/v1", "NodePool", "nodepools")
+	member.Define(t, "Cluster", "karpenter.sh/v1", "NodeClaim", "nodeclaims")
+	member.Define(t, "Namespaced", "cluster.x-k8s.io/v1beta2", "MachineDeployment", "machinedeployments")
+	addNodes(t, member)
+	member.ApplyYAML(t, `
+{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: general}, spec: {limits: {cpu: 8}}, status: {conditions: [{type: Ready, status: "True"}]}}
+---
+{apiVersion: karpenter.sh/v1, kind: NodeClaim, metadata: {name: first, labels: {karpenter.sh/nodepool: general}},
+  status: {allocatable: {cpu: 4, memory: 16Gi, pods: 110}}}
+---
+{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineDeployment, metadata: {namespace: default, name: big, annotations: {
+  capacity.cluster-autoscaler.kubernetes.io/cpu: "10", capacity.cluster-autoscaler.kubernetes.io/memory: 32G}}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {namespace: kube-system, name: cluster-autoscaler-status},
+  data: {status: "nodeGroups: [{name: MachineDeployment/default/big, health: {status: Healthy, maxSize: 2}}]"}}`)
+	for namespace, test := range map[string]struct {
+		value  string
+		growth int32
+	}{"granted": {"growth=true", 28}, "withheld": {"growth=false", 0}} {
+		r := release{member, namespace}
+		r.install(t, noPods, "home=member", test.value)
+		name := r.deployment(t, "headroom").Spec.Template.Spec.ServiceAccountName
+		member.AwaitRole(t, name, "system:serviceaccount:"+namespace+":"+name)
+		s := harness.Serve(t, "--kubeconfig="+member.ServiceAccountKubeconfig(t, namespace, name))
+		harness.Await(t, "the room with "+test.value, fmt.Sprint(room, test.growth, true), func() string {
+			reply, err := s.API.Estimate(t.Context(), &headroompb.EstimateRequest{Workload: portrait.Manifest(t, web(t))})
+			harness.Check(t, err)
+			return fmt.Sprint(reply.GetMaxReplicas(), reply.GetMade().GetGrowthReplicas(), reply.GetExact())
+		})
+		s.Kill()
+		r.uninstall(t)
+	}
 }

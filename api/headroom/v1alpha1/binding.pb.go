@@ -257,7 +257,9 @@ type ClusterVerdict struct {
 	// The replicas that the binding has there.
 	AssignedReplicas int32 `protobuf:"varint,10,opt,name=assigned_replicas,json=assignedReplicas,proto3" json:"assigned_replicas,omitempty"`
 	// This server's last answer to the scheduler about the workload, if it still has it.
-	LastAnswer    *RecentEstimate `protobuf:"bytes,11,opt,name=last_answer,json=lastAnswer,proto3" json:"last_answer,omitempty"`
+	LastAnswer *RecentEstimate `protobuf:"bytes,11,opt,name=last_answer,json=lastAnswer,proto3" json:"last_answer,omitempty"`
+	// All the room that can be made. Of that, headroom_replicas has only what the binding needs.
+	Made          *MadeRoom `protobuf:"bytes,12,opt,name=made,proto3" json:"made,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -369,11 +371,18 @@ func (x *ClusterVerdict) GetLastAnswer() *RecentEstimate {
 	return nil
 }
 
+func (x *ClusterVerdict) GetMade() *MadeRoom {
+	if x != nil {
+		return x.Made
+	}
+	return nil
+}
+
 var File_headroom_v1alpha1_binding_proto protoreflect.FileDescriptor
 
 const file_headroom_v1alpha1_binding_proto_rawDesc = "" +
 	"\n" +
-	"\x1fheadroom/v1alpha1/binding.proto\x12\x11headroom.v1alpha1\x1a\x1bbuf/validate/validate.proto\x1a headroom/v1alpha1/estimate.proto\x1a headroom/v1alpha1/workload.proto\"\xa3\x01\n" +
+	"\x1fheadroom/v1alpha1/binding.proto\x12\x11headroom.v1alpha1\x1a\x1bbuf/validate/validate.proto\x1a headroom/v1alpha1/estimate.proto\x1a\x1eheadroom/v1alpha1/growth.proto\x1a headroom/v1alpha1/workload.proto\"\xa3\x01\n" +
 	"\x15ExplainBindingRequest\x12H\n" +
 	"\bworkload\x18\x01 \x01(\v2$.headroom.v1alpha1.WorkloadReferenceB\x06\xbaH\x03\xc8\x01\x01R\bworkload\x12,\n" +
 	"\x0fresource_models\x18\x02 \x01(\bH\x00R\x0eresourceModels\x88\x01\x01B\x12\n" +
@@ -396,7 +405,7 @@ const file_headroom_v1alpha1_binding_proto_rawDesc = "" +
 	"\rRequestsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x10\n" +
-	"\x0e_will_be_woken\"\xdc\x04\n" +
+	"\x0e_will_be_woken\"\x8d\x05\n" +
 	"\x0eClusterVerdict\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x129\n" +
 	"\vfiltered_by\x18\x02 \x01(\v2\x18.headroom.v1alpha1.LimitR\n" +
@@ -412,7 +421,8 @@ const file_headroom_v1alpha1_binding_proto_rawDesc = "" +
 	"\x11assigned_replicas\x18\n" +
 	" \x01(\x05R\x10assignedReplicas\x12B\n" +
 	"\vlast_answer\x18\v \x01(\v2!.headroom.v1alpha1.RecentEstimateR\n" +
-	"lastAnswerB\x13\n" +
+	"lastAnswer\x12/\n" +
+	"\x04made\x18\f \x01(\v2\x1b.headroom.v1alpha1.MadeRoomR\x04madeB\x13\n" +
 	"\x11_karmada_replicasB\x1d\n" +
 	"\x1b_karmada_replicas_by_modelsB\x14\n" +
 	"\x12_headroom_replicasBCZAgithub.com/headroom-k8s/headroom/api/headroom/v1alpha1;headroompbb\x06proto3"
@@ -439,6 +449,7 @@ var file_headroom_v1alpha1_binding_proto_goTypes = []any{
 	(*Limit)(nil),                  // 5: headroom.v1alpha1.Limit
 	(*Caveat)(nil),                 // 6: headroom.v1alpha1.Caveat
 	(*RecentEstimate)(nil),         // 7: headroom.v1alpha1.RecentEstimate
+	(*MadeRoom)(nil),               // 8: headroom.v1alpha1.MadeRoom
 }
 var file_headroom_v1alpha1_binding_proto_depIdxs = []int32{
 	4, // 0: headroom.v1alpha1.ExplainBindingRequest.workload:type_name -> headroom.v1alpha1.WorkloadReference
@@ -449,11 +460,12 @@ var file_headroom_v1alpha1_binding_proto_depIdxs = []int32{
 	5, // 5: headroom.v1alpha1.ClusterVerdict.limit:type_name -> headroom.v1alpha1.Limit
 	6, // 6: headroom.v1alpha1.ClusterVerdict.caveats:type_name -> headroom.v1alpha1.Caveat
 	7, // 7: headroom.v1alpha1.ClusterVerdict.last_answer:type_name -> headroom.v1alpha1.RecentEstimate
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	8, // 8: headroom.v1alpha1.ClusterVerdict.made:type_name -> headroom.v1alpha1.MadeRoom
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1alpha1_binding_proto_init() }
@@ -462,6 +474,7 @@ func file_headroom_v1alpha1_binding_proto_init() {
 		return
 	}
 	file_headroom_v1alpha1_estimate_proto_init()
+	file_headroom_v1alpha1_growth_proto_init()
 	file_headroom_v1alpha1_workload_proto_init()
 	file_headroom_v1alpha1_binding_proto_msgTypes[0].OneofWrappers = []any{}
 	file_headroom_v1alpha1_binding_proto_msgTypes[1].OneofWrappers = []any{}

@@ -241,7 +241,9 @@ type Scenario struct {
 	// Why the shortfall may be wrong. The directions are those of the room: "too-high" means a larger shortfall.
 	Caveats []*Caveat `protobuf:"bytes,11,rep,name=caveats,proto3" json:"caveats,omitempty"`
 	// Set with no_eviction: what comes of deleting each of the lost clusters' workloads, and creating it again.
-	Afresh        *Scenario `protobuf:"bytes,12,opt,name=afresh,proto3" json:"afresh,omitempty"`
+	Afresh *Scenario `protobuf:"bytes,12,opt,name=afresh,proto3" json:"afresh,omitempty"`
+	// The nodes that autoscalers would have to add, and on which the verdict relies.
+	NewNodes      []*MoreNodes `protobuf:"bytes,13,rep,name=new_nodes,json=newNodes,proto3" json:"new_nodes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -356,6 +358,13 @@ func (x *Scenario) GetCaveats() []*Caveat {
 func (x *Scenario) GetAfresh() *Scenario {
 	if x != nil {
 		return x.Afresh
+	}
+	return nil
+}
+
+func (x *Scenario) GetNewNodes() []*MoreNodes {
+	if x != nil {
+		return x.NewNodes
 	}
 	return nil
 }
@@ -749,7 +758,9 @@ type MoreNodes struct {
 	// Their hard taints.
 	Taints []*Taint `protobuf:"bytes,5,rep,name=taints,proto3" json:"taints,omitempty"`
 	// What each offers.
-	Allocatable   map[string]string `protobuf:"bytes,6,rep,name=allocatable,proto3" json:"allocatable,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Allocatable map[string]string `protobuf:"bytes,6,rep,name=allocatable,proto3" json:"allocatable,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The autoscaler's name for the pool. Empty in a remedy.
+	Pool          string `protobuf:"bytes,7,opt,name=pool,proto3" json:"pool,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -824,6 +835,13 @@ func (x *MoreNodes) GetAllocatable() map[string]string {
 		return x.Allocatable
 	}
 	return nil
+}
+
+func (x *MoreNodes) GetPool() string {
+	if x != nil {
+		return x.Pool
+	}
+	return ""
 }
 
 // Asks whether some workloads fit side by side.
@@ -1019,7 +1037,7 @@ const file_headroom_v1alpha1_drill_proto_rawDesc = "" +
 	"\bscenario\x18\x03 \x01(\v2\x1b.headroom.v1alpha1.ScenarioR\bscenario\"9\n" +
 	"\rUnreadCluster\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05cause\x18\x02 \x01(\tR\x05cause\"\x97\x04\n" +
+	"\x05cause\x18\x02 \x01(\tR\x05cause\"\xd2\x04\n" +
 	"\bScenario\x12\x12\n" +
 	"\x04lost\x18\x01 \x03(\tR\x04lost\x12\x18\n" +
 	"\averdict\x18\x02 \x01(\tR\averdict\x12\x1c\n" +
@@ -1033,7 +1051,8 @@ const file_headroom_v1alpha1_drill_proto_rawDesc = "" +
 	"\x06remedy\x18\n" +
 	" \x01(\v2\x19.headroom.v1alpha1.RemedyR\x06remedy\x123\n" +
 	"\acaveats\x18\v \x03(\v2\x19.headroom.v1alpha1.CaveatR\acaveats\x123\n" +
-	"\x06afresh\x18\f \x01(\v2\x1b.headroom.v1alpha1.ScenarioR\x06afresh\"\xf4\x02\n" +
+	"\x06afresh\x18\f \x01(\v2\x1b.headroom.v1alpha1.ScenarioR\x06afresh\x129\n" +
+	"\tnew_nodes\x18\r \x03(\v2\x1c.headroom.v1alpha1.MoreNodesR\bnewNodes\"\xf4\x02\n" +
 	"\x11WorkloadShortfall\x12@\n" +
 	"\bworkload\x18\x01 \x01(\v2$.headroom.v1alpha1.WorkloadReferenceR\bworkload\x12\x1a\n" +
 	"\bstrategy\x18\x02 \x01(\tR\bstrategy\x12\x1a\n" +
@@ -1062,14 +1081,15 @@ const file_headroom_v1alpha1_drill_proto_rawDesc = "" +
 	"\x05after\x18\x04 \x01(\v2 .headroom.v1alpha1.ResourceModelR\x05after\"Z\n" +
 	"\x06Remedy\x122\n" +
 	"\x05nodes\x18\x01 \x03(\v2\x1c.headroom.v1alpha1.MoreNodesR\x05nodes\x12\x1c\n" +
-	"\tshortfall\x18\x02 \x01(\x05R\tshortfall\"\x8f\x03\n" +
+	"\tshortfall\x18\x02 \x01(\x05R\tshortfall\"\xa3\x03\n" +
 	"\tMoreNodes\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x05R\x05count\x12\x12\n" +
 	"\x04like\x18\x03 \x01(\tR\x04like\x12@\n" +
 	"\x06labels\x18\x04 \x03(\v2(.headroom.v1alpha1.MoreNodes.LabelsEntryR\x06labels\x120\n" +
 	"\x06taints\x18\x05 \x03(\v2\x18.headroom.v1alpha1.TaintR\x06taints\x12O\n" +
-	"\vallocatable\x18\x06 \x03(\v2-.headroom.v1alpha1.MoreNodes.AllocatableEntryR\vallocatable\x1a9\n" +
+	"\vallocatable\x18\x06 \x03(\v2-.headroom.v1alpha1.MoreNodes.AllocatableEntryR\vallocatable\x12\x12\n" +
+	"\x04pool\x18\a \x01(\tR\x04pool\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a>\n" +
@@ -1140,33 +1160,34 @@ var file_headroom_v1alpha1_drill_proto_depIdxs = []int32{
 	8,  // 5: headroom.v1alpha1.Scenario.remedy:type_name -> headroom.v1alpha1.Remedy
 	15, // 6: headroom.v1alpha1.Scenario.caveats:type_name -> headroom.v1alpha1.Caveat
 	3,  // 7: headroom.v1alpha1.Scenario.afresh:type_name -> headroom.v1alpha1.Scenario
-	16, // 8: headroom.v1alpha1.WorkloadShortfall.workload:type_name -> headroom.v1alpha1.WorkloadReference
-	17, // 9: headroom.v1alpha1.WorkloadShortfall.limit:type_name -> headroom.v1alpha1.Limit
-	15, // 10: headroom.v1alpha1.WorkloadShortfall.caveats:type_name -> headroom.v1alpha1.Caveat
-	16, // 11: headroom.v1alpha1.TolerantBinding.workload:type_name -> headroom.v1alpha1.WorkloadReference
-	18, // 12: headroom.v1alpha1.TolerantBinding.tolerations:type_name -> headroom.v1alpha1.Toleration
-	7,  // 13: headroom.v1alpha1.ClusterUsage.partitions:type_name -> headroom.v1alpha1.PartitionUsage
-	19, // 14: headroom.v1alpha1.PartitionUsage.taints:type_name -> headroom.v1alpha1.Taint
-	20, // 15: headroom.v1alpha1.PartitionUsage.before:type_name -> headroom.v1alpha1.ResourceModel
-	20, // 16: headroom.v1alpha1.PartitionUsage.after:type_name -> headroom.v1alpha1.ResourceModel
-	9,  // 17: headroom.v1alpha1.Remedy.nodes:type_name -> headroom.v1alpha1.MoreNodes
-	13, // 18: headroom.v1alpha1.MoreNodes.labels:type_name -> headroom.v1alpha1.MoreNodes.LabelsEntry
-	19, // 19: headroom.v1alpha1.MoreNodes.taints:type_name -> headroom.v1alpha1.Taint
-	14, // 20: headroom.v1alpha1.MoreNodes.allocatable:type_name -> headroom.v1alpha1.MoreNodes.AllocatableEntry
-	11, // 21: headroom.v1alpha1.PlaceTogetherRequest.workloads:type_name -> headroom.v1alpha1.Submission
-	21, // 22: headroom.v1alpha1.Submission.workload:type_name -> headroom.v1alpha1.Workload
-	3,  // 23: headroom.v1alpha1.PlaceTogetherResponse.result:type_name -> headroom.v1alpha1.Scenario
-	0,  // 24: headroom.v1alpha1.DrillService.Drill:input_type -> headroom.v1alpha1.DrillRequest
-	10, // 25: headroom.v1alpha1.DrillService.PlaceTogether:input_type -> headroom.v1alpha1.PlaceTogetherRequest
-	22, // 26: headroom.v1alpha1.DrillService.Plan:input_type -> headroom.v1alpha1.PlanRequest
-	1,  // 27: headroom.v1alpha1.DrillService.Drill:output_type -> headroom.v1alpha1.DrillResponse
-	12, // 28: headroom.v1alpha1.DrillService.PlaceTogether:output_type -> headroom.v1alpha1.PlaceTogetherResponse
-	23, // 29: headroom.v1alpha1.DrillService.Plan:output_type -> headroom.v1alpha1.PlanResponse
-	27, // [27:30] is the sub-list for method output_type
-	24, // [24:27] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	9,  // 8: headroom.v1alpha1.Scenario.new_nodes:type_name -> headroom.v1alpha1.MoreNodes
+	16, // 9: headroom.v1alpha1.WorkloadShortfall.workload:type_name -> headroom.v1alpha1.WorkloadReference
+	17, // 10: headroom.v1alpha1.WorkloadShortfall.limit:type_name -> headroom.v1alpha1.Limit
+	15, // 11: headroom.v1alpha1.WorkloadShortfall.caveats:type_name -> headroom.v1alpha1.Caveat
+	16, // 12: headroom.v1alpha1.TolerantBinding.workload:type_name -> headroom.v1alpha1.WorkloadReference
+	18, // 13: headroom.v1alpha1.TolerantBinding.tolerations:type_name -> headroom.v1alpha1.Toleration
+	7,  // 14: headroom.v1alpha1.ClusterUsage.partitions:type_name -> headroom.v1alpha1.PartitionUsage
+	19, // 15: headroom.v1alpha1.PartitionUsage.taints:type_name -> headroom.v1alpha1.Taint
+	20, // 16: headroom.v1alpha1.PartitionUsage.before:type_name -> headroom.v1alpha1.ResourceModel
+	20, // 17: headroom.v1alpha1.PartitionUsage.after:type_name -> headroom.v1alpha1.ResourceModel
+	9,  // 18: headroom.v1alpha1.Remedy.nodes:type_name -> headroom.v1alpha1.MoreNodes
+	13, // 19: headroom.v1alpha1.MoreNodes.labels:type_name -> headroom.v1alpha1.MoreNodes.LabelsEntry
+	19, // 20: headroom.v1alpha1.MoreNodes.taints:type_name -> headroom.v1alpha1.Taint
+	14, // 21: headroom.v1alpha1.MoreNodes.allocatable:type_name -> headroom.v1alpha1.MoreNodes.AllocatableEntry
+	11, // 22: headroom.v1alpha1.PlaceTogetherRequest.workloads:type_name -> headroom.v1alpha1.Submission
+	21, // 23: headroom.v1alpha1.Submission.workload:type_name -> headroom.v1alpha1.Workload
+	3,  // 24: headroom.v1alpha1.PlaceTogetherResponse.result:type_name -> headroom.v1alpha1.Scenario
+	0,  // 25: headroom.v1alpha1.DrillService.Drill:input_type -> headroom.v1alpha1.DrillRequest
+	10, // 26: headroom.v1alpha1.DrillService.PlaceTogether:input_type -> headroom.v1alpha1.PlaceTogetherRequest
+	22, // 27: headroom.v1alpha1.DrillService.Plan:input_type -> headroom.v1alpha1.PlanRequest
+	1,  // 28: headroom.v1alpha1.DrillService.Drill:output_type -> headroom.v1alpha1.DrillResponse
+	12, // 29: headroom.v1alpha1.DrillService.PlaceTogether:output_type -> headroom.v1alpha1.PlaceTogetherResponse
+	23, // 30: headroom.v1alpha1.DrillService.Plan:output_type -> headroom.v1alpha1.PlanResponse
+	28, // [28:31] is the sub-list for method output_type
+	25, // [25:28] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1alpha1_drill_proto_init() }

@@ -142,7 +142,9 @@ type EstimateResponse struct {
 	// Why max_replicas may be wrong. A typical answer has none.
 	Caveats []*Caveat `protobuf:"bytes,19,rep,name=caveats,proto3" json:"caveats,omitempty"`
 	// The cluster, if the server knows its name.
-	Cluster       string `protobuf:"bytes,20,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Cluster string `protobuf:"bytes,20,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// The room that can be made beyond max_replicas. Unset for none.
+	Made          *MadeRoom `protobuf:"bytes,21,opt,name=made,proto3" json:"made,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -315,6 +317,13 @@ func (x *EstimateResponse) GetCluster() string {
 		return x.Cluster
 	}
 	return ""
+}
+
+func (x *EstimateResponse) GetMade() *MadeRoom {
+	if x != nil {
+		return x.Made
+	}
+	return nil
 }
 
 // One reason why a count may be wrong.
@@ -915,7 +924,9 @@ type RecentEstimate struct {
 	// The cluster that Karmada asked about.
 	Cluster string `protobuf:"bytes,12,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	// What Karmada did next. Unset if no decision was seen within a minute.
-	Decision      *Decision `protobuf:"bytes,13,opt,name=decision,proto3" json:"decision,omitempty"`
+	Decision *Decision `protobuf:"bytes,13,opt,name=decision,proto3" json:"decision,omitempty"`
+	// How much of the answer is room that has to be made.
+	MadeReplicas  int32 `protobuf:"varint,14,opt,name=made_replicas,json=madeReplicas,proto3" json:"made_replicas,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1041,6 +1052,13 @@ func (x *RecentEstimate) GetDecision() *Decision {
 	return nil
 }
 
+func (x *RecentEstimate) GetMadeReplicas() int32 {
+	if x != nil {
+		return x.MadeReplicas
+	}
+	return 0
+}
+
 // One cluster's share in the decision that followed an answer. A set of components counts as one replica.
 type Decision struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1109,12 +1127,12 @@ var File_headroom_v1alpha1_estimate_proto protoreflect.FileDescriptor
 
 const file_headroom_v1alpha1_estimate_proto_rawDesc = "" +
 	"\n" +
-	" headroom/v1alpha1/estimate.proto\x12\x11headroom.v1alpha1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a!headroom/v1alpha1/freshness.proto\x1a\x1cheadroom/v1alpha1/hold.proto\x1a headroom/v1alpha1/workload.proto\"\xd1\x01\n" +
+	" headroom/v1alpha1/estimate.proto\x12\x11headroom.v1alpha1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a!headroom/v1alpha1/freshness.proto\x1a\x1eheadroom/v1alpha1/growth.proto\x1a\x1cheadroom/v1alpha1/hold.proto\x1a headroom/v1alpha1/workload.proto\"\xd1\x01\n" +
 	"\x0fEstimateRequest\x12?\n" +
 	"\bworkload\x18\x01 \x01(\v2\x1b.headroom.v1alpha1.WorkloadB\x06\xbaH\x03\xc8\x01\x01R\bworkload\x12.\n" +
 	"\rexclude_nodes\x18\x02 \x01(\tB\t\xbaH\x06r\x04\x18\x80\x80\x01R\fexcludeNodes\x12)\n" +
 	"\x10use_reservations\x18\x03 \x01(\bR\x0fuseReservations\x12\"\n" +
-	"\acluster\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\xfd\x01R\acluster\"\xfa\a\n" +
+	"\acluster\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\xfd\x01R\acluster\"\xab\b\n" +
 	"\x10EstimateResponse\x12!\n" +
 	"\fmax_replicas\x18\x01 \x01(\x05R\vmaxReplicas\x12\x14\n" +
 	"\x05exact\x18\x02 \x01(\bR\x05exact\x12@\n" +
@@ -1140,7 +1158,8 @@ const file_headroom_v1alpha1_estimate_proto_rawDesc = "" +
 	"\toverrides\x18\x11 \x03(\tR\toverrides\x124\n" +
 	"\bpod_sets\x18\x12 \x03(\v2\x19.headroom.v1alpha1.PodSetR\apodSets\x123\n" +
 	"\acaveats\x18\x13 \x03(\v2\x19.headroom.v1alpha1.CaveatR\acaveats\x12\x18\n" +
-	"\acluster\x18\x14 \x01(\tR\acluster\x1a;\n" +
+	"\acluster\x18\x14 \x01(\tR\acluster\x12/\n" +
+	"\x04made\x18\x15 \x01(\v2\x1b.headroom.v1alpha1.MadeRoomR\x04made\x1a;\n" +
 	"\rRequestsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"T\n" +
@@ -1183,7 +1202,7 @@ const file_headroom_v1alpha1_estimate_proto_rawDesc = "" +
 	"\acluster\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\xfd\x01R\acluster\"\x86\x01\n" +
 	"\x1bListRecentEstimatesResponse\x12?\n" +
 	"\testimates\x18\x01 \x03(\v2!.headroom.v1alpha1.RecentEstimateR\testimates\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xa6\x04\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xcb\x04\n" +
 	"\x0eRecentEstimate\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x16\n" +
 	"\x06method\x18\x02 \x01(\tR\x06method\x12@\n" +
@@ -1198,7 +1217,8 @@ const file_headroom_v1alpha1_estimate_proto_rawDesc = "" +
 	" \x01(\tR\bdegraded\x123\n" +
 	"\acaveats\x18\v \x03(\v2\x19.headroom.v1alpha1.CaveatR\acaveats\x12\x18\n" +
 	"\acluster\x18\f \x01(\tR\acluster\x127\n" +
-	"\bdecision\x18\r \x01(\v2\x1b.headroom.v1alpha1.DecisionR\bdecision\"\x85\x01\n" +
+	"\bdecision\x18\r \x01(\v2\x1b.headroom.v1alpha1.DecisionR\bdecision\x12#\n" +
+	"\rmade_replicas\x18\x0e \x01(\x05R\fmadeReplicas\"\x85\x01\n" +
 	"\bDecision\x12+\n" +
 	"\x11assigned_replicas\x18\x01 \x01(\x05R\x10assignedReplicas\x12%\n" +
 	"\x0eadded_replicas\x18\x02 \x01(\x05R\raddedReplicas\x12%\n" +
@@ -1237,8 +1257,9 @@ var file_headroom_v1alpha1_estimate_proto_goTypes = []any{
 	(*WorkloadReference)(nil),           // 16: headroom.v1alpha1.WorkloadReference
 	(*Hold)(nil),                        // 17: headroom.v1alpha1.Hold
 	(*Freshness)(nil),                   // 18: headroom.v1alpha1.Freshness
-	(*Taint)(nil),                       // 19: headroom.v1alpha1.Taint
-	(*timestamppb.Timestamp)(nil),       // 20: google.protobuf.Timestamp
+	(*MadeRoom)(nil),                    // 19: headroom.v1alpha1.MadeRoom
+	(*Taint)(nil),                       // 20: headroom.v1alpha1.Taint
+	(*timestamppb.Timestamp)(nil),       // 21: google.protobuf.Timestamp
 }
 var file_headroom_v1alpha1_estimate_proto_depIdxs = []int32{
 	15, // 0: headroom.v1alpha1.EstimateRequest.workload:type_name -> headroom.v1alpha1.Workload
@@ -1253,22 +1274,23 @@ var file_headroom_v1alpha1_estimate_proto_depIdxs = []int32{
 	18, // 9: headroom.v1alpha1.EstimateResponse.freshness:type_name -> headroom.v1alpha1.Freshness
 	3,  // 10: headroom.v1alpha1.EstimateResponse.pod_sets:type_name -> headroom.v1alpha1.PodSet
 	2,  // 11: headroom.v1alpha1.EstimateResponse.caveats:type_name -> headroom.v1alpha1.Caveat
-	14, // 12: headroom.v1alpha1.PodSet.requests:type_name -> headroom.v1alpha1.PodSet.RequestsEntry
-	4,  // 13: headroom.v1alpha1.Ceiling.limit:type_name -> headroom.v1alpha1.Limit
-	4,  // 14: headroom.v1alpha1.Exclusion.limit:type_name -> headroom.v1alpha1.Limit
-	19, // 15: headroom.v1alpha1.PartitionReplicas.taints:type_name -> headroom.v1alpha1.Taint
-	11, // 16: headroom.v1alpha1.ListRecentEstimatesResponse.estimates:type_name -> headroom.v1alpha1.RecentEstimate
-	20, // 17: headroom.v1alpha1.RecentEstimate.time:type_name -> google.protobuf.Timestamp
-	16, // 18: headroom.v1alpha1.RecentEstimate.workload:type_name -> headroom.v1alpha1.WorkloadReference
-	4,  // 19: headroom.v1alpha1.RecentEstimate.limit:type_name -> headroom.v1alpha1.Limit
-	18, // 20: headroom.v1alpha1.RecentEstimate.freshness:type_name -> headroom.v1alpha1.Freshness
-	2,  // 21: headroom.v1alpha1.RecentEstimate.caveats:type_name -> headroom.v1alpha1.Caveat
-	12, // 22: headroom.v1alpha1.RecentEstimate.decision:type_name -> headroom.v1alpha1.Decision
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	19, // 12: headroom.v1alpha1.EstimateResponse.made:type_name -> headroom.v1alpha1.MadeRoom
+	14, // 13: headroom.v1alpha1.PodSet.requests:type_name -> headroom.v1alpha1.PodSet.RequestsEntry
+	4,  // 14: headroom.v1alpha1.Ceiling.limit:type_name -> headroom.v1alpha1.Limit
+	4,  // 15: headroom.v1alpha1.Exclusion.limit:type_name -> headroom.v1alpha1.Limit
+	20, // 16: headroom.v1alpha1.PartitionReplicas.taints:type_name -> headroom.v1alpha1.Taint
+	11, // 17: headroom.v1alpha1.ListRecentEstimatesResponse.estimates:type_name -> headroom.v1alpha1.RecentEstimate
+	21, // 18: headroom.v1alpha1.RecentEstimate.time:type_name -> google.protobuf.Timestamp
+	16, // 19: headroom.v1alpha1.RecentEstimate.workload:type_name -> headroom.v1alpha1.WorkloadReference
+	4,  // 20: headroom.v1alpha1.RecentEstimate.limit:type_name -> headroom.v1alpha1.Limit
+	18, // 21: headroom.v1alpha1.RecentEstimate.freshness:type_name -> headroom.v1alpha1.Freshness
+	2,  // 22: headroom.v1alpha1.RecentEstimate.caveats:type_name -> headroom.v1alpha1.Caveat
+	12, // 23: headroom.v1alpha1.RecentEstimate.decision:type_name -> headroom.v1alpha1.Decision
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1alpha1_estimate_proto_init() }
@@ -1277,6 +1299,7 @@ func file_headroom_v1alpha1_estimate_proto_init() {
 		return
 	}
 	file_headroom_v1alpha1_freshness_proto_init()
+	file_headroom_v1alpha1_growth_proto_init()
 	file_headroom_v1alpha1_hold_proto_init()
 	file_headroom_v1alpha1_workload_proto_init()
 	file_headroom_v1alpha1_estimate_proto_msgTypes[7].OneofWrappers = []any{}

@@ -139,7 +139,13 @@ type GetResourceModelResponse struct {
 	// How current the model is.
 	Freshness *Freshness `protobuf:"bytes,6,opt,name=freshness,proto3" json:"freshness,omitempty"`
 	// The cluster, if the server knows its name.
-	Cluster       string `protobuf:"bytes,7,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Cluster string `protobuf:"bytes,7,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// The pools that an autoscaler may grow.
+	Pools []*NodePool `protobuf:"bytes,8,rep,name=pools,proto3" json:"pools,omitempty"`
+	// What expendable pods request, by resource name.
+	Expendable map[string]string `protobuf:"bytes,9,rep,name=expendable,proto3" json:"expendable,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The share of the cluster that is kept free, from 0 to 1.
+	Margin        float64 `protobuf:"fixed64,10,opt,name=margin,proto3" json:"margin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -221,6 +227,27 @@ func (x *GetResourceModelResponse) GetCluster() string {
 		return x.Cluster
 	}
 	return ""
+}
+
+func (x *GetResourceModelResponse) GetPools() []*NodePool {
+	if x != nil {
+		return x.Pools
+	}
+	return nil
+}
+
+func (x *GetResourceModelResponse) GetExpendable() map[string]string {
+	if x != nil {
+		return x.Expendable
+	}
+	return nil
+}
+
+func (x *GetResourceModelResponse) GetMargin() float64 {
+	if x != nil {
+		return x.Margin
+	}
+	return 0
 }
 
 // The nodes that share one set of hard taints.
@@ -557,7 +584,7 @@ var File_headroom_v1alpha1_model_proto protoreflect.FileDescriptor
 
 const file_headroom_v1alpha1_model_proto_rawDesc = "" +
 	"\n" +
-	"\x1dheadroom/v1alpha1/model.proto\x12\x11headroom.v1alpha1\x1a\x1bbuf/validate/validate.proto\x1a!headroom/v1alpha1/freshness.proto\x1a headroom/v1alpha1/workload.proto\"\xe7\x02\n" +
+	"\x1dheadroom/v1alpha1/model.proto\x12\x11headroom.v1alpha1\x1a\x1bbuf/validate/validate.proto\x1a!headroom/v1alpha1/freshness.proto\x1a\x1eheadroom/v1alpha1/growth.proto\x1a headroom/v1alpha1/workload.proto\"\xe7\x02\n" +
 	"\x17GetResourceModelRequest\x12$\n" +
 	"\tpage_size\x18\x01 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\bpageSize\x12'\n" +
 	"\n" +
@@ -566,7 +593,7 @@ const file_headroom_v1alpha1_model_proto_rawDesc = "" +
 	"\vtolerations\x18\x04 \x03(\v2\x1d.headroom.v1alpha1.TolerationB\t\xbaH\x06\x92\x01\x03\x10\x80\x02R\vtolerations\x12.\n" +
 	"\rnode_selector\x18\x05 \x01(\tB\t\xbaH\x06r\x04\x18\x80\x80\x01R\fnodeSelector\x12\"\n" +
 	"\acluster\x18\x06 \x01(\tB\b\xbaH\x05r\x03\x18\xfd\x01R\acluster\x12!\n" +
-	"\fby_namespace\x18\a \x01(\bR\vbyNamespace\"\xed\x02\n" +
+	"\fby_namespace\x18\a \x01(\bR\vbyNamespace\"\xd4\x04\n" +
 	"\x18GetResourceModelResponse\x12<\n" +
 	"\n" +
 	"partitions\x18\x01 \x03(\v2\x1c.headroom.v1alpha1.PartitionR\n" +
@@ -576,7 +603,16 @@ const file_headroom_v1alpha1_model_proto_rawDesc = "" +
 	"\x06merged\x18\x04 \x01(\v2 .headroom.v1alpha1.ResourceModelR\x06merged\x120\n" +
 	"\x06grades\x18\x05 \x03(\v2\x18.headroom.v1alpha1.GradeR\x06grades\x12:\n" +
 	"\tfreshness\x18\x06 \x01(\v2\x1c.headroom.v1alpha1.FreshnessR\tfreshness\x12\x18\n" +
-	"\acluster\x18\a \x01(\tR\acluster\"\xb8\x01\n" +
+	"\acluster\x18\a \x01(\tR\acluster\x121\n" +
+	"\x05pools\x18\b \x03(\v2\x1b.headroom.v1alpha1.NodePoolR\x05pools\x12[\n" +
+	"\n" +
+	"expendable\x18\t \x03(\v2;.headroom.v1alpha1.GetResourceModelResponse.ExpendableEntryR\n" +
+	"expendable\x12\x16\n" +
+	"\x06margin\x18\n" +
+	" \x01(\x01R\x06margin\x1a=\n" +
+	"\x0fExpendableEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb8\x01\n" +
 	"\tPartition\x120\n" +
 	"\x06taints\x18\x01 \x03(\v2\x18.headroom.v1alpha1.TaintR\x06taints\x126\n" +
 	"\x05model\x18\x02 \x01(\v2 .headroom.v1alpha1.ResourceModelR\x05model\x12A\n" +
@@ -626,7 +662,7 @@ func file_headroom_v1alpha1_model_proto_rawDescGZIP() []byte {
 	return file_headroom_v1alpha1_model_proto_rawDescData
 }
 
-var file_headroom_v1alpha1_model_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_headroom_v1alpha1_model_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_headroom_v1alpha1_model_proto_goTypes = []any{
 	(*GetResourceModelRequest)(nil),  // 0: headroom.v1alpha1.GetResourceModelRequest
 	(*GetResourceModelResponse)(nil), // 1: headroom.v1alpha1.GetResourceModelResponse
@@ -635,34 +671,38 @@ var file_headroom_v1alpha1_model_proto_goTypes = []any{
 	(*ResourceModel)(nil),            // 4: headroom.v1alpha1.ResourceModel
 	(*ResourceAmounts)(nil),          // 5: headroom.v1alpha1.ResourceAmounts
 	(*Grade)(nil),                    // 6: headroom.v1alpha1.Grade
-	nil,                              // 7: headroom.v1alpha1.NamespaceUsage.RunningEntry
-	nil,                              // 8: headroom.v1alpha1.NamespaceUsage.HeldEntry
-	nil,                              // 9: headroom.v1alpha1.NamespaceUsage.ReservedEntry
-	nil,                              // 10: headroom.v1alpha1.Grade.MinEntry
-	(*Toleration)(nil),               // 11: headroom.v1alpha1.Toleration
-	(*Freshness)(nil),                // 12: headroom.v1alpha1.Freshness
-	(*Taint)(nil),                    // 13: headroom.v1alpha1.Taint
+	nil,                              // 7: headroom.v1alpha1.GetResourceModelResponse.ExpendableEntry
+	nil,                              // 8: headroom.v1alpha1.NamespaceUsage.RunningEntry
+	nil,                              // 9: headroom.v1alpha1.NamespaceUsage.HeldEntry
+	nil,                              // 10: headroom.v1alpha1.NamespaceUsage.ReservedEntry
+	nil,                              // 11: headroom.v1alpha1.Grade.MinEntry
+	(*Toleration)(nil),               // 12: headroom.v1alpha1.Toleration
+	(*Freshness)(nil),                // 13: headroom.v1alpha1.Freshness
+	(*NodePool)(nil),                 // 14: headroom.v1alpha1.NodePool
+	(*Taint)(nil),                    // 15: headroom.v1alpha1.Taint
 }
 var file_headroom_v1alpha1_model_proto_depIdxs = []int32{
 	6,  // 0: headroom.v1alpha1.GetResourceModelRequest.grades:type_name -> headroom.v1alpha1.Grade
-	11, // 1: headroom.v1alpha1.GetResourceModelRequest.tolerations:type_name -> headroom.v1alpha1.Toleration
+	12, // 1: headroom.v1alpha1.GetResourceModelRequest.tolerations:type_name -> headroom.v1alpha1.Toleration
 	2,  // 2: headroom.v1alpha1.GetResourceModelResponse.partitions:type_name -> headroom.v1alpha1.Partition
 	4,  // 3: headroom.v1alpha1.GetResourceModelResponse.merged:type_name -> headroom.v1alpha1.ResourceModel
 	6,  // 4: headroom.v1alpha1.GetResourceModelResponse.grades:type_name -> headroom.v1alpha1.Grade
-	12, // 5: headroom.v1alpha1.GetResourceModelResponse.freshness:type_name -> headroom.v1alpha1.Freshness
-	13, // 6: headroom.v1alpha1.Partition.taints:type_name -> headroom.v1alpha1.Taint
-	4,  // 7: headroom.v1alpha1.Partition.model:type_name -> headroom.v1alpha1.ResourceModel
-	3,  // 8: headroom.v1alpha1.Partition.namespaces:type_name -> headroom.v1alpha1.NamespaceUsage
-	7,  // 9: headroom.v1alpha1.NamespaceUsage.running:type_name -> headroom.v1alpha1.NamespaceUsage.RunningEntry
-	8,  // 10: headroom.v1alpha1.NamespaceUsage.held:type_name -> headroom.v1alpha1.NamespaceUsage.HeldEntry
-	9,  // 11: headroom.v1alpha1.NamespaceUsage.reserved:type_name -> headroom.v1alpha1.NamespaceUsage.ReservedEntry
-	5,  // 12: headroom.v1alpha1.ResourceModel.resources:type_name -> headroom.v1alpha1.ResourceAmounts
-	10, // 13: headroom.v1alpha1.Grade.min:type_name -> headroom.v1alpha1.Grade.MinEntry
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	13, // 5: headroom.v1alpha1.GetResourceModelResponse.freshness:type_name -> headroom.v1alpha1.Freshness
+	14, // 6: headroom.v1alpha1.GetResourceModelResponse.pools:type_name -> headroom.v1alpha1.NodePool
+	7,  // 7: headroom.v1alpha1.GetResourceModelResponse.expendable:type_name -> headroom.v1alpha1.GetResourceModelResponse.ExpendableEntry
+	15, // 8: headroom.v1alpha1.Partition.taints:type_name -> headroom.v1alpha1.Taint
+	4,  // 9: headroom.v1alpha1.Partition.model:type_name -> headroom.v1alpha1.ResourceModel
+	3,  // 10: headroom.v1alpha1.Partition.namespaces:type_name -> headroom.v1alpha1.NamespaceUsage
+	8,  // 11: headroom.v1alpha1.NamespaceUsage.running:type_name -> headroom.v1alpha1.NamespaceUsage.RunningEntry
+	9,  // 12: headroom.v1alpha1.NamespaceUsage.held:type_name -> headroom.v1alpha1.NamespaceUsage.HeldEntry
+	10, // 13: headroom.v1alpha1.NamespaceUsage.reserved:type_name -> headroom.v1alpha1.NamespaceUsage.ReservedEntry
+	5,  // 14: headroom.v1alpha1.ResourceModel.resources:type_name -> headroom.v1alpha1.ResourceAmounts
+	11, // 15: headroom.v1alpha1.Grade.min:type_name -> headroom.v1alpha1.Grade.MinEntry
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1alpha1_model_proto_init() }
@@ -671,6 +711,7 @@ func file_headroom_v1alpha1_model_proto_init() {
 		return
 	}
 	file_headroom_v1alpha1_freshness_proto_init()
+	file_headroom_v1alpha1_growth_proto_init()
 	file_headroom_v1alpha1_workload_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -678,7 +719,7 @@ func file_headroom_v1alpha1_model_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1alpha1_model_proto_rawDesc), len(file_headroom_v1alpha1_model_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

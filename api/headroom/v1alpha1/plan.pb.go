@@ -276,7 +276,9 @@ type ClusterPlan struct {
 	// Why that room may be wrong.
 	Caveats []*Caveat `protobuf:"bytes,11,rep,name=caveats,proto3" json:"caveats,omitempty"`
 	// How current it is.
-	Freshness     *Freshness `protobuf:"bytes,12,opt,name=freshness,proto3" json:"freshness,omitempty"`
+	Freshness *Freshness `protobuf:"bytes,12,opt,name=freshness,proto3" json:"freshness,omitempty"`
+	// The room that can be made beyond max_replicas.
+	Made          *MadeRoom `protobuf:"bytes,13,opt,name=made,proto3" json:"made,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -395,11 +397,18 @@ func (x *ClusterPlan) GetFreshness() *Freshness {
 	return nil
 }
 
+func (x *ClusterPlan) GetMade() *MadeRoom {
+	if x != nil {
+		return x.Made
+	}
+	return nil
+}
+
 var File_headroom_v1alpha1_plan_proto protoreflect.FileDescriptor
 
 const file_headroom_v1alpha1_plan_proto_rawDesc = "" +
 	"\n" +
-	"\x1cheadroom/v1alpha1/plan.proto\x12\x11headroom.v1alpha1\x1a\x1bbuf/validate/validate.proto\x1a headroom/v1alpha1/estimate.proto\x1a!headroom/v1alpha1/freshness.proto\x1a headroom/v1alpha1/workload.proto\"\x9b\x02\n" +
+	"\x1cheadroom/v1alpha1/plan.proto\x12\x11headroom.v1alpha1\x1a\x1bbuf/validate/validate.proto\x1a headroom/v1alpha1/estimate.proto\x1a!headroom/v1alpha1/freshness.proto\x1a\x1eheadroom/v1alpha1/growth.proto\x1a headroom/v1alpha1/workload.proto\"\x9b\x02\n" +
 	"\vPlanRequest\x12?\n" +
 	"\bworkload\x18\x01 \x01(\v2\x1b.headroom.v1alpha1.WorkloadB\x06\xbaH\x03\xc8\x01\x01R\bworkload\x12(\n" +
 	"\breplicas\x18\x02 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00H\x00R\breplicas\x88\x01\x01\x12-\n" +
@@ -421,7 +430,7 @@ const file_headroom_v1alpha1_plan_proto_rawDesc = "" +
 	"\arefusal\x18\n" +
 	" \x01(\tR\arefusal\x12:\n" +
 	"\bclusters\x18\v \x03(\v2\x1e.headroom.v1alpha1.ClusterPlanR\bclusters\x123\n" +
-	"\acaveats\x18\f \x03(\v2\x19.headroom.v1alpha1.CaveatR\acaveats\"\xb5\x03\n" +
+	"\acaveats\x18\f \x03(\v2\x19.headroom.v1alpha1.CaveatR\acaveats\"\xe6\x03\n" +
 	"\vClusterPlan\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x129\n" +
 	"\vfiltered_by\x18\x02 \x01(\v2\x18.headroom.v1alpha1.LimitR\n" +
@@ -436,7 +445,8 @@ const file_headroom_v1alpha1_plan_proto_rawDesc = "" +
 	"\x05limit\x18\n" +
 	" \x01(\v2\x18.headroom.v1alpha1.LimitR\x05limit\x123\n" +
 	"\acaveats\x18\v \x03(\v2\x19.headroom.v1alpha1.CaveatR\acaveats\x12:\n" +
-	"\tfreshness\x18\f \x01(\v2\x1c.headroom.v1alpha1.FreshnessR\tfreshnessBCZAgithub.com/headroom-k8s/headroom/api/headroom/v1alpha1;headroompbb\x06proto3"
+	"\tfreshness\x18\f \x01(\v2\x1c.headroom.v1alpha1.FreshnessR\tfreshness\x12/\n" +
+	"\x04made\x18\r \x01(\v2\x1b.headroom.v1alpha1.MadeRoomR\x04madeBCZAgithub.com/headroom-k8s/headroom/api/headroom/v1alpha1;headroompbb\x06proto3"
 
 var (
 	file_headroom_v1alpha1_plan_proto_rawDescOnce sync.Once
@@ -459,6 +469,7 @@ var file_headroom_v1alpha1_plan_proto_goTypes = []any{
 	(*Caveat)(nil),       // 4: headroom.v1alpha1.Caveat
 	(*Limit)(nil),        // 5: headroom.v1alpha1.Limit
 	(*Freshness)(nil),    // 6: headroom.v1alpha1.Freshness
+	(*MadeRoom)(nil),     // 7: headroom.v1alpha1.MadeRoom
 }
 var file_headroom_v1alpha1_plan_proto_depIdxs = []int32{
 	3, // 0: headroom.v1alpha1.PlanRequest.workload:type_name -> headroom.v1alpha1.Workload
@@ -468,11 +479,12 @@ var file_headroom_v1alpha1_plan_proto_depIdxs = []int32{
 	5, // 4: headroom.v1alpha1.ClusterPlan.limit:type_name -> headroom.v1alpha1.Limit
 	4, // 5: headroom.v1alpha1.ClusterPlan.caveats:type_name -> headroom.v1alpha1.Caveat
 	6, // 6: headroom.v1alpha1.ClusterPlan.freshness:type_name -> headroom.v1alpha1.Freshness
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	7, // 7: headroom.v1alpha1.ClusterPlan.made:type_name -> headroom.v1alpha1.MadeRoom
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1alpha1_plan_proto_init() }
@@ -482,6 +494,7 @@ func file_headroom_v1alpha1_plan_proto_init() {
 	}
 	file_headroom_v1alpha1_estimate_proto_init()
 	file_headroom_v1alpha1_freshness_proto_init()
+	file_headroom_v1alpha1_growth_proto_init()
 	file_headroom_v1alpha1_workload_proto_init()
 	file_headroom_v1alpha1_plan_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}

@@ -30,10 +30,13 @@ spec:
       labels:
         app: {{ $name }}
         {{- include "headroom.labelsWith" (list . (omit .Values.podLabels "app")) | nindent 8 }}
-      {{- /* The file of kinds is read only at the start, so a change to it must replace the pods. */}}
+      {{- /* The files of kinds and pools are read only at the start, so a change to them must replace the pods. */}}
       {{- $annotations := deepCopy (.Values.podAnnotations | default dict) }}
       {{- with .Values.kinds }}
       {{- $_ := set $annotations "checksum/kinds" (toYaml . | sha256sum) }}
+      {{- end }}
+      {{- with .Values.nodePools }}
+      {{- $_ := set $annotations "checksum/node-pools" (toYaml . | sha256sum) }}
       {{- end }}
       {{- with $annotations }}
       annotations: {{- toYaml . | nindent 8 }}
@@ -111,6 +114,19 @@ spec:
             {{- if .Values.kinds }}
             - --kinds=/etc/headroom/kinds/kinds.yaml
             {{- end }}
+            {{- if .Values.nodePools }}
+            - --node-pools=/etc/headroom/kinds/node-pools.yaml
+            {{- end }}
+            {{- range $flag, $value := dict "growth" .Values.growth "expendable-room" .Values.expendableRoom }}
+            {{- if eq (toString $value) "false" }}
+            - --{{ $flag }}=false
+            {{- end }}
+            {{- end }}
+            {{- range $flag, $value := dict "expendable-below" (int .Values.expendableBelow) "unlimited-nodes" (int .Values.unlimitedNodes) "autoscaler-in" .Values.autoscalerNamespace "margin" .Values.margin }}
+            {{- with $value }}
+            - {{ printf "--%s=%v" $flag . | quote }}
+            {{- end }}
+            {{- end }}
             {{- if ne (toString .Values.dryRunPods) "auto" }}
             - --dry-run-pods={{ .Values.dryRunPods }}
             {{- end }}
@@ -168,7 +184,7 @@ spec:
             {{- if .Values.controlPlane.kubeconfig.secretName }}
             - {name: control-plane, mountPath: /etc/headroom/control-plane, readOnly: true}
             {{- end }}
-            {{- if .Values.kinds }}
+            {{- if or .Values.kinds .Values.nodePools }}
             - {name: kinds, mountPath: /etc/headroom/kinds, readOnly: true}
             {{- end }}
             {{- if .Values.tls.enabled }}
@@ -190,7 +206,7 @@ spec:
             items:
               - {key: {{ quote .Values.controlPlane.kubeconfig.key }}, path: kubeconfig}
         {{- end }}
-        {{- if .Values.kinds }}
+        {{- if or .Values.kinds .Values.nodePools }}
         - name: kinds
           configMap:
             name: {{ include "headroom.name" . }}-kinds

@@ -1,4 +1,4 @@
-{{- if and (eq .Values.part "estimator") .Values.kinds }}
+{{- if and (eq .Values.part "estimator") (or .Values.kinds .Values.nodePools) }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -7,4 +7,5 @@ metadata:
   labels: {{- include "headroom.labels" . | nindent 4 }}
 data:
   kinds.yaml: {{ toYaml .Values.kinds | quote }}
+  node-pools.yaml: {{ toYaml (.Values.nodePools | default list) | quote }}
 {{- end }}

@@ -53,6 +53,18 @@ rules:
   - apiGroups: [resource.k8s.io]
     resources: [deviceclasses, resourceslices, devicetaintrules, resourceclaims, resourceclaimtemplates]
     verbs: [list, watch]
+  {{- if ne (toString .Values.growth) "false" }}
+  - apiGroups: [karpenter.sh]
+    resources: [nodepools, nodeclaims]
+    verbs: [list, watch]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machinedeployments]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [cluster-autoscaler-status]
+    verbs: [list, watch]
+  {{- end }}
   {{- if has "reservations" .Values.holds }}
   - apiGroups: [headroom-k8s.io]
     resources: [reservations]

@@ -96,6 +96,16 @@ type Priority struct {
 	PreemptsBelow int32
 }
 
+// Priority is that which an admitted pod has in its spec.
+func (p Pod) Priority() Priority {
+	spec := &p.Replica.Pod.Spec
+	value := ptr.Deref(spec.Priority, 0)
+	if ptr.Deref(spec.PreemptionPolicy, "") == corev1.PreemptNever {
+		return Priority{value, math.MinInt32}
+	}
+	return Priority{value, value}
+}
+
 // priorityOf takes the class that is on its way to the member, or nil.
 func (c *classes) priorityOf(spec *corev1.PodSpec, arriving *schedulingv1.PriorityClass) Priority {
 	value := ptr.Deref(spec.Priority, 0)

@@ -29,6 +29,7 @@ const (
 	Volume          Rule = "volume"
 	Device          Rule = "device"
 	Quota           Rule = "quota"
+	Margin          Rule = "margin"
 	Ordered         Rule = "ordered"
 	Undelivered     Rule = "undelivered"
 	Refused         Rule = "refused"

@@ -121,6 +121,11 @@ func (r *Replica) Independent() bool {
 // NodesDependOnEachOther reports that placing a replica on one node can open others to the next.
 func (r *Replica) NodesDependOnEachOther() bool { return len(r.Attracts)+len(r.spreads) > 0 }
 
+// OneToANode reports that no two of the replicas can share a node.
+func (r *Replica) OneToANode() bool {
+	return len(r.Ports) > 0 || slices.ContainsFunc(r.Repels, func(term fwk.AffinityTerm) bool { return r.SelectedBy(&term) })
+}
+
 // HasNodeAffinity reports that the replica requires more of a node's labels than its selector says.
 func (r *Replica) HasNodeAffinity() bool { return requiredAffinity(r.Pod) != nil }
 
@@ -154,11 +159,15 @@ func (r *Replica) Shape() *snapshot.Shape {
 
 // MayClashWith reports whether a pod of a shape could keep the replica off its node.
 func (r *Replica) MayClashWith(shape *snapshot.Shape) bool {
-	samePort := func(theirs corev1.ContainerPort) bool {
-		return slices.ContainsFunc(r.Ports, func(ours corev1.ContainerPort) bool { return ours.HostPort == theirs.HostPort })
-	}
 	bothUseDisks := slices.ContainsFunc(r.Pod.Spec.Volumes, storage.IsDisk) && slices.ContainsFunc(shape.Volumes, storage.IsDisk)
-	return r.repelledBy(shape) || r.anySelects(r.Repels, shape) || slices.ContainsFunc(shape.Ports, samePort) || bothUseDisks
+	return r.repelledBy(shape) || r.anySelects(r.Repels, shape) || r.UsesAPortOf(shape.Ports) || bothUseDisks
+}
+
+// UsesAPortOf reports whether the replica has one of some host ports.
+func (r *Replica) UsesAPortOf(ports []corev1.ContainerPort) bool {
+	return slices.ContainsFunc(ports, func(theirs corev1.ContainerPort) bool {
+		return slices.ContainsFunc(r.Ports, func(ours corev1.ContainerPort) bool { return ours.HostPort == theirs.HostPort })
+	})
 }
 
 func (r *Replica) anySelects(terms []fwk.AffinityTerm, shape *snapshot.Shape) bool {

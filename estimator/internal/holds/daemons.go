@@ -147,12 +147,16 @@ func servedNodes(view snapshot.View, ref snapshot.Ref, among sets.Set[string]) s
 // belongsOn is the controller's test, which goes by the template and not by the admitted pod.
 func (d *daemon) belongsOn(nodes *snapshot.Nodes, name string) bool {
 	i, exists := nodes.Index(name)
-	if !exists || d.workload == nil || d.pod.Spec.NodeName != "" && d.pod.Spec.NodeName != name {
+	return exists && d.belongsOnNode(nodes.List[i])
+}
+
+func (d *daemon) belongsOnNode(node *corev1.Node) bool {
+	if d.workload == nil || d.pod.Spec.NodeName != "" && d.pod.Spec.NodeName != node.Name {
 		return false
 	}
 	isHard := func(t *corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule }
-	_, keptOff := corehelpers.FindMatchingUntoleratedTaint(logr.Discard(), nodes.List[i].Spec.Taints, d.pod.Spec.Tolerations, isHard, true)
-	matches, _ := d.affinity.Match(nodes.List[i])
+	_, keptOff := corehelpers.FindMatchingUntoleratedTaint(logr.Discard(), node.Spec.Taints, d.pod.Spec.Tolerations, isHard, true)
+	matches, _ := d.affinity.Match(node)
 	return matches && !keptOff
 }
 
@@ -175,4 +179,32 @@ func (l *Ledger) OwedByDaemon(ref snapshot.Ref) (keys []Key) {
 		}
 	}
 	return keys
+}
+
+// Daemon is the pod of a DaemonSet, or its like.
+type Daemon struct {
+	*snapshot.Shape
+	// BelongsOn reports whether a node gets one. It needs the View.
+	BelongsOn func(*corev1.Node) bool
+}
+
+// Daemons lists them. Each goes by a pod that runs, if it has one, since admission may add to its template.
+func (l *Ledger) Daemons(view snapshot.View) (all []Daemon) {
+	for ref, known := range l.daemons.byRef {
+		if known.workload == nil {
+			continue
+		}
+		d := Daemon{BelongsOn: known.belongsOnNode}
+		for g := range view.Owned(ref) {
+			if g.Stage == snapshot.Bound {
+				d.Shape = g.Shape
+				break
+			}
+		}
+		if d.Shape == nil {
+			d.Shape = template.ShapeOf(&known.workload.Template.Decode().Spec)
+		}
+		all = append(all, d)
+	}
+	return all
 }

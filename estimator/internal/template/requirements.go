@@ -245,9 +245,12 @@ func karmadaCost(pod *corev1.PodSpec) snapshot.Amounts {
 	return snapshot.CostOf(OfRequirements("", &karmada.Requirements{Requests: karmadaRequests(pod)}).Pod)
 }
 
-// Footprint is that of a pod, before admission. It uses up the spec.
-func Footprint(spec *corev1.PodSpec) snapshot.Amounts {
+// Footprint is that of ShapeOf.
+func Footprint(spec *corev1.PodSpec) snapshot.Amounts { return ShapeOf(spec).Footprint() }
+
+// ShapeOf is that of a pod, before admission. It uses up the spec.
+func ShapeOf(spec *corev1.PodSpec) *snapshot.Shape {
 	pod := &corev1.Pod{Spec: *spec}
 	coreconversion.SetObjectDefaults_Pod(pod)
-	return snapshot.ShapeOf(pod).Footprint()
+	return snapshot.ShapeOf(pod)
 }

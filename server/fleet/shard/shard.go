@@ -24,3 +24,6 @@ func Selects(serviceAnnotations, clusterLabels map[string]string) bool {
 	selector, err := labels.Parse(serviceAnnotations[SelectorAnnotation])
 	return err == nil && selector.Matches(labels.Set(clusterLabels))
 }
+
+// MakesRoomAnnotation is Yes on the Service of a member that has expendable pods or an autoscaler.
+const MakesRoomAnnotation, Yes = "headroom-k8s.io/makes-room", "true"

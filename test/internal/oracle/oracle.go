@@ -160,7 +160,7 @@ func (trial Trial) getsNode(t testing.TB, pod *corev1.Pod) bool {
 		switch {
 		case ok && pod.Spec.NodeName != "":
 			return true
-		case ok && trial.Grace == 0 && Unschedulable(pod):
+		case ok && trial.Grace == 0 && Unschedulable(pod) && !trial.preempts(pod):
 			return false
 		}
 	}
@@ -178,4 +178,9 @@ func Unschedulable(pod *corev1.Pod) bool {
 		}
 	}
 	return false
+}
+
+// preempts reports that a pod waits for its victims to go. One that has been steered has its node named from the start.
+func (trial Trial) preempts(pod *corev1.Pod) bool {
+	return pod.Status.NominatedNodeName != "" && trial.FirstNode == ""
 }

@@ -32,7 +32,7 @@ const modelsFlag = "resource-models"
 
 // addModelsFlag is for a command that says what Karmada's scheduler would do.
 func addModelsFlag(cmd *cobra.Command) {
-	cmd.Flags().Bool(modelsFlag, true, "=false if the scheduler's are off")
+	cmd.Flags().Bool(modelsFlag, true, "the scheduler has them on")
 }
 
 // modelsOf is nil unless that flag is given, since a server has a setting of its own.

@@ -116,6 +116,7 @@ func (o *estimateOptions) runForOne(cmd *cobra.Command, c *source.Client, worklo
 
 func drawEstimate(page *display.Page, w workload, e *headroompb.EstimateResponse) {
 	drawFact(page, "Limit", limitWords(e.GetLimit()))
+	drawFact(page, "Can make", madeWithNodes(e.GetMade()))
 	drawFact(page, "Requests", quantitiesWords(e.GetRequests()))
 	drawFact(page, "Nodes", fmt.Sprintf("%s of %s reachable", display.Count(e.GetReachableNodes()), display.Count(e.GetNodes())))
 	if e.GetHeldReplicas() > 0 {

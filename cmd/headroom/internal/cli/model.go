@@ -40,6 +40,7 @@ A fleet server shows all its clusters side by side, unless --cluster picks one.`
 		"a grade's minimums: a `LIST` like cpu=4,memory=8Gi\n(repeatable, lowest first; Karmada's by default)")
 	cmd.Flags().BoolVar(&o.byNamespace, "by-namespace", false, "show who has taken each partition's room")
 	o.addClusterFlags(cmd)
+	o.source.AddEstimatorFlags(cmd.Flags())
 	return cmd
 }
 
@@ -109,6 +110,7 @@ func (o *modelOptions) draw(page *display.Page, model *headroompb.GetResourceMod
 	page.Text(display.Bold, display.Plural(nodes, "node")+" in "+display.Plural(len(model.GetPartitions()), "partition"))
 	page.Table(partitions)
 	page.Table(tenantTable(model))
+	drawMeans(page, model)
 
 	if title := o.mergedTitle(); title != "" {
 		merged := modelTable()

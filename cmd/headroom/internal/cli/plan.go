@@ -47,6 +47,7 @@ type clusterPlan struct {
 	Limit       message                      `json:"limit"`
 	Freshness   message                      `json:"freshness"`
 	Caveats     messages[*headroompb.Caveat] `json:"caveats"`
+	Made        message                      `json:"made"`
 	*followedIn
 	// estimate is nil for a cluster that is left out, and under a policy.
 	estimate *headroompb.EstimateResponse
@@ -230,6 +231,7 @@ func newClusterPlan(name string, e *headroompb.EstimateResponse) *clusterPlan {
 		Limit:       message{e.GetLimit()},
 		Freshness:   message{e.GetFreshness()},
 		Caveats:     e.GetCaveats(),
+		Made:        message{e.GetMade()},
 		estimate:    e,
 	}
 }

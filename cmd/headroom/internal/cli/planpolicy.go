@@ -39,6 +39,7 @@ type followedIn struct {
 	Outdated   int32   `json:"outdated"`
 	FilteredBy message `json:"filteredBy"`
 	reason     display.Cell
+	made       *headroompb.MadeRoom
 }
 
 // followPolicies returns the plans that a control plane makes, and the workloads that it makes none for. whole may be nil.
@@ -80,14 +81,14 @@ func newFollowedPlan(w workload, r *headroompb.PlanResponse) *plan {
 		p.MaxReplicas += int64(c.GetMaxReplicas())
 		own := &followedIn{
 			Before: c.GetBefore(), Running: c.GetRunning(), Pending: c.GetAfter() - c.GetRunning(), Outdated: c.GetOutdated(),
-			FilteredBy: message{c.GetFilteredBy()}, reason: limitOrFilter(c.GetLimit(), c.GetFilteredBy()),
+			FilteredBy: message{c.GetFilteredBy()}, reason: limitOrFilter(c.GetLimit(), c.GetFilteredBy()), made: c.GetMade(),
 		}
 		if c.GetLeftOut() {
 			own.reason.Text = "left out"
 		}
 		p.Clusters = append(p.Clusters, &clusterPlan{
 			Name: c.GetName(), MaxReplicas: c.GetMaxReplicas(), Replicas: c.GetAfter(), Exact: c.GetExact(), LeftOut: c.GetLeftOut(),
-			Limit: message{c.GetLimit()}, Freshness: message{c.GetFreshness()}, Caveats: c.GetCaveats(), followedIn: own,
+			Limit: message{c.GetLimit()}, Freshness: message{c.GetFreshness()}, Caveats: c.GetCaveats(), Made: message{c.GetMade()}, followedIn: own,
 		})
 	}
 	return p
@@ -115,6 +116,12 @@ func (p *plan) drawFollowed(page *display.Page, without []string) {
 			room += "+"
 		}
 		table.Cells(append(display.PlainCells(c.Name, room, display.Count(c.Before), display.Count(c.Replicas), display.Count(c.Pending)), c.reason)...)
+		if words := madeWords(c.made); words != "" {
+			table.Remark("  can make room: ", words)
+		}
+		if words := nodesWords(c.made.GetNodes()); words != "" {
+			table.Remark("  new nodes: ", words)
+		}
 		if c.Outdated > 0 {
 			table.Remark("  stuck: ", "the rollout stops with "+display.Plural(c.Outdated, "old pod")+" left")
 		}

@@ -67,6 +67,7 @@ func (p *plan) table() *display.Table {
 		}
 		table.Cells(append(display.PlainCells(c.Name, room, display.Count(c.Replicas)),
 			display.Bar(float64(c.Replicas), 0, float64(c.MaxReplicas)), display.Cell{Text: limit})...)
+		remarkOnMade(table, c.estimate.GetMade())
 	}
 	return table
 }

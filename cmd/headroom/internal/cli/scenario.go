@@ -36,6 +36,7 @@ func drawScenario(page *display.Page, s *headroompb.Scenario) {
 	}
 	page.Table(usageTable(s.GetClusters()))
 	page.Table(shortfallTable(s.GetWorkloads()))
+	drawNewNodes(page, s)
 	if s.GetShortfall() > 0 {
 		page.Gap()
 		drawRemedy(page, s)
@@ -196,11 +197,7 @@ func poolWords(more *headroompb.MoreNodes) string {
 		}
 	}
 	slices.Sort(words)
-	for _, name := range []string{"cpu", "memory"} {
-		if quantity, offered := more.GetAllocatable()[name]; offered {
-			words = append(words, name+"="+amountWords(name, quantity))
-		}
-	}
+	words = append(words, sizeWords(more.GetAllocatable()))
 	if len(more.GetTaints()) > 0 {
 		words = append(words, partitionWords(more.GetTaints()))
 	}

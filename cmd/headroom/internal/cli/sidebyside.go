@@ -111,6 +111,7 @@ func (f *fleetEstimate) draw(page *display.Page) {
 		}
 		nodes := display.Count(e.GetReachableNodes()) + " of " + display.Count(e.GetNodes())
 		table.Row(e.GetCluster(), room, display.Count(e.GetHeldReplicas()), nodes, limitWords(e.GetLimit()))
+		remarkOnMade(table, e.GetMade())
 	}
 	page.Table(table)
 	f.drawSkipped(page)
@@ -134,6 +135,7 @@ func (o *modelOptions) runSideBySide(
 	return display.Write(cmd, o.output, all, func(page *display.Page) {
 		page.Table(o.fleetModelTable(all.Clusters))
 		page.Table(tenantTable(all.Clusters...))
+		drawMeans(page, all.Clusters...)
 		all.drawSkipped(page)
 		page.Gap()
 		page.Text(display.Faint, "Add --cluster NAME for one cluster's other resources, and its grades.")

@@ -141,6 +141,7 @@ func addVerdict(table *display.Table, c *headroompb.ClusterVerdict) {
 		display.Count(c.GetAssignedReplicas()),
 	)
 	table.Cells(append(cells, limitOrFilter(c.GetLimit(), c.GetFilteredBy()))...)
+	remarkOnMade(table, c.GetMade())
 	if c.GetFailure() != "" {
 		table.Remark("  no count: ", c.GetFailure())
 	}

@@ -23,6 +23,8 @@ var checks = []check{
 	notWakingCheck,
 	notPublishingCheck,
 	abandonedSummaryCheck,
+	cappedGrowthCheck,
+	badAnnotationCheck,
 	resourceSummaryCheck,
 	hopelessPodsCheck,
 	resourceModelsCheck,

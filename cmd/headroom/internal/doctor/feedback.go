@@ -51,6 +51,39 @@ var abandonedSummaryCheck = check{
 	find: findAbandonedSummaries,
 }
 
+var cappedGrowthCheck = check{
+	code:  "capped-growth",
+	title: "Clusters whose room to grow Karmada caps away",
+	cause: "These members have an autoscaler or placeholder pods. Karmada takes the lower of Headroom's answer and " +
+		"its own estimate, which counts only what is free now. So it sends them nothing that would make room.",
+	remedy: "Start Headroom with --publish-summary, and karmada-controller-manager with " +
+		"--enable-cluster-resource-modeling=false.",
+	find: func(e *exam) (found []subject) {
+		for _, c := range e.members() {
+			_, ours := c.Summary.PublishedAt()
+			if s := e.serviceOf(c); s != nil && s.Annotations[shard.MakesRoomAnnotation] == shard.Yes && c.Summary != nil && !ours {
+				found = append(found, aboutCluster(c, "can make room, but its summary is Karmada's own"))
+			}
+		}
+		return found
+	},
+}
+
+var badAnnotationCheck = check{
+	code:   "bad-annotation",
+	title:  "Clusters with an annotation of Headroom's that cannot be understood",
+	cause:  "The switches take true or false, and the margin takes a percentage.",
+	remedy: "Mend the annotation, or remove it.",
+	find: func(e *exam) (found []subject) {
+		for _, c := range e.members() {
+			if c.Settings.Problem != "" {
+				found = append(found, aboutCluster(c, c.Settings.Problem))
+			}
+		}
+		return found
+	},
+}
+
 // marked returns the clusters whose Service has one of some values under an annotation, each with its meaning.
 func (e *exam) marked(annotation string, meanings map[string]string) (found []subject) {
 	for _, c := range e.members() {

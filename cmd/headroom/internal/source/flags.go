@@ -9,6 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/headroom-k8s/headroom/snapshot/autoscaling"
 )
 
 // Flags say whom a command asks: a running server, or one in this process that reads the Source.
@@ -73,7 +75,7 @@ func (f *Flags) Check(flags *pflag.FlagSet, otherFiles ...string) error {
 	if !f.Whole {
 		forServer = cmp.Or(FirstChanged(flags, "cluster"), forServer)
 	}
-	forEstimator := FirstChanged(flags, "dry-run-pods", "ignored-resources")
+	forEstimator := FirstChanged(flags, estimatorFlags...)
 	onlyMembers := named == "" && len(f.members) > 0
 	switch {
 	case named == "" && !onlyMembers && f.unnamed != nil:
@@ -155,5 +157,7 @@ func (f *Flags) ConnectMember(cmd *cobra.Command, m Member) (*Client, error) {
 	if m.address != "" {
 		return f.transport.dial(m.address)
 	}
-	return serveInProcess(cmd, Source{Input: m.Input, Config: f.Config}, f.transport.timeout)
+	alone := Source{Input: m.Input, Config: f.Config}
+	alone.Config.Estimator.NodePools = autoscaling.In(m.Name, f.Config.Estimator.NodePools)
+	return serveInProcess(cmd, alone, f.transport.timeout)
 }

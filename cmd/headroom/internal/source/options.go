@@ -12,6 +12,8 @@ import (
 	corehelper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 
 	"github.com/headroom-k8s/headroom/estimator"
+	"github.com/headroom-k8s/headroom/snapshot/autoscaling"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 	"github.com/headroom-k8s/headroom/snapshot/kinds"
 )
 
@@ -36,6 +38,23 @@ func (s *Source) AddEstimatorFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.kindsFile, "kinds", "", "add the workload kinds in `FILE` to the table")
 	flags.StringSliceVar(&s.Config.Estimator.IgnoredResources, "ignored-resources", nil, "a `LIST` of resources left to an extender")
 	flags.BoolFunc("dry-run-pods", "have pods admitted: =auto, =true or =false", s.setDryRuns)
+	e := &s.Config.Estimator
+	flags.BoolVar(&s.growth, "growth", true, "count autoscalers' new nodes")
+	flags.StringVar(&s.poolsFile, "node-pools", "", "add the node pools in `FILE`")
+	flags.Int32Var(&e.UnlimitedNodes, "unlimited-nodes", estimator.DefaultUnlimitedNodes, "a limitless pool's `N` more nodes")
+	flags.StringVar(&s.Config.Watch.AutoscalerNamespace, "autoscaler-in", "", "cluster-autoscaler's namespace `NAME`")
+	flags.BoolVar(&s.expendable, "expendable-room", true, "count expendable pods' room")
+	flags.Int32Var(&e.ExpendableBelow, "expendable-below", 0, "pods under priority `N` are expendable")
+	flags.Func("margin", "keep a `SHARE` free, such as 10%", func(text string) (err error) {
+		e.Margin, err = karmada.ParseMargin(text)
+		return err
+	})
+	s.hasEstimatorFlags = true
+}
+
+// estimatorFlags are those of them that a running server has been started with.
+var estimatorFlags = []string{
+	"dry-run-pods", "ignored-resources", "growth", "node-pools", "unlimited-nodes", "autoscaler-in", "expendable-room", "expendable-below", "margin",
 }
 
 func (s *Source) setDryRuns(when string) error {
@@ -69,9 +88,27 @@ func (s *Source) Complete() (err error) {
 			return fmt.Errorf(format, ignored[i])
 		}
 	}
+	if err := s.completeMeans(); err != nil {
+		return err
+	}
 	s.Config.ControlPlane.Kinds, err = kinds.Load(s.kindsFile)
 	if err != nil {
 		return fmt.Errorf("--kinds: %w", err)
+	}
+	return nil
+}
+
+func (s *Source) completeMeans() (err error) {
+	if !s.hasEstimatorFlags {
+		return nil
+	}
+	e := &s.Config.Estimator
+	e.NoGrowth, e.NoExpendable, s.Config.Watch.SkipAutoscalers = !s.growth, !s.expendable, !s.growth
+	if e.UnlimitedNodes < 1 {
+		return errors.New("--unlimited-nodes must be at least 1: --growth=false turns growth off")
+	}
+	if e.NodePools, err = autoscaling.LoadDeclared(s.poolsFile); err != nil {
+		return fmt.Errorf("--node-pools: %w", err)
 	}
 	return nil
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/headroom-k8s/headroom/estimator"
 	"github.com/headroom-k8s/headroom/server/fleet"
 	"github.com/headroom-k8s/headroom/snapshot"
+	"github.com/headroom-k8s/headroom/snapshot/autoscaling"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
 	"github.com/headroom-k8s/headroom/snapshot/manifest"
 )
@@ -40,7 +41,9 @@ type Source struct {
 	// Config is for every member. Complete and Open fill in what follows from the fields here.
 	Config fleet.Config
 
-	kindsFile string
+	// The rest are flags that Complete turns into Config, if the command has them.
+	hasEstimatorFlags, growth, expendable bool
+	kindsFile, poolsFile                  string
 }
 
 // Open returns the fleet, which is not yet running. It tells progress how much of a dump it has read.
@@ -64,6 +67,7 @@ func (s *Source) Open(cmd *cobra.Command, progress func(fleet.Size)) (_ *fleet.F
 	estimators := map[string]*estimator.Estimator{}
 	for name, member := range members {
 		options := s.Config.Estimator
+		options.NodePools = autoscaling.In(name, options.NodePools)
 		if plane != nil {
 			options.ControlPlane = plane.Join(name)
 			options.Peers = maps.Values(members)
