@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"flag"
 	"os"
 	"os/exec"
 	"strings"
@@ -34,11 +35,11 @@ func Isolate(t *testing.T) bool {
 	KubeBinary(t, "etcd")
 	env := append(os.Environ(), isolated+"=1", "HEADROOM_BIN="+HeadroomBinary(t))
 	args := []string{"-test.v", "-test.run=^" + t.Name() + "$"}
-	for _, arg := range os.Args[1:] {
-		if !strings.HasPrefix(arg, "-test.") || strings.HasPrefix(arg, "-test.timeout") {
-			args = append(args, arg)
+	flag.Visit(func(f *flag.Flag) {
+		if !strings.HasPrefix(f.Name, "test.") || f.Name == "test.timeout" {
+			args = append(args, "-"+f.Name+"="+f.Value.String())
 		}
-	}
+	})
 	cmd := inside(os.Args[0], args...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = env, t.Output(), t.Output()
 	Check(t, cmd.Run())
