@@ -72,7 +72,12 @@ func (g *growth) current(state member.State, fresh bool) ([]*simulate.Supply, *s
 	if g.nodes != view.Nodes() || g.version != view.AutoscalersVersion() || fresh && time.Since(g.at) > poolsLast {
 		g.nodes, g.version, g.at = view.Nodes(), view.AutoscalersVersion(), time.Now()
 		g.supplies, g.autoscaler = g.read(state), nil
-		if offering := slices.DeleteFunc(slices.Clone(g.supplies), func(s *simulate.Supply) bool { return s.Problem != "" }); len(offering) > 0 {
+		if offering := slices.DeleteFunc(
+			slices.Clone(g.supplies),
+			func(s *simulate.Supply) bool { return s.Problem != "" },
+		); len(
+			offering,
+		) > 0 {
 			g.autoscaler = simulate.NewAutoscaler(offering)
 		}
 	}
@@ -111,7 +116,12 @@ func (g *growth) supplyOf(view snapshot.View, pool *autoscaling.Pool, daemons []
 	byKind := map[*autoscaling.Kind]*simulate.Pool{}
 	nodesOf := func(k *autoscaling.Kind) *simulate.Pool {
 		if byKind[k] == nil {
-			byKind[k] = &simulate.Pool{Name: pool.Name, Like: k.Node, Allocatable: snapshot.AmountsOf(k.Allocatable), Capacity: autoscaling.Amounts(k.Capacity)}
+			byKind[k] = &simulate.Pool{
+				Name:        pool.Name,
+				Like:        k.Node,
+				Allocatable: snapshot.AmountsOf(k.Allocatable),
+				Capacity:    autoscaling.Amounts(k.Capacity),
+			}
 			addDaemons(view, byKind[k], daemons)
 		}
 		return byKind[k]

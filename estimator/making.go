@@ -137,9 +137,9 @@ func (m *making) serve(ctx context.Context) served {
 	// The backlog has all holds that wait in the simulation, but for those of its own setup.
 	m.Waiting = slices.DeleteFunc(m.Waiting, func(r simulate.Request) bool { return r.Hold == nil || r.Class != 0 })
 	m.PlaceWaitingByAnyMeans(ctx)
-	for from, to := 0, 0; from < len(m.backlog); from = to {
-		var missing int32
-		for to = from; to < len(m.backlog) && m.backlog[to].Pod == m.backlog[from].Pod; to++ {
+	for to := 0; to < len(m.backlog); {
+		from, missing := to, int32(0)
+		for ; to < len(m.backlog) && m.backlog[to].Pod == m.backlog[from].Pod; to++ {
 			missing = min(fit.Max, missing+m.backlog[to].Missing)
 		}
 		place := m.PlaceByAnyMeans

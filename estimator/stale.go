@@ -14,7 +14,8 @@ import (
 func (e *Estimator) staleCaveats(pods []*simulate.Pod) (list caveat.List) {
 	note := func(whose string, stale []string) {
 		stale = slices.DeleteFunc(stale, func(resource string) bool {
-			return snapshot.IsAutoscalers(resource) || !slices.ContainsFunc(pods, func(p *simulate.Pod) bool { return p.Replica == nil || restsOn(p.Replica, resource) })
+			return snapshot.IsAutoscalers(resource) ||
+				!slices.ContainsFunc(pods, func(p *simulate.Pod) bool { return p.Replica == nil || restsOn(p.Replica, resource) })
 		})
 		if len(stale) > 0 {
 			list.Add(caveat.Stale, whose+" "+strings.Join(stale, ", "))

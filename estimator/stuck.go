@@ -119,7 +119,11 @@ func (list stuckList) addOwed(state member.State, settled time.Time) {
 		if held.Source != holds.Controller || held.Growth {
 			continue
 		}
-		s := Stuck{Workload: state.View.Top(held.Workload), Replicas: state.Placements.RefusedBefore(held.Key, settled), Since: held.Progressed}
+		s := Stuck{
+			Workload: state.View.Top(held.Workload),
+			Replicas: state.Placements.RefusedBefore(held.Key, settled),
+			Since:    held.Progressed,
+		}
 		s.Limit = Limit{Rule: Refused, Detail: cmp.Or(held.Pod.Refusal.Detail, "a ResourceQuota has too little left")}
 		if !told.Has(stuckKey{s.Workload, Refused}) {
 			list.add(s)

@@ -68,7 +68,10 @@ func encodePartitionUsage(p forecast.PartitionUsage) *headroompb.PartitionUsage 
 }
 
 func encodeGrowth(g forecast.Growth) *headroompb.MoreNodes {
-	hard := slices.DeleteFunc(slices.Clone(g.Like.Spec.Taints), func(t corev1.Taint) bool { return t.Effect == corev1.TaintEffectPreferNoSchedule })
+	hard := slices.DeleteFunc(
+		slices.Clone(g.Like.Spec.Taints),
+		func(t corev1.Taint) bool { return t.Effect == corev1.TaintEffectPreferNoSchedule },
+	)
 	return &headroompb.MoreNodes{
 		Cluster: g.Cluster, Count: g.Nodes, Like: g.Like.Name, Labels: snapshot.PoolLabels(g.Like), Taints: encodeEach(hard, encodeTaint),
 		Allocatable: encodeAmounts(g.Allocatable), Pool: printable(g.Name),

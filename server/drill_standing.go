@@ -20,8 +20,12 @@ var (
 	shortfallDesc = describe("drill_shortfall_replicas", "Replicas that would not run if the member were lost.", "member")
 	unknownDesc   = describe("drill_unknown_replicas", "Replicas that may not run then either.", "member")
 	outageDesc    = describe("drill_outage_replicas", "Replicas that would stay down if the member were lost and not evicted.", "member")
-	afreshDesc    = describe("drill_afresh_shortfall_replicas", "Replicas that would not run once its workloads were then recreated.", "member")
-	drilledDesc   = describe("drill_last_success_timestamp_seconds", "When the standing drill last ended or, until then, began.")
+	afreshDesc    = describe(
+		"drill_afresh_shortfall_replicas",
+		"Replicas that would not run once its workloads were then recreated.",
+		"member",
+	)
+	drilledDesc = describe("drill_last_success_timestamp_seconds", "When the standing drill last ended or, until then, began.")
 )
 
 // standingDrill drills the loss of each member again and again, and is the collector of its results.

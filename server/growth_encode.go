@@ -17,12 +17,23 @@ func encodeMade(made estimator.Made) *headroompb.MadeRoom {
 }
 
 func encodeNewNodes(g simulate.Growth) *headroompb.NewNodes {
-	return &headroompb.NewNodes{Pool: printable(g.Name), Count: g.Nodes, Like: printable(g.Like.Name), Allocatable: encodeAmounts(g.Allocatable)}
+	return &headroompb.NewNodes{
+		Pool:        printable(g.Name),
+		Count:       g.Nodes,
+		Like:        printable(g.Like.Name),
+		Allocatable: encodeAmounts(g.Allocatable),
+	}
 }
 
 func encodePool(p *estimator.NodePool) *headroompb.NodePool {
 	message := &headroompb.NodePool{
-		Name: printable(p.Name), Source: string(p.Source), Nodes: int32(p.Size), ComingNodes: int32(len(p.Coming)), Problem: printable(p.Problem),
+		Name: printable(
+			p.Name,
+		),
+		Source:      string(p.Source),
+		Nodes:       int32(p.Size),
+		ComingNodes: int32(len(p.Coming)),
+		Problem:     printable(p.Problem),
 	}
 	if len(p.Nodes) > 0 && p.Problem == "" {
 		message.More = encodeNewNodes(simulate.Growth{Pool: p.Nodes[0], Nodes: p.MostNodes(p.Nodes[0])})

@@ -110,7 +110,12 @@ func (s *headroomService) GetResourceModel(
 		}
 		for _, p := range partitions {
 			response.Partitions = append(response.Partitions, &headroompb.Partition{
-				Taints: encodeEach(p.Taints, encodeTaint), Model: encodeModel(capacity.Of(grades, p)), Namespaces: encodeEach(tenants.Of(p), encodeTenant),
+				Taints: encodeEach(
+					p.Taints,
+					encodeTaint,
+				),
+				Model:      encodeModel(capacity.Of(grades, p)),
+				Namespaces: encodeEach(tenants.Of(p), encodeTenant),
 			})
 		}
 		return response, err

@@ -53,7 +53,12 @@ type methodMetrics struct {
 }
 
 func newMetrics(registry *prometheus.Registry, f *fleet.Fleet, keys *certs.Files) *metrics {
-	m := &metrics{registry: registry, status: prometheus.NewRegistry(), grpc: grpcprom.NewServerMetrics(), byMember: map[*fleet.Member]*prometheus.Registry{}}
+	m := &metrics{
+		registry: registry,
+		status:   prometheus.NewRegistry(),
+		grpc:     grpcprom.NewServerMetrics(),
+		byMember: map[*fleet.Member]*prometheus.Registry{},
+	}
 	m.registry.MustRegister(m.grpc, serverCollector{f.ControlPlane(), keys})
 	m.calls = newCallMetrics(m.registry)
 	m.status.MustRegister(statusCollector{f})

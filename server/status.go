@@ -19,7 +19,10 @@ import (
 // stuckPerResponse keeps a response well below the size that clients take by default.
 const stuckPerResponse = 1000
 
-func (s *fleetService) GetStatus(request *headroompb.GetStatusRequest, stream grpc.ServerStreamingServer[headroompb.GetStatusResponse]) error {
+func (s *fleetService) GetStatus(
+	request *headroompb.GetStatusRequest,
+	stream grpc.ServerStreamingServer[headroompb.GetStatusResponse],
+) error {
 	status, err := s.status(stream.Context(), request.GetNamespace())
 	if err != nil {
 		return statusOf(err)

@@ -59,7 +59,8 @@ const maxFollowed = 128
 // Follow has the snapshot keep the objects of one more kind from now on, if that is a custom kind or has
 // a row. It never waits.
 func (v View) Follow(kind schema.GroupKind) {
-	if v.s.Live() && !slices.Contains(autoscaling.CustomKinds(), kind) && (v.s.workloads.kinds.Row(kind) != nil || kinds.IsCustom(kind.Group) && v.s.mirrors.Followed() < maxFollowed) {
+	if v.s.Live() && !slices.Contains(autoscaling.CustomKinds(), kind) &&
+		(v.s.workloads.kinds.Row(kind) != nil || kinds.IsCustom(kind.Group) && v.s.mirrors.Followed() < maxFollowed) {
 		v.s.follow(kind)
 	}
 }

@@ -28,14 +28,22 @@ type NewNodes struct {
 // With returns the nodes followed by more, as pools would grow. Every node keeps its index, so partitions of the new
 // ones may have the same taints as earlier ones.
 func (n *Nodes) With(more ...NewNodes) *Nodes {
-	grown := &Nodes{List: slices.Clone(n.List), Partitions: slices.Clone(n.Partitions), Allocatable: n.Allocatable.Clone(), SoftTaints: n.SoftTaints}
+	grown := &Nodes{
+		List:        slices.Clone(n.List),
+		Partitions:  slices.Clone(n.Partitions),
+		Allocatable: n.Allocatable.Clone(),
+		SoftTaints:  n.SoftTaints,
+	}
 	if grown.Allocatable == nil {
 		grown.Allocatable = Columns{}
 	}
 	var added []int32
 	for _, nodes := range slices.DeleteFunc(slices.Clone(more), func(nodes NewNodes) bool { return nodes.Count == 0 }) {
 		from := int32(len(grown.List))
-		grown.Partitions = append(grown.Partitions, Partition{Taints: hardTaintsOf(nodes.Like.Spec.Taints, false), From: from, To: from + nodes.Count})
+		grown.Partitions = append(
+			grown.Partitions,
+			Partition{Taints: hardTaintsOf(nodes.Like.Spec.Taints, false), From: from, To: from + nodes.Count},
+		)
 		grown.SoftTaints = grown.SoftTaints || slices.ContainsFunc(nodes.Like.Spec.Taints, isSoft)
 		grown.Allocatable.Extend(int(from), nodes.Allocatable, nodes.Count)
 		for index := from; index < from+nodes.Count; index++ {

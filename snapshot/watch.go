@@ -61,7 +61,8 @@ func Watch(config *rest.Config, options WatchOptions) (*Snapshot, error) {
 	only := map[string]fields.Selector{
 		"events": fields.OneTermEqualSelector("reason", failedCreate),
 		"configmaps": fields.SelectorFromSet(fields.Set{
-			metav1.ObjectNameField: autoscaling.StatusName, "metadata.namespace": cmp.Or(options.AutoscalerNamespace, metav1.NamespaceSystem),
+			metav1.ObjectNameField: autoscaling.StatusName,
+			"metadata.namespace":   cmp.Or(options.AutoscalerNamespace, metav1.NamespaceSystem),
 		}),
 	}
 	for _, f := range s.feeds {

@@ -149,7 +149,10 @@ func (s *Simulation) capByMargin(result *Result, r *Replica, components []fit.Co
 			left -= float64(waiting.Shape.Cost.Of(name)) * float64(waiting.Wanted)
 		}
 		spare := max(0, left-math.Round(r.Margin*all))
-		result.Lower(int64(spare/cost[name]), fit.Limit{Rule: fit.Margin, Detail: fmt.Sprintf("%.4g%% of %s stays free", 100*r.Margin, name)})
+		result.Lower(
+			int64(spare/cost[name]),
+			fit.Limit{Rule: fit.Margin, Detail: fmt.Sprintf("%.4g%% of %s stays free", 100*r.Margin, name)},
+		)
 	}
 }
 

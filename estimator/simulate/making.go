@@ -212,12 +212,11 @@ func (s *Simulation) placeByAnyMeans(ctx context.Context, p *Pod, n int32, onFre
 	if !s.Any() || p.Replica == nil || p.Stuck {
 		return onFree.Len()
 	}
-	add := func(g *Group) int32 {
+	add := func(g *Group) {
 		placed += g.Len()
 		for i := 0; i < len(g.Nodes) && p.Priority.Value < s.Threshold; i++ {
 			s.Victims = append(s.Victims, Victim{g.Shape, g.Nodes[i], p.Priority.Value})
 		}
-		return g.Len()
 	}
 	missing := func() int32 { return min(n-placed, s.Quotas.Allow(p.Charges)) }
 	add(onFree)

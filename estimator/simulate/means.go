@@ -109,7 +109,7 @@ func (a *Autoscaler) Without(nodes labels.Selector) *Autoscaler {
 // MostNodes is how many more nodes of one of its kinds a supply allows.
 func (supply *Supply) MostNodes(kind *Pool) int32 { return supply.Limits.nodes(kind) }
 
-func (m Means) clone() Means {
+func (m Means) cloneMeans() Means {
 	m.Victims, m.Grown, m.left = slices.Clip(m.Victims), slices.Clip(m.Grown), maps.Clone(m.left)
 	return m
 }

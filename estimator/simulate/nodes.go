@@ -45,7 +45,10 @@ type Growth struct {
 // ByPool joins the nodes of one size in one of an autoscaler's pools, whatever their zones.
 func ByPool(all []Growth) (joined []Growth) {
 	for _, g := range all {
-		i := slices.IndexFunc(joined, func(known Growth) bool { return known.Name == g.Name && slices.Equal(known.Allocatable, g.Allocatable) })
+		i := slices.IndexFunc(
+			joined,
+			func(known Growth) bool { return known.Name == g.Name && slices.Equal(known.Allocatable, g.Allocatable) },
+		)
 		if i >= 0 {
 			joined[i].Nodes += g.Nodes
 		} else if g.Nodes > 0 {

@@ -69,7 +69,7 @@ func (s *Simulation) Fork() *Simulation {
 	fork.placed = slices.Clone(s.placed)
 	fork.gone = slices.Clip(s.gone)
 	fork.kept = maps.Clone(s.kept)
-	fork.Means = s.Means.clone()
+	fork.Means = s.cloneMeans()
 	return &fork
 }
 

@@ -205,15 +205,14 @@ func (a *attempt) count(ctx context.Context, at *site, r *simulate.Replica) simu
 	return result
 }
 
-// place looks for room for some of a batch's missing pods, and returns how many have found it.
-func (a *attempt) place(ctx context.Context, b *batch, pods int32) int32 {
+// place looks for room for some of a batch's missing pods.
+func (a *attempt) place(ctx context.Context, b *batch, pods int32) {
 	if pods <= 0 || a.waitsInOrder(b.demand) || !a.proceed(ctx) {
-		return 0
+		return
 	}
 	placed := a.member(b.at).PlaceByAnyMeans(ctx, b.pod, pods)
 	b.missing -= placed
 	a.steps += int(placed)
-	return placed
 }
 
 func (a *attempt) waitsInOrder(d *demand) bool {

@@ -199,7 +199,9 @@ func play[R any](ctx context.Context, d *Drill, loss Loss, run func(*scenario) (
 	}()
 	for {
 		unread := len(d.unread)
-		result, err := run(&scenario{Drill: d, loss: loss, change: estimator.Change{Nodes: loss.Nodes, Lost: true}, sites: map[string]*site{}})
+		result, err := run(
+			&scenario{Drill: d, loss: loss, change: estimator.Change{Nodes: loss.Nodes, Lost: true}, sites: map[string]*site{}},
+		)
 		if ctx.Err() != nil || len(d.unread) == unread {
 			return result, cmp.Or(ctx.Err(), err)
 		}

@@ -135,7 +135,10 @@ func (s *scenario) findObstacles(d *demand) {
 		}
 	}
 	if b.PurgedFirst {
-		d.stays = &karmada.Refusal{Rule: karmada.Purge, Detail: "with purgeMode Directly, its new pods wait for the lost cluster to delete the old"}
+		d.stays = &karmada.Refusal{
+			Rule:   karmada.Purge,
+			Detail: "with purgeMode Directly, its new pods wait for the lost cluster to delete the old",
+		}
 	}
 	if b.IsForeign() {
 		d.mayStay = &karmada.Refusal{Rule: karmada.NoCluster, Detail: "where it goes is up to " + b.Unmodelled()}

@@ -34,7 +34,12 @@ func (t tier) upTo(free int32, made estimator.Made) int32 {
 
 // toTell returns what the scheduler is to be told: the lowest tier that covers a binding's need, and no more of that than
 // is missing. Room is asked once at most about each cluster and tier, and only about free room unless the cluster can make more.
-func toTell(b *karmada.Binding, clusters []*karmada.Cluster, room func(*karmada.Cluster, tier) int32, canMake func(cluster string) bool) karmada.Room {
+func toTell(
+	b *karmada.Binding,
+	clusters []*karmada.Cluster,
+	room func(*karmada.Cluster, tier) int32,
+	canMake func(cluster string) bool,
+) karmada.Room {
 	var tiers [withGrowth + 1]karmada.Room
 	for t := range tiers {
 		known := map[string]int32{}
@@ -77,7 +82,10 @@ func covers(b *karmada.Binding, clusters []*karmada.Cluster, room karmada.Room) 
 func justEnough(b *karmada.Binding, clusters []*karmada.Cluster, decision karmada.Decision, lower, upper karmada.Room) karmada.Room {
 	decided := *b
 	decided.Group = decision.Group
-	candidates := slices.DeleteFunc(slices.Clone(clusters), func(c *karmada.Cluster) bool { return decided.Exclusion(c) != karmada.Exclusion{} })
+	candidates := slices.DeleteFunc(
+		slices.Clone(clusters),
+		func(c *karmada.Cluster) bool { return decided.Exclusion(c) != karmada.Exclusion{} },
+	)
 	slices.SortStableFunc(candidates, func(x, y *karmada.Cluster) int { return cmp.Compare(upper(y)-lower(y), upper(x)-lower(x)) })
 	gap := b.Unassigned()
 	for _, c := range candidates {
@@ -197,7 +205,11 @@ func (o *Offerer) count(ctx context.Context, b *controlplane.Binding, cluster st
 	} else if m != nil {
 		q := schedulersQuestion(b)
 		q.MakeRoom = makeRoom
-		if answer, err := fleet.Ask(ctx, m, func(e *estimator.Estimator) (estimator.Answer, error) { return e.Estimate(ctx, q) }); err == nil {
+		if answer, err := fleet.Ask(
+			ctx,
+			m,
+			func(e *estimator.Estimator) (estimator.Answer, error) { return e.Estimate(ctx, q) },
+		); err == nil {
 			return answer
 		}
 	}

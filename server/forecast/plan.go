@@ -74,7 +74,13 @@ func NewPlan(ctx context.Context, f *fleet.Fleet, p Proposal, options Options) (
 	if f.Karmada() == nil {
 		return nil, nil
 	}
-	submitted := controlplane.Proposal{Workload: p.Workload, Object: p.Object, Manifest: p.Manifest, Replicas: p.Replicas, Policies: p.Policies}
+	submitted := controlplane.Proposal{
+		Workload: p.Workload,
+		Object:   p.Object,
+		Manifest: p.Manifest,
+		Replicas: p.Replicas,
+		Policies: p.Policies,
+	}
 	c := &change{}
 	if p.Manifest != nil {
 		submitted.Request, c.manifest = estimator.RequestOf(p.Manifest), &p.Subject

@@ -204,7 +204,12 @@ func (s *scenario) replicaIn(ctx context.Context, d *demand, cluster string) *es
 		return replica
 	}
 	replica, err := ask(ctx, s, at.member, func() (*estimator.Replica, error) {
-		assigned := estimator.Assigned{Binding: d.binding, Like: d.sample, DryRuns: s.dryRuns, Evicted: len(s.loss.Clusters) > 0 && !s.afresh}
+		assigned := estimator.Assigned{
+			Binding: d.binding,
+			Like:    d.sample,
+			DryRuns: s.dryRuns,
+			Evicted: len(s.loss.Clusters) > 0 && !s.afresh,
+		}
 		if d.change != nil {
 			assigned.Manifest = d.change.manifest
 		}

@@ -93,7 +93,12 @@ func NewStatus(ctx context.Context, f *fleet.Fleet, namespace string) (*Status, 
 		s.Shrunk = slices.DeleteFunc(s.Shrunk, func(r Shrunk) bool { return r.Status.Grant.Namespace != namespace })
 	}
 	slices.SortFunc(s.Stuck, func(a, b Stuck) int {
-		return cmp.Or(a.Since.Compare(b.Since), a.Workload.Compare(b.Workload), cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Cause, b.Cause))
+		return cmp.Or(
+			a.Since.Compare(b.Since),
+			a.Workload.Compare(b.Workload),
+			cmp.Compare(a.Cluster, b.Cluster),
+			cmp.Compare(a.Cause, b.Cause),
+		)
 	})
 	return s, ctx.Err()
 }

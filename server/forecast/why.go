@@ -110,7 +110,8 @@ func fitsAfresh(b *karmada.Binding, clusters []*karmada.Cluster, estimate func(*
 		}
 	}
 	decision := b.Schedule(clusters, func(c *karmada.Cluster) int32 { return room[c.Name] })
-	return decision.Refusal == nil && !slices.ContainsFunc(decision.Shares, func(s karmada.Share) bool { return s.Replicas > room[s.Cluster] })
+	return decision.Refusal == nil &&
+		!slices.ContainsFunc(decision.Shares, func(s karmada.Share) bool { return s.Replicas > room[s.Cluster] })
 }
 
 // decide adds Karmada's own estimate to ours.

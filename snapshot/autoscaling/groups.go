@@ -81,7 +81,10 @@ func (x nodeIndex) nodesOf(g nodeGroup) (nodes []int) {
 	_, zone, _ := strings.Cut(g.name, "/zones/")
 	zone, _, _ = strings.Cut(zone, "/")
 	inZone := func(all []int) []int {
-		return slices.DeleteFunc(slices.Clone(all), func(i int) bool { return zone != "" && x.nodes[i].Labels[corev1.LabelTopologyZone] != zone })
+		return slices.DeleteFunc(
+			slices.Clone(all),
+			func(i int) bool { return zone != "" && x.nodes[i].Labels[corev1.LabelTopologyZone] != zone },
+		)
 	}
 	var best string
 	misfit := func(nodes []int) int { return max(len(nodes)-g.registered, g.registered-len(nodes)) }

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -82,11 +81,17 @@ func (m *Member) karpenterPools(memory Memory) (pools []*Pool) {
 			continue
 		}
 		name := o.Name.Name
-		p := &Pool{Name: name, Source: Karpenter, Weight: o.pool.Spec.Weight, Size: m.started(nodes[name])}
+		p := &Pool{
+			Name:   name,
+			Source: Karpenter,
+			Weight: o.pool.Spec.Weight,
+			Size:   m.started(nodes[name], o.pool.Spec.Template.Spec.StartupTaints...),
+		}
 		p.Problem = cmp.Or(o.fault, m.problemOf(o.pool))
 		// A claim also knows the capacity, which counts against the limits.
-		seen := slices.Concat(m.followClaims(p, o.pool, claims[name], byName), m.kindsOf(nodes[name]))
-		p.Kinds = o.pool.allowed(memory.remember(name, seen))
+		claimed, launched := m.followClaims(p, claims[name], o.pool, byName)
+		p.Kinds = o.pool.allowed(memory.remember(name, slices.Concat(claimed, m.kindsOf(nodes[name]))))
+		m.settle(p, o.pool, launched, nodes[name])
 		pools = append(pools, p)
 	}
 	return pools
@@ -107,10 +112,9 @@ func (m *Member) problemOf(pool *nodePool) string {
 	return ""
 }
 
-// followClaims fills in what a pool has left and has coming, and returns the kinds of its claims. One that has not been
-// launched counts for nothing, since its pods are still pending.
-func (m *Member) followClaims(p *Pool, pool *nodePool, claims []*Object, nodes map[string]*corev1.Node) (kinds []*Kind) {
-	used := corev1.ResourceList{}
+// followClaims fills in what a pool has coming. It returns the distinct kinds of its claims, and the kind of each. One that
+// has not been launched counts for nothing, since its pods are still pending.
+func (m *Member) followClaims(p *Pool, claims []*Object, pool *nodePool, nodes map[string]*corev1.Node) (kinds, all []*Kind) {
 	known := map[[3]string]*Kind{}
 	for _, o := range claims {
 		c := o.claim
@@ -141,12 +145,24 @@ func (m *Member) followClaims(p *Pool, pool *nodePool, claims []*Object, nodes m
 		if starting {
 			p.Coming = append(p.Coming, known[key])
 		}
-		used = quota.Add(used, known[key].Capacity)
+		all = append(all, known[key])
 	}
-	used[NodeCount] = *resource.NewQuantity(int64(len(p.Coming)+p.Size), resource.DecimalSI)
+	return kinds, all
+}
+
+// settle fills in what a pool has left. A node may take pods before its claim names it, or even shows its launch, so the two
+// are matched by their numbers.
+func (m *Member) settle(p *Pool, pool *nodePool, launched []*Kind, nodes []int) {
+	p.Coming = p.Coming[:min(len(p.Coming), max(0, len(launched)-p.Size))]
+	used := corev1.ResourceList{}
+	for _, k := range launched {
+		used = quota.Add(used, k.Capacity)
+	}
+	for _, i := range nodes[min(len(launched), len(nodes)):] {
+		used = quota.Add(used, newKind(m.Nodes[i], m.Allocatable(i), nil).Capacity)
+	}
 	p.Left = Amounts(quota.Mask(quota.SubtractWithNonNegativeResult(pool.Spec.Limits, quota.Max(used, pool.Status.Resources)),
 		quota.ResourceNames(pool.Spec.Limits)))
-	return kinds
 }
 
 // Amounts has CPU in thousandths, and anything else in whole units.
@@ -221,6 +237,9 @@ func meets(own labels.Set, r corev1.NodeSelectorRequirement) bool {
 		return slices.Contains(r.Values, own[r.Key]) || meets(own, r)
 	}
 	terms := []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{r}}}
-	matches, _ := corehelpers.MatchNodeSelectorTerms(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: own}}, &corev1.NodeSelector{NodeSelectorTerms: terms})
+	matches, _ := corehelpers.MatchNodeSelectorTerms(
+		&corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: own}},
+		&corev1.NodeSelector{NodeSelectorTerms: terms},
+	)
 	return matches
 }

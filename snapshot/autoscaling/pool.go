@@ -128,7 +128,11 @@ func (m *Member) kindsOf(nodes []int) (kinds []*Kind) {
 	seen := sets.Set[[3]string]{}
 	for _, i := range nodes {
 		node := m.Nodes[i]
-		key := [...]string{node.Labels[corev1.LabelInstanceTypeStable], node.Labels[corev1.LabelTopologyZone], node.Labels[capacityTypeLabel]}
+		key := [...]string{
+			node.Labels[corev1.LabelInstanceTypeStable],
+			node.Labels[corev1.LabelTopologyZone],
+			node.Labels[capacityTypeLabel],
+		}
 		if seen.Has(key) || isStarting(node, nil) {
 			continue
 		}
@@ -177,9 +181,9 @@ func isStarting(node *corev1.Node, own []corev1.Taint) bool {
 }
 
 // started counts those of some nodes that are past their start.
-func (m *Member) started(nodes []int) (n int) {
+func (m *Member) started(nodes []int, own ...corev1.Taint) (n int) {
 	for _, i := range nodes {
-		if !isStarting(m.Nodes[i], nil) {
+		if !isStarting(m.Nodes[i], own) {
 			n++
 		}
 	}
@@ -197,7 +201,10 @@ func smallest(kinds []*Kind) []*Kind {
 
 // CompareSizes goes by CPU, and then by whole GiB of memory.
 func CompareSizes(a, b *Kind) int {
-	return cmp.Or(a.Allocatable.Cpu().Cmp(*b.Allocatable.Cpu()), cmp.Compare(a.Allocatable.Memory().Value()>>30, b.Allocatable.Memory().Value()>>30))
+	return cmp.Or(
+		a.Allocatable.Cpu().Cmp(*b.Allocatable.Cpu()),
+		cmp.Compare(a.Allocatable.Memory().Value()>>30, b.Allocatable.Memory().Value()>>30),
+	)
 }
 
 // maxComing bounds the nodes on their way to one pool.

@@ -81,7 +81,10 @@ func readStatus(text string) (*status, error) {
 	s.time, _ = time.Parse(timeLayout, stamp) // without one, it is taken to be current
 	for _, g := range document.NodeGroups {
 		counts := g.Health.NodeCounts.Registered
-		s.groups = append(s.groups, nodeGroup{g.Name, counts.Total, counts.NotStarted, g.Health.Target, g.Health.MaxSize, document.problemOf(g)})
+		s.groups = append(
+			s.groups,
+			nodeGroup{g.Name, counts.Total, counts.NotStarted, g.Health.Target, g.Health.MaxSize, document.problemOf(g)},
+		)
 	}
 	return s, nil
 }

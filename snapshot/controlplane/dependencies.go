@@ -131,7 +131,8 @@ func (c *ControlPlane) Namespace(name string) Prospect[corev1.Namespace] {
 	if d == nil {
 		return Prospect[corev1.Namespace]{} // its workloads are yet to be submitted, and it with them
 	}
-	skipped := strings.EqualFold(d.object.Labels["namespace.karmada.io/skip-auto-propagation"], "true") || reservedNamespace.MatchString(name)
+	skipped := strings.EqualFold(d.object.Labels["namespace.karmada.io/skip-auto-propagation"], "true") ||
+		reservedNamespace.MatchString(name)
 	return prospectOf(c, c.dependencies.namespaces, key, !skipped)
 }
 

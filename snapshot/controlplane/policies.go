@@ -54,7 +54,10 @@ func (all *policies) claiming(r karmada.Resource, more ...*karmada.PolicyObject)
 	var closest karmada.Match
 	for _, scope := range []string{r.Namespace, ""} {
 		for _, p := range slices.AppendSeq(slices.Clip(more), maps.Keys(all.byNamespace[scope])) {
-			replaced := slices.ContainsFunc(more, func(other *karmada.PolicyObject) bool { return other != p && other.Title() == p.Title() })
+			replaced := slices.ContainsFunc(
+				more,
+				func(other *karmada.PolicyObject) bool { return other != p && other.Title() == p.Title() },
+			)
 			switch match := karmada.MatchOf(p.Spec.ResourceSelectors, r); {
 			case match == karmada.NoMatch || p.Namespace != scope || replaced:
 			case best == nil,

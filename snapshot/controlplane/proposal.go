@@ -87,7 +87,12 @@ func (f *Fleet) bind(p Proposal) *Binding {
 	w := p.Manifest
 	divisible := replicasField(w) != nil || w.FullKind() == snapshot.KindPod
 	b := &Binding{Workload: p.Workload, Policy: policy.Title(), Binding: karmada.Binding{
-		Kind: p.Object.GetObjectKind().GroupVersionKind(), Replicas: 1, Whole: !divisible, Estimated: divisible, Placement: policy.Spec.Placement,
+		Kind: p.Object.GetObjectKind().
+			GroupVersionKind(),
+		Replicas:  1,
+		Whole:     !divisible,
+		Estimated: divisible,
+		Placement: policy.Spec.Placement,
 	}}
 	b.NothingToMove = w.FullKind() == snapshot.KindCronJob || w.Custom != nil && w.Custom.Kind.PerNode
 	return b

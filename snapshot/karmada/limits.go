@@ -57,5 +57,9 @@ func average(components []Component) Component {
 	for name, amount := range total {
 		each[name] = *resource.NewMilliQuantity(int64(min(math.Ceil(1000*amount/max(1, pods)), 1<<62)), resource.DecimalSI)
 	}
-	return Component{Name: "all", Replicas: int32(min(pods, math.MaxInt32)), Requirements: &Requirements{Requests: limits.PlainRequests(each)}}
+	return Component{
+		Name:         "all",
+		Replicas:     int32(min(pods, math.MaxInt32)),
+		Requirements: &Requirements{Requests: limits.PlainRequests(each)},
+	}
 }

@@ -93,9 +93,13 @@ func (p *Placement) Groups() []Group {
 // NamesOnly reports that no group allows any cluster but one.
 func (p *Placement) NamesOnly(cluster string) bool {
 	allowsOthers := func(a Affinity) bool {
-		return len(a.ClusterNames) == 0 || slices.ContainsFunc(a.ClusterNames, func(name string) bool { return name != cluster && a.AllowsName(name) })
+		return len(a.ClusterNames) == 0 ||
+			slices.ContainsFunc(a.ClusterNames, func(name string) bool { return name != cluster && a.AllowsName(name) })
 	}
-	return !slices.ContainsFunc(p.Groups(), func(g Group) bool { return allowsOthers(g.Affinity) || slices.ContainsFunc(g.Overflow, allowsOthers) })
+	return !slices.ContainsFunc(
+		p.Groups(),
+		func(g Group) bool { return allowsOthers(g.Affinity) || slices.ContainsFunc(g.Overflow, allowsOthers) },
+	)
 }
 
 // GroupsFrom starts at the group of a name, or else at the first.

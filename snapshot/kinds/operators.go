@@ -69,7 +69,10 @@ func addVolcano(job place, tasks []Set) []Set {
 			pod.SchedulerName = cmp.Or(pod.SchedulerName, job.text("/spec/schedulerName"), "volcano")
 			pod.PriorityClassName = cmp.Or(pod.PriorityClassName, job.text("/spec/priorityClassName"))
 			for n, claim := range claims[:min(len(claims), maxJobVolumes)] {
-				pod.Volumes = append(pod.Volumes, fmt.Appendf(nil, `{"name":"volcano-%d","persistentVolumeClaim":{"claimName":%s}}`, n, quoted(claim)))
+				pod.Volumes = append(
+					pod.Volumes,
+					fmt.Appendf(nil, `{"name":"volcano-%d","persistentVolumeClaim":{"claimName":%s}}`, n, quoted(claim)),
+				)
 			}
 		})
 	}

@@ -82,6 +82,7 @@ func TestTheRoomThatCanBeMade(t *testing.T) {
 			"[{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: web}}}]}}"
 	)
 	karpenter := fullNode("n0", "karpenter.sh/nodepool: general", 0) + nodeClaim("c0", "nodeName: n0, "+size)
+	second := fullNode("n1", "karpenter.sh/nodepool: general", 0)
 	grouped := fullNode("n0", "eks.amazonaws.com/nodegroup: workers", 0)
 	paused := fullNode("n0", "", -10) + fullNode("n1", "", 0)
 	sh := newShell(t)
@@ -103,12 +104,14 @@ func TestTheRoomThatCanBeMade(t *testing.T) {
 		"a DaemonSet":              {cluster: karpenter + nodePool(limited, "") + daemon, growth: 9},
 		"anti-affinity":            {cluster: karpenter + nodePool(limited, ""), spec: apart, growth: 3},
 		"a node on its way":        {cluster: karpenter + nodePool(limited, "") + nodeClaim("c1", size), growth: 12},
-		"a pod that waits":         {cluster: karpenter + nodePool(limited, "") + pending, growth: 9},
-		"its node on its way":      {cluster: karpenter + nodePool(limited, "") + pending + nodeClaim("c1", size), growth: 9},
-		"a pool that is not ready": {cluster: karpenter + nodePool(limited, `conditions: [{type: Ready, status: "False"}]`)},
-		"out of stock":             {cluster: karpenter + nodePool(limited, "") + nodeClaim("c1", `conditions: [{type: Launched, status: "False"}]`)},
-		"no node so far":           {cluster: grouped + nodePool(limited, "")},
-		"a NodePool of nonsense":   {cluster: karpenter + nodePool("limits: [many]", "")},
+		"a node that its claim does not name yet": {cluster: karpenter + nodePool(limited, "") + second + nodeClaim("c1", size), growth: 8},
+		"a node ahead of its launch":              {cluster: karpenter + nodePool(limited, "") + second + nodeClaim("c1", ""), growth: 8},
+		"a pod that waits":                        {cluster: karpenter + nodePool(limited, "") + pending, growth: 9},
+		"its node on its way":                     {cluster: karpenter + nodePool(limited, "") + pending + nodeClaim("c1", size), growth: 9},
+		"a pool that is not ready":                {cluster: karpenter + nodePool(limited, `conditions: [{type: Ready, status: "False"}]`)},
+		"out of stock":                            {cluster: karpenter + nodePool(limited, "") + nodeClaim("c1", `conditions: [{type: Launched, status: "False"}]`)},
+		"no node so far":                          {cluster: grouped + nodePool(limited, "")},
+		"a NodePool of nonsense":                  {cluster: karpenter + nodePool("limits: [many]", "")},
 
 		"a status in YAML":       {cluster: grouped + statusInYAML("eks-workers-1a2b", 1, 1, "NoActivity"), growth: 12},
 		"a scale-up under way":   {cluster: grouped + statusInYAML("eks-workers-1a2b", 1, 3, "InProgress"), growth: 12},

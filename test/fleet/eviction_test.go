@@ -103,7 +103,8 @@ func (l *loss) run(results *tally) {
 	if fromFiles := dump.drill(l.T); fromFiles.GetShortfall() != drilled.GetShortfall() {
 		l.Errorf("from dumps the drill gives %v, and from the server %v", fromFiles.GetWorkloads(), drilled.GetWorkloads())
 	}
-	l.Patch(l.T, l.cluster(lost), "spec: {taints: [{key: lost, effect: NoExecute}]}")
+	// Without NoSchedule, which a real outage brings, Karmada sends back a copy that tolerates the other for a while.
+	l.Patch(l.T, l.cluster(lost), "spec: {taints: [{key: lost, effect: NoExecute}, {key: lost, effect: NoSchedule}]}")
 	l.evicting = true
 	l.calm(l.members[1:])
 	// A refused binding is tried again within five minutes, or at once when a cluster's labels change.

@@ -11,7 +11,7 @@ import (
 
 func TestStatusFindsEachCauseInAWholeKarmada(t *testing.T) {
 	needKarmada(t)
-	p := startPool(t, setup{publish: true})
+	p := startPool(t, setup{publish: true, prepare: func(members []member) { members[0].InstallReservations(t) }})
 	server, m1, m2 := p.servers[0], p.members[0], p.members[1]
 	status := "status --plaintext --server=" + server.Address
 	p.Apply(t, harness.Deployment(t, "default", "healthy", 2, "1").Object)

@@ -89,11 +89,11 @@ func (m member) runningBeside(t *testing.T, namespace string, dark bool) (byApp 
 	settled = true
 	refused := func(c corev1.PodCondition) bool { return c.Reason == corev1.PodReasonUnschedulable }
 	for _, pod := range list.Items {
-		if pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil {
+		switch {
+		case pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil:
 			byApp[pod.Labels["app"]]++
-		} else if dark && pod.DeletionTimestamp != nil {
-			continue
-		} else if pod.Spec.NodeName != "" || !slices.ContainsFunc(pod.Status.Conditions, refused) {
+		case dark && pod.DeletionTimestamp != nil:
+		case pod.Spec.NodeName != "" || !slices.ContainsFunc(pod.Status.Conditions, refused):
 			settled = false
 		}
 	}

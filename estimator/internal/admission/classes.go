@@ -98,7 +98,7 @@ type Priority struct {
 
 // Priority is that which an admitted pod has in its spec.
 func (p Pod) Priority() Priority {
-	spec := &p.Replica.Pod.Spec
+	spec := &p.Pod.Spec
 	value := ptr.Deref(spec.Priority, 0)
 	if ptr.Deref(spec.PreemptionPolicy, "") == corev1.PreemptNever {
 		return Priority{value, math.MinInt32}

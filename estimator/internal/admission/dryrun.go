@@ -60,7 +60,8 @@ func repelsBeyondNode(pod *corev1.PodSpec) bool {
 }
 
 func anyTerm(pod *corev1.PodSpec, test func(corev1.PodAffinityTerm) bool) bool {
-	return slices.ContainsFunc(fwk.GetPodAffinityTerms(pod.Affinity), test) || slices.ContainsFunc(fwk.GetPodAntiAffinityTerms(pod.Affinity), test)
+	return slices.ContainsFunc(fwk.GetPodAffinityTerms(pod.Affinity), test) ||
+		slices.ContainsFunc(fwk.GetPodAntiAffinityTerms(pod.Affinity), test)
 }
 
 func looksInOtherNamespaces(pod *corev1.PodSpec) bool {

@@ -139,7 +139,12 @@ func webhook(kind, name string, conditions []admissionv1.MatchCondition) hook {
 
 // policyHook takes the policy's whole spec, as text.
 func policyHook(kind, name, spec string) hook {
-	return hook{name: kind + " policy " + name, quoted: "'" + name + "' with binding", mutates: kind == "mutating", readsUser: aboutUser.MatchString(spec)}
+	return hook{
+		name:      kind + " policy " + name,
+		quoted:    "'" + name + "' with binding",
+		mutates:   kind == "mutating",
+		readsUser: aboutUser.MatchString(spec),
+	}
 }
 
 func (l *hookList) addWebhook(h hook, matched []admissionv1.RuleWithOperations, namespaces, objects *metav1.LabelSelector) {

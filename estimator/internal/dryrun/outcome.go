@@ -83,7 +83,8 @@ const cannotCall = "failed calling webhook"
 // lacksAccount leaves out the default one, which every namespace is about to have.
 func lacksAccount(pod *corev1.Pod, err error) bool {
 	name := cmp.Or(pod.Spec.ServiceAccountName, pod.Spec.DeprecatedServiceAccount, "default")
-	return name != "default" && apierrors.IsForbidden(err) && strings.Contains(err.Error(), fmt.Sprintf("serviceaccount %q not found", name))
+	return name != "default" && apierrors.IsForbidden(err) &&
+		strings.Contains(err.Error(), fmt.Sprintf("serviceaccount %q not found", name))
 }
 
 func isDenial(err error) bool {

@@ -47,7 +47,10 @@ func (r Rule) IsAboutNodes() bool {
 
 // MayReadLabels reports that the rule may treat pods differently that differ only by their labels or their workload's name.
 func (r Rule) MayReadLabels() bool {
-	return slices.Contains([]Rule{Override, Admission, PodAffinity, PodAntiAffinity, TopologySpread, Undelivered, Refused, Gated, Unschedulable}, r)
+	return slices.Contains(
+		[]Rule{Override, Admission, PodAffinity, PodAntiAffinity, TopologySpread, Undelivered, Refused, Gated, Unschedulable},
+		r,
+	)
 }
 
 // Limit is a rule and its particular cause.

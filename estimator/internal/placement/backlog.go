@@ -22,7 +22,11 @@ type Unplaced struct {
 
 // Backlog lists them in turn, for a simulation. It reports false if there are too many kinds of them to survey.
 // MayFit spares surveying the pods for which no room can be made.
-func (p *Placements) Backlog(view snapshot.View, s *simulate.Simulation, mayFit func(*fit.Replica) bool) (backlog []Unplaced, complete bool) {
+func (p *Placements) Backlog(
+	view snapshot.View,
+	s *simulate.Simulation,
+	mayFit func(*fit.Replica) bool,
+) (backlog []Unplaced, complete bool) {
 	classes := slices.SortedFunc(maps.Values(p.queue.classes), func(a, b *class) int { return compareTurns(a.first, b.first) })
 	surveyed := 0
 	add := func(placed *placement, pod *simulate.Pod, hopeless bool) {
@@ -78,7 +82,11 @@ func (p *Placements) Victims(view snapshot.View, s *simulate.Simulation, priorit
 		}
 	}
 	slices.SortFunc(victims, func(a, b simulate.Victim) int {
-		return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Node, b.Node), slices.CompareFunc(a.Shape.Cost, b.Shape.Cost, snapshot.Amount.Compare))
+		return cmp.Or(
+			cmp.Compare(b.Priority, a.Priority),
+			cmp.Compare(a.Node, b.Node),
+			slices.CompareFunc(a.Shape.Cost, b.Shape.Cost, snapshot.Amount.Compare),
+		)
 	})
 	return victims
 }

@@ -93,7 +93,9 @@ func (g *Gain) noteOpenings(o *openings, resources fit.Resources) {
 func (g *Gain) noteChange(change snapshot.Change) {
 	g.Something = g.Something || change.Kind != snapshot.WorkloadChanged
 	switch namespace := change.Namespace(); {
-	case change.Kind == snapshot.NodeChanged, change.Kind == snapshot.PoolsChanged, change.Kind == snapshot.PolicyChanged && namespace == "":
+	case change.Kind == snapshot.NodeChanged,
+		change.Kind == snapshot.PoolsChanged,
+		change.Kind == snapshot.PolicyChanged && namespace == "":
 		g.Anything = true
 	case change.Kind == snapshot.PolicyChanged:
 		g.noteReadmitted(namespace)

@@ -33,7 +33,10 @@ func madeWithNodes(made *headroompb.MadeRoom) string {
 func nodesWords(all []*headroompb.NewNodes) string {
 	var words []string
 	for _, nodes := range all[:min(len(all), tableRows)] {
-		words = append(words, fmt.Sprintf("%s in %s (%s)", display.Count(nodes.GetCount()), nodes.GetPool(), sizeWords(nodes.GetAllocatable())))
+		words = append(
+			words,
+			fmt.Sprintf("%s in %s (%s)", display.Count(nodes.GetCount()), nodes.GetPool(), sizeWords(nodes.GetAllocatable())),
+		)
 	}
 	if rest := len(all) - tableRows; rest > 0 {
 		words = append(words, "and "+display.Plural(rest, "more pool"))
@@ -97,6 +100,10 @@ func drawNewNodes(page *display.Page, s *headroompb.Scenario) {
 	page.Text(display.Plain, "This relies on autoscalers to add these nodes:")
 	for _, nodes := range s.GetNewNodes() {
 		pool := strings.TrimPrefix(nodes.GetCluster()+": "+nodes.GetPool(), ": ")
-		page.Labelled(display.Plain, "  ", fmt.Sprintf("%s in %s (%s)", display.Count(nodes.GetCount()), pool, sizeWords(nodes.GetAllocatable())))
+		page.Labelled(
+			display.Plain,
+			"  ",
+			fmt.Sprintf("%s in %s (%s)", display.Count(nodes.GetCount()), pool, sizeWords(nodes.GetAllocatable())),
+		)
 	}
 }

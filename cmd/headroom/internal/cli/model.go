@@ -49,7 +49,12 @@ func (o *modelOptions) run(cmd *cobra.Command, _ []string) error {
 	if err != nil {
 		return err
 	}
-	request := &headroompb.GetResourceModelRequest{PageSize: pageSize, Tolerations: tolerations, NodeSelector: o.selector, ByNamespace: o.byNamespace}
+	request := &headroompb.GetResourceModelRequest{
+		PageSize:     pageSize,
+		Tolerations:  tolerations,
+		NodeSelector: o.selector,
+		ByNamespace:  o.byNamespace,
+	}
 	for _, grade := range o.grades {
 		minimums, err := parseQuantities(grade)
 		if err != nil {

@@ -112,7 +112,12 @@ func (o *planOptions) run(cmd *cobra.Command, args []string) error {
 }
 
 // divideByRoom adds the plans of the workloads that no policy claims. whole is nil if each cluster has its own source.
-func (o *planOptions) divideByRoom(cmd *cobra.Command, whole *source.Client, workloads []workload, plans map[*headroompb.Workload]*plan) error {
+func (o *planOptions) divideByRoom(
+	cmd *cobra.Command,
+	whole *source.Client,
+	workloads []workload,
+	plans map[*headroompb.Workload]*plan,
+) error {
 	for i := range workloads {
 		if err := o.setReplicas(cmd, &workloads[i]); err != nil {
 			return err

@@ -87,8 +87,18 @@ func newFollowedPlan(w workload, r *headroompb.PlanResponse) *plan {
 			own.reason.Text = "left out"
 		}
 		p.Clusters = append(p.Clusters, &clusterPlan{
-			Name: c.GetName(), MaxReplicas: c.GetMaxReplicas(), Replicas: c.GetAfter(), Exact: c.GetExact(), LeftOut: c.GetLeftOut(),
-			Limit: message{c.GetLimit()}, Freshness: message{c.GetFreshness()}, Caveats: c.GetCaveats(), Made: message{c.GetMade()}, followedIn: own,
+			Name:        c.GetName(),
+			MaxReplicas: c.GetMaxReplicas(),
+			Replicas:    c.GetAfter(),
+			Exact:       c.GetExact(),
+			LeftOut:     c.GetLeftOut(),
+			Limit: message{
+				c.GetLimit(),
+			},
+			Freshness:  message{c.GetFreshness()},
+			Caveats:    c.GetCaveats(),
+			Made:       message{c.GetMade()},
+			followedIn: own,
 		})
 	}
 	return p
@@ -107,7 +117,14 @@ func (p *plan) drawFollowed(page *display.Page, without []string) {
 		drawFact(page, "Rollout", "its pods are replaced, and only the new ones count")
 	}
 	drawFact(page, "Refused", p.Refusal)
-	table := display.NewTable(column("CLUSTER"), numbers("ROOM"), numbers("BEFORE"), numbers("AFTER"), numbers("PENDING"), column("LIMIT OR FILTER"))
+	table := display.NewTable(
+		column("CLUSTER"),
+		numbers("ROOM"),
+		numbers("BEFORE"),
+		numbers("AFTER"),
+		numbers("PENDING"),
+		column("LIMIT OR FILTER"),
+	)
 	for _, c := range p.Clusters {
 		room := display.Count(c.MaxReplicas)
 		if !c.Limit.ProtoReflect().IsValid() {
@@ -115,7 +132,11 @@ func (p *plan) drawFollowed(page *display.Page, without []string) {
 		} else if !c.Exact {
 			room += "+"
 		}
-		table.Cells(append(display.PlainCells(c.Name, room, display.Count(c.Before), display.Count(c.Replicas), display.Count(c.Pending)), c.reason)...)
+		table.Cells(
+			append(
+				display.PlainCells(c.Name, room, display.Count(c.Before), display.Count(c.Replicas), display.Count(c.Pending)),
+				c.reason,
+			)...)
 		if words := madeWords(c.made); words != "" {
 			table.Remark("  can make room: ", words)
 		}
@@ -127,7 +148,7 @@ func (p *plan) drawFollowed(page *display.Page, without []string) {
 		}
 	}
 	page.Table(table)
-	drawCaveats(page, "", p.followed.Caveats)
+	drawCaveats(page, "", p.Caveats)
 }
 
 func saturated(n int64) int32 { return int32(min(n, math.MaxInt32)) }

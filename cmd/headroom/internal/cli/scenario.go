@@ -27,8 +27,11 @@ func remarkOnRest(table *display.Table, all int, noun string) {
 func drawScenario(page *display.Page, s *headroompb.Scenario) {
 	if afresh := s.GetAfresh(); afresh != nil {
 		page.Gap()
-		page.Text(display.Plain, "With nothing evicted, "+replicasShort(&headroompb.Scenario{Shortfall: s.GetShortfall(), Unknown: s.GetUnknown()})+
-			" would stay down until the cluster is back.")
+		page.Text(
+			display.Plain,
+			"With nothing evicted, "+replicasShort(&headroompb.Scenario{Shortfall: s.GetShortfall(), Unknown: s.GetUnknown()})+
+				" would stay down until the cluster is back.",
+		)
 		page.Table(shortfallTable(s.GetWorkloads()))
 		page.Gap()
 		page.Text(display.Plain, "If its workloads were created afresh meanwhile, "+replicasShort(afresh)+" would not run.")

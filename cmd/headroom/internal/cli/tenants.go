@@ -15,7 +15,14 @@ const listedTenants = 20
 
 // tenantTable has no rows unless the models were asked for by namespace.
 func tenantTable(models ...*headroompb.GetResourceModelResponse) *display.Table {
-	table := display.NewTable(column("NAMESPACE"), column("RESOURCE"), numbers("RUNNING"), numbers("HELD"), numbers("RESERVED"), column("SHARE"))
+	table := display.NewTable(
+		column("NAMESPACE"),
+		column("RESOURCE"),
+		numbers("RUNNING"),
+		numbers("HELD"),
+		numbers("RESERVED"),
+		column("SHARE"),
+	)
 	for _, model := range models {
 		for _, p := range model.GetPartitions() {
 			tenants := p.GetNamespaces()

@@ -92,7 +92,10 @@ func drawBinding(page *display.Page, b *headroompb.ExplainBindingResponse) {
 	page.Gap()
 	page.Text(display.Plain, "The estimates are of more replicas, as of now. Where the placement goes by room, the lower decides.")
 	if hasModels {
-		page.Text(display.Plain, "Karmada goes by the figure in brackets, from its resource models. If those are off, give --resource-models=false.")
+		page.Text(
+			display.Plain,
+			"Karmada goes by the figure in brackets, from its resource models. If those are off, give --resource-models=false.",
+		)
 	}
 	for _, c := range b.GetClusters() {
 		drawCaveats(page, "["+c.GetName()+"] ", c.GetCaveats())

@@ -68,7 +68,12 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.quota, "quota", true, "cap answers by ResourceQuota")
 	flags.StringSliceVar(&o.holds, "holds", holdSources, "the sources of holds, or none")
 	flags.DurationVar(&e.HoldTTL, "hold-ttl", estimator.DefaultHoldTTL, "how long a hold lasts without progress")
-	flags.DurationVar(&e.ArrivalGrace, "arrival-grace", estimator.DefaultArrivalGrace, "how long a new workload's claims and partners may be late, or 0")
+	flags.DurationVar(
+		&e.ArrivalGrace,
+		"arrival-grace",
+		estimator.DefaultArrivalGrace,
+		"how long a new workload's claims and partners may be late, or 0",
+	)
 	flags.DurationVar(&e.WorkBudget, "work-budget", estimator.DefaultWorkBudget, "how long one estimate may take; 1s with --fleet")
 	flags.DurationVar(&s.Config.Watch.MaxStaleness, "max-staleness", source.DefaultMaxStaleness,
 		"how long to answer without word from the API server")

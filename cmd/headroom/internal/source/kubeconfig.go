@@ -72,7 +72,10 @@ func (k *followedFile) read() error {
 		return err
 	}
 	config := rest.CopyConfig(named)
-	if err := rest.LoadTLSFiles(config); err != nil || named == k.named && reflect.DeepEqual(config.TLSClientConfig, k.config.TLSClientConfig) {
+	if err := rest.LoadTLSFiles(
+		config,
+	); err != nil ||
+		named == k.named && reflect.DeepEqual(config.TLSClientConfig, k.config.TLSClientConfig) {
 		return err
 	}
 	if _, err := rest.TLSConfigFor(config); err != nil {

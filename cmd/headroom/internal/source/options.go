@@ -54,7 +54,15 @@ func (s *Source) AddEstimatorFlags(flags *pflag.FlagSet) {
 
 // estimatorFlags are those of them that a running server has been started with.
 var estimatorFlags = []string{
-	"dry-run-pods", "ignored-resources", "growth", "node-pools", "unlimited-nodes", "autoscaler-in", "expendable-room", "expendable-below", "margin",
+	"dry-run-pods",
+	"ignored-resources",
+	"growth",
+	"node-pools",
+	"unlimited-nodes",
+	"autoscaler-in",
+	"expendable-room",
+	"expendable-below",
+	"margin",
 }
 
 func (s *Source) setDryRuns(when string) error {
