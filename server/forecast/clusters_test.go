@@ -16,7 +16,10 @@ var (
 func TestWorkloadsThatFitAloneMayNotFitTogether(t *testing.T) {
 	w := newWorld(t).member("a", node("n1", 6, "a")).with(web.bound(4, "x=4", byRoom))
 	w.want(losingX, "survives")
-	w.with(api.bound(2, "x=2", byRoom)).want(losingX, "falls-short web=4(resource) +1 a/n1 ?order")
+	r := w.with(api.bound(2, "x=2", byRoom)).want(losingX, "falls-short api=2(resource) web=0() +1 a/n1 ?order")
+	if r.Shortfall != 2 || r.Unknown != 2 {
+		t.Errorf("got %d and up to %d more, want 2 to 4", r.Shortfall, r.Unknown)
+	}
 }
 
 func TestStaticWeightsIgnoreRoom(t *testing.T) {
@@ -39,7 +42,7 @@ func TestPriorityComesBeforeSize(t *testing.T) {
 	const class = "{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: high}, value: 10}"
 	vital := app{"vital", 1, "priorityClassName: high"}
 	w := newWorld(t).member("a", node("n1", 3, "a"), class).with(vital.bound(2, "x=2", byRoom), api.bound(1, "x=1", byRoom))
-	w.want(losingX, "falls-short api=1(resource) +1 a/n1 ?order")
+	w.want(losingX, "falls-short api=1(resource) vital=0() +1 a/n1 ?order")
 }
 
 func TestAFallbackFreesTheRoomThatItLeaves(t *testing.T) {
@@ -79,27 +82,30 @@ func TestKarmadasOwnEstimateCapsOurs(t *testing.T) {
 	w := newWorld(t).member("a", node("n1", 9, "a")).with(web.bound(6, "x=6", byRoom))
 	w.with(cluster("a", status+"allocating: {cpu: 5}}}")).want(losingX, "falls-short web=6(karmada-estimate) +1 a/n1")
 	w.with(cluster("a", status+"allocatableModelings: [{grade: 1, count: 1}]}}, spec: {resourceModels: [{grade: 1, ranges: [{name: cpu, min: 4}]}]}"))
-	w.want(losingX, "survives ?resource-models")
+	w.want(losingX, "falls-short web=6(karmada-estimate) +1 a/n1 ?resource-models")
+	if got := w.drill(losingX, Options{NoModels: true}).Verdict; got != "survives" {
+		t.Errorf("without models the verdict is %s", got)
+	}
 }
 
-func TestRulesThatAreNotModelledGiveACaveat(t *testing.T) {
+func TestWhatIsNotPlacedDoesNotSurvive(t *testing.T) {
 	w := newWorld(t).member("a", node("n1", 9, "a"))
-	w.with(web.bound(2, "x=2", byRoom+", workloadAffinity: {antiAffinity: {groupByLabelKey: app}}")).want(losingX, "survives ?placement")
-	w.with(web.bound(2, "x=2", byRoom+"}, failover: {cluster: {purgeMode: Directly}")).want(losingX, "survives ?placement")
+	w.with(web.bound(2, "x=2", byRoom+", workloadAffinity: {antiAffinity: {groupByLabelKey: app}}")).want(losingX, "unknown web=0() ?placement")
+	w.with(web.bound(2, "x=2", byRoom+"}, failover: {cluster: {purgeMode: Directly}")).want(losingX, "falls-short web=2(purge)")
 }
 
 func TestTolerationsThatHoldUpAnEvictionAreListed(t *testing.T) {
 	const tolerations = `, clusterTolerations: [{key: old, operator: Exists, effect: NoSchedule}, {key: now, operator: Exists, effect: NoExecute, tolerationSeconds: 0},
   {key: later, operator: Exists, effect: NoExecute, tolerationSeconds: 60}, {key: never, operator: Exists}]`
 	w := newWorld(t).member("a", node("n1", 9, "a")).with(web.bound(2, "x=2", byRoom+tolerations), api.bound(1, "x=1", byRoom))
-	got := w.want(losingX, "survives").Tolerant
+	got := w.want(losingX, "unknown web=0()").Tolerant
 	if len(got) != 1 || len(got[0].Tolerations) != 2 || got[0].Tolerations[0].Key != "later" || got[0].Tolerations[1].Key != "never" {
 		t.Errorf("got %+v", got)
 	}
 
 	const applied = `, annotations: {policy.karmada.io/applied-placement: '{"clusterTolerations": [{"key": "earlier", "operator": "Exists"}]}'}`
 	w.with(strings.Replace(web.bound(2, "x=2", byRoom+tolerations), "web-deployment", "web-deployment"+applied, 1))
-	if got := w.want(losingX, "survives").Tolerant; len(got) != 1 || got[0].Tolerations[0].Key != "earlier" {
+	if got := w.want(losingX, "unknown web=0()").Tolerant; len(got) != 1 || got[0].Tolerations[0].Key != "earlier" {
 		t.Errorf("by the applied placement: got %+v", got)
 	}
 }

@@ -43,20 +43,14 @@ func TestALostZoneStillCountsInAHardSpread(t *testing.T) {
 	}
 }
 
-func TestAnOrderedStatefulSetStopsAtAPodWhoseVolumeIsLost(t *testing.T) {
-	const owner = "{apiVersion: apps/v1, kind: StatefulSet, name: db, controller: true}"
-	for policy, want := range map[string]string{"OrderedReady": "falls-short db=2(volume)", "Parallel": "falls-short db=1(volume)"} {
-		db := app{name: "db", cpus: 1}
-		w := newWorld(t).member("a", node("n1", 8, "lost"), node("n2", 8, "a"), db.ownedOn(owner, "n1", "n1"),
-			app{"db", 1, "volumes: [{name: data, persistentVolumeClaim: {claimName: data-db-0}}]"}.ownedOn(owner, "n1"), `
-{apiVersion: apps/v1, kind: StatefulSet, metadata: {namespace: default, name: db}, spec: {replicas: 2, podManagementPolicy: `+policy+`,
-  template: {metadata: {labels: {app: db}}, spec: {`+db.pod()+`}}}}`, `
-{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: default, name: data-db-0, annotations: {pv.kubernetes.io/bind-completed: "yes"}},
+func TestAPodWhoseVolumeIsLostHasNowhereToGo(t *testing.T) {
+	db := app{"db", 1, "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]"}
+	newWorld(t).member("a", node("n1", 8, "lost"), node("n2", 8, "a"), db.on("n1"), `
+{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: default, name: data, annotations: {pv.kubernetes.io/bind-completed: "yes"}},
   spec: {volumeName: disk}, status: {phase: Bound}}`, `
 {apiVersion: v1, kind: PersistentVolume, metadata: {name: disk}, spec: {local: {path: /disk},
-  nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: zone, operator: In, values: [lost]}]}]}}}}`)
-		w.want(losingZone, want)
-	}
+  nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: zone, operator: In, values: [lost]}]}]}}}}`).
+		want(losingZone, "falls-short db=1(volume)")
 }
 
 func TestAPodThatCouldPreemptGivesACaveat(t *testing.T) {

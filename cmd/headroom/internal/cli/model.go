@@ -37,7 +37,7 @@ A fleet server shows all its clusters side by side, unless --cluster picks one.`
 	addTolerateFlag(cmd, &o.tolerations)
 	cmd.Flags().StringVarP(&o.selector, "selector", "l", "", "the `LABELS` of the nodes that the pod selects")
 	cmd.Flags().StringArrayVar(&o.grades, "grade", nil,
-		"a grade's minimums: a `LIST` like cpu=4,memory=8Gi\n(repeatable, lowest first; Karmada's by default)")
+		"a grade's minimums, a `LIST`: cpu=4,memory=8Gi\n(repeat, lowest first; default Karmada's)")
 	cmd.Flags().BoolVar(&o.byNamespace, "by-namespace", false, "show who has taken each partition's room")
 	o.addClusterFlags(cmd)
 	o.source.AddEstimatorFlags(cmd.Flags())
