@@ -14,7 +14,7 @@ var optionalResources = []string{
 	"deployments", "replicasets", "statefulsets", "jobs", "cronjobs", "runtimeclasses", "priorityclasses",
 	"storageclasses", "csinodes", "csidrivers", "csistoragecapacities", "volumeattachments",
 	"deviceclasses", "resourceslices", "devicetaintrules", "resourceclaims", "resourceclaimtemplates", "reservations",
-	"mutatingwebhookconfigurations", "mutatingadmissionpolicies", "mutatingadmissionpolicybindings", "daemonsets",
+	"mutatingwebhookconfigurations", "mutatingadmissionpolicies", "mutatingadmissionpolicybindings", "daemonsets", "configmaps",
 	"validatingwebhookconfigurations", "validatingadmissionpolicies", "validatingadmissionpolicybindings",
 }
 

@@ -163,7 +163,7 @@ func TestTheDumpCommandListsAllThatAServerWatches(t *testing.T) {
 	member, err := snapshot.Watch(&rest.Config{Host: "https://" + harness.FreeAddress(t)}, snapshot.WatchOptions{})
 	harness.Check(t, err)
 	listed := slices.Sorted(strings.FieldsSeq(string(list[1])))
-	if watched := slices.Sorted(maps.Keys(member.Available())); !slices.Equal(listed, watched) {
+	if watched := slices.DeleteFunc(slices.Sorted(maps.Keys(member.Available())), snapshot.IsAutoscalers); !slices.Equal(listed, watched) {
 		t.Errorf("the page lists\n%v\nand a server watches\n%v", listed, watched)
 	}
 }

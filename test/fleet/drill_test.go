@@ -57,7 +57,7 @@ func TestDrillsOfALiveFleet(t *testing.T) {
 	}
 	file := harness.WriteFile(t, "new.json", []byte(harness.JSON(t, harness.Deployment(t, "default", "new", 17, "1").Object)))
 	for _, source := range []string{"--plaintext --server=" + s.Address, "--karmada-kubeconfig=" + r.kubeconfig} {
-		wantOutput(t, "drill "+source, 3, "does not survive losing east: 10 replicas", "default/api 10 10 resource: cpu, in west", "1 more in west like n0")
+		wantOutput(t, "drill "+source, 3, "does not survive losing east: 10 to 12 replicas", "default/api 10 10 resource: cpu, in west", "1 more in west like n0")
 		wantOutput(t, "drill --lose=west "+source, 0, "The fleet survives losing west.", "By default Karmada moves nothing")
 		wantOutput(t, "drill --lose=south "+source, 1, `"south": it has east, west`)
 		wantOutput(t, "why deployment/web "+source, 0, "east - 18 headroom 12 resource: cpu", "west - 16 headroom 2")
