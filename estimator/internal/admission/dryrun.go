@@ -25,8 +25,8 @@ func (c *creation) mayBeMisjudged() bool {
 		slices.ContainsFunc(hookResources, func(resource string) bool { return !c.view.HasAll(resource) }) ||
 		c.policy.PluginAnnotation != "" || // PodNodeSelector, PodTolerationRestriction
 		len(pod.NodeSelector)+len(pod.Tolerations) > 0 || // the same two, by their settings for the whole cluster
-		hasMemoryPressure(c.view.Nodes()) || // PodTolerationRestriction has most pods tolerate that
-		requestsExtendedResource(pod) || // ExtendedResourceToleration
+		hasTaint(c.view.Nodes(), corev1.TaintNodeMemoryPressure) || // PodTolerationRestriction has most pods tolerate that
+		requestsTaintedResource(pod, c.view.Nodes()) || // ExtendedResourceToleration
 		repelsBeyondNode(pod) || // LimitPodHardAntiAffinityTopology
 		c.Workload.ServiceAccount != "" || // ServiceAccount
 		pod.PriorityClassName != "" || looksInOtherNamespaces(pod) || // ResourceQuota's limitedResources
@@ -34,17 +34,18 @@ func (c *creation) mayBeMisjudged() bool {
 		f.invalid != nil || f.priority != nil || usesNewFields(pod) // the release, and its feature gates
 }
 
-func hasMemoryPressure(nodes *snapshot.Nodes) bool {
+func hasTaint(nodes *snapshot.Nodes, key string) bool {
 	return slices.ContainsFunc(nodes.Partitions, func(p snapshot.Partition) bool {
-		return slices.ContainsFunc(p.Taints, func(t corev1.Taint) bool { return t.Key == corev1.TaintNodeMemoryPressure })
+		return slices.ContainsFunc(p.Taints, func(t corev1.Taint) bool { return t.Key == key })
 	})
 }
 
-func requestsExtendedResource(pod *corev1.PodSpec) bool {
+// requestsTaintedResource is about extended resources after which some node's taint is named.
+func requestsTaintedResource(pod *corev1.PodSpec, nodes *snapshot.Nodes) bool {
 	for c := range podutil.ContainerIter(pod, podutil.InitContainers|podutil.Containers) {
 		for _, list := range [...]corev1.ResourceList{c.Resources.Requests, c.Resources.Limits} {
 			for name := range list {
-				if corehelper.IsExtendedResourceName(name) {
+				if corehelper.IsExtendedResourceName(name) && hasTaint(nodes, string(name)) {
 					return true
 				}
 			}
