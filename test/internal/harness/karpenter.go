@@ -89,7 +89,8 @@ spec:
       - {key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}`,
 		pool.Name, 1+pool.Weight, pool.Limits, pool.Labels, pool.Taints, StartupTaint, pool.Machines, pool.Zones)
 	first := Deployment(t, "kube-system", "first-in-"+pool.Name, 1, "100m")
-	p.Apply(t, first.With(t, fmt.Sprintf("{nodeSelector: {karpenter.sh/nodepool: %s}, tolerations: [{key: dedicated, operator: Exists}]}", pool.Name)).Object)
+	there := fmt.Sprintf("{nodeSelector: {karpenter.sh/nodepool: %s}, tolerations: [{key: dedicated, operator: Exists}]}", pool.Name)
+	p.Apply(t, first.With(t, there).Object)
 }
 
 // PodsRunning counts those in a namespace, and those that are not.
