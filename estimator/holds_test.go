@@ -210,6 +210,16 @@ func TestAHoldThatIsTooHardToPlaceStillTakesRoom(t *testing.T) {
 	}
 }
 
+func TestAnUnplacedHoldCostsOnlyWhatIsScarce(t *testing.T) {
+	for replicas, want := range map[int32]int32{3: 8, 200: 0} { // they request no CPU, and a node has 110 pod slots
+		tenant := deployment(pod("web", 0).avoids("other", zone), replicas)
+		c := newClusterWith(t, Options{WorkBudget: -time.Second}, node("a", 8).label(zone, "x"), tenant)
+		if got := c.schedulerAsks(deployment(probe, 0), probe.requirements()); got.Replicas != want {
+			t.Errorf("beside %d replicas, got %+v, want %d", replicas, got, want)
+		}
+	}
+}
+
 func TestAPodHoldsRoomWhileItsVolumeIsBeingMade(t *testing.T) {
 	const claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {namespace: shop, name: data, annotations: {%s}}, spec: {storageClassName: disks}}"
 	c := newCluster(t, node("a", 8), pod("db", 3).with("volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]"))

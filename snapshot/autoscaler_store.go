@@ -92,7 +92,7 @@ func (s autoscalerStore) set(name types.NamespacedName, after *autoscaling.Objec
 func (s *Snapshot) followAutoscalers(mirrors *mirror.Set) (all []*mirror.Mirror) {
 	for _, kind := range autoscaling.CustomKinds() {
 		store := watchedStore[*autoscaling.Object]{s.writer, s.autoscalers.storeOf(kind.Kind)}
-		all = append(all, mirror.Follow(mirrors, kind.WithVersion(""), noGrowth, store))
+		all = append(all, mirror.Follow(mirrors, kind.WithVersion(""), mirror.Options{Loss: noGrowth, Rare: true}, store))
 	}
 	return all
 }

@@ -49,8 +49,8 @@ func (s *Snapshot) follow(kind schema.GroupKind) *mirror.Mirror {
 	if kind.Group == appsv1.GroupName && kind.Kind == kindDaemonSet {
 		return s.mirrors.Of("daemonsets")
 	}
-	const loss = "the pods below these objects are not traced to their workload"
-	return mirror.Follow(s.mirrors, kind.WithVersion(""), loss, watchedStore[*Workload]{s.writer, s.storeOf(kind)})
+	options := mirror.Options{Loss: "the pods below these objects are not traced to their workload"}
+	return mirror.Follow(s.mirrors, kind.WithVersion(""), options, watchedStore[*Workload]{s.writer, s.storeOf(kind)})
 }
 
 // maxFollowed bounds the kinds without a row that are followed, since a pod may name any kind as its owner's.

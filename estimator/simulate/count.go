@@ -85,7 +85,6 @@ func (s *Simulation) countNodes(ctx context.Context, r *Replica, components []fi
 	return components[0].Tally.Result
 }
 
-// subtractWaiting sums over the components, since each replica that is lost breaks one set at most.
 func (s *Simulation) subtractWaiting(ctx context.Context, result *Result, components []fit.Component) {
 	if len(s.Waiting) == 0 {
 		return
@@ -96,11 +95,7 @@ func (s *Simulation) subtractWaiting(ctx context.Context, result *Result, compon
 	for i, r := range s.Waiting {
 		unplaced[i] = fit.Unplaced{Replica: r.Pod.Replica, Shape: r.Shape, Reach: r.Reach(), Count: r.Wanted, Only: r.Only}
 	}
-	var loss fit.Loss
-	for _, c := range components {
-		loss = loss.Plus(c.Tally.LossTo(ctx, unplaced))
-	}
-	result.SubtractUnplaced(loss)
+	result.SubtractUnplaced(fit.LossTo(ctx, components, unplaced))
 }
 
 func (s *Simulation) capByQuota(result *Result, r *Replica) {

@@ -123,7 +123,7 @@ func (w *workloads) followKindOf(b *binding) {
 	}
 	if w.options.Kinds.Row(kind) != nil || (b.hasReplicas || w.options.everyKind) && kinds.IsCustom(kind.Group) {
 		w.custom[b.kind] = newTable(w.cache, w.keeperOf(b.kind), func(store mirror.Store[*entry]) *mirror.Mirror {
-			return mirror.Follow(w.mirrors, b.kind, noTemplates, store)
+			return mirror.Follow(w.mirrors, b.kind, mirror.Options{Loss: noTemplates}, store)
 		})
 	}
 }

@@ -11,5 +11,5 @@
 //
 // Holds are placed by the same steps (Tally.Place), and sets of pods are packed (Pack) or, if their
 // rules bear on each other, placed (PlaceSets).
-// Holds that have no nodes yet lower a count by the most that they could (Tally.LossTo).
+// Holds that have no nodes yet lower a count by the most that they could (LossTo).
 package fit

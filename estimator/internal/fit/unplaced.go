@@ -3,6 +3,7 @@ package fit
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -48,20 +49,46 @@ func UnplacedLimit(replicas int64) Limit {
 	return Limit{WorkBudget, fmt.Sprintf("%d held replicas are not placed yet, and are counted at their worst", replicas)}
 }
 
-// LossTo is for a Tally that has been counted.
-func (t *Tally) LossTo(ctx context.Context, unplaced []Unplaced) (loss Loss) {
-	if len(unplaced) == 0 || t.total == 0 {
-		return loss
+// LossTo sums over components that have been counted, since each replica that is lost breaks one set at most.
+func LossTo(ctx context.Context, components []Component, unplaced []Unplaced) (loss Loss) {
+	for _, c := range components {
+		if c.Tally.total > 0 {
+			loss = loss.Plus(c.Tally.lossTo(ctx, unplaced, c.Tally.scarce(components, unplaced)))
+		}
 	}
+	return loss
+}
+
+// scarce leaves out of the replica's cost what every node has enough of for the components and all the unplaced replicas.
+func (t *Tally) scarce(components []Component, unplaced []Unplaced) snapshot.Amounts {
 	t.listSlots()
+	return slices.DeleteFunc(slices.Clone(t.replica.Cost), func(need snapshot.Amount) bool {
+		var wanted int64
+		for _, u := range unplaced {
+			wanted = Sum(wanted, u.Replica.Cost.Of(need.Name), u.Count)
+		}
+		return !slices.ContainsFunc(t.slots, func(s slot) bool {
+			taken := wanted
+			for _, c := range components {
+				if c.Tally.Reaches(s.node) {
+					taken = Sum(taken, c.Tally.replica.Cost.Of(need.Name), int32(min(c.Tally.fit[s.node], Max)))
+				}
+			}
+			return taken > t.resources.Left(need.Name, s.node)
+		})
+	})
+}
+
+func (t *Tally) lossTo(ctx context.Context, unplaced []Unplaced, scarce snapshot.Amounts) (loss Loss) {
 	x := &exposure{
 		Tally:    t,
+		scarce:   scarce,
 		exposed:  make([]bool, len(t.resources.Nodes.List)),
 		overlaps: map[Fingerprint]bool{},
 		mostIn:   map[string]int64{},
 	}
 	for i := range unplaced {
-		loss = loss.Plus(x.lossTo(ctx, &unplaced[i]))
+		loss = loss.Plus(x.lossToOne(ctx, &unplaced[i]))
 	}
 	for _, c := range t.replica.spreads {
 		// A replica that is lost in the emptiest domain takes one from every other.
@@ -78,6 +105,7 @@ func (t *Tally) LossTo(ctx context.Context, unplaced []Unplaced) (loss Loss) {
 // exposure works out which of a tally's nodes unplaced replicas could take room on.
 type exposure struct {
 	*Tally
+	scarce  snapshot.Amounts
 	exposed []bool // by node
 	// everywhere says that some replica could shut out nodes other than its own.
 	everywhere bool
@@ -86,10 +114,12 @@ type exposure struct {
 	reckoned   int
 }
 
-func (x *exposure) lossTo(ctx context.Context, u *Unplaced) Loss {
+func (x *exposure) lossToOne(ctx context.Context, u *Unplaced) Loss {
 	each, beyondNode := x.displacedBy(u)
 	n := int64(u.Count)
 	switch {
+	case each == 0 && !beyondNode:
+		n = 0
 	case beyondNode || ctx.Err() != nil:
 		x.everywhere = true
 	case !x.overlap(ctx, u):
@@ -146,7 +176,7 @@ func (x *exposure) fitOnOurNodes(ctx context.Context, u *Unplaced) (n int64) {
 // and whether those can be on other nodes than its own.
 func (x *exposure) displacedBy(u *Unplaced) (most int64, beyondNode bool) {
 	ours := x.replica
-	for _, need := range ours.Cost {
+	for _, need := range x.scarce {
 		theirs := u.Replica.Cost.Of(need.Name)
 		most = max(most, (theirs+need.Value-1)/need.Value)
 	}
@@ -174,7 +204,7 @@ func (x *exposure) displacedBy(u *Unplaced) (most int64, beyondNode bool) {
 		if !c.counts(ours, u.Shape) {
 			continue
 		}
-		beyondNode = true
+		most, beyondNode = max(most, 1), true
 		if !c.selector.Matches(labels.Set(ours.Pod.Labels)) {
 			// Our own replicas do not count, so a domain takes all of them or none.
 			most = max(most, x.mostInDomain(c.key))

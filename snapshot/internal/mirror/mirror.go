@@ -48,6 +48,8 @@ type Options struct {
 	Vital bool
 	// First has the resource tried before the others start.
 	First bool
+	// Rare says that most clusters do not serve the resource, which is then not worth a log line or an early retry.
+	Rare bool
 }
 
 // Mirror feeds one resource into a store.
@@ -199,8 +201,13 @@ func (m *Mirror) lose(cause error) (pause time.Duration) {
 		return retryFailed
 	}
 	m.unserved.Store(apierrors.IsNotFound(cause))
-	if m.setState(Missing) != Missing {
+	before := m.setState(Missing)
+	if before != Missing {
 		m.clear()
+	}
+	if m.Rare && m.unserved.Load() && before != Synced {
+		return retryMissing
+	} else if before != Missing {
 		klog.InfoS("API is missing or forbidden: "+m.Loss, "cluster", m.connection.Name, "resource", m.Resource, "cause", cause)
 	}
 	return min(max(refusedFor/2, retryFailed), retryMissing)

@@ -87,14 +87,15 @@ func (s *Set) setStart(start func(*Mirror)) {
 // Follow returns the mirror of a kind that is read as JSON, and starts it if it is new. It never
 // waits. With no version, the one that the API server prefers is read. The store is only used for a
 // new mirror.
-func Follow[T any](s *Set, kind schema.GroupVersionKind, loss string, store Store[T]) *Mirror {
+func Follow[T any](s *Set, kind schema.GroupVersionKind, options Options, store Store[T]) *Mirror {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	m := s.followed[kind]
 	if m != nil {
 		return m
 	}
-	m = newMirror(s.Connection, Options{Resource: kind.GroupKind().String(), Loss: loss}, kind, nil, store)
+	options.Resource = kind.GroupKind().String()
+	m = newMirror(s.Connection, options, kind, nil, store)
 	s.followed[kind] = m
 	if s.start != nil {
 		s.start(m)
