@@ -64,6 +64,9 @@ type (
 	Bound = fit.Bound
 )
 
+// OutOfTime is the Rule of a count that the work budget has cut short.
+const OutOfTime = fit.WorkBudget
+
 // Answer is a count and its reasons.
 type Answer struct {
 	// Replicas counts sets, for components and for a workload that has several pod sets. It is at most 1,000,000.

@@ -23,7 +23,7 @@ func (r *recent) awaitDecision(call, overwritten *record) {
 	if r.undecided[overwritten.workload] == overwritten.serial {
 		delete(r.undecided, overwritten.workload)
 	}
-	if call.method != methodUnschedulable && call.workload.Name != "" {
+	if call.isEstimate() && call.workload.Name != "" {
 		call.earlier = r.undecided[call.workload]
 		r.undecided[call.workload] = call.serial
 	}

@@ -8,12 +8,13 @@ import (
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	"github.com/headroom-k8s/headroom/server/forecast"
 	"github.com/headroom-k8s/headroom/snapshot"
+	"github.com/headroom-k8s/headroom/snapshot/limits"
 )
 
 func encodeReport(r *forecast.Report) *headroompb.Scenario {
 	scenario := &headroompb.Scenario{
 		Lost: slices.Clone(r.Clusters), Verdict: string(r.Verdict),
-		Shortfall: r.Shortfall, Unknown: r.Unknown, Displaced: r.Displaced, Dropped: r.Dropped,
+		Shortfall: r.Shortfall, Unknown: r.Unknown, Displaced: r.Displaced, Dropped: r.Dropped, Spilled: r.Spilled,
 		Workloads:        encodeEach(r.Workloads, encodeShortfall),
 		TolerantBindings: encodeEach(r.Tolerant, encodeTolerant),
 		Clusters:         encodeEach(r.Usage, encodeUsage),
@@ -39,7 +40,7 @@ func encodeUnread(u forecast.Unread) *headroompb.UnreadCluster {
 func encodeShortfall(w forecast.Workload) *headroompb.WorkloadShortfall {
 	message := &headroompb.WorkloadShortfall{
 		Workload: encodeRef(w.Ref), Strategy: string(w.Strategy), Replicas: w.Displaced, Shortfall: w.Shortfall, Unknown: w.Unknown,
-		Refusal: printable(w.Refusal), Doubt: printable(w.Doubt), Cluster: w.Cluster, Caveats: encodeEach(w.Caveats, encodeCaveat),
+		Refusal: limits.Printable(w.Refusal), Doubt: limits.Printable(w.Doubt), Cluster: w.Cluster, Caveats: encodeEach(w.Caveats, encodeCaveat),
 	}
 	if w.Limit.Rule != "" {
 		message.Limit = encodeLimit(w.Limit)
@@ -74,6 +75,6 @@ func encodeGrowth(g forecast.Growth) *headroompb.MoreNodes {
 	)
 	return &headroompb.MoreNodes{
 		Cluster: g.Cluster, Count: g.Nodes, Like: g.Like.Name, Labels: snapshot.PoolLabels(g.Like), Taints: encodeEach(hard, encodeTaint),
-		Allocatable: encodeAmounts(g.Allocatable), Pool: printable(g.Name),
+		Allocatable: encodeAmounts(g.Allocatable), Pool: limits.Printable(g.Name),
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/headroom-k8s/headroom/server/fleet"
 	"github.com/headroom-k8s/headroom/server/forecast"
+	"github.com/headroom-k8s/headroom/snapshot/limits"
 )
 
 // drillRetry is the longest wait after a drill that failed, or that could not read every member.
@@ -52,7 +53,7 @@ func (s *standingDrill) run(ctx context.Context, interval time.Duration) {
 		pause := interval
 		allRead, err := s.drillAll(ctx)
 		if err != nil && ctx.Err() == nil {
-			klog.InfoS("The standing drill failed", "cause", printable(err.Error()))
+			klog.InfoS("The standing drill failed", "cause", limits.Printable(err.Error()))
 		}
 		if err != nil || wasRead && !allRead {
 			pause = min(pause, drillRetry)

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -15,6 +13,7 @@ import (
 	"github.com/headroom-k8s/headroom/server/fleet"
 	"github.com/headroom-k8s/headroom/server/forecast"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+	"github.com/headroom-k8s/headroom/snapshot/limits"
 )
 
 // invalid is a request that is wrong. Its text starts with the field.
@@ -94,26 +93,12 @@ func failureOf(err error) failure {
 func statusOf(err error) error {
 	refusal := new(estimator.Refusal)
 	if !errors.As(err, &refusal) {
-		return status.Error(failureOf(err).code, printable(err.Error()))
+		return status.Error(failureOf(err).code, limits.Printable(err.Error()))
 	}
-	refused, err := status.New(codes.ResourceExhausted, printable(err.Error())).
+	refused, err := status.New(codes.ResourceExhausted, limits.Printable(err.Error())).
 		WithDetails(&headroompb.ReservationRefusal{MaxReplicas: refusal.Fits, Limit: encodeLimit(refusal.Limit)})
 	if err != nil {
 		return err
 	}
 	return refused.Err()
-}
-
-// printable makes text that a caller had a hand in fit for one line of a log or a terminal.
-func printable(text string) string {
-	const most = 1000
-	if len(text) > most {
-		text = text[:most] + "..."
-	}
-	return strings.Map(func(r rune) rune {
-		if strconv.IsPrint(r) {
-			return r
-		}
-		return ' '
-	}, text)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/headroom-k8s/headroom/server/fleet"
 	"github.com/headroom-k8s/headroom/server/forecast"
 	"github.com/headroom-k8s/headroom/snapshot/karmada"
+	"github.com/headroom-k8s/headroom/snapshot/limits"
 )
 
 // fleetService is the part of our API that concerns all clusters.
@@ -56,13 +57,13 @@ func (s *fleetService) ExplainBinding(
 		return nil, statusOf(err)
 	}
 	response := &headroompb.ExplainBindingResponse{
-		Workload: encodeRef(b.Workload), Strategy: string(b.Strategy()), Replicas: b.Replicas, Group: printable(b.Group),
-		NotShown: printable(b.Unmodelled()), Clusters: encodeEach(b.Prospects, encodeVerdict), Requests: encodeCost(b.Request()),
+		Workload: encodeRef(b.Workload), Strategy: string(b.Strategy()), Replicas: b.Replicas, Group: limits.Printable(b.Group),
+		NotShown: limits.Printable(b.Unmodelled()), Clusters: encodeEach(b.Prospects, encodeVerdict), Requests: encodeCost(b.Request()),
 		NeededReplicas: int32(min(b.Unassigned(), math.MaxInt32)), MissingReplicas: int32(min(b.Missing, math.MaxInt32)),
-		WaitsForRoom: b.WaitsForRoom(), PreferredGroup: printable(b.Preferred),
+		WaitsForRoom: b.WaitsForRoom(), PreferredGroup: limits.Printable(b.Preferred), Checked: b.Checked, Spills: b.Spills,
 	}
 	if b.Refusal != nil {
-		response.Refusal = printable(b.Refusal.Message)
+		response.Refusal = limits.Printable(b.Refusal.Message)
 	}
 	if s.config.Feedback.Karmada != nil {
 		wakes := func(v forecast.Prospect) bool { return s.karmada.feedback.Wakes(ctx, v.Cluster) }
@@ -70,6 +71,9 @@ func (s *fleetService) ExplainBinding(
 	}
 	answers := s.headroom.recent.lastAbout(b.Workload)
 	for _, c := range response.GetClusters() {
+		if change := b.Change; change != nil {
+			c.Check = encodeReview(&review{change.Outcome, change.Asked.Of(c.GetName()), change.Written.Of(c.GetName())})
+		}
 		if call, asked := answers[c.GetName()]; asked {
 			c.LastAnswer = encodeRecord(call)
 		}
@@ -96,5 +100,5 @@ func encodeExclusion(e karmada.Exclusion) *headroompb.Limit {
 	if e == (karmada.Exclusion{}) {
 		return nil
 	}
-	return &headroompb.Limit{Rule: e.Rule, Detail: printable(e.Detail)}
+	return &headroompb.Limit{Rule: e.Rule, Detail: limits.Printable(e.Detail)}
 }

@@ -4,6 +4,7 @@ import (
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	"github.com/headroom-k8s/headroom/estimator"
 	"github.com/headroom-k8s/headroom/estimator/simulate"
+	"github.com/headroom-k8s/headroom/snapshot/limits"
 )
 
 // encodeMade is nil if no room can be made.
@@ -18,22 +19,22 @@ func encodeMade(made estimator.Made) *headroompb.MadeRoom {
 
 func encodeNewNodes(g simulate.Growth) *headroompb.NewNodes {
 	return &headroompb.NewNodes{
-		Pool:        printable(g.Name),
+		Pool:        limits.Printable(g.Name),
 		Count:       g.Nodes,
-		Like:        printable(g.Like.Name),
+		Like:        limits.Printable(g.Like.Name),
 		Allocatable: encodeAmounts(g.Allocatable),
 	}
 }
 
 func encodePool(p *estimator.NodePool) *headroompb.NodePool {
 	message := &headroompb.NodePool{
-		Name: printable(
+		Name: limits.Printable(
 			p.Name,
 		),
 		Source:      string(p.Source),
 		Nodes:       int32(p.Size),
 		ComingNodes: int32(len(p.Coming)),
-		Problem:     printable(p.Problem),
+		Problem:     limits.Printable(p.Problem),
 	}
 	if len(p.Nodes) > 0 && p.Problem == "" {
 		message.More = encodeNewNodes(simulate.Growth{Pool: p.Nodes[0], Nodes: p.MostNodes(p.Nodes[0])})

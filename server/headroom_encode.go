@@ -11,6 +11,7 @@ import (
 	"github.com/headroom-k8s/headroom/estimator/caveat"
 	"github.com/headroom-k8s/headroom/server/fleet"
 	"github.com/headroom-k8s/headroom/snapshot"
+	"github.com/headroom-k8s/headroom/snapshot/limits"
 )
 
 // maxListed bounds the partitions and holds in an estimate.
@@ -46,20 +47,20 @@ func encodeAnswer(workload snapshot.Ref, answer estimator.Answer) *headroompb.Es
 		Holds:           encodeEach(x.Holds[:min(len(x.Holds), maxListed)], encodeHold),
 		HeldReplicas:    answer.Held,
 		Notes: encodeEach(x.Notes, func(n estimator.Note) *headroompb.Note {
-			return &headroompb.Note{Code: n.Code, Message: printable(n.Message)}
+			return &headroompb.Note{Code: n.Code, Message: limits.Printable(n.Message)}
 		}),
 		Freshness: encodeFreshness(answer.Freshness),
 		Made:      encodeMade(answer.Made),
 		Overrides: x.Overrides,
 		Caveats:   encodeEach(answer.Caveats, encodeCaveat),
 		PodSets: encodeEach(x.PodSets, func(s estimator.PodSet) *headroompb.PodSet {
-			return &headroompb.PodSet{Name: printable(s.Name), Pods: s.Pods, Requests: encodeCost(s.Cost), ReachableNodes: s.Reachable}
+			return &headroompb.PodSet{Name: limits.Printable(s.Name), Pods: s.Pods, Requests: encodeCost(s.Cost), ReachableNodes: s.Reachable}
 		}),
 	}
 }
 
 func encodeCaveat(c caveat.Caveat) *headroompb.Caveat {
-	return &headroompb.Caveat{Code: c.Code, Direction: string(c.Direction), Message: printable(c.Message)}
+	return &headroompb.Caveat{Code: c.Code, Direction: string(c.Direction), Message: limits.Printable(c.Message)}
 }
 
 func encodeShare(p estimator.PartitionShare) *headroompb.PartitionReplicas {
@@ -84,14 +85,14 @@ func encodeRecord(call record) *headroompb.RecentEstimate {
 		Time: timestamppb.New(call.time), Method: call.method, Workload: encodeRef(call.workload), Answer: call.Replicas, Exact: call.Exact,
 		TemplateSource: call.TemplateSource, Limit: encodeLimit(call.Limit), HeldReplicas: call.Held,
 		Freshness: encodeFreshness(call.Freshness), Degraded: call.problem, Caveats: encodeEach(call.Caveats, encodeCaveat),
-		Cluster: call.cluster, Decision: encodeDecision(call.decision), MadeReplicas: call.offered,
+		Cluster: call.cluster, Decision: encodeDecision(call.decision), MadeReplicas: call.offered, Check: encodeReview(call.review),
 	}
 }
 
 func encodeCluster(name string, s fleet.Status) *headroompb.Cluster {
 	return &headroompb.Cluster{
 		Name: name, State: string(s.State), Freshness: encodeFreshness(s.Freshness), Nodes: int32(s.Nodes), Pods: int32(s.Pods),
-		Failure: encodeError(s.Failure), ServiceProblem: printable(s.ServiceProblem),
+		Failure: encodeError(s.Failure), ServiceProblem: limits.Printable(s.ServiceProblem),
 	}
 }
 
@@ -99,7 +100,7 @@ func encodeError(err error) string {
 	if err == nil {
 		return ""
 	}
-	return printable(err.Error())
+	return limits.Printable(err.Error())
 }
 
 func encodeDecision(d *decision) *headroompb.Decision {
@@ -153,7 +154,7 @@ func encodeRef(ref snapshot.Ref) *headroompb.WorkloadReference {
 }
 
 func encodeLimit(l estimator.Limit) *headroompb.Limit {
-	return &headroompb.Limit{Rule: string(l.Rule), Detail: printable(l.Detail)}
+	return &headroompb.Limit{Rule: string(l.Rule), Detail: limits.Printable(l.Detail)}
 }
 
 func encodeTaint(t corev1.Taint) *headroompb.Taint {

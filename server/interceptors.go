@@ -16,6 +16,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/headroom-k8s/headroom/snapshot/contain"
+	"github.com/headroom-k8s/headroom/snapshot/limits"
 )
 
 // interceptors are the same for unary calls and for streams, and run outermost first. Karmada's calls log a fuller line of
@@ -57,7 +58,7 @@ func endingWith(all context.Context) grpc.StreamServerInterceptor {
 func logCall(_ context.Context, level logging.Level, message string, fields ...any) {
 	for i, field := range fields {
 		if text, ok := field.(string); ok {
-			fields[i] = printable(text)
+			fields[i] = limits.Printable(text)
 		}
 	}
 	if level >= logging.LevelError {

@@ -15,6 +15,7 @@ import (
 	"github.com/headroom-k8s/headroom/server/fleet"
 	"github.com/headroom-k8s/headroom/server/forecast"
 	"github.com/headroom-k8s/headroom/snapshot"
+	"github.com/headroom-k8s/headroom/snapshot/limits"
 )
 
 const (
@@ -165,7 +166,7 @@ func (s *karmadaService) willBeWoken(ctx context.Context, call *record) bool {
 // refuse answers 0 for a cluster that cannot be counted.
 func (call *record) refuse(none estimator.Answer, reason string, cause error) {
 	call.Answer = none
-	call.problem = printable(cause.Error())
+	call.problem = limits.Printable(cause.Error())
 	call.reason = reason
 }
 
@@ -175,7 +176,7 @@ func (s *karmadaService) conclude(call *record, err error) (int32, error) {
 	switch {
 	case err != nil:
 		call.Replicas = noOpinion
-		call.problem = printable(err.Error())
+		call.problem = limits.Printable(err.Error())
 		call.reason = failureOf(err).reason
 	case call.Behind:
 		call.problem = "the control plane could not be read in time"

@@ -24,6 +24,7 @@ import (
 	"github.com/headroom-k8s/headroom/server/fleet"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/karmada"
+	"github.com/headroom-k8s/headroom/snapshot/limits"
 )
 
 func about(ctx context.Context, name string) context.Context {
@@ -178,7 +179,7 @@ func FuzzObjectMetadata(f *testing.F) {
 		if ref == (snapshot.Ref{}) {
 			return
 		}
-		if again := parseObject("kind=" + ref.Kind + ", name=" + ref.Namespace + "/" + ref.Name); again != ref || printable(ref.String()) != ref.String() {
+		if again := parseObject("kind=" + ref.Kind + ", name=" + ref.Namespace + "/" + ref.Name); again != ref || limits.Printable(ref.String()) != ref.String() {
 			t.Errorf("%q names %q, which is not plain text or reads back as %q", text, ref, again)
 		}
 	})

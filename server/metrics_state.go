@@ -13,6 +13,7 @@ import (
 	"github.com/headroom-k8s/headroom/server/fleet"
 	"github.com/headroom-k8s/headroom/server/internal/certs"
 	"github.com/headroom-k8s/headroom/snapshot"
+	"github.com/headroom-k8s/headroom/snapshot/limits"
 )
 
 // However many taints and resources the nodes have, only so many become labels.
@@ -152,7 +153,7 @@ func collectPartitions(s *scrape, capacity *estimator.Capacity) {
 		model := capacity.Of(nil, group...)
 		s.gauge(nodesDesc, float64(model.Nodes), label)
 		for _, r := range model.Resources[:min(len(model.Resources), maxResourceLabels)] {
-			name := printable(string(r.Name))
+			name := limits.Printable(string(r.Name))
 			unit := 1.0
 			if r.Name == corev1.ResourceCPU {
 				unit = 1000
@@ -172,5 +173,5 @@ func partitionLabel(taints []corev1.Taint) string {
 	for i := range taints {
 		names[i] = taints[i].ToString()
 	}
-	return printable(strings.Join(names, ","))
+	return limits.Printable(strings.Join(names, ","))
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/headroom-k8s/headroom/server/forecast"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
 	"github.com/headroom-k8s/headroom/snapshot/kinds"
+	"github.com/headroom-k8s/headroom/snapshot/limits"
 )
 
 func (s *drillService) Plan(ctx context.Context, request *headroompb.PlanRequest) (*headroompb.PlanResponse, error) {
@@ -46,12 +47,12 @@ func decodePlan(request *headroompb.PlanRequest, table *kinds.Table) (p forecast
 
 func encodePlan(p *forecast.Plan) *headroompb.PlanResponse {
 	response := &headroompb.PlanResponse{
-		Claimed: true, Policy: printable(p.Policy), Strategy: string(p.Strategy()), Group: printable(p.Decision.Group),
+		Claimed: true, Policy: limits.Printable(p.Policy), Strategy: string(p.Strategy()), Group: limits.Printable(p.Decision.Group),
 		Exists: p.Before != nil, RollsOut: p.NewRevision, Replicas: p.Replicas, Wanted: p.Wanted, Running: p.Running,
 		Clusters: encodeEach(p.Clusters, encodeClusterPlan), Caveats: encodeEach(p.Caveats, encodeCaveat),
 	}
 	if refusal := p.Decision.Refusal; refusal != nil {
-		response.Refusal = printable(refusal.Detail)
+		response.Refusal = limits.Printable(refusal.Detail)
 	}
 	return response
 }
@@ -59,7 +60,7 @@ func encodePlan(p *forecast.Plan) *headroompb.PlanResponse {
 func encodeClusterPlan(c forecast.ClusterPlan) *headroompb.ClusterPlan {
 	message := &headroompb.ClusterPlan{
 		Name: c.Name, FilteredBy: encodeExclusion(c.Exclusion), LeftOut: c.LeftOut,
-		Before: c.Before, After: c.After, Running: c.Running, Outdated: c.Outdated, Made: encodeMade(c.Made),
+		Before: c.Before, After: c.After, Asked: c.Asked, Running: c.Running, Outdated: c.Outdated, Made: encodeMade(c.Made),
 		MaxReplicas: c.Room.Replicas, Exact: c.Room.Exact || c.Room.Limit.Rule == "", Caveats: encodeEach(c.Room.Caveats, encodeCaveat),
 	}
 	if c.Room.Limit.Rule != "" {

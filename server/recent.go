@@ -11,6 +11,7 @@ import (
 
 	"github.com/headroom-k8s/headroom/estimator"
 	"github.com/headroom-k8s/headroom/snapshot"
+	"github.com/headroom-k8s/headroom/snapshot/limits"
 )
 
 const (
@@ -42,12 +43,18 @@ type record struct {
 	// earlier is the serial of the answer before, about the same workload, that also waits for a decision.
 	earlier  uint64
 	decision *decision // nil until there is one
+	// review is nil unless the commit check has counted.
+	review *review
 }
 
 func newRecord(ctx context.Context, method, cluster string) record {
 	call := record{time: time.Now(), method: method, cluster: cluster}
 	call.workload, call.fromKarmada = workloadOf(ctx)
 	return call
+}
+
+func (call *record) isEstimate() bool {
+	return call.method == methodReplicas || call.method == methodSets
 }
 
 // recent keeps the latest answers in a ring, and logs each.
@@ -85,8 +92,8 @@ func (r *recent) at(serial uint64) *record {
 }
 
 func (r *recent) add(call *record) {
-	call.Limit.Detail = printable(call.Limit.Detail)
-	call.cluster = printable(call.cluster)
+	call.Limit.Detail = limits.Printable(call.Limit.Detail)
+	call.cluster = limits.Printable(call.cluster)
 	log := r.logLimit.AllowN(call.time, 1)
 	if skipped := r.keep(call, log); log {
 		call.log(skipped)
@@ -153,7 +160,7 @@ func (r *recent) lastAbout(workload snapshot.Ref) map[string]record {
 	workload.Group = "" // Karmada's calls have none
 	last := map[string]record{}
 	r.before(0, len(r.ring), func(call *record) bool {
-		if _, later := last[call.cluster]; !later && call.workload == workload && call.method != methodUnschedulable {
+		if _, later := last[call.cluster]; !later && call.workload == workload && call.isEstimate() {
 			last[call.cluster] = *call
 		}
 		return false

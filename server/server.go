@@ -24,6 +24,7 @@ import (
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	karmadapb "github.com/headroom-k8s/headroom/api/karmada"
 	"github.com/headroom-k8s/headroom/server/feedback"
+	"github.com/headroom-k8s/headroom/server/feedback/check"
 	"github.com/headroom-k8s/headroom/server/fleet"
 	"github.com/headroom-k8s/headroom/server/forecast"
 	"github.com/headroom-k8s/headroom/server/internal/certs"
@@ -59,6 +60,8 @@ type Config struct {
 	NoResourceModels bool
 	// Feedback is what the server writes to the control plane.
 	Feedback feedback.Config
+	// Check is the commit check.
+	Check CheckConfig
 	// Registry, if not nil, has metrics to serve beside the server's own.
 	Registry *prometheus.Registry
 }
@@ -78,6 +81,7 @@ type Server struct {
 	headroom *headroomService
 	drills   *drillService
 	feedback *feedback.Feedback
+	checker  *check.Checker // nil if the commit check is off
 	// unready is nil while the server is ready.
 	unready atomic.Pointer[error]
 	// streamsEnd is closed to end the watches of health, which their clients never would.
@@ -123,6 +127,9 @@ func New(f *fleet.Fleet, config Config) (*Server, error) {
 	if plane := f.ControlPlane(); plane != nil {
 		plane.OnDecision(recent.decided)
 	}
+	if s.checker, err = newChecker(f, config, recent, s.metrics); err != nil {
+		return nil, err
+	}
 	karmada := &karmadaService{members: members, metrics: s.metrics, recent: recent, feedback: s.feedback}
 	karmada.offerer = &forecast.Offerer{Fleet: f, Options: config.forecastOptions(nil)}
 	s.headroom = &headroomService{members: members, recent: recent, turns: make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))}
@@ -156,11 +163,17 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	following, stopFollowing := context.WithCancel(context.WithoutCancel(ctx))
 	running.Go(func() { s.fleet.Run(following, ptr.Deref(address, net.TCPAddr{}).Port) })
 	running.Go(func() { s.feedback.Run(following) })
+	if s.checker != nil {
+		running.Go(func() { s.serveCheck(following) })
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	running.Go(func() {
 		defer stopFollowing()
 		s.awaitReadiness(ctx)
+		if s.checker != nil {
+			running.Go(func() { s.checker.Run(ctx) })
+		}
 		if s.config.DrillInterval > 0 && s.fleet.FollowsClusters() {
 			newStandingDrill(s.drills, s.metrics).run(ctx, s.config.DrillInterval)
 		}

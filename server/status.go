@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
+	"github.com/headroom-k8s/headroom/snapshot/limits"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc"
@@ -50,7 +51,7 @@ func (s *fleetService) status(ctx context.Context, namespace string) (*forecast.
 func encodeStuck(s forecast.Stuck) *headroompb.StuckWorkload {
 	message := &headroompb.StuckWorkload{
 		Workload: encodeRef(s.Workload), Cause: string(s.Cause), Cluster: s.Cluster, Replicas: s.Replicas,
-		Detail: printable(s.Detail), Help: s.Help,
+		Detail: limits.Printable(s.Detail), Help: s.Help,
 	}
 	if !s.Since.IsZero() {
 		message.Since = timestamppb.New(s.Since)

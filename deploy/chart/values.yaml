@@ -80,6 +80,18 @@ wake: true
 # docs/waking.md first: Karmada must stop writing the summary.
 publishSummary: false
 
+# For home "fleet": a webhook that checks each of the scheduler's decisions. See docs/check.md.
+check:
+  enabled: true
+  # Move what does not fit under static weights to the other weighted clusters.
+  spillStaticWeights: false
+  # HOST:PORT at which the Karmada API server reaches the Service's port 8443. Needed only with controlPlane.externalName.
+  address: ""
+  # The authority of the server's certificate, in PEM. Karmada's own if empty.
+  caBundle: ""
+  # The secret in the webhook's path. If empty, one is drawn, and kept by upgrades.
+  key: ""
+
 holdTTL: 5m
 # How long after a workload's creation its claims and affinity partners may still be on their way. 0s turns that off.
 arrivalGrace: 1m

@@ -110,7 +110,9 @@ func (j *judgement) byModels(c *class) bool { return j.now.Before(c.models.until
 // total is the room that Karmada would see for a class in all its candidates together.
 func (j *judgement) total(ctx context.Context, c *class, byModels bool) (total int64) {
 	for _, cluster := range j.backlog.candidatesOf(c) {
-		cluster = j.summaries.inForceAtWake(cluster)
+		if cluster = j.summaries.inForceAtWake(cluster); !c.sample().GoesByRoom() {
+			cluster = cluster.Uncapped() // only the commit check keeps it waiting
+		}
 		coarse := cluster.BySummary(c.request, j.sent[cluster.Name])
 		if byModels {
 			coarse = cluster.ByModels(c.request, j.sent[cluster.Name])

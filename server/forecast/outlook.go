@@ -80,14 +80,14 @@ func (o *Outlook) Assign(ctx context.Context, claim Claim) (gainers []string) {
 		}
 		return a.roomUpTo(ctx, d, c, t).Replicas
 	}
-	decision := b.Schedule(claim.Clusters, toTell(b, claim.Clusters, room, a.canMakeRoom))
+	decision := a.decideOn(ctx, d, b, claim.Clusters, room)
 	loses := func(before karmada.Share) bool { return decision.Shares.Of(before.Cluster) < before.Replicas }
-	if decision.Refusal != nil || slices.ContainsFunc(b.Shares, loses) {
+	if decision.Refusal != nil || b.GoesByRoom() && slices.ContainsFunc(b.Shares, loses) {
 		return nil
 	}
 	for _, after := range decision.Shares {
 		before := b.Shares.Of(after.Cluster)
-		if after.Replicas == before {
+		if after.Replicas <= before {
 			continue
 		}
 		gainers = append(gainers, after.Cluster)

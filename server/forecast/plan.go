@@ -60,6 +60,8 @@ type ClusterPlan struct {
 	LeftOut   bool
 	// Before and After are what is assigned to it.
 	Before, After int32
+	// Asked is what the scheduler would assign, if the commit check changes that.
+	Asked *int32
 	// Running is how many of those would run, and Outdated the pods that a stuck rollout would leave beside them.
 	Running, Outdated int32
 	// Room is for more replicas, before the change. Its limit is what stops those that would not run, if there are any.
@@ -142,6 +144,9 @@ func (a *attempt) planOf(ctx context.Context, d *demand) (*Plan, error) {
 	untouched := a.newAttempt(variant{noModels: a.noModels})
 	for _, c := range a.clusters {
 		own := ClusterPlan{Name: c.Name, LeftOut: !a.survives(c.Name), Before: d.binding.Shares.Of(c.Name), After: o.Shares.Of(c.Name)}
+		if o.Asked != nil {
+			own.Asked = new(o.Asked.Of(c.Name))
+		}
 		if !own.LeftOut {
 			own.Exclusion = decided.Exclusion(c)
 		}
@@ -150,7 +155,7 @@ func (a *attempt) planOf(ctx context.Context, d *demand) (*Plan, error) {
 			if replica == nil {
 				return nil, cmp.Or(d.fault, fmt.Errorf("%w: %s: %s", ErrNeedsCluster, c.Name, fmt.Sprint(a.unread[c.Name])))
 			}
-			own.Room, own.Freshness = untouched.roomToShow(ctx, d, c), a.sites[c.Name].member.Freshness()
+			own.Room, own.Freshness = untouched.roomUpTo(ctx, d, c, onlyFree), a.sites[c.Name].member.Freshness()
 			own.Made = a.madeToShow(ctx, d, c.Name, replica)
 			a.countRunning(ctx, d, replica, &own)
 		}
@@ -160,14 +165,6 @@ func (a *attempt) planOf(ctx context.Context, d *demand) (*Plan, error) {
 	decided.Shares = o.Shares
 	p.Wanted = o.Shares.Total() + decided.Unassigned()
 	return p, nil
-}
-
-// roomToShow leaves out Karmada's own estimate where the placement does.
-func (a *attempt) roomToShow(ctx context.Context, d *demand, c *karmada.Cluster) simulate.Result {
-	if !d.binding.GoesByRoom() {
-		c = c.Uncapped()
-	}
-	return a.roomUpTo(ctx, d, c, onlyFree)
 }
 
 func (a *attempt) madeToShow(ctx context.Context, d *demand, cluster string, replica *estimator.Replica) (made estimator.Made) {

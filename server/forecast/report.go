@@ -35,6 +35,8 @@ type Report struct {
 	// Displaced is what the lost part ran, Shortfall what would not run, and Unknown what may not, beyond
 	// that. Dropped is the copies of Duplicated workloads that nothing has to replace.
 	Displaced, Shortfall, Unknown, Dropped int32
+	// Spilled is what the commit check would move off its static weights.
+	Spilled int32
 	// Workloads has those that fall short or may, the worst first.
 	Workloads []Workload
 	// Tolerant has the bindings whose tolerations could hold up the eviction.
@@ -146,6 +148,9 @@ func (r *Report) addMove(a *attempt, d *demand) {
 	b := d.binding
 	if len(b.AgainstEviction) > 0 && !a.NoEviction {
 		r.Tolerant = append(r.Tolerant, Tolerant{d.workload, b.AgainstEviction})
+	}
+	if o := a.outcomes[d]; o.Asked != nil {
+		increase(&r.Spilled, o.Shares.Beyond(o.Asked).Total()*int64(d.podsEach))
 	}
 	if b.Strategy() == karmada.Duplicated {
 		copies := len(b.Shares) - max(len(a.outcomes[d].Shares), b.Placement.LeastClusters())

@@ -52,7 +52,7 @@ func (a *attempt) decide(ctx context.Context, d *demand) karmada.Decision {
 	}
 	seen := a.asKarmadaIsTold(ctx, d)
 	room := func(c *karmada.Cluster, t tier) int32 { return seen.roomUpTo(ctx, d, c, t).Replicas }
-	return d.evicted.Schedule(d.candidates, toTell(d.evicted, d.candidates, room, a.canMakeRoom))
+	return a.decideOn(ctx, d, d.evicted, d.candidates, room)
 }
 
 var (
@@ -88,8 +88,11 @@ func (a *attempt) roomUpTo(ctx context.Context, d *demand, c *karmada.Cluster, t
 	return ours
 }
 
-// coarseRoom is Karmada's own estimate.
+// coarseRoom is Karmada's own estimate, where the placement goes by that.
 func (a *attempt) coarseRoom(d *demand, c *karmada.Cluster) simulate.Result {
+	if !d.binding.GoesByRoom() {
+		c = c.Uncapped()
+	}
 	added := a.added[c.Name]
 	if a.noModels || !c.HasModels() {
 		return simulate.Result{Replicas: c.BySummary(d.cost, added), Exact: true, Limit: karmadasLimit}

@@ -171,5 +171,5 @@ func diagnose(rule estimator.Rule, b *controlplane.Binding) (_ Cause, help strin
 	case b.Strategy().ObeysEstimates():
 		return Pending, "Free room or add nodes there, or have a WorkloadRebalancer divide it afresh."
 	}
-	return Pending, "Its placement ignores room: add nodes there, or divide it by dynamic weights."
+	return Pending, "Its placement ignores room: add nodes there, divide it by dynamic weights, or have the commit check spill it."
 }

@@ -48,6 +48,8 @@ type Explanation struct {
 	Missing int64
 	// Preferred names the first group, if the binding is in a later one although that would have room for it.
 	Preferred string
+	// Checked says that the commit check is registered, and Spills that it may move the replicas off their static weights.
+	Checked, Spills bool
 }
 
 // Teller returns what Karmada's scheduler would be told of a cluster. The answer is nil for no opinion, and the error
@@ -76,7 +78,7 @@ func Explain(ctx context.Context, f *fleet.Fleet, workload snapshot.Ref, tell Te
 		v.decide(c, b, options)
 		return v
 	}
-	x := &Explanation{Binding: b, Missing: b.Unassigned()}
+	x := &Explanation{Binding: b, Missing: b.Unassigned(), Checked: len(f.Karmada().Registrations()) > 0, Spills: spills(f, b)}
 	for _, c := range clusters {
 		v := Prospect{Cluster: c.Name, Assigned: b.Shares.Of(c.Name), Exclusion: b.Exclusion(c)}
 		if v.Exclusion == (karmada.Exclusion{}) && b.Estimated {
@@ -126,7 +128,7 @@ func (v *Prospect) decide(c *karmada.Cluster, b *controlplane.Binding, options O
 			v.room, v.DecidedBy = *v.ByModels, Models
 		}
 	}
-	if v.Ours != nil && v.Ours.Replicas <= v.room {
+	if v.Ours != nil && (v.Ours.Replicas <= v.room || b.WasDenied() && !b.GoesByRoom()) {
 		v.room, v.DecidedBy = v.Ours.Replicas, Headroom
 	}
 	if !b.GoesByRoom() {

@@ -62,6 +62,7 @@ type reader struct {
 	options   Options
 	bindings  *bindings
 	workloads *workloads
+	members   *members
 	breaker   breaker
 
 	mu        sync.Mutex // is taken before the cache's
@@ -106,12 +107,12 @@ func (r *reader) readBackAll(ctx context.Context, open []*asked) error {
 	return nil
 }
 
-// stillUndecided forgets the decisions that the watch has shown, and returns the others.
+// stillUndecided forgets the decisions that the watch has shown, and returns the others, but for those that are held already.
 func (r *reader) stillUndecided() []*asked {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.undecided = slices.DeleteFunc(r.undecided, func(a *asked) bool { return a.shownBy(r.bindings.find(a.workload)) })
-	return slices.Clone(r.undecided)
+	return slices.DeleteFunc(slices.Clone(r.undecided), func(a *asked) bool { return r.members.promiseTo(r.bindings.identify(a.workload)) != nil })
 }
 
 // readBack reads a binding, and forgets the question unless the scheduler may still be at work on it.

@@ -33,6 +33,8 @@ type Options struct {
 	Assignments bool
 	// MaxStaleness is the age past which the bindings count as out of date.
 	MaxStaleness time.Duration
+	// SpillStaticWeights is for the bindings whose policy does not say.
+	SpillStaticWeights bool
 	// Kinds replaces the built-in table of kinds.
 	Kinds *kinds.Table
 
@@ -76,10 +78,12 @@ func newReading(config *rest.Config, options Options, clock clock.WithDelayedExe
 	r.cache = &cache{mirrors: mirrors, tables: map[schema.GroupVersionResource]loadable{}}
 	r.bindings = watchBindings(r.cache, options, r.bindingChanged)
 	r.clusters = watchClusters(r.cache, options.Cluster, r.clusterChanged)
-	r.members = &members{bindings: r.bindings, clock: clock, inboxes: map[string]*inbox{}}
+	r.members = &members{bindings: r.bindings, clock: clock, inboxes: map[string]*inbox{}, promises: map[snapshot.Ref]*binding{}}
 	r.workloads = watchWorkloads(r.cache, options, r.bindings, r.workloadChanged)
 	r.overrides = watchOverrides(r.cache, options, r.clusters, r.reconsider)
-	r.reader = &reader{mirrors: mirrors, options: options, bindings: r.bindings, workloads: r.workloads, breaker: breaker{clock: clock}}
+	r.reader = &reader{
+		mirrors: mirrors, options: options, bindings: r.bindings, workloads: r.workloads, members: r.members, breaker: breaker{clock: clock},
+	}
 	r.rounds = &rounds{bindings: r.bindings, clock: clock}
 	if options.Templates {
 		changed := func() { r.newsfeed.dependencyChanged() }

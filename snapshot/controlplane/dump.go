@@ -72,7 +72,7 @@ func LoadFleet(objects []runtime.Object, table *kinds.Table) (*Fleet, error) {
 // clusterScoped has the kinds of a control plane's that are read and have no namespace.
 var clusterScoped = []string{
 	"Cluster", "ClusterResourceBinding", "ClusterOverridePolicy", "ClusterPropagationPolicy",
-	"Namespace", "PriorityClass", "RuntimeClass", "StorageClass",
+	"Namespace", "PriorityClass", "RuntimeClass", "StorageClass", "MutatingWebhookConfiguration",
 }
 
 func (f *Fleet) load(object runtime.Object) (err error) {

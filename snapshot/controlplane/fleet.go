@@ -7,17 +7,24 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
+	"github.com/headroom-k8s/headroom/snapshot/karmada"
 	"github.com/headroom-k8s/headroom/snapshot/kinds"
 )
 
 // Fleet is one reading of the control plane for all its members. It is safe for concurrent use.
-type Fleet struct{ *reading }
+type Fleet struct {
+	*reading
+	registrations *table[[]karmada.Registration]
+}
 
 // WatchFleet is Watch for every cluster.
 func WatchFleet(config *rest.Config, options Options) (*Fleet, error) {
 	options.Cluster = ""
 	r, err := newReading(config, options, clock.RealClock{})
-	return &Fleet{r}, err
+	if err != nil {
+		return nil, err
+	}
+	return &Fleet{r, watchRegistrations(r.cache)}, nil
 }
 
 // Run follows the control plane until ctx ends, through any outage.

@@ -13,10 +13,12 @@ import (
 // members tells each member what has changed of its assignments, and a listener what the scheduler has decided.
 // The cache's lock guards it, and its methods are called under that.
 type members struct {
-	bindings   *bindings
-	clock      clock.PassiveClock
-	inboxes    map[string]*inbox // by cluster
-	onDecision func(Decision)    // may be nil
+	bindings *bindings
+	clock    clock.PassiveClock
+	inboxes  map[string]*inbox // by cluster
+	// promises has the writes that the commit check has allowed, as the bindings will be. They overrule the stored ones.
+	promises   map[snapshot.Ref]*binding
+	onDecision func(Decision) // may be nil
 }
 
 // inbox is the changes that one member has yet to take.
@@ -36,6 +38,11 @@ func (m *members) join(cluster string) *inbox {
 
 // bindingChanged dates the new assignments, and notes them.
 func (m *members) bindingChanged(before, after *binding, first bool) {
+	workload := cmp.Or(after, before, &binding{}).workload
+	promised := m.promises[workload]
+	if promised != nil && (after == nil || after.uid != promised.uid || after.generation > promised.generation) {
+		defer m.withdraw(workload)
+	}
 	same := before != nil && after != nil && after.uid == before.uid && after.workload == before.workload
 	for t := range before.assigned() {
 		if !same || after.assignmentTo(t.Name) == nil {
@@ -48,6 +55,10 @@ func (m *members) bindingChanged(before, after *binding, first bool) {
 			if was := before.target(t.Name); was.failure != t.failure || was.applied != t.applied {
 				m.note(t.Name, after.workload, old)
 			}
+			continue
+		}
+		if held := promised.assignmentTo(t.Name); held != nil && held.equals(t.assignment) {
+			t.assignment = held
 			continue
 		}
 		if a, now := t.assignment, m.clock.Now(); !first || a.Decided.IsZero() || a.Decided.After(now) {
@@ -109,7 +120,7 @@ func (m *members) note(cluster string, workload snapshot.Ref, a *Assignment) {
 	if in.changes == nil {
 		in.changes = map[snapshot.Ref]*Assignment{}
 	}
-	in.changes[workload] = a
+	in.changes[workload] = cmp.Or(m.promises[workload].assignmentTo(cluster), a)
 	in.hasChanges.Store(true)
 	if in.onChange != nil {
 		in.onChange()

@@ -19,22 +19,30 @@ import (
 type policies struct {
 	// byNamespace has the ClusterPropagationPolicies under the empty name.
 	byNamespace index.Multimap[string, *karmada.PolicyObject]
+	// spill has, by title, those that say whether the commit check may spill.
+	spill map[string]*bool
 }
 
 func watchPolicies(c *cache, changed func()) *policies {
-	all := &policies{index.Multimap[string, *karmada.PolicyObject]{}}
+	all := &policies{index.Multimap[string, *karmada.PolicyObject]{}, map[string]*bool{}}
 	codecs := mirror.JSONCodecs[karmada.PolicyObject](karmada.PolicyVersion, "PropagationPolicy", "ClusterPropagationPolicy")
 	client := c.mirrors.Unlimited(karmada.PolicyVersion, runtime.ContentTypeJSON, codecs)
 	k := keeper[*karmada.PolicyObject]{
 		trim: func(object runtime.Object, _ bool) *karmada.PolicyObject {
 			wire := object.(*karmada.PolicyObject)
-			return &karmada.PolicyObject{ObjectMeta: metav1.ObjectMeta{Namespace: wire.Namespace, Name: wire.Name}, Spec: wire.Spec}
+			maps.DeleteFunc(wire.Annotations, func(key, _ string) bool { return key != karmada.SpillAnnotation })
+			meta := metav1.ObjectMeta{Namespace: wire.Namespace, Name: wire.Name, Annotations: wire.Annotations}
+			return &karmada.PolicyObject{ObjectMeta: meta, Spec: wire.Spec}
 		},
 		changed: func(before, after *karmada.PolicyObject, _ bool) {
 			for _, p := range []*karmada.PolicyObject{before, after} {
 				if p != nil {
 					all.byNamespace.Set(p.Namespace, p, p == after)
+					delete(all.spill, p.Title())
 				}
+			}
+			if after != nil && len(after.Annotations) > 0 {
+				all.spill[after.Title()] = karmada.SpillOf(after.Annotations)
 			}
 			changed()
 		},

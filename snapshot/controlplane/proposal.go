@@ -68,7 +68,7 @@ func (p *Proposed) followPolicies(policies []*karmada.PolicyObject) {
 	for _, policy := range policies {
 		if policy.Title() == p.Policy {
 			p.NewPlacement = !p.Placement.Same(policy.Spec.Placement)
-			p.Placement = policy.Spec.Placement
+			p.Placement, p.spill = policy.Spec.Placement, karmada.SpillOf(policy.Annotations)
 		}
 	}
 }
@@ -86,9 +86,8 @@ func (f *Fleet) bind(p Proposal) *Binding {
 	}
 	w := p.Manifest
 	divisible := replicasField(w) != nil || w.FullKind() == snapshot.KindPod
-	b := &Binding{Workload: p.Workload, Policy: policy.Title(), Binding: karmada.Binding{
-		Kind: p.Object.GetObjectKind().
-			GroupVersionKind(),
+	b := &Binding{Workload: p.Workload, Policy: policy.Title(), spill: karmada.SpillOf(policy.Annotations), Binding: karmada.Binding{
+		Kind:      p.Object.GetObjectKind().GroupVersionKind(),
 		Replicas:  1,
 		Whole:     !divisible,
 		Estimated: divisible,

@@ -43,6 +43,10 @@ type Binding struct {
 	Refusal *metav1.Condition
 	// Undelivered has the clusters in which Karmada cannot apply the workload.
 	Undelivered []Undelivered
+	// Change is nil unless the commit check has written its Shares.
+	Change *karmada.Change
+	// spill is what a policy says that is about to be applied, or nil.
+	spill *bool
 }
 
 // Undelivered is Karmada's failure to apply a workload in one cluster.
@@ -125,7 +129,7 @@ func scheduledOf(wire *karmada.BindingObject, b *binding, table *kinds.Table) *B
 		s.Refusal = new(*verdict)
 		s.Refusal.Message = cmp.Or(limits.Shortened(verdict.Message), "no reason given")
 	}
-	s.Undelivered = undeliveredOf(wire, b)
+	s.Undelivered, s.Change = undeliveredOf(wire, b), wire.Change()
 	return s
 }
 
@@ -161,7 +165,13 @@ var ErrUnread = errors.New("the control plane's Clusters and bindings have not b
 
 // WaitsForRoom reports that the scheduler has refused a binding, and that more room could let it in.
 func (b *Binding) WaitsForRoom() bool {
-	return b.Refusal != nil && b.Refusal.Reason != karmada.QuotaExceeded && !b.Suspended && b.GoesByRoom() && b.Wanted() > 0
+	return b.Refusal != nil && b.Refusal.Reason != karmada.QuotaExceeded && !b.Suspended && (b.GoesByRoom() || b.WasDenied()) &&
+		b.Wanted() > 0
+}
+
+// WasDenied reports that the refusal is the commit check's.
+func (b *Binding) WasDenied() bool {
+	return b.Refusal != nil && strings.Contains(b.Refusal.Message, karmada.DenialMark)
 }
 
 // Scheduling is what the scheduler decides by, each in the order of their names.

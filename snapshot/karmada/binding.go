@@ -37,8 +37,8 @@ type Binding struct {
 
 // Share is one cluster's replicas.
 type Share struct {
-	Cluster  string
-	Replicas int32
+	Cluster  string `json:"cluster"`
+	Replicas int32  `json:"replicas"`
 }
 
 // Shares has no cluster twice.
@@ -54,6 +54,10 @@ func (s Shares) Of(cluster string) int32 {
 
 func (s Shares) index(cluster string) int {
 	return slices.IndexFunc(s, func(share Share) bool { return share.Cluster == cluster })
+}
+
+func (s Shares) withoutEmpty() Shares {
+	return slices.DeleteFunc(s, func(share Share) bool { return share.Replicas == 0 })
 }
 
 // Total sums the replicas.

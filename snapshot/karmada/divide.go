@@ -15,13 +15,18 @@ func (b *Binding) divide(selected []candidate, replicas int32) (shares Shares, _
 		}
 		return shares, nil
 	case StaticWeight:
-		weight := func(c candidate) int64 { return b.Placement.Weight(&c.Traits) }
-		if !slices.ContainsFunc(selected, func(c candidate) bool { return weight(c) > 0 }) {
-			weight = func(candidate) int64 { return 1 }
-		}
-		return b.byWeight(selected, replicas, weight), nil
+		return b.byWeight(selected, replicas, b.staticWeights(selected)), nil
 	}
 	return b.divideByRoom(selected, replicas)
+}
+
+// staticWeights are equal if none picks any of the candidates.
+func (b *Binding) staticWeights(candidates []candidate) func(candidate) int64 {
+	weight := func(c candidate) int64 { return b.Placement.Weight(&c.Traits) }
+	if slices.ContainsFunc(candidates, func(c candidate) bool { return weight(c) > 0 }) {
+		return weight
+	}
+	return func(candidate) int64 { return 1 }
 }
 
 // divideByRoom leaves the replicas that are assigned where they are, and places the rest wholly or not at all.

@@ -150,7 +150,9 @@ type BindingObject struct {
 // Target is a cluster that the scheduler has picked for a binding.
 type Target struct {
 	Name     string `json:"name"`
-	Replicas int32  `json:"replicas"`
+	Replicas int32  `json:"replicas,omitempty"`
+	// Components has the counts of a workload with several.
+	Components json.RawMessage `json:"components,omitempty"`
 }
 
 // Eviction is a binding's task of removing its replicas from one cluster.

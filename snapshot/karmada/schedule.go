@@ -17,12 +17,16 @@ type Decision struct {
 	Group string
 	// Refusal is nil if it was scheduled.
 	Refusal *Refusal
+	// Asked is the scheduler's own division, if the commit check has changed it.
+	Asked Shares
 }
 
 // Refusal is why the first group that was tried could not take a binding.
 type Refusal struct {
 	Rule   RefusalRule
 	Detail string
+	// Room and Wanted count replicas, for NoRoom.
+	Room, Wanted int64
 }
 
 // RefusalRule names a kind of Refusal. The names are part of the API.
@@ -41,7 +45,7 @@ const (
 )
 
 func noRoom(room, wanted int64) *Refusal {
-	return &Refusal{NoRoom, fmt.Sprintf("%d of %d fit, so Karmada moves none", room, wanted)}
+	return &Refusal{NoRoom, fmt.Sprintf("%d of %d fit, so Karmada moves none", room, wanted), room, wanted}
 }
 
 // candidate is a cluster that has passed the filters.
@@ -66,13 +70,13 @@ func capacityOf(candidates []candidate) (total int64) {
 // cluster's room only if that can matter.
 func (b *Binding) Schedule(clusters []*Cluster, room Room) Decision {
 	if b.Suspended {
-		return Decision{Shares: b.Shares, Refusal: &Refusal{Suspended, "the binding's scheduling is suspended"}}
+		return Decision{Shares: b.Shares, Refusal: &Refusal{Rule: Suspended, Detail: "the binding's scheduling is suspended"}}
 	}
 	var first *Refusal
 	for _, group := range b.Placement.GroupsFrom(b.Group) {
 		shares, refusal := b.scheduleIn(group, clusters, room)
 		if refusal == nil {
-			return Decision{Shares: slices.DeleteFunc(shares, func(s Share) bool { return s.Replicas == 0 }), Group: group.Name}
+			return Decision{Shares: shares.withoutEmpty(), Group: group.Name}
 		}
 		first = cmp.Or(first, refusal)
 	}
@@ -85,7 +89,7 @@ func (b *Binding) Schedule(clusters []*Cluster, room Room) Decision {
 func (b *Binding) scheduleIn(group Group, clusters []*Cluster, room Room) (Shares, *Refusal) {
 	candidates := b.rank(group, clusters, room)
 	if len(candidates) == 0 {
-		return nil, &Refusal{NoCluster, "its placement allows no other cluster"}
+		return nil, &Refusal{Rule: NoCluster, Detail: "its placement allows no other cluster"}
 	}
 	selected, refusal := b.selectBySpread(candidates)
 	switch {

@@ -47,7 +47,7 @@ func (s *Spread) most(available int) int {
 }
 
 func tooFew(what string, wanted, left int) *Refusal {
-	return &Refusal{ClusterSpread, fmt.Sprintf("it needs %d %s, and has %d to choose from", wanted, what, left)}
+	return &Refusal{Rule: ClusterSpread, Detail: fmt.Sprintf("it needs %d %s, and has %d to choose from", wanted, what, left)}
 }
 
 // roomiest is the first of those with the most capacity, or -1.

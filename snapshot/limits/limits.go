@@ -5,6 +5,7 @@ package limits
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -96,4 +97,14 @@ func Shortened(message string) string {
 		return message
 	}
 	return strings.ToValidUTF8(message[:most], "") + "..."
+}
+
+// Printable is Shortened for one line of a log, an event or a terminal.
+func Printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if strconv.IsPrint(r) {
+			return r
+		}
+		return ' '
+	}, Shortened(text))
 }

@@ -32,14 +32,21 @@ func (f *fleet) burst(b *testing.B, s *subject) float64 {
 		return 0
 	}
 	defer f.karmada.Wipe(b)
+	return pace(b, f.karmada, "{}", func() *harness.Process { return f.karmada.StartKarmadaScheduler(b, s.address) })
+}
+
+// pace times a burst of bindings that each have a patch, and takes them away again.
+func pace(b *testing.B, karmada *harness.Plane, patch string, startScheduler func() *harness.Process) float64 {
 	var last *harness.Object
 	for i := range burstBindings {
-		last = f.karmada.Submit(b, harness.Deployment(b, "default", fmt.Sprint("burst-", i), 5, "500m"), 5)
+		w := harness.Deployment(b, "default", fmt.Sprint("burst-", i), 5, "500m")
+		last = karmada.Patch(b, karmada.Submit(b, w, 5), patch)
+		defer karmada.Delete(b, w.Object, last)
 	}
-	events, err := f.karmada.Client(b, last).Watch(b.Context(), metav1.ListOptions{ResourceVersion: last.GetResourceVersion(), TimeoutSeconds: new(int64(300))})
+	events, err := karmada.Client(b, last).Watch(b.Context(), metav1.ListOptions{ResourceVersion: last.GetResourceVersion(), TimeoutSeconds: new(int64(300))})
 	harness.Check(b, err)
 	defer events.Stop()
-	defer f.karmada.StartKarmadaScheduler(b, s.address).Kill()
+	defer startScheduler().Kill()
 
 	var first time.Time
 	scheduled := map[string]bool{}

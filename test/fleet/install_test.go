@@ -21,7 +21,7 @@ func TestOneInstallForAWholeKarmada(t *testing.T) {
 			flags := []string{"--wake=false", "--member-access=" + access, "--advertise-address=" + service, "--max-staleness=8s"}
 			first := harness.ServeFleet(t, kubeconfig, flags...)
 			second := harness.ServeFleet(t, kubeconfig, flags...)
-			balance(t, service, first, second)
+			balance(t, service, first.Address, second.Address)
 			awaitService := func(cluster string) {
 				harness.Await(t, "the estimator of "+cluster, service, func() string { return k.EstimatorOf(t, cluster) })
 			}
@@ -107,20 +107,25 @@ func (k karmada) wantAssigned(t *testing.T, want string, bindings ...*harness.Ob
 }
 
 // balance stands in for a Service: each connection goes to the first replica that takes it.
-func balance(t testing.TB, address string, replicas ...*harness.Server) {
+func balance(t testing.TB, address string, replicas ...string) {
 	listener, err := net.Listen("tcp", address)
 	harness.Check(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
 	go func() {
 		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
-			for _, replica := range replicas {
-				if server, err := net.Dial("tcp", replica.Address); err == nil {
-					go splice(client, server)
-					break
-				}
-			}
+			connect(client, replicas)
 		}
 	}()
+}
+
+func connect(client net.Conn, replicas []string) {
+	for _, replica := range replicas {
+		if server, err := net.Dial("tcp", replica); err == nil {
+			go splice(client, server)
+			return
+		}
+	}
+	_ = client.Close()
 }
 
 // splice joins two connections until either ends.

@@ -8,7 +8,6 @@ package fleet
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -81,16 +80,10 @@ func (m member) runPod(t testing.TB, name, node string, cpu int) *harness.Object
 		name, strings.Replace(podSpec(cpu), "{", "{nodeName: "+node+", ", 1))[0]
 }
 
-func render(t testing.TB, values string) []*harness.Object {
-	out, err := exec.Command(harness.Path(t, "bin", "tools", "helm"), "template", harness.Path(t, "deploy", "chart"), "-n", "karmada-system", "--set", values).Output()
-	harness.Check(t, err)
-	return harness.Parse(t, "%s", out)
-}
-
 // grant applies a part of the chart, and returns the kubeconfig of its account once that is in force.
 func grant(t testing.TB, plane *harness.Plane, account, values string) string {
 	plane.ApplyYAML(t, "{apiVersion: v1, kind: Namespace, metadata: {name: karmada-system}}")
-	plane.Apply(t, render(t, values)...)
+	plane.Apply(t, harness.Render(t, values)...)
 	plane.AwaitRole(t, account, "system:serviceaccount:karmada-system:"+account)
 	return plane.ServiceAccountKubeconfig(t, "karmada-system", account)
 }

@@ -27,7 +27,9 @@ type pool struct {
 // setup says what a pool's estimator is.
 type setup struct {
 	stock, publish bool
-	replicas       int
+	// check registers the commit check, and noEstimators keeps the scheduler from asking.
+	check, noEstimators bool
+	replicas            int
 	// gates are for the scheduler and the controller manager.
 	gates string
 	// flags are for the servers.
@@ -60,7 +62,7 @@ func startPool(t testing.TB, s setup) pool {
 			return status["resourceSummary"] != nil && status["apiEnablements"] != nil && p.EstimatorOf(t, m.name) != ""
 		})
 	}
-	p.runAlone(t, "scheduler", "--enable-scheduler-estimator", "--feature-gates="+s.gates)
+	p.runAlone(t, "scheduler", fmt.Sprint("--enable-scheduler-estimator=", !s.noEstimators), "--feature-gates="+s.gates)
 	p.ApplyYAML(t, `{apiVersion: policy.karmada.io/v1alpha1, kind: PropagationPolicy, metadata: {namespace: default, name: all}, spec: {
   resourceSelectors: [{apiVersion: apps/v1, kind: Deployment}, {apiVersion: batch/v1, kind: Job}],
   placement: {replicaScheduling: {replicaSchedulingType: Divided, replicaDivisionPreference: Aggregated}}}}`)
@@ -72,13 +74,25 @@ func startPool(t testing.TB, s setup) pool {
 }
 
 func (p pool) startHeadroom(t testing.TB, s setup) (servers []*harness.Server) {
-	kubeconfig := grant(t, p.Plane, "headroom-fleet", fmt.Sprint("home=fleet,part=control-plane,publishSummary=", s.publish))
-	service := harness.FreeAddress(t)
-	for range max(1, s.replicas) {
-		flags := append([]string{"--advertise-address=" + service, fmt.Sprint("--publish-summary=", s.publish)}, s.flags...)
-		servers = append(servers, harness.ServeFleet(t, kubeconfig, flags...))
+	service, values := harness.FreeAddress(t), fmt.Sprint("home=fleet,part=control-plane,publishSummary=", s.publish)
+	checks := make([]string, max(1, s.replicas))
+	for i := range checks {
+		checks[i] = harness.FreeAddress(t)
 	}
-	balance(t, service, servers...)
+	if s.check {
+		values += "," + p.CheckValues(spreadCalls(t, p.Plane, checks...))
+	}
+	kubeconfig := grant(t, p.Plane, "headroom-fleet", values)
+	var addresses []string
+	for _, check := range checks {
+		flags := append([]string{"--advertise-address=" + service, fmt.Sprint("--publish-summary=", s.publish)}, s.flags...)
+		if s.check {
+			flags = append(flags, p.CheckFlags(t, check)...)
+		}
+		server := harness.ServeFleet(t, kubeconfig, flags...)
+		servers, addresses = append(servers, server), append(addresses, server.Address)
+	}
+	balance(t, service, addresses...)
 	return servers
 }
 

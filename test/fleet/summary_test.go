@@ -180,7 +180,7 @@ func TestThePoliciesSpareASubjectThatMayUpdateAnyway(t *testing.T) {
 	plane := sharedEtcd(t).StartPlane(t, harness.PlaneOptions{})
 	plane.InstallKarmada(t)
 	binding := plane.Submit(t, harness.Deployment(t, "default", "web", 1, "1"), 1)
-	plane.Apply(t, render(t, "home=fleet,part=control-plane,controlPlane.subjects[0].kind=Group,controlPlane.subjects[0].name=system:authenticated")...)
+	plane.Apply(t, harness.Render(t, "home=fleet,part=control-plane,controlPlane.subjects[0].kind=Group,controlPlane.subjects[0].name=system:authenticated")...)
 	config, err := clientcmd.BuildConfigFromFlags("", plane.UserKubeconfig(t, "plain"))
 	harness.Check(t, err)
 	bindings := dynamic.NewForConfigOrDie(config).Resource(binding.GroupVersionKind().GroupVersion().WithResource("resourcebindings"))

@@ -121,7 +121,7 @@ func TestOnlyAFleetMayPatchBindingsAndNeverWithoutItsPolicy(t *testing.T) {
 		{"1.30.0", "home=host", "", 0},
 		{"1.30.0", "home=host,publishSummary=true,templates=false,holds={member}", "cluster.karmada.io/clusters/status", 1},
 	} {
-		out, err := helm(t, append([]string{"template", chart, "--kube-version=" + test.version}, set("part=control-plane", test.values)...)...)
+		out, err := helm(t, append([]string{"template", chart, "--kube-version=" + test.version}, set("part=control-plane,check.enabled=false", test.values)...)...)
 		harness.Check(t, err)
 		patches := strings.Join(sets.List(granted(t, harness.Parse(t, "%s", out), "patch")), " ")
 		if policies := strings.Count(out, "kind: ValidatingAdmissionPolicy\n"); patches != test.patches || policies != test.policies {

@@ -106,8 +106,12 @@ type ExplainBindingResponse struct {
 	WillBeWoken *bool `protobuf:"varint,12,opt,name=will_be_woken,json=willBeWoken,proto3,oneof" json:"will_be_woken,omitempty"`
 	// The first group of clusterAffinities, if the binding is in a later one although that has room for it again.
 	PreferredGroup string `protobuf:"bytes,13,opt,name=preferred_group,json=preferredGroup,proto3" json:"preferred_group,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The commit check is registered.
+	Checked bool `protobuf:"varint,14,opt,name=checked,proto3" json:"checked,omitempty"`
+	// It may move these replicas off their static weights.
+	Spills        bool `protobuf:"varint,15,opt,name=spills,proto3" json:"spills,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ExplainBindingResponse) Reset() {
@@ -231,6 +235,20 @@ func (x *ExplainBindingResponse) GetPreferredGroup() string {
 	return ""
 }
 
+func (x *ExplainBindingResponse) GetChecked() bool {
+	if x != nil {
+		return x.Checked
+	}
+	return false
+}
+
+func (x *ExplainBindingResponse) GetSpills() bool {
+	if x != nil {
+		return x.Spills
+	}
+	return false
+}
+
 // One cluster, for one binding. The estimates are of more replicas, and unset for one that is filtered out.
 type ClusterVerdict struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -258,7 +276,9 @@ type ClusterVerdict struct {
 	// This server's last answer to the scheduler about the workload, if it still has it.
 	LastAnswer *RecentEstimate `protobuf:"bytes,11,opt,name=last_answer,json=lastAnswer,proto3" json:"last_answer,omitempty"`
 	// All the room that can be made. Of that, headroom_replicas has only what the binding needs.
-	Made          *MadeRoom `protobuf:"bytes,12,opt,name=made,proto3" json:"made,omitempty"`
+	Made *MadeRoom `protobuf:"bytes,12,opt,name=made,proto3" json:"made,omitempty"`
+	// Set if the commit check has written the binding's present division.
+	Check         *Check `protobuf:"bytes,13,opt,name=check,proto3" json:"check,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -377,6 +397,13 @@ func (x *ClusterVerdict) GetMade() *MadeRoom {
 	return nil
 }
 
+func (x *ClusterVerdict) GetCheck() *Check {
+	if x != nil {
+		return x.Check
+	}
+	return nil
+}
+
 var File_headroom_v1alpha1_binding_proto protoreflect.FileDescriptor
 
 const file_headroom_v1alpha1_binding_proto_rawDesc = "" +
@@ -385,7 +412,7 @@ const file_headroom_v1alpha1_binding_proto_rawDesc = "" +
 	"\x15ExplainBindingRequest\x12H\n" +
 	"\bworkload\x18\x01 \x01(\v2$.headroom.v1alpha1.WorkloadReferenceB\x06\xbaH\x03\xc8\x01\x01R\bworkload\x12,\n" +
 	"\x0fresource_models\x18\x02 \x01(\bH\x00R\x0eresourceModels\x88\x01\x01B\x12\n" +
-	"\x10_resource_models\"\x8e\x05\n" +
+	"\x10_resource_models\"\xc0\x05\n" +
 	"\x16ExplainBindingResponse\x12@\n" +
 	"\bworkload\x18\x01 \x01(\v2$.headroom.v1alpha1.WorkloadReferenceR\bworkload\x12\x1a\n" +
 	"\bstrategy\x18\x02 \x01(\tR\bstrategy\x12\x1a\n" +
@@ -400,11 +427,13 @@ const file_headroom_v1alpha1_binding_proto_rawDesc = "" +
 	" \x01(\x05R\x0fmissingReplicas\x12$\n" +
 	"\x0ewaits_for_room\x18\v \x01(\bR\fwaitsForRoom\x12'\n" +
 	"\rwill_be_woken\x18\f \x01(\bH\x00R\vwillBeWoken\x88\x01\x01\x12'\n" +
-	"\x0fpreferred_group\x18\r \x01(\tR\x0epreferredGroup\x1a;\n" +
+	"\x0fpreferred_group\x18\r \x01(\tR\x0epreferredGroup\x12\x18\n" +
+	"\achecked\x18\x0e \x01(\bR\achecked\x12\x16\n" +
+	"\x06spills\x18\x0f \x01(\bR\x06spills\x1a;\n" +
 	"\rRequestsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x10\n" +
-	"\x0e_will_be_woken\"\x8d\x05\n" +
+	"\x0e_will_be_woken\"\xbd\x05\n" +
 	"\x0eClusterVerdict\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x129\n" +
 	"\vfiltered_by\x18\x02 \x01(\v2\x18.headroom.v1alpha1.LimitR\n" +
@@ -421,7 +450,8 @@ const file_headroom_v1alpha1_binding_proto_rawDesc = "" +
 	" \x01(\x05R\x10assignedReplicas\x12B\n" +
 	"\vlast_answer\x18\v \x01(\v2!.headroom.v1alpha1.RecentEstimateR\n" +
 	"lastAnswer\x12/\n" +
-	"\x04made\x18\f \x01(\v2\x1b.headroom.v1alpha1.MadeRoomR\x04madeB\x13\n" +
+	"\x04made\x18\f \x01(\v2\x1b.headroom.v1alpha1.MadeRoomR\x04made\x12.\n" +
+	"\x05check\x18\r \x01(\v2\x18.headroom.v1alpha1.CheckR\x05checkB\x13\n" +
 	"\x11_karmada_replicasB\x1d\n" +
 	"\x1b_karmada_replicas_by_modelsB\x14\n" +
 	"\x12_headroom_replicasBCZAgithub.com/headroom-k8s/headroom/api/headroom/v1alpha1;headroompbb\x06proto3"
@@ -449,22 +479,24 @@ var file_headroom_v1alpha1_binding_proto_goTypes = []any{
 	(*Caveat)(nil),                 // 6: headroom.v1alpha1.Caveat
 	(*RecentEstimate)(nil),         // 7: headroom.v1alpha1.RecentEstimate
 	(*MadeRoom)(nil),               // 8: headroom.v1alpha1.MadeRoom
+	(*Check)(nil),                  // 9: headroom.v1alpha1.Check
 }
 var file_headroom_v1alpha1_binding_proto_depIdxs = []int32{
-	4, // 0: headroom.v1alpha1.ExplainBindingRequest.workload:type_name -> headroom.v1alpha1.WorkloadReference
-	4, // 1: headroom.v1alpha1.ExplainBindingResponse.workload:type_name -> headroom.v1alpha1.WorkloadReference
-	2, // 2: headroom.v1alpha1.ExplainBindingResponse.clusters:type_name -> headroom.v1alpha1.ClusterVerdict
-	3, // 3: headroom.v1alpha1.ExplainBindingResponse.requests:type_name -> headroom.v1alpha1.ExplainBindingResponse.RequestsEntry
-	5, // 4: headroom.v1alpha1.ClusterVerdict.filtered_by:type_name -> headroom.v1alpha1.Limit
-	5, // 5: headroom.v1alpha1.ClusterVerdict.limit:type_name -> headroom.v1alpha1.Limit
-	6, // 6: headroom.v1alpha1.ClusterVerdict.caveats:type_name -> headroom.v1alpha1.Caveat
-	7, // 7: headroom.v1alpha1.ClusterVerdict.last_answer:type_name -> headroom.v1alpha1.RecentEstimate
-	8, // 8: headroom.v1alpha1.ClusterVerdict.made:type_name -> headroom.v1alpha1.MadeRoom
-	9, // [9:9] is the sub-list for method output_type
-	9, // [9:9] is the sub-list for method input_type
-	9, // [9:9] is the sub-list for extension type_name
-	9, // [9:9] is the sub-list for extension extendee
-	0, // [0:9] is the sub-list for field type_name
+	4,  // 0: headroom.v1alpha1.ExplainBindingRequest.workload:type_name -> headroom.v1alpha1.WorkloadReference
+	4,  // 1: headroom.v1alpha1.ExplainBindingResponse.workload:type_name -> headroom.v1alpha1.WorkloadReference
+	2,  // 2: headroom.v1alpha1.ExplainBindingResponse.clusters:type_name -> headroom.v1alpha1.ClusterVerdict
+	3,  // 3: headroom.v1alpha1.ExplainBindingResponse.requests:type_name -> headroom.v1alpha1.ExplainBindingResponse.RequestsEntry
+	5,  // 4: headroom.v1alpha1.ClusterVerdict.filtered_by:type_name -> headroom.v1alpha1.Limit
+	5,  // 5: headroom.v1alpha1.ClusterVerdict.limit:type_name -> headroom.v1alpha1.Limit
+	6,  // 6: headroom.v1alpha1.ClusterVerdict.caveats:type_name -> headroom.v1alpha1.Caveat
+	7,  // 7: headroom.v1alpha1.ClusterVerdict.last_answer:type_name -> headroom.v1alpha1.RecentEstimate
+	8,  // 8: headroom.v1alpha1.ClusterVerdict.made:type_name -> headroom.v1alpha1.MadeRoom
+	9,  // 9: headroom.v1alpha1.ClusterVerdict.check:type_name -> headroom.v1alpha1.Check
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1alpha1_binding_proto_init() }

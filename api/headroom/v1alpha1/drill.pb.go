@@ -242,7 +242,9 @@ type Scenario struct {
 	// Set with no_eviction: what comes of deleting each of the lost clusters' workloads, and creating it again.
 	Afresh *Scenario `protobuf:"bytes,12,opt,name=afresh,proto3" json:"afresh,omitempty"`
 	// The nodes that autoscalers would have to add, and on which the verdict relies.
-	NewNodes      []*MoreNodes `protobuf:"bytes,13,rep,name=new_nodes,json=newNodes,proto3" json:"new_nodes,omitempty"`
+	NewNodes []*MoreNodes `protobuf:"bytes,13,rep,name=new_nodes,json=newNodes,proto3" json:"new_nodes,omitempty"`
+	// The replicas that the commit check would move off their static weights.
+	Spilled       int32 `protobuf:"varint,14,opt,name=spilled,proto3" json:"spilled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -366,6 +368,13 @@ func (x *Scenario) GetNewNodes() []*MoreNodes {
 		return x.NewNodes
 	}
 	return nil
+}
+
+func (x *Scenario) GetSpilled() int32 {
+	if x != nil {
+		return x.Spilled
+	}
+	return 0
 }
 
 // What becomes of one workload.
@@ -1036,7 +1045,7 @@ const file_headroom_v1alpha1_drill_proto_rawDesc = "" +
 	"\bscenario\x18\x03 \x01(\v2\x1b.headroom.v1alpha1.ScenarioR\bscenario\"9\n" +
 	"\rUnreadCluster\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05cause\x18\x02 \x01(\tR\x05cause\"\xd2\x04\n" +
+	"\x05cause\x18\x02 \x01(\tR\x05cause\"\xec\x04\n" +
 	"\bScenario\x12\x12\n" +
 	"\x04lost\x18\x01 \x03(\tR\x04lost\x12\x18\n" +
 	"\averdict\x18\x02 \x01(\tR\averdict\x12\x1c\n" +
@@ -1051,7 +1060,8 @@ const file_headroom_v1alpha1_drill_proto_rawDesc = "" +
 	" \x01(\v2\x19.headroom.v1alpha1.RemedyR\x06remedy\x123\n" +
 	"\acaveats\x18\v \x03(\v2\x19.headroom.v1alpha1.CaveatR\acaveats\x123\n" +
 	"\x06afresh\x18\f \x01(\v2\x1b.headroom.v1alpha1.ScenarioR\x06afresh\x129\n" +
-	"\tnew_nodes\x18\r \x03(\v2\x1c.headroom.v1alpha1.MoreNodesR\bnewNodes\"\xf4\x02\n" +
+	"\tnew_nodes\x18\r \x03(\v2\x1c.headroom.v1alpha1.MoreNodesR\bnewNodes\x12\x18\n" +
+	"\aspilled\x18\x0e \x01(\x05R\aspilled\"\xf4\x02\n" +
 	"\x11WorkloadShortfall\x12@\n" +
 	"\bworkload\x18\x01 \x01(\v2$.headroom.v1alpha1.WorkloadReferenceR\bworkload\x12\x1a\n" +
 	"\bstrategy\x18\x02 \x01(\tR\bstrategy\x12\x1a\n" +

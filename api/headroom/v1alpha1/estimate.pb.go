@@ -925,7 +925,9 @@ type RecentEstimate struct {
 	// What Karmada did next. Unset if no decision was seen within a minute.
 	Decision *Decision `protobuf:"bytes,13,opt,name=decision,proto3" json:"decision,omitempty"`
 	// How much of the answer is room that has to be made.
-	MadeReplicas  int32 `protobuf:"varint,14,opt,name=made_replicas,json=madeReplicas,proto3" json:"made_replicas,omitempty"`
+	MadeReplicas int32 `protobuf:"varint,14,opt,name=made_replicas,json=madeReplicas,proto3" json:"made_replicas,omitempty"`
+	// Set for the method "CommitCheck", whose answer is the room that the check has found.
+	Check         *Check `protobuf:"bytes,15,opt,name=check,proto3" json:"check,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1058,6 +1060,13 @@ func (x *RecentEstimate) GetMadeReplicas() int32 {
 	return 0
 }
 
+func (x *RecentEstimate) GetCheck() *Check {
+	if x != nil {
+		return x.Check
+	}
+	return nil
+}
+
 // One cluster's share in the decision that followed an answer. A set of components counts as one replica.
 type Decision struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1120,6 +1129,70 @@ func (x *Decision) GetIgnoredAnswer() bool {
 		return x.IgnoredAnswer
 	}
 	return false
+}
+
+// Check is what the commit check has done with one cluster's part of a division.
+type Check struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "redivided", "spilled", "denied", "overcommitted" or "unchecked".
+	Outcome string `protobuf:"bytes,1,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	// The replicas that the scheduler gave the cluster.
+	AskedReplicas int32 `protobuf:"varint,2,opt,name=asked_replicas,json=askedReplicas,proto3" json:"asked_replicas,omitempty"`
+	// Those that it has after the check.
+	AssignedReplicas int32 `protobuf:"varint,3,opt,name=assigned_replicas,json=assignedReplicas,proto3" json:"assigned_replicas,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *Check) Reset() {
+	*x = Check{}
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Check) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Check) ProtoMessage() {}
+
+func (x *Check) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1alpha1_estimate_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Check.ProtoReflect.Descriptor instead.
+func (*Check) Descriptor() ([]byte, []int) {
+	return file_headroom_v1alpha1_estimate_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Check) GetOutcome() string {
+	if x != nil {
+		return x.Outcome
+	}
+	return ""
+}
+
+func (x *Check) GetAskedReplicas() int32 {
+	if x != nil {
+		return x.AskedReplicas
+	}
+	return 0
+}
+
+func (x *Check) GetAssignedReplicas() int32 {
+	if x != nil {
+		return x.AssignedReplicas
+	}
+	return 0
 }
 
 var File_headroom_v1alpha1_estimate_proto protoreflect.FileDescriptor
@@ -1201,7 +1274,7 @@ const file_headroom_v1alpha1_estimate_proto_rawDesc = "" +
 	"\acluster\x18\x04 \x01(\tB\b\xbaH\x05r\x03\x18\xfd\x01R\acluster\"\x86\x01\n" +
 	"\x1bListRecentEstimatesResponse\x12?\n" +
 	"\testimates\x18\x01 \x03(\v2!.headroom.v1alpha1.RecentEstimateR\testimates\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xcb\x04\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xfb\x04\n" +
 	"\x0eRecentEstimate\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x16\n" +
 	"\x06method\x18\x02 \x01(\tR\x06method\x12@\n" +
@@ -1217,11 +1290,16 @@ const file_headroom_v1alpha1_estimate_proto_rawDesc = "" +
 	"\acaveats\x18\v \x03(\v2\x19.headroom.v1alpha1.CaveatR\acaveats\x12\x18\n" +
 	"\acluster\x18\f \x01(\tR\acluster\x127\n" +
 	"\bdecision\x18\r \x01(\v2\x1b.headroom.v1alpha1.DecisionR\bdecision\x12#\n" +
-	"\rmade_replicas\x18\x0e \x01(\x05R\fmadeReplicas\"\x85\x01\n" +
+	"\rmade_replicas\x18\x0e \x01(\x05R\fmadeReplicas\x12.\n" +
+	"\x05check\x18\x0f \x01(\v2\x18.headroom.v1alpha1.CheckR\x05check\"\x85\x01\n" +
 	"\bDecision\x12+\n" +
 	"\x11assigned_replicas\x18\x01 \x01(\x05R\x10assignedReplicas\x12%\n" +
 	"\x0eadded_replicas\x18\x02 \x01(\x05R\raddedReplicas\x12%\n" +
-	"\x0eignored_answer\x18\x03 \x01(\bR\rignoredAnswerBCZAgithub.com/headroom-k8s/headroom/api/headroom/v1alpha1;headroompbb\x06proto3"
+	"\x0eignored_answer\x18\x03 \x01(\bR\rignoredAnswer\"u\n" +
+	"\x05Check\x12\x18\n" +
+	"\aoutcome\x18\x01 \x01(\tR\aoutcome\x12%\n" +
+	"\x0easked_replicas\x18\x02 \x01(\x05R\raskedReplicas\x12+\n" +
+	"\x11assigned_replicas\x18\x03 \x01(\x05R\x10assignedReplicasBCZAgithub.com/headroom-k8s/headroom/api/headroom/v1alpha1;headroompbb\x06proto3"
 
 var (
 	file_headroom_v1alpha1_estimate_proto_rawDescOnce sync.Once
@@ -1235,7 +1313,7 @@ func file_headroom_v1alpha1_estimate_proto_rawDescGZIP() []byte {
 	return file_headroom_v1alpha1_estimate_proto_rawDescData
 }
 
-var file_headroom_v1alpha1_estimate_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_headroom_v1alpha1_estimate_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_headroom_v1alpha1_estimate_proto_goTypes = []any{
 	(*EstimateRequest)(nil),             // 0: headroom.v1alpha1.EstimateRequest
 	(*EstimateResponse)(nil),            // 1: headroom.v1alpha1.EstimateResponse
@@ -1250,46 +1328,48 @@ var file_headroom_v1alpha1_estimate_proto_goTypes = []any{
 	(*ListRecentEstimatesResponse)(nil), // 10: headroom.v1alpha1.ListRecentEstimatesResponse
 	(*RecentEstimate)(nil),              // 11: headroom.v1alpha1.RecentEstimate
 	(*Decision)(nil),                    // 12: headroom.v1alpha1.Decision
-	nil,                                 // 13: headroom.v1alpha1.EstimateResponse.RequestsEntry
-	nil,                                 // 14: headroom.v1alpha1.PodSet.RequestsEntry
-	(*Workload)(nil),                    // 15: headroom.v1alpha1.Workload
-	(*WorkloadReference)(nil),           // 16: headroom.v1alpha1.WorkloadReference
-	(*Hold)(nil),                        // 17: headroom.v1alpha1.Hold
-	(*Freshness)(nil),                   // 18: headroom.v1alpha1.Freshness
-	(*MadeRoom)(nil),                    // 19: headroom.v1alpha1.MadeRoom
-	(*Taint)(nil),                       // 20: headroom.v1alpha1.Taint
-	(*timestamppb.Timestamp)(nil),       // 21: google.protobuf.Timestamp
+	(*Check)(nil),                       // 13: headroom.v1alpha1.Check
+	nil,                                 // 14: headroom.v1alpha1.EstimateResponse.RequestsEntry
+	nil,                                 // 15: headroom.v1alpha1.PodSet.RequestsEntry
+	(*Workload)(nil),                    // 16: headroom.v1alpha1.Workload
+	(*WorkloadReference)(nil),           // 17: headroom.v1alpha1.WorkloadReference
+	(*Hold)(nil),                        // 18: headroom.v1alpha1.Hold
+	(*Freshness)(nil),                   // 19: headroom.v1alpha1.Freshness
+	(*MadeRoom)(nil),                    // 20: headroom.v1alpha1.MadeRoom
+	(*Taint)(nil),                       // 21: headroom.v1alpha1.Taint
+	(*timestamppb.Timestamp)(nil),       // 22: google.protobuf.Timestamp
 }
 var file_headroom_v1alpha1_estimate_proto_depIdxs = []int32{
-	15, // 0: headroom.v1alpha1.EstimateRequest.workload:type_name -> headroom.v1alpha1.Workload
-	16, // 1: headroom.v1alpha1.EstimateResponse.workload:type_name -> headroom.v1alpha1.WorkloadReference
-	13, // 2: headroom.v1alpha1.EstimateResponse.requests:type_name -> headroom.v1alpha1.EstimateResponse.RequestsEntry
+	16, // 0: headroom.v1alpha1.EstimateRequest.workload:type_name -> headroom.v1alpha1.Workload
+	17, // 1: headroom.v1alpha1.EstimateResponse.workload:type_name -> headroom.v1alpha1.WorkloadReference
+	14, // 2: headroom.v1alpha1.EstimateResponse.requests:type_name -> headroom.v1alpha1.EstimateResponse.RequestsEntry
 	4,  // 3: headroom.v1alpha1.EstimateResponse.limit:type_name -> headroom.v1alpha1.Limit
 	5,  // 4: headroom.v1alpha1.EstimateResponse.ceilings:type_name -> headroom.v1alpha1.Ceiling
 	6,  // 5: headroom.v1alpha1.EstimateResponse.exclusions:type_name -> headroom.v1alpha1.Exclusion
 	7,  // 6: headroom.v1alpha1.EstimateResponse.partitions:type_name -> headroom.v1alpha1.PartitionReplicas
-	17, // 7: headroom.v1alpha1.EstimateResponse.holds:type_name -> headroom.v1alpha1.Hold
+	18, // 7: headroom.v1alpha1.EstimateResponse.holds:type_name -> headroom.v1alpha1.Hold
 	8,  // 8: headroom.v1alpha1.EstimateResponse.notes:type_name -> headroom.v1alpha1.Note
-	18, // 9: headroom.v1alpha1.EstimateResponse.freshness:type_name -> headroom.v1alpha1.Freshness
+	19, // 9: headroom.v1alpha1.EstimateResponse.freshness:type_name -> headroom.v1alpha1.Freshness
 	3,  // 10: headroom.v1alpha1.EstimateResponse.pod_sets:type_name -> headroom.v1alpha1.PodSet
 	2,  // 11: headroom.v1alpha1.EstimateResponse.caveats:type_name -> headroom.v1alpha1.Caveat
-	19, // 12: headroom.v1alpha1.EstimateResponse.made:type_name -> headroom.v1alpha1.MadeRoom
-	14, // 13: headroom.v1alpha1.PodSet.requests:type_name -> headroom.v1alpha1.PodSet.RequestsEntry
+	20, // 12: headroom.v1alpha1.EstimateResponse.made:type_name -> headroom.v1alpha1.MadeRoom
+	15, // 13: headroom.v1alpha1.PodSet.requests:type_name -> headroom.v1alpha1.PodSet.RequestsEntry
 	4,  // 14: headroom.v1alpha1.Ceiling.limit:type_name -> headroom.v1alpha1.Limit
 	4,  // 15: headroom.v1alpha1.Exclusion.limit:type_name -> headroom.v1alpha1.Limit
-	20, // 16: headroom.v1alpha1.PartitionReplicas.taints:type_name -> headroom.v1alpha1.Taint
+	21, // 16: headroom.v1alpha1.PartitionReplicas.taints:type_name -> headroom.v1alpha1.Taint
 	11, // 17: headroom.v1alpha1.ListRecentEstimatesResponse.estimates:type_name -> headroom.v1alpha1.RecentEstimate
-	21, // 18: headroom.v1alpha1.RecentEstimate.time:type_name -> google.protobuf.Timestamp
-	16, // 19: headroom.v1alpha1.RecentEstimate.workload:type_name -> headroom.v1alpha1.WorkloadReference
+	22, // 18: headroom.v1alpha1.RecentEstimate.time:type_name -> google.protobuf.Timestamp
+	17, // 19: headroom.v1alpha1.RecentEstimate.workload:type_name -> headroom.v1alpha1.WorkloadReference
 	4,  // 20: headroom.v1alpha1.RecentEstimate.limit:type_name -> headroom.v1alpha1.Limit
-	18, // 21: headroom.v1alpha1.RecentEstimate.freshness:type_name -> headroom.v1alpha1.Freshness
+	19, // 21: headroom.v1alpha1.RecentEstimate.freshness:type_name -> headroom.v1alpha1.Freshness
 	2,  // 22: headroom.v1alpha1.RecentEstimate.caveats:type_name -> headroom.v1alpha1.Caveat
 	12, // 23: headroom.v1alpha1.RecentEstimate.decision:type_name -> headroom.v1alpha1.Decision
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	13, // 24: headroom.v1alpha1.RecentEstimate.check:type_name -> headroom.v1alpha1.Check
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1alpha1_estimate_proto_init() }
@@ -1308,7 +1388,7 @@ func file_headroom_v1alpha1_estimate_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1alpha1_estimate_proto_rawDesc), len(file_headroom_v1alpha1_estimate_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

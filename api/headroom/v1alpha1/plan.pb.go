@@ -277,7 +277,9 @@ type ClusterPlan struct {
 	// How current it is.
 	Freshness *Freshness `protobuf:"bytes,12,opt,name=freshness,proto3" json:"freshness,omitempty"`
 	// The room that can be made beyond max_replicas.
-	Made          *MadeRoom `protobuf:"bytes,13,opt,name=made,proto3" json:"made,omitempty"`
+	Made *MadeRoom `protobuf:"bytes,13,opt,name=made,proto3" json:"made,omitempty"`
+	// What the scheduler would assign. Set only if the commit check would change its division.
+	Asked         *int32 `protobuf:"varint,14,opt,name=asked,proto3,oneof" json:"asked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -403,6 +405,13 @@ func (x *ClusterPlan) GetMade() *MadeRoom {
 	return nil
 }
 
+func (x *ClusterPlan) GetAsked() int32 {
+	if x != nil && x.Asked != nil {
+		return *x.Asked
+	}
+	return 0
+}
+
 var File_headroom_v1alpha1_plan_proto protoreflect.FileDescriptor
 
 const file_headroom_v1alpha1_plan_proto_rawDesc = "" +
@@ -429,7 +438,7 @@ const file_headroom_v1alpha1_plan_proto_rawDesc = "" +
 	"\arefusal\x18\n" +
 	" \x01(\tR\arefusal\x12:\n" +
 	"\bclusters\x18\v \x03(\v2\x1e.headroom.v1alpha1.ClusterPlanR\bclusters\x123\n" +
-	"\acaveats\x18\f \x03(\v2\x19.headroom.v1alpha1.CaveatR\acaveats\"\xe6\x03\n" +
+	"\acaveats\x18\f \x03(\v2\x19.headroom.v1alpha1.CaveatR\acaveats\"\x8b\x04\n" +
 	"\vClusterPlan\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x129\n" +
 	"\vfiltered_by\x18\x02 \x01(\v2\x18.headroom.v1alpha1.LimitR\n" +
@@ -445,7 +454,9 @@ const file_headroom_v1alpha1_plan_proto_rawDesc = "" +
 	" \x01(\v2\x18.headroom.v1alpha1.LimitR\x05limit\x123\n" +
 	"\acaveats\x18\v \x03(\v2\x19.headroom.v1alpha1.CaveatR\acaveats\x12:\n" +
 	"\tfreshness\x18\f \x01(\v2\x1c.headroom.v1alpha1.FreshnessR\tfreshness\x12/\n" +
-	"\x04made\x18\r \x01(\v2\x1b.headroom.v1alpha1.MadeRoomR\x04madeBCZAgithub.com/headroom-k8s/headroom/api/headroom/v1alpha1;headroompbb\x06proto3"
+	"\x04made\x18\r \x01(\v2\x1b.headroom.v1alpha1.MadeRoomR\x04made\x12\x19\n" +
+	"\x05asked\x18\x0e \x01(\x05H\x00R\x05asked\x88\x01\x01B\b\n" +
+	"\x06_askedBCZAgithub.com/headroom-k8s/headroom/api/headroom/v1alpha1;headroompbb\x06proto3"
 
 var (
 	file_headroom_v1alpha1_plan_proto_rawDescOnce sync.Once
@@ -496,6 +507,7 @@ func file_headroom_v1alpha1_plan_proto_init() {
 	file_headroom_v1alpha1_growth_proto_init()
 	file_headroom_v1alpha1_workload_proto_init()
 	file_headroom_v1alpha1_plan_proto_msgTypes[0].OneofWrappers = []any{}
+	file_headroom_v1alpha1_plan_proto_msgTypes[2].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -141,6 +141,37 @@ true
 {{- end -}}
 {{- end }}
 
+{{/* "true" if the server has the commit check. */}}
+{{- define "headroom.checks" -}}
+{{- if and (eq .Values.home "fleet") (dig "check" "enabled" true .Values.AsMap) .Values.tls.enabled (has "bindings" .Values.holds) -}}
+true
+{{- end -}}
+{{- end }}
+
+{{/* Gives a fleet server .rule in .namespace, by a Role that .name tells from its others. .root is the chart's context. */}}
+{{- define "headroom.role" -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: headroom-fleet-{{ .name }}
+  namespace: {{ quote .namespace }}
+  labels: {{- include "headroom.labels" .root | nindent 4 }}
+rules:
+  - {{ toJson .rule }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: headroom-fleet-{{ .name }}
+  namespace: {{ quote .namespace }}
+  labels: {{- include "headroom.labels" .root | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: headroom-fleet-{{ .name }}
+subjects: {{- include "headroom.subjects" .root | nindent 2 }}
+{{- end }}
+
 {{/*
 The policy .name, which denies the estimator every request under .rule that fails .allowed, with .message.
 It passes over a subject for which .exempt holds. .root is the chart's context.

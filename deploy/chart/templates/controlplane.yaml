@@ -16,6 +16,16 @@ rules:
     resourceNames: [{{ include "headroom.cluster" . | quote }}]
     {{- end }}
     verbs: [list, watch]
+  {{- if $fleet }}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    verbs: [list, watch]
+  {{- end }}
+  {{- if include "headroom.checks" . }}
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+  {{- end }}
   {{- if .Values.publishSummary }}
   - apiGroups: [cluster.karmada.io]
     resources: [clusters/status]

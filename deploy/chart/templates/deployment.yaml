@@ -3,8 +3,8 @@
 {{- $fleet := eq .Values.home "fleet" }}
 {{- if $fleet }}
 {{- $_ := required "home fleet needs controlPlane.kubeconfig.secretName" .Values.controlPlane.kubeconfig.secretName }}
-{{- if and .Values.fleet.shards (or .Values.controlPlane.externalName .Values.service.nodePort) }}
-{{- fail "each shard has its own Service, so controlPlane.externalName and service.nodePort cannot go with fleet.shards" }}
+{{- if and .Values.fleet.shards (or .Values.controlPlane.externalName .Values.service.nodePort (dig "check" "address" "" .Values.AsMap)) }}
+{{- fail "each shard has its own Service, so controlPlane.externalName, service.nodePort and check.address cannot go with fleet.shards" }}
 {{- end }}
 {{- end }}
 {{- $stockKubeconfig := printf "%s-kubeconfig" (include "headroom.cluster" .) }}
@@ -110,6 +110,13 @@ spec:
             - --grpc-auth-key-file=/etc/headroom/tls/tls.key
             - --grpc-client-ca-file=/etc/headroom/client-ca/ca.crt
             {{- end }}
+            {{- if include "headroom.checks" . }}
+            - --webhook-bind-address=:8443
+            - --webhook-cert-dir=/etc/headroom/tls
+            {{- if dig "check" "spillStaticWeights" false .Values.AsMap }}
+            - --spill-static-weights
+            {{- end }}
+            {{- end }}
             - --templates={{ .Values.templates }}
             {{- if .Values.kinds }}
             - --kinds=/etc/headroom/kinds/kinds.yaml
@@ -161,6 +168,9 @@ spec:
             - {name: grpc, containerPort: 10352}
             - {name: probes, containerPort: 10351}
             - {name: metrics, containerPort: 8080}
+            {{- if include "headroom.checks" . }}
+            - {name: check, containerPort: 8443}
+            {{- end }}
           livenessProbe:
             httpGet: {path: /healthz, port: probes}
             periodSeconds: 15

@@ -9,28 +9,7 @@
 {{- end }}
 {{- range $roles }}
 ---
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: headroom-fleet-{{ .name }}
-  namespace: {{ quote .namespace }}
-  labels: {{- include "headroom.labels" $ | nindent 4 }}
-rules:
-  - apiGroups: [""]
-    resources: [{{ .name }}]
-    verbs: {{ toJson .verbs }}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: headroom-fleet-{{ .name }}
-  namespace: {{ quote .namespace }}
-  labels: {{- include "headroom.labels" $ | nindent 4 }}
-roleRef:
-  apiGroup: rbac.authorization.k8s.io
-  kind: Role
-  name: headroom-fleet-{{ .name }}
-subjects: {{- toYaml $subjects | nindent 2 }}
+{{ include "headroom.role" (dict "root" $ "name" .name "namespace" .namespace "rule" (dict "apiGroups" (list "") "resources" (list .name) "verbs" .verbs)) }}
 {{- end }}
 
 {{- $groups := list }}

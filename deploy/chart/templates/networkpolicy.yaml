@@ -18,5 +18,5 @@ spec:
       {{- with .Values.networkPolicy.metricsFrom }}
       from: {{- toYaml . | nindent 8 }}
       {{- end }}
-    - ports: [{port: 10351}]
+    - ports: [{port: 10351}{{ if include "headroom.checks" . }}, {port: 8443}{{ end }}]
 {{- end }}

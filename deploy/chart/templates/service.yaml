@@ -24,6 +24,9 @@ spec:
       {{- with .Values.service.nodePort }}
       nodePort: {{ . }}
       {{- end }}
+    {{- if include "headroom.checks" . }}
+    - {name: check, port: 8443, targetPort: 8443}
+    {{- end }}
 {{- end }}
 {{- end }}
 {{- end }}

@@ -2,7 +2,12 @@
 // that servers know of one another, and all that `headroom doctor` knows of them.
 package shard
 
-import "k8s.io/apimachinery/pkg/labels"
+import (
+	"crypto/sha256"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/labels"
+)
 
 const (
 	// ManagedBy is the label that has Publisher for its value.
@@ -27,3 +32,8 @@ func Selects(serviceAnnotations, clusterLabels map[string]string) bool {
 
 // MakesRoomAnnotation is Yes on the Service of a member that has expendable pods or an autoscaler.
 const MakesRoomAnnotation, Yes = "headroom-k8s.io/makes-room", "true"
+
+// CheckLease names the Lease by which the replicas of one --cluster-selector share the commit check.
+func CheckLease(selector string) string {
+	return fmt.Sprintf("headroom-check-%.5x", sha256.Sum256([]byte(selector)))
+}

@@ -61,10 +61,14 @@ func (f *Files) reload(ctx context.Context) {
 	}
 }
 
-// Credentials are for TLS 1.3, and are mutual if there is a client CA.
+// Config is for TLS 1.3, and is mutual if there is a client CA.
+func (f *Files) Config() *tls.Config {
+	return &tls.Config{MinVersion: tls.VersionTLS13, GetConfigForClient: f.configFor}
+}
+
+// Credentials are Config for gRPC.
 func (f *Files) Credentials() credentials.TransportCredentials {
-	config := &tls.Config{MinVersion: tls.VersionTLS13, GetConfigForClient: f.configFor}
-	return logged{credentials.NewTLS(config), rate.NewLimiter(rate.Every(10*time.Second), 5)}
+	return logged{credentials.NewTLS(f.Config()), rate.NewLimiter(rate.Every(10*time.Second), 5)}
 }
 
 // logged reports the handshakes that fail, which gRPC does not.

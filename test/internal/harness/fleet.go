@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"testing"
 
 	"google.golang.org/grpc"
@@ -83,6 +86,33 @@ func ServeFleet(t testing.TB, karmadaKubeconfig string, flags ...string) *Server
 	s.AwaitReadiness(t)
 	return s
 }
+
+// Render returns the chart's objects for karmada-system. Unless the values say otherwise, the commit check is registered
+// at a port that refuses.
+func Render(t testing.TB, values string) []*Object {
+	t.Helper()
+	out, err := exec.Command(Path(t, "bin", "tools", "helm"), "template", Path(t, "deploy", "chart"), "-n", "karmada-system",
+		"--set", "check.address=127.0.0.1:1,"+values).Output()
+	Check(t, err)
+	return Parse(t, "%s", out)
+}
+
+// CheckFlags have a fleet server serve the commit check, with a certificate from the plane's authority.
+func (p *Plane) CheckFlags(t testing.TB, address string) []string {
+	t.Helper()
+	pair := p.CA.Issue(t, Subject{Name: "check"})
+	folder := filepath.Dir(pair.CertFile)
+	Check(t, os.WriteFile(filepath.Join(folder, "tls.key"), pair.KeyPEM, 0o600))
+	return []string{"--webhook-bind-address=" + address, "--webhook-cert-dir=" + folder}
+}
+
+// CheckValues have the chart register the commit check at an address, for [Plane.CheckFlags].
+func (p *Plane) CheckValues(address string) string {
+	return fmt.Sprintf("check.address=%s,check.key=%s,check.caBundle=%s", address, CheckKey, p.CA.CertPEM)
+}
+
+// CheckKey is in the path of that registration.
+const CheckKey = "0123456789abcdefghijklmnopqrstuv"
 
 // AwaitReadiness waits for the readiness probe to pass.
 func (s *Server) AwaitReadiness(t testing.TB) {

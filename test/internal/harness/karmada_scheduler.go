@@ -32,12 +32,20 @@ apiVersion: cluster.karmada.io/v1alpha1
 kind: Cluster
 metadata: {name: %[1]s}
 spec: {syncMode: Push}
-status:
-  conditions: [{type: Ready, status: "True", reason: ClusterReady, message: "", lastTransitionTime: "2026-01-01T00:00:00Z"}]
-  apiEnablements: [{groupVersion: apps/v1, resources: [{name: deployments, kind: Deployment}]}]
-  resourceSummary:
-    allocatable: {cpu: "10000", memory: 100Ti, pods: "100000"}
-`, Cluster, Port(estimator))
+status: %[3]s
+`, Cluster, Port(estimator), RoomyStatus)
+	return p.RunKarmadaScheduler(t, flags...)
+}
+
+// RoomyStatus is that of a Cluster which only its estimator limits.
+const RoomyStatus = `{
+  conditions: [{type: Ready, status: "True", reason: ClusterReady, message: "", lastTransitionTime: "2026-01-01T00:00:00Z"}],
+  apiEnablements: [{groupVersion: apps/v1, resources: [{name: deployments, kind: Deployment}]}],
+  resourceSummary: {allocatable: {cpu: "10000", memory: 100Ti, pods: "100000"}}}`
+
+// RunKarmadaScheduler is StartKarmadaScheduler for Clusters and Services that exist.
+func (p *Plane) RunKarmadaScheduler(t testing.TB, flags ...string) *Process {
+	t.Helper()
 	return Start(t, KarmadaBinary("scheduler"), append([]string{
 		"--kubeconfig=" + p.Kubeconfig,
 		"--kube-api-qps=2000",

@@ -38,8 +38,10 @@ type followedIn struct {
 	Pending    int32   `json:"pending"`
 	Outdated   int32   `json:"outdated"`
 	FilteredBy message `json:"filteredBy"`
-	reason     display.Cell
-	made       *headroompb.MadeRoom
+	// Asked is what the scheduler would assign, if the commit check changes that.
+	Asked  *int32 `json:"asked,omitempty"`
+	reason display.Cell
+	made   *headroompb.MadeRoom
 }
 
 // followPolicies returns the plans that a control plane makes, and the workloads that it makes none for. whole may be nil.
@@ -81,7 +83,7 @@ func newFollowedPlan(w workload, r *headroompb.PlanResponse) *plan {
 		p.MaxReplicas += int64(c.GetMaxReplicas())
 		own := &followedIn{
 			Before: c.GetBefore(), Running: c.GetRunning(), Pending: c.GetAfter() - c.GetRunning(), Outdated: c.GetOutdated(),
-			FilteredBy: message{c.GetFilteredBy()}, reason: limitOrFilter(c.GetLimit(), c.GetFilteredBy()), made: c.GetMade(),
+			FilteredBy: message{c.GetFilteredBy()}, reason: limitOrFilter(c.GetLimit(), c.GetFilteredBy()), made: c.GetMade(), Asked: c.Asked,
 		}
 		if c.GetLeftOut() {
 			own.reason.Text = "left out"
@@ -92,13 +94,11 @@ func newFollowedPlan(w workload, r *headroompb.PlanResponse) *plan {
 			Replicas:    c.GetAfter(),
 			Exact:       c.GetExact(),
 			LeftOut:     c.GetLeftOut(),
-			Limit: message{
-				c.GetLimit(),
-			},
-			Freshness:  message{c.GetFreshness()},
-			Caveats:    c.GetCaveats(),
-			Made:       message{c.GetMade()},
-			followedIn: own,
+			Limit:       message{c.GetLimit()},
+			Freshness:   message{c.GetFreshness()},
+			Caveats:     c.GetCaveats(),
+			Made:        message{c.GetMade()},
+			followedIn:  own,
 		})
 	}
 	return p
@@ -142,6 +142,9 @@ func (p *plan) drawFollowed(page *display.Page, without []string) {
 		}
 		if words := nodesWords(c.made.GetNodes()); words != "" {
 			table.Remark("  new nodes: ", words)
+		}
+		if c.Asked != nil && *c.Asked != c.Replicas {
+			table.Remark("  spilled: ", "the commit check changes the scheduler's "+display.Count(*c.Asked))
 		}
 		if c.Outdated > 0 {
 			table.Remark("  stuck: ", "the rollout stops with "+display.Plural(c.Outdated, "old pod")+" left")

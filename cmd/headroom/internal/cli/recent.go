@@ -126,6 +126,7 @@ func recentTable(estimates []*headroompb.RecentEstimate) *display.Table {
 		if d := e.GetDecision(); d != nil {
 			table.Remark("  assigned: ", decisionWords(d))
 		}
+		remarkOnCheck(table, e.GetCheck())
 		for _, c := range e.GetCaveats() {
 			table.Remark("  "+strings.ToLower(caveatLabel(c)), c.GetMessage())
 		}
@@ -142,4 +143,12 @@ func decisionWords(d *headroompb.Decision) string {
 		words += ", more than the answer: Karmada did not use it"
 	}
 	return words
+}
+
+// remarkOnCheck takes nil for no check.
+func remarkOnCheck(table *display.Table, c *headroompb.Check) {
+	if c != nil {
+		table.Remark("  check: ", fmt.Sprintf("%s: the scheduler gave it %s, and it has %s",
+			c.GetOutcome(), display.Count(c.GetAskedReplicas()), display.Count(c.GetAssignedReplicas())))
+	}
 }

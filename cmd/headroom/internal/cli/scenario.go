@@ -44,6 +44,10 @@ func drawScenario(page *display.Page, s *headroompb.Scenario) {
 		page.Gap()
 		drawRemedy(page, s)
 	}
+	if n := s.GetSpilled(); n > 0 {
+		page.Gap()
+		page.Text(display.Plain, "The commit check would move "+display.Plural(n, "replica")+" off their static weights.")
+	}
 	if n := s.GetDropped(); n > 0 {
 		page.Gap()
 		page.Text(

@@ -71,6 +71,11 @@ func drawBinding(page *display.Page, b *headroompb.ExplainBindingResponse) {
 	page.Text(display.Bold, workloadWords(b.GetWorkload())+": "+display.Plural(b.GetReplicas(), "replica"))
 	drawFact(page, "Strategy", strings.ReplaceAll(b.GetStrategy(), "-", " "))
 	drawFact(page, "Group", b.GetGroup())
+	if b.GetSpills() {
+		drawFact(page, "Check", "on, and it spills what does not fit under the weights")
+	} else if b.GetChecked() {
+		drawFact(page, "Check", "on")
+	}
 	drawFact(page, "Refused", b.GetRefusal())
 	drawNeeds(page, b)
 	drawFact(page, "Not shown", b.GetNotShown())
@@ -145,6 +150,7 @@ func addVerdict(table *display.Table, c *headroompb.ClusterVerdict) {
 	)
 	table.Cells(append(cells, limitOrFilter(c.GetLimit(), c.GetFilteredBy()))...)
 	remarkOnMade(table, c.GetMade())
+	remarkOnCheck(table, c.GetCheck())
 	if c.GetFailure() != "" {
 		table.Remark("  no count: ", c.GetFailure())
 	}

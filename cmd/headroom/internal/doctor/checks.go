@@ -47,6 +47,8 @@ type exam struct {
 type report struct {
 	Examined examined  `json:"examined"`
 	Findings []finding `json:"findings"`
+	// Install is empty for a dump.
+	Install []link `json:"install"`
 	// Notes say what was not checked.
 	Notes []string `json:"notes"`
 }
@@ -108,6 +110,7 @@ func (e *exam) run(skip []string) report {
 	r := report{
 		Examined: examined{len(e.clusters), len(e.policies), len(e.bindings), len(e.services)},
 		Findings: []finding{},
+		Install:  []link{},
 	}
 	for _, c := range checks {
 		if slices.Contains(skip, c.code) {

@@ -71,7 +71,7 @@ func (o *options) run(cmd *cobra.Command) error {
 			return fmt.Errorf("--skip %q: use %s", code, strings.Join(checkCodes(), ", "))
 		}
 	}
-	f, err := o.read(cmd)
+	f, config, err := o.read(cmd)
 	if err != nil {
 		return err
 	}
@@ -80,6 +80,9 @@ func (o *options) run(cmd *cobra.Command) error {
 		e.dial = dialWithin(cmd.Context())
 	}
 	r := e.run(o.skip)
+	if e.dial != nil {
+		r.Install = []link{e.checkLink(cmd.Context(), config)}
+	}
 	if !o.patches {
 		return display.Write(cmd, o.output, r, func(page *display.Page) { r.draw(page, o.all) })
 	}
@@ -89,18 +92,20 @@ func (o *options) run(cmd *cobra.Command) error {
 	return writePatches(cmd.OutOrStdout(), r, o.kubectlFlags())
 }
 
-func (o *options) read(cmd *cobra.Command) (*fleet, error) {
+// read also returns the way to a control plane that is live.
+func (o *options) read(cmd *cobra.Command) (f *fleet, config *rest.Config, err error) {
 	if _, err := source.Named(cmd.Flags()); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if o.input.Offline() {
-		return readFiles(cmd, o.input.Files)
+		f, err = readFiles(cmd, o.input.Files)
+		return f, nil, err
 	}
-	config, err := o.input.Kubeconfig.Load().ClientConfig()
+	config, err = o.input.Kubeconfig.Load().ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		return nil, errors.New("no control plane to read: give --kubeconfig or --from-file")
+		return nil, nil, errors.New("no control plane to read: give --kubeconfig or --from-file")
 	} else if err != nil {
-		return nil, fmt.Errorf("kubeconfig: %w", err)
+		return nil, nil, fmt.Errorf("kubeconfig: %w", err)
 	}
 	// Pages are asked for one at a time, which is limit enough.
 	config.QPS = -1
@@ -108,9 +113,10 @@ func (o *options) read(cmd *cobra.Command) (*fleet, error) {
 	config.WarningHandler = rest.NoWarnings{}
 	client, err := dynamic.NewForConfig(config)
 	if err != nil {
-		return nil, fmt.Errorf("kubeconfig: %w", err)
+		return nil, nil, fmt.Errorf("kubeconfig: %w", err)
 	}
-	return readControlPlane(cmd.Context(), client)
+	f, err = readControlPlane(cmd.Context(), client)
+	return f, config, err
 }
 
 func (o *options) kubectlFlags() (flags []string) {

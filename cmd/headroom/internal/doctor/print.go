@@ -16,6 +16,7 @@ const (
 )
 
 func (r report) draw(page *display.Page, all bool) {
+	drawLinks(page, r.Install)
 	for _, f := range r.Findings {
 		page.Gap()
 		page.Labelled(display.Yellow, f.Code+": ", fmt.Sprintf("%s (%s)", f.Title, display.Count(f.Count)))

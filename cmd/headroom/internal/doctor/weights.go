@@ -92,7 +92,7 @@ func findOffWeights(e *exam) []subject {
 			continue
 		}
 		s := newSplit(shares, assigned)
-		if !s.fair() {
+		if !s.fair() && b.Change() == nil { // a spill is what the policy's owner has asked for
 			found = append(found, describeOffWeights(r, p, shares, s))
 		}
 	}

@@ -60,6 +60,11 @@ func (o *options) run(cmd *cobra.Command) error {
 	}
 	o.server.Registry = prometheus.NewRegistry()
 	o.server.Registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	if o.checkAddress != "" {
+		if o.server.Check.Listener, err = net.Listen("tcp", o.checkAddress); err != nil {
+			return fmt.Errorf("%w; choose another with --webhook-bind-address", err)
+		}
+	}
 	s, err := server.New(f, o.server)
 	if err != nil {
 		return err

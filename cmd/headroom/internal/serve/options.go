@@ -35,6 +35,7 @@ type options struct {
 	resourceModels       bool
 	source               source.Source
 	advertised, selector string
+	checkAddress         string
 	quota                bool
 	holds                []string
 
