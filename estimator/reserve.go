@@ -42,7 +42,11 @@ type Wish struct {
 	TTL time.Duration
 	// Consumer is the workload whose new pods use the room up. It may be the zero Ref.
 	Consumer snapshot.Ref
+	Guard    Guard
 }
+
+// Guard may refuse a change to a stored reservation, by its namespace. A nil one refuses none.
+type Guard = reservation.Guard
 
 // Refusal is the error for a wish that does not fit.
 type Refusal = reservation.Refusal
@@ -60,7 +64,7 @@ func (e *Estimator) Reserve(ctx context.Context, wish Wish) (*reservationv1.Rese
 	if err != nil {
 		return nil, err
 	}
-	return e.reservations.Reserve(ctx, wish.Name, spec)
+	return e.reservations.Reserve(ctx, wish.Name, spec, wish.Guard)
 }
 
 // specOf has the pod after overrides, with what the cluster's own admission will add.
@@ -105,11 +109,11 @@ func (in intake) vet(state member.State, s subject, wanted int32) (t template.Te
 }
 
 // Release deletes a reservation, and reports whether there was one.
-func (e *Estimator) Release(ctx context.Context, name string) (bool, error) {
+func (e *Estimator) Release(ctx context.Context, name string, guard Guard) (bool, error) {
 	if err := e.checkReservations(ctx); err != nil {
 		return false, err
 	}
-	return e.reservations.Release(ctx, name)
+	return e.reservations.Release(ctx, name, guard)
 }
 
 // Reservation is one that has been granted. It must not be modified.

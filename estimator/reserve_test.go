@@ -71,7 +71,7 @@ func TestAReservationIsResizedWholeOrNotAtAll(t *testing.T) {
 	c.wantGrant("one", web.scaled(7))
 	c.wantFits(probe, 0)
 	for _, want := range []bool{true, false} {
-		if released, err := c.Release(t.Context(), "one"); err != nil || released != want {
+		if released, err := c.Release(t.Context(), "one", nil); err != nil || released != want {
 			t.Errorf("released is %v (%v), want %v", released, err, want)
 		}
 	}

@@ -53,6 +53,7 @@ func (r *recent) follow(call *record, d controlplane.Decision) {
 	if call.decision.ignoredAnswer {
 		if m, err := r.members.forKarmada(call.cluster); err == nil {
 			m.metrics.ignored.Inc()
+			r.members.ignored.mark(call.cluster)
 		}
 		klog.InfoS("Karmada added more replicas than it was told would fit: it is discarding estimates",
 			"cluster", call.cluster, "workload", call.workload.String(), "answer", call.Replicas, "added", added)

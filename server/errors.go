@@ -12,6 +12,7 @@ import (
 	"github.com/headroom-k8s/headroom/estimator"
 	"github.com/headroom-k8s/headroom/server/fleet"
 	"github.com/headroom-k8s/headroom/server/forecast"
+	"github.com/headroom-k8s/headroom/server/internal/access"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
 	"github.com/headroom-k8s/headroom/snapshot/limits"
 )
@@ -73,6 +74,9 @@ var failures = []struct {
 	{controlplane.ErrUnread, failure{codes.Unavailable, reasonControlPlane}},
 	{fleet.ErrStuck, failure{codes.Unavailable, "stuck"}},
 	{errNeedsCertificate, failure{codes.PermissionDenied, reasonInvalid}},
+	{access.ErrUnauthenticated, failure{codes.Unauthenticated, reasonInvalid}},
+	{access.ErrDenied, failure{codes.PermissionDenied, reasonInvalid}},
+	{access.ErrUndecided, failure{codes.Unavailable, reasonControlPlane}},
 	{context.Canceled, failure{codes.Canceled, reasonWorkBudget}},
 	{context.DeadlineExceeded, failure{codes.DeadlineExceeded, reasonWorkBudget}},
 }
@@ -89,8 +93,11 @@ func failureOf(err error) failure {
 	return failure{codes.Internal, reasonInternal}
 }
 
-// statusOf is the one place where errors become gRPC statuses.
+// statusOf is the one place where errors become gRPC statuses. It is nil for nil.
 func statusOf(err error) error {
+	if err == nil {
+		return nil
+	}
 	refusal := new(estimator.Refusal)
 	if !errors.As(err, &refusal) {
 		return status.Error(failureOf(err).code, limits.Printable(err.Error()))

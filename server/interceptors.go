@@ -33,6 +33,7 @@ func (s *Server) interceptors() (unary, stream grpc.ServerOption) {
 		selector.UnaryServerInterceptor(logging.UnaryServerInterceptor(logger, onFinish), ownAPI),
 		recovery.UnaryServerInterceptor(toStatus),
 		selector.UnaryServerInterceptor(validation.UnaryServerInterceptor(protovalidate.GlobalValidator), ownAPI),
+		selector.UnaryServerInterceptor(s.authorizeCall, ownAPI),
 	)
 	stream = grpc.ChainStreamInterceptor(
 		endingWith(wait.ContextForChannel(s.streamsEnd)),
@@ -41,6 +42,7 @@ func (s *Server) interceptors() (unary, stream grpc.ServerOption) {
 		selector.StreamServerInterceptor(logging.StreamServerInterceptor(logger, onFinish), ownAPI),
 		recovery.StreamServerInterceptor(toStatus),
 		selector.StreamServerInterceptor(validation.StreamServerInterceptor(protovalidate.GlobalValidator), ownAPI),
+		selector.StreamServerInterceptor(s.authorizeStream, ownAPI),
 	)
 	return unary, stream
 }

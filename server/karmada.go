@@ -186,6 +186,9 @@ func (s *karmadaService) conclude(call *record, err error) (int32, error) {
 		call.reason = reasonWorkBudget
 	}
 	s.metrics.observe(call)
+	if call.fromKarmada && call.metrics != nil {
+		s.members.called.mark(call.cluster)
+	}
 	if call.reason == reasonInvalid && !call.fromKarmada {
 		return 0, statusOf(err)
 	}

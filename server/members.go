@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/headroom-k8s/headroom/server/fleet"
+	"github.com/headroom-k8s/headroom/server/fleet/shard"
 )
 
 // member is one cluster, with the metrics of Karmada's calls about it.
@@ -18,6 +19,8 @@ type member struct {
 type members struct {
 	*fleet.Fleet
 	metrics *metrics
+	// These tell doctor that Karmada calls, and that it has gone beyond an answer.
+	called, ignored *stamp
 
 	mu     sync.RWMutex
 	byName map[string]*member
@@ -25,6 +28,7 @@ type members struct {
 
 func newMembers(f *fleet.Fleet, m *metrics) *members {
 	all := &members{Fleet: f, metrics: m, byName: map[string]*member{}}
+	all.called, all.ignored = newStamp(f, shard.CalledAnnotation), newStamp(f, shard.IgnoredAnnotation)
 	f.Observe(all.set)
 	return all
 }

@@ -2,13 +2,14 @@ package server
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
-	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/peer"
 	"k8s.io/klog/v2"
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
 	"github.com/headroom-k8s/headroom/estimator"
+	"github.com/headroom-k8s/headroom/server/internal/access"
 )
 
 func (s *headroomService) Reserve(ctx context.Context, request *headroompb.ReserveRequest) (*headroompb.ReserveResponse, error) {
@@ -23,6 +24,7 @@ func (s *headroomService) Reserve(ctx context.Context, request *headroompb.Reser
 	if err != nil {
 		return nil, statusOf(err)
 	}
+	wish.Guard = guardOf(ctx)
 	granted, err := e.Reserve(ctx, wish)
 	if err != nil {
 		return nil, statusOf(err)
@@ -40,7 +42,7 @@ func (s *headroomService) Release(ctx context.Context, request *headroompb.Relea
 	if err != nil {
 		return nil, statusOf(err)
 	}
-	released, err := e.Release(ctx, request.GetName())
+	released, err := e.Release(ctx, request.GetName(), guardOf(ctx))
 	if err != nil {
 		return nil, statusOf(err)
 	}
@@ -83,10 +85,18 @@ func (s *headroomService) estimatorOf(cluster string) (e *estimator.Estimator, n
 	return e, m.Name, err
 }
 
+// mayWrite is true of a caller whom the control plane has authorized.
 func (s *headroomService) mayWrite(ctx context.Context) bool {
-	if caller, ok := peer.FromContext(ctx); ok && !s.open {
-		info, secured := caller.AuthInfo.(credentials.TLSInfo)
-		return secured && len(info.State.VerifiedChains) > 0
+	return s.open || callerOf(ctx) != nil || hasCertificate(ctx)
+}
+
+// guardOf keeps a call from the reservations of the namespaces in which its caller may not reserve.
+func guardOf(ctx context.Context) estimator.Guard {
+	return func(namespace string) error {
+		err := callerOf(ctx).May(ctx, access.Reserve, namespace)
+		if errors.Is(err, access.ErrDenied) {
+			return fmt.Errorf("%w: a reservation of that name belongs to another namespace", access.ErrDenied)
+		}
+		return err
 	}
-	return s.open
 }

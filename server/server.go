@@ -19,6 +19,9 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
+	"google.golang.org/grpc/tap"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 
 	headroompb "github.com/headroom-k8s/headroom/api/headroom/v1alpha1"
@@ -27,6 +30,7 @@ import (
 	"github.com/headroom-k8s/headroom/server/feedback/check"
 	"github.com/headroom-k8s/headroom/server/fleet"
 	"github.com/headroom-k8s/headroom/server/forecast"
+	"github.com/headroom-k8s/headroom/server/internal/access"
 	"github.com/headroom-k8s/headroom/server/internal/certs"
 )
 
@@ -52,6 +56,8 @@ type Config struct {
 	SkipClientVerify                bool
 	// OpenReservations lets clients without a verified certificate write reservations.
 	OpenReservations bool
+	// Authority, if not nil, is the control plane that decides who may call our own API.
+	Authority *rest.Config
 	// ShutdownDelay is how long the server goes on serving, unready, once it is told to stop.
 	ShutdownDelay time.Duration
 	// DrillInterval is how often the server of a fleet drills the loss of each member. With 0, it never does.
@@ -81,6 +87,8 @@ type Server struct {
 	headroom *headroomService
 	drills   *drillService
 	feedback *feedback.Feedback
+	keys     *certs.Files   // nil without TLS
+	gate     *access.Gate   // nil without an Authority
 	checker  *check.Checker // nil if the commit check is off
 	// unready is nil while the server is ready.
 	unready atomic.Pointer[error]
@@ -94,17 +102,25 @@ func New(f *fleet.Fleet, config Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{config: config, fleet: f, health: health.NewServer(), streamsEnd: make(chan struct{})}
+	s := &Server{config: config, fleet: f, keys: keys, health: health.NewServer(), streamsEnd: make(chan struct{})}
 	s.metrics = newMetrics(cmp.Or(config.Registry, prometheus.NewRegistry()), f, keys)
 	s.feedback, err = feedback.New(f, config.Feedback, s.metrics.registry)
 	if err != nil {
 		return nil, err
 	}
+	if config.Authority != nil {
+		if s.gate, err = access.NewGate(config.Authority, keys.ClientCA()); err != nil {
+			return nil, err
+		}
+	}
+	if s.gate != nil && keys.ClientCA() != nil {
+		keys.AllowAnonymous = true
+	}
 	s.setUnready(fleet.ErrReading)
 	unary, stream := s.interceptors()
 	options := []grpc.ServerOption{
 		grpc.ConnectionTimeout(handshakeTimeout),
-		grpc.InTapHandle(limitUploadTime),
+		grpc.InTapHandle(s.beginCall),
 		grpc.ForceServerCodecV2(newCodec()),
 		unary,
 		stream,
@@ -145,6 +161,16 @@ func New(f *fleet.Fleet, config Config) (*Server, error) {
 	return s, nil
 }
 
+// beginCall sees a call's headers, and must not wait.
+func (s *Server) beginCall(ctx context.Context, call *tap.Info) (context.Context, error) {
+	if s.keys != nil && s.keys.AllowAnonymous {
+		if err := turnAway(ctx, call); err != nil {
+			return nil, err
+		}
+	}
+	return limitUploadTime(ctx, call), nil
+}
+
 // streamWorkers allows for the scheduler, which asks about all of a fleet's members at once.
 func streamWorkers(f *fleet.Fleet) uint32 {
 	if f.FollowsClusters() {
@@ -161,8 +187,13 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	defer running.Wait()
 	// The clusters are followed until the last call has been answered.
 	following, stopFollowing := context.WithCancel(context.WithoutCancel(ctx))
+	s.markInstall(following)
+	running.Go(func() { wait.UntilWithContext(following, s.markInstall, time.Minute) })
 	running.Go(func() { s.fleet.Run(following, ptr.Deref(address, net.TCPAddr{}).Port) })
 	running.Go(func() { s.feedback.Run(following) })
+	if s.gate != nil {
+		running.Go(func() { s.gate.Run(following) })
+	}
 	if s.checker != nil {
 		running.Go(func() { s.serveCheck(following) })
 	}

@@ -31,12 +31,12 @@ type uploadTimerKey struct{}
 
 // limitUploadTime ends a call unless its request has arrived in time. gRPC's own services have streams, which
 // may rightly wait.
-func limitUploadTime(ctx context.Context, call *tap.Info) (context.Context, error) {
+func limitUploadTime(ctx context.Context, call *tap.Info) context.Context {
 	if strings.HasPrefix(call.FullMethodName, "/grpc.") {
-		return ctx, nil
+		return ctx
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
-	return context.WithValue(ctx, uploadTimerKey{}, time.AfterFunc(uploadTimeout, func() { cancel(errUploadTooSlow) })), nil
+	return context.WithValue(ctx, uploadTimerKey{}, time.AfterFunc(uploadTimeout, func() { cancel(errUploadTooSlow) }))
 }
 
 // uploaded follows the arrival of a call's request.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -16,6 +17,7 @@ import (
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/doctor"
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/serve"
+	"github.com/headroom-k8s/headroom/cmd/headroom/internal/setup"
 )
 
 // stockName is what Karmada's manifests run, with no subcommand.
@@ -39,7 +41,10 @@ func command(invokedAs string) *cobra.Command {
 	} else {
 		server := root
 		root = &cobra.Command{Use: "headroom", Short: "How many more replicas of a pod will really run in a cluster?"}
-		root.AddCommand(server, doctor.Command())
+		root.AddCommand(server, doctor.Command(), setup.Command())
+	}
+	if strings.HasPrefix(invokedAs, "kubectl-") {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl headroom"}
 	}
 	root.AddCommand(cli.Commands()...)
 	root.SilenceErrors = true

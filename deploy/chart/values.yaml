@@ -1,13 +1,16 @@
-# The member cluster's name in Karmada. Required, except for home "fleet".
+# With no clusterName, one release on Karmada's host serves the whole fleet. For a release that serves
+# one member, give that member's name in Karmada.
 clusterName: ""
 
 # Where the estimator runs, and for whom.
 #   member  inside one member cluster
 #   host    on Karmada's host cluster, for one member
 #   fleet   on Karmada's host cluster, for all members
-home: member
+# If empty, it is "member" with a clusterName, and "fleet" without.
+home: ""
 
-# Which objects this release holds. Install the chart once for each part, with the same values.
+# Which objects this release holds. A fleet without controlPlane.kubeconfig needs only "estimator", whose
+# Jobs apply the rest. Otherwise install the chart once for each part, with the same values.
 #   estimator      the Deployment and what goes with it, in its home
 #   control-plane  on the Karmada API server: the estimator's role, its ExternalName Service and,
 #                  for a fleet, what Karmada sends to every member
@@ -21,7 +24,8 @@ ownName: false
 
 fleet:
   # "direct" reaches each member with its Cluster's Secret, and "proxy" through Karmada's cluster proxy.
-  access: direct
+  # If empty, it is "proxy", but "direct" where `home: fleet` is given and the parts are installed by hand.
+  access: ""
   # For "direct": where the Clusters' Secrets are. The namespaces must exist.
   secretNamespaces: [karmada-cluster]
   # karmada-scheduler's --scheduler-estimator-service-namespace.
@@ -36,8 +40,22 @@ fleet:
   # Set this to false if karmada-scheduler runs with CustomizedClusterResourceModeling=false, so that forecasts allow for it.
   resourceModels: true
 
+# The Jobs that prepare the control plane for a fleet, and take that away again.
+setup:
+  # The Secret with the kubeconfig of Karmada's administrator. If empty, it is found by its name.
+  kubeconfig:
+    secretName: ""
+    key: ""
+  # When to run again, which renews the certificate and covers the members that have joined. "" for never.
+  schedule: "17 * * * *"
+
+# Have the control plane decide who may use Headroom's own API: `auto` wherever it is read, or `false`.
+authorize: auto
+# Let an uninstall delete the Reservations. Upgrade with this first.
+deleteReservations: false
+
 image:
-  # Where you pushed the image that deploy/Dockerfile builds.
+  # Where you pushed the image that `make image` builds.
   repository: headroom
   # The chart's appVersion if empty. A digest replaces the tag.
   tag: ""
@@ -108,9 +126,8 @@ extraEnv: []
 tls:
   # Without TLS, anyone who reaches the port can ask, and nobody can reserve.
   enabled: true
-  # The Secret with the server's certificate. If empty: headroom-tls in the member, and
-  # karmada-scheduler-estimator-cert on the host, or there NAME-tls with cert-manager.
-  # docs/install.md has the values for each way of installing Karmada.
+  # The Secret with the server's certificate. If empty: one that the Jobs or cert-manager write, or else
+  # headroom-tls in a member, and karmada-scheduler-estimator-cert on the host.
   secretName: ""
   # Its keys.
   certificateKey: tls.crt
@@ -138,8 +155,8 @@ member:
   subjects: []
 
 controlPlane:
-  # The Secret with a kubeconfig for the Karmada API server. Without it the estimator sees no
-  # bindings, and no template of a workload that has not reached the member.
+  # The Secret with a kubeconfig for the Karmada API server. Without it, a fleet's Jobs make one. An
+  # estimator for one member then sees no bindings, and no template of a workload that has not reached it.
   kubeconfig:
     secretName: ""
     key: kubeconfig

@@ -24,6 +24,10 @@ import (
 // requestTimeout bounds the reading of a Secret, and the first request to a member.
 const requestTimeout = 10 * time.Second
 
+// ProxyAdvice is for a member that Karmada's proxy does not reach.
+const ProxyAdvice = "the proxy needs the Cluster's apiEndpoint and impersonatorSecretRef, which a Pull member's karmada-agent " +
+	"reports with --cluster-api-endpoint. A member that Karmada cannot reach needs a release of its own, with clusterName"
+
 // access is all that it takes to reach a member.
 type access struct {
 	route    karmada.Route
@@ -40,6 +44,8 @@ func (a access) sameConnection(other access) bool {
 func (f *Fleet) accessTo(ctx context.Context, cluster *controlplane.Cluster) (access, error) {
 	route := cluster.Route
 	switch {
+	case route.Endpoint == "" && f.config.ViaProxy:
+		return access{}, errors.New("the Cluster has no apiEndpoint: " + ProxyAdvice)
 	case route.Endpoint == "":
 		return access{}, errors.New("the Cluster has no apiEndpoint")
 	case f.config.ViaProxy:

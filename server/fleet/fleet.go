@@ -224,6 +224,7 @@ func (f *Fleet) Run(ctx context.Context, port int) {
 	if f.config.Services.Host != "" {
 		running.Go(func() { publisher.run(ctx) })
 		running.Go(func() { wait.UntilWithContext(ctx, f.markMeans, meansPoll) })
+		running.Go(func() { wait.UntilWithContext(ctx, f.markStates, statePoll) })
 	}
 
 	supervisors := map[string]*supervisor{}

@@ -6,8 +6,15 @@ import (
 	"sync"
 	"time"
 
+	authorizationv1 "k8s.io/api/authorization/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
+	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
+
 	"github.com/headroom-k8s/headroom/estimator"
 	"github.com/headroom-k8s/headroom/server/fleet/shard"
+	"github.com/headroom-k8s/headroom/snapshot"
 )
 
 // marks is the annotations that a server has for its members' Services, beyond those that lead to it.
@@ -34,11 +41,14 @@ func (f *Fleet) Mark(member, key, value string) {
 	signal(m.changed)
 }
 
-// of has an empty value for each annotation that is not set.
+// of has an empty value for each annotation that is not set, but for those that another replica may know better.
 func (m *marks) of(member string) map[string]string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	all := map[string]string{shard.WakingAnnotation: "", shard.SummaryAnnotation: "", shard.MakesRoomAnnotation: ""}
+	all := map[string]string{
+		shard.WakingAnnotation: "", shard.SummaryAnnotation: "", shard.MakesRoomAnnotation: "",
+		shard.DryRunAnnotation: "", shard.CertificateAnnotation: "", shard.FeaturesAnnotation: "",
+	}
 	maps.Copy(all, m.byMember[""])
 	maps.Copy(all, m.byMember[member])
 	return all
@@ -60,4 +70,52 @@ func (f *Fleet) markMeans(ctx context.Context) {
 			f.Mark(m.Name, shard.MakesRoomAnnotation, map[bool]string{true: shard.Yes}[can])
 		}
 	}
+}
+
+// statePoll is how often their states are looked at.
+const statePoll = time.Second
+
+// markStates leaves out a first reading, since the other replica may be serving the member meanwhile.
+func (f *Fleet) markStates(context.Context) {
+	for _, m := range f.Members() {
+		r := m.reading.Load()
+		failure := r.failure
+		if r.estimator != nil {
+			failure = r.estimator.Snapshot().Failure()
+		}
+		if state := m.state(failure); state != Reading {
+			f.Mark(m.Name, shard.StateAnnotation, string(state))
+		}
+	}
+}
+
+// The right to make dry runs is asked about every rightRefresh, and every rightRetry while it is not known to be there.
+const rightRefresh, rightRetry = 10 * time.Minute, 5 * time.Second
+
+// markDryRuns returns when ctx ends.
+func (f *Fleet) markDryRuns(ctx context.Context, member string, s *snapshot.Snapshot) {
+	reviews := authorizationclient.New(s.Client(authorizationv1.SchemeGroupVersion, runtime.ContentTypeProtobuf, scheme.Codecs))
+	for pause := rightRetry; ctx.Err() == nil; pause = min(pause*5/4, rightRefresh) {
+		review, err := reviews.SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
+			Spec: authorizationv1.SelfSubjectAccessReviewSpec{
+				ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "create", Resource: "pods"},
+			},
+		}, metav1.CreateOptions{})
+		if err == nil && review.Status.Allowed {
+			f.Mark(member, shard.DryRunAnnotation, "")
+			pause = rightRefresh
+		} else if err == nil {
+			f.Mark(member, shard.DryRunAnnotation, shard.Denied)
+			pause = min(pause, time.Minute)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(pause):
+		}
+	}
+}
+
+// Features lists those that the members are read with.
+func (f *Fleet) Features() map[shard.Feature]bool {
+	return map[shard.Feature]bool{shard.DryRuns: f.config.Estimator.DryRuns != estimator.Never, shard.Proxy: f.config.ViaProxy}
 }

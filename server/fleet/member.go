@@ -186,24 +186,32 @@ type Status struct {
 // Status waits no longer than Ask does.
 func (m *Member) Status(ctx context.Context) Status {
 	r := m.reading.Load()
-	status := Status{State: Reading, Freshness: m.Freshness(), Failure: r.failure, ServiceProblem: ptr.Deref(m.serviceProblem.Load(), "")}
+	status := Status{Freshness: m.Freshness(), Failure: r.failure, ServiceProblem: ptr.Deref(m.serviceProblem.Load(), "")}
 	var stuck error
-	read := r.estimator != nil && r.estimator.Ready()
 	if r.estimator != nil {
 		status.Size, stuck = Ask(ctx, m, sizeOf)
 		status.Failure = cmp.Or(stuck, r.estimator.Snapshot().Failure())
 	}
-	switch {
-	case m.Lost():
-		status.State = Lost
-	case read && status.Stale:
-		status.State = Stale
-	case read && stuck == nil:
-		status.State = Ready
-	case status.Failure != nil:
+	if status.State = m.state(status.Failure); status.State == Ready && stuck != nil {
 		status.State = Failed
 	}
 	return status
+}
+
+// state takes why the member cannot be read, or nil.
+func (m *Member) state(failure error) State {
+	e := m.reading.Load().estimator
+	switch read := e != nil && e.Ready(); {
+	case m.Lost():
+		return Lost
+	case read && m.Freshness().Stale:
+		return Stale
+	case read:
+		return Ready
+	case failure != nil:
+		return Failed
+	}
+	return Reading
 }
 
 // Size is a member's or, while it is first read, what has arrived.

@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"errors"
+	"fmt"
 	"reflect"
 	"sync/atomic"
 	"time"
@@ -111,7 +112,9 @@ func (s *supervisor) read(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := l.probe(ctx); err != nil {
+	if err := l.probe(ctx); err != nil && f.config.ViaProxy {
+		return fmt.Errorf("through Karmada's proxy: %w; %s", err, ProxyAdvice)
+	} else if err != nil {
 		return err
 	}
 	cluster, err := f.config.WatchMember(s.member.Name, l.config)
@@ -135,6 +138,9 @@ func (s *supervisor) read(ctx context.Context) error {
 	defer stop(nil)
 	go e.Run(ctx) // nobody waits for it, since after a panic it may never end
 	go s.member.listen(ctx, cluster)
+	if f.config.Services.Host != "" && options.DryRuns != estimator.Never {
+		go f.markDryRuns(ctx, s.member.Name, cluster)
+	}
 	s.member.setReading(reading{estimator: e, heard: s.member.reading.Load().heard})
 	awaitFirstReading(ctx, e)
 	<-f.readers

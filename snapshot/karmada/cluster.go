@@ -68,6 +68,11 @@ func (s *Status) serves(kind schema.GroupVersionKind) bool {
 	return false
 }
 
+// EnforcesGuards reports that the member is known to have ValidatingAdmissionPolicies.
+func (s *Status) EnforcesGuards() bool {
+	return len(s.APIs) > 0 && s.serves(schema.FromAPIVersionAndKind("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy"))
+}
+
 // field has the values of "provider", "region" or "zone" that are set.
 func (t *Traits) field(name string) (values []string) {
 	switch name {

@@ -1,3 +1,13 @@
+{{/*
+Fills in the values whose defaults depend on others. Each template begins with this. A values file that says `home: fleet`
+and brings its own kubeconfig was written for direct access.
+*/}}
+{{- define "headroom.defaults" -}}
+{{- $byHand := and (eq .Values.home "fleet") (or (ne .Values.part "estimator") .Values.controlPlane.kubeconfig.secretName) }}
+{{- $_ := set .Values.fleet "access" (.Values.fleet.access | default (empty $byHand | ternary "proxy" "direct")) }}
+{{- $_ := set .Values "home" (.Values.home | default (empty .Values.clusterName | ternary "fleet" "member")) }}
+{{- end }}
+
 {{/* Whom the release is for: one member, or the fleet. */}}
 {{- define "headroom.cluster" -}}
 {{- if or (eq .Values.home "fleet") (eq .Values.part "doctor") -}}
@@ -66,11 +76,59 @@ cluster: {{ include "headroom.cluster" . | quote }}
 {{- define "headroom.tlsSecret" -}}
 {{- if .Values.tls.secretName -}}
 {{ .Values.tls.secretName }}
-{{- else if and (ne .Values.home "member") (not .Values.tls.certManager.enabled) -}}
+{{- else if not (or (eq .Values.home "member") .Values.tls.certManager.enabled (include "headroom.setsUp" .)) -}}
 karmada-scheduler-estimator-cert
 {{- else -}}
 {{ include "headroom.name" . }}-tls
 {{- end -}}
+{{- end }}
+
+{{/* The Secret with the server's kubeconfig for Karmada, if it has one. */}}
+{{- define "headroom.kubeconfigSecret" -}}
+{{ include "headroom.setsUp" . | empty | ternary .Values.controlPlane.kubeconfig.secretName "headroom-fleet-kubeconfig" }}
+{{- end }}
+
+{{/* The names and addresses by which the servers are reached. */}}
+{{- define "headroom.hosts" -}}
+{{- $hosts := list }}
+{{- range $name, $_ := include "headroom.servers" . | fromYaml }}
+{{- $service := printf "%s.%s.svc" $name $.Release.Namespace }}
+{{- $hosts = concat $hosts (list $service (print $service ".cluster.local")) }}
+{{- end }}
+{{- $check := dig "check" "address" "" .Values.AsMap | splitList ":" | first }}
+{{- concat $hosts (list .Values.controlPlane.externalName $check) | compact | uniq | toYaml }}
+{{- end }}
+
+{{/* What the servers' pods and the Jobs' have in common. */}}
+{{- define "headroom.podSettings" -}}
+enableServiceLinks: false
+securityContext: {{- toYaml .Values.podSecurityContext | nindent 2 }}
+{{- with .Values.image.pullSecrets }}
+imagePullSecrets: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- with .Values.priorityClassName }}
+priorityClassName: {{ quote . }}
+{{- end }}
+{{- with .Values.nodeSelector }}
+nodeSelector: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- with .Values.tolerations }}
+tolerations: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+
+{{/* Likewise for their containers. */}}
+{{- define "headroom.container" -}}
+{{- with .Values.image }}
+{{- $version := empty .digest | ternary (printf ":%s" (default $.Chart.AppVersion .tag)) (printf "@%s" .digest) -}}
+image: {{ print .repository $version | quote }}
+imagePullPolicy: {{ .pullPolicy }}
+{{- end }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
 {{- end }}
 
 {{/* "true" if this release holds objects that Karmada sends to every member. */}}
@@ -108,11 +166,11 @@ headroom-fleet-member
 
 {{/*
 "true" if the API server has ValidatingAdmissionPolicies. `helm template` knows only a version, and an
-API server that was built from source has none.
+API server that was built from source has none. For the Jobs, .Setup says.
 */}}
 {{- define "headroom.hasPolicies" -}}
 {{- $served := .Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy" }}
-{{- if or $served (ge (regexFind "^[0-9]+" .Capabilities.KubeVersion.Minor | atoi) 30) -}}
+{{- if dig "policies" (or $served (ge (regexFind "^[0-9]+" .Capabilities.KubeVersion.Minor | atoi) 30)) (.Setup | default dict) -}}
 true
 {{- end -}}
 {{- end }}
@@ -148,7 +206,7 @@ true
 {{- end -}}
 {{- end }}
 
-{{/* Gives a fleet server .rule in .namespace, by a Role that .name tells from its others. .root is the chart's context. */}}
+{{/* Gives .subjects, or else a fleet server, .rule in .namespace, by a Role that ends in .name. .root is the chart's context. */}}
 {{- define "headroom.role" -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -169,7 +227,7 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
   name: headroom-fleet-{{ .name }}
-subjects: {{- include "headroom.subjects" .root | nindent 2 }}
+subjects: {{- .subjects | default (include "headroom.subjects" .root | fromYamlArray) | toYaml | nindent 2 }}
 {{- end }}
 
 {{/*

@@ -1,14 +1,13 @@
+{{- include "headroom.defaults" . }}
 {{- if and (eq .Values.part "estimator") .Values.tls.enabled .Values.tls.certManager.enabled }}
 {{- $names := list }}
-{{- range $name, $_ := include "headroom.servers" . | fromYaml }}
-{{- $service := printf "%s.%s.svc" $name $.Release.Namespace }}
-{{- $names = concat $names (list $service (print $service ".cluster.local")) }}
-{{- end }}
 {{- $addresses := .Values.tls.certManager.ipAddresses }}
-{{- if regexMatch "^[0-9.]+$" .Values.controlPlane.externalName }}
-{{- $addresses = append $addresses .Values.controlPlane.externalName }}
+{{- range include "headroom.hosts" . | fromYamlArray }}
+{{- if regexMatch "^[0-9.]+$" . }}
+{{- $addresses = append $addresses . }}
 {{- else }}
-{{- $names = append $names .Values.controlPlane.externalName }}
+{{- $names = append $names . }}
+{{- end }}
 {{- end }}
 {{- $_ := required "set tls.certManager.issuerRef.name" .Values.tls.certManager.issuerRef.name }}
 apiVersion: cert-manager.io/v1

@@ -1,3 +1,4 @@
+{{- include "headroom.defaults" . }}
 {{- if and (include "headroom.propagates" .) (include "headroom.checks" .) }}
 {{- $name := printf "%s-check" (include "headroom.qualifiedName" .) }}
 {{- $check := .Values.check | default dict }}
@@ -30,11 +31,21 @@ metadata:
 ) }}
 {{- end }}
 
-{{- /* A port that leads nowhere would cost each decision its timeout, so no address is guessed for an externalName. */}}
-{{- if or $check.address (not .Values.controlPlane.externalName) }}
-{{- $stored := lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" $name }}
-{{- $key := $check.key | default (dig "clientConfig" "url" "" (first (dig "webhooks" (list dict) $stored)) | regexFind "[A-Za-z0-9]{32,}$") | default (randAlphaNum 32) }}
-{{- $authority := $check.caBundle | default (dig "data" "client-ca-file" "" (lookup "v1" "ConfigMap" "kube-system" "extension-apiserver-authentication")) }}
+{{- /* A port that leads nowhere would cost each decision its timeout, so none is guessed for a route that exists already. */}}
+{{- $address := $check.address }}
+{{- with .Values.controlPlane }}
+{{- if and $.Setup .externalName (eq (int .externalPort) 10352) }}
+{{- $address = $address | default (print .externalName ":8443") }}
+{{- end }}
+{{- end }}
+{{- if or $address (not .Values.controlPlane.externalName) }}
+{{- $key := $check.key }}
+{{- $authority := $check.caBundle }}
+{{- if not .Setup }}{{/* which fills these in itself */}}
+{{- $stored := first (dig "webhooks" (list dict) (lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" $name)) }}
+{{- $key = $key | default (dig "clientConfig" "url" "" $stored | regexFind "[A-Za-z0-9]{26,}$") | default (randAlphaNum 32) }}
+{{- $authority = $authority | default (dig "data" "client-ca-file" "" (lookup "v1" "ConfigMap" "kube-system" "extension-apiserver-authentication")) }}
+{{- end }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
@@ -47,7 +58,7 @@ webhooks:
   {{- range $server, $_ := $servers }}
   - name: {{ $server }}.headroom-k8s.io
     clientConfig:
-      url: https://{{ $check.address | default (printf "%s.%s.svc:8443" $server $.Release.Namespace) }}/bindings/{{ $key }}
+      url: https://{{ $address | default (printf "%s.%s.svc:8443" $server $.Release.Namespace) }}/bindings{{ with $key }}/{{ . }}{{ end }}
       {{- with $authority }}
       caBundle: {{ b64enc . }}
       {{- end }}

@@ -1,3 +1,4 @@
+{{- include "headroom.defaults" . }}
 {{- if eq .Values.part "control-plane" }}
 {{- $fleet := eq .Values.home "fleet" }}
 {{- if include "headroom.readsControlPlane" . }}
@@ -16,6 +17,17 @@ rules:
     resourceNames: [{{ include "headroom.cluster" . | quote }}]
     {{- end }}
     verbs: [list, watch]
+  {{- if ne (toString .Values.authorize) "false" }}
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [rolebindings]
+    verbs: [list, watch]
+  {{- end }}
   {{- if $fleet }}
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]

@@ -1,12 +1,13 @@
+{{- include "headroom.defaults" . }}
 {{- if eq .Values.part "estimator" }}
 {{- $host := eq .Values.home "host" }}
 {{- $fleet := eq .Values.home "fleet" }}
 {{- if $fleet }}
-{{- $_ := required "home fleet needs controlPlane.kubeconfig.secretName" .Values.controlPlane.kubeconfig.secretName }}
 {{- if and .Values.fleet.shards (or .Values.controlPlane.externalName .Values.service.nodePort (dig "check" "address" "" .Values.AsMap)) }}
 {{- fail "each shard has its own Service, so controlPlane.externalName, service.nodePort and check.address cannot go with fleet.shards" }}
 {{- end }}
 {{- end }}
+{{- $kubeconfig := include "headroom.kubeconfigSecret" . }}
 {{- $stockKubeconfig := printf "%s-kubeconfig" (include "headroom.cluster" .) }}
 {{- range $name, $clusters := include "headroom.servers" . | fromYaml }}
 {{- with $ }}
@@ -47,21 +48,8 @@ spec:
       {{- else }}
       serviceAccountName: headroom
       {{- end }}
-      enableServiceLinks: false
       terminationGracePeriodSeconds: {{ add .Values.shutdownDelaySeconds 30 }}
-      securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
-      {{- with .Values.image.pullSecrets }}
-      imagePullSecrets: {{- toYaml . | nindent 8 }}
-      {{- end }}
-      {{- with .Values.priorityClassName }}
-      priorityClassName: {{ quote . }}
-      {{- end }}
-      {{- with .Values.nodeSelector }}
-      nodeSelector: {{- toYaml . | nindent 8 }}
-      {{- end }}
-      {{- with .Values.tolerations }}
-      tolerations: {{- toYaml . | nindent 8 }}
-      {{- end }}
+      {{- include "headroom.podSettings" . | nindent 6 }}
       {{- with .Values.affinity }}
       affinity: {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -75,11 +63,7 @@ spec:
         {{- end }}
       containers:
         - name: headroom
-          {{- with .Values.image }}
-          {{- $version := empty .digest | ternary (printf ":%s" (default $.Chart.AppVersion .tag)) (printf "@%s" .digest) }}
-          image: {{ print .repository $version | quote }}
-          imagePullPolicy: {{ .pullPolicy }}
-          {{- end }}
+          {{- include "headroom.container" . | nindent 10 }}
           args:
             - serve
             {{- if $fleet }}
@@ -102,7 +86,7 @@ spec:
             {{- if $host }}
             - --kubeconfig=/etc/headroom/member/kubeconfig
             {{- end }}
-            {{- if .Values.controlPlane.kubeconfig.secretName }}
+            {{- if $kubeconfig }}
             - --karmada-kubeconfig=/etc/headroom/control-plane/kubeconfig
             {{- end }}
             {{- if .Values.tls.enabled }}
@@ -116,6 +100,9 @@ spec:
             {{- if dig "check" "spillStaticWeights" false .Values.AsMap }}
             - --spill-static-weights
             {{- end }}
+            {{- end }}
+            {{- if or (kindIs "bool" .Values.authorize) (include "headroom.setsUp" .) }}
+            - --authorize={{ ne (toString .Values.authorize) "false" }}
             {{- end }}
             - --templates={{ .Values.templates }}
             {{- if .Values.kinds }}
@@ -141,7 +128,7 @@ spec:
             - --wake=false
             {{- end }}
             {{- if .Values.publishSummary }}
-            {{- $_ := required "publishSummary needs controlPlane.kubeconfig.secretName" .Values.controlPlane.kubeconfig.secretName }}
+            {{- $_ := required "publishSummary needs controlPlane.kubeconfig.secretName" $kubeconfig }}
             - --publish-summary
             {{- end }}
             {{- with .Values.ignoredResources }}
@@ -181,17 +168,12 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 5
           resources: {{- toYaml .Values.resources | nindent 12 }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
           # Whole volumes, since the kubelet never updates a subPath mount.
           volumeMounts:
             {{- if $host }}
             - {name: member, mountPath: /etc/headroom/member, readOnly: true}
             {{- end }}
-            {{- if .Values.controlPlane.kubeconfig.secretName }}
+            {{- if $kubeconfig }}
             - {name: control-plane, mountPath: /etc/headroom/control-plane, readOnly: true}
             {{- end }}
             {{- if or .Values.kinds .Values.nodePools }}
@@ -209,12 +191,12 @@ spec:
             items:
               - {key: {{ default $stockKubeconfig .Values.member.kubeconfig.key | quote }}, path: kubeconfig}
         {{- end }}
-        {{- if .Values.controlPlane.kubeconfig.secretName }}
+        {{- if $kubeconfig }}
         - name: control-plane
           secret:
-            secretName: {{ quote .Values.controlPlane.kubeconfig.secretName }}
+            secretName: {{ quote $kubeconfig }}
             items:
-              - {key: {{ quote .Values.controlPlane.kubeconfig.key }}, path: kubeconfig}
+              - {key: {{ include "headroom.setsUp" . | empty | ternary .Values.controlPlane.kubeconfig.key "kubeconfig" | quote }}, path: kubeconfig}
         {{- end }}
         {{- if or .Values.kinds .Values.nodePools }}
         - name: kinds

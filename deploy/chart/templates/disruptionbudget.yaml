@@ -1,3 +1,4 @@
+{{- include "headroom.defaults" . }}
 {{- if and (eq .Values.part "estimator") .Values.disruptionBudget.enabled }}
 {{- range $name, $clusters := include "headroom.servers" . | fromYaml }}
 {{- with $ }}

@@ -1,3 +1,4 @@
+{{- include "headroom.defaults" . }}
 {{- if eq .Values.part "doctor" }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -17,6 +18,9 @@ rules:
   - apiGroups: [""]
     resources: [services]
     verbs: [list]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get]
 ---
 {{ include "headroom.grant" (dict "root" . "name" "headroom-doctor" "token" true "subjects" .Values.controlPlane.subjects) }}
 {{- end }}

@@ -1,3 +1,4 @@
+{{- include "headroom.defaults" . }}
 {{- if include "headroom.mayDryRun" . }}
 {{- $name := printf "%s-dry-run" (include "headroom.memberRole" .) }}
 apiVersion: rbac.authorization.k8s.io/v1

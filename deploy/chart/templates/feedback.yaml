@@ -1,3 +1,4 @@
+{{- include "headroom.defaults" . }}
 {{- /* CEL that holds if an update changes nothing but the .fields of its .part, and what the API server adds. */}}
 {{- define "headroom.changesOnly" -}}
 {{- $free := dict "metadata" (list "generation" "managedFields" "resourceVersion") "spec" list "status" list }}

@@ -1,3 +1,4 @@
+{{- include "headroom.defaults" . }}
 {{- if include "headroom.propagates" . }}
 {{- $proxy := eq .Values.fleet.access "proxy" }}
 {{- $subjects := include "headroom.subjects" . | fromYamlArray }}
@@ -60,7 +61,7 @@ spec:
 {{- /* The right to create pods goes only where its guard can be enforced. With dryRunPods: true, that is said of all. */}}
 {{- $everywhere := eq (toString .Values.dryRunPods) "true" }}
 {{- $guarded := list }}
-{{- if and (include "headroom.mayDryRun" .) (not $everywhere) (.Capabilities.APIVersions.Has "cluster.karmada.io/v1alpha1") }}
+{{- if and (include "headroom.mayDryRun" .) (not $everywhere) (not .Setup) (.Capabilities.APIVersions.Has "cluster.karmada.io/v1alpha1") }}
 {{- range $cluster := (lookup "cluster.karmada.io/v1alpha1" "Cluster" "" "").items }}
 {{- range dig "status" "apiEnablements" list $cluster }}
 {{- if and (eq .groupVersion "admissionregistration.k8s.io/v1") (contains "validatingadmissionpolicies" (toJson .resources)) }}
@@ -69,13 +70,16 @@ spec:
 {{- end }}
 {{- end }}
 {{- end }}
-{{- if and (include "headroom.mayDryRun" .) (or $everywhere $guarded) }}
+{{- if and (include "headroom.mayDryRun" .) (or $everywhere $guarded .Setup) }}
 {{- $name := printf "%s-dry-run" (include "headroom.memberRole" .) }}
 ---
 apiVersion: policy.karmada.io/v1alpha1
 kind: ClusterPropagationPolicy
 metadata:
   name: headroom-fleet-dry-run
+  {{- if and .Setup (not $everywhere) }}
+  annotations: {headroom-k8s.io/guarded-members-only: "true"}
+  {{- end }}
   labels: {{- include "headroom.labels" . | nindent 4 }}
 spec:
   resourceSelectors:

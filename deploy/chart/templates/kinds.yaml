@@ -1,3 +1,4 @@
+{{- include "headroom.defaults" . }}
 {{- if and (eq .Values.part "estimator") (or .Values.kinds .Values.nodePools) }}
 apiVersion: v1
 kind: ConfigMap

@@ -1,3 +1,4 @@
+{{- include "headroom.defaults" . }}
 {{- $role := include "headroom.memberRole" . }}
 {{- if $role }}
 apiVersion: rbac.authorization.k8s.io/v1
@@ -85,5 +86,9 @@ rules:
 {{- if and (or $role (include "headroom.propagates" .)) (has "reservations" .Values.holds) }}
 ---
 {{- /* A template, unlike a file in crds/, is upgraded with the release and stays off the other clusters. */}}
-{{ .Files.Get "files/reservations.yaml" }}
+{{- $definition := .Files.Get "files/reservations.yaml" | fromYaml }}
+{{- if not (dig "deleteReservations" false .Values.AsMap) }}
+{{- $_ := merge $definition.metadata (dict "annotations" (dict "helm.sh/resource-policy" "keep")) }}
+{{- end }}
+{{ toYaml $definition }}
 {{- end }}

@@ -1,3 +1,4 @@
+{{- include "headroom.defaults" . }}
 {{- if eq .Values.part "estimator" }}
 {{- if .Values.monitoring.serviceMonitor.enabled }}
 ---

@@ -1,3 +1,4 @@
+{{- include "headroom.defaults" . }}
 {{- if and (eq .Values.part "estimator") .Values.networkPolicy.enabled }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy

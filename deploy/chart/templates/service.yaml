@@ -1,3 +1,4 @@
+{{- include "headroom.defaults" . }}
 {{- if eq .Values.part "estimator" }}
 {{- range $name, $clusters := include "headroom.servers" . | fromYaml }}
 {{- with $ }}

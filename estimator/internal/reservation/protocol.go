@@ -105,9 +105,9 @@ func (p *Protocol) Check(ctx context.Context) error {
 // No server leads. Each stores the wish, waits until its own watch has reached that write, and
 // counts it against all grants and all earlier wishes. The grant is conditional on the version
 // that was counted, so of two wishes for the same room the later one always sees the earlier.
-func (p *Protocol) Reserve(ctx context.Context, name string, spec reservationv1.ReservationSpec) (*reservationv1.Reservation, error) {
+func (p *Protocol) Reserve(ctx context.Context, name string, spec reservationv1.ReservationSpec, guard Guard) (*reservationv1.Reservation, error) {
 	for range maxWrites {
-		granted, err := p.tryWish(ctx, name, spec)
+		granted, err := p.tryWish(ctx, name, spec, guard)
 		if !isRace(err) {
 			return granted, err
 		}
@@ -118,8 +118,22 @@ func (p *Protocol) Reserve(ctx context.Context, name string, spec reservationv1.
 	return nil, ErrContention
 }
 
+// Guard may refuse a change to a stored reservation, by its namespace. It sees the very version that would be changed.
+type Guard func(namespace string) error
+
+// check takes nil for either.
+func (g Guard) check(stored *reservationv1.Reservation) error {
+	if g == nil || stored == nil {
+		return nil
+	}
+	if grant := stored.Status.Grant; grant != nil && grant.Namespace != stored.Spec.Namespace {
+		return cmp.Or(g(grant.Namespace), g(stored.Spec.Namespace))
+	}
+	return g(stored.Spec.Namespace)
+}
+
 // Release deletes a reservation, and reports whether there was one.
-func (p *Protocol) Release(ctx context.Context, name string) (bool, error) {
+func (p *Protocol) Release(ctx context.Context, name string, guard Guard) (bool, error) {
 	for range maxWrites {
 		current, err := p.store.Get(ctx, name)
 		if apierrors.IsNotFound(err) || err == nil && current.DeletionTimestamp != nil {
@@ -127,6 +141,9 @@ func (p *Protocol) Release(ctx context.Context, name string) (bool, error) {
 		}
 		if err != nil {
 			return false, storageError(err)
+		}
+		if err := guard.check(current); err != nil {
+			return false, err
 		}
 		if !p.recordBeforeRelease(ctx, current) {
 			if err := pause(ctx); err != nil {

@@ -16,8 +16,8 @@ import (
 
 // tryWish takes a wish from its first count to its stored decision. It fails with a race if somebody
 // else writes the object meanwhile.
-func (p *Protocol) tryWish(ctx context.Context, name string, spec reservationv1.ReservationSpec) (*reservationv1.Reservation, error) {
-	draft, err := p.draftWithAChance(ctx, name, spec)
+func (p *Protocol) tryWish(ctx context.Context, name string, spec reservationv1.ReservationSpec, guard Guard) (*reservationv1.Reservation, error) {
+	draft, err := p.draftWithAChance(ctx, name, spec, guard)
 	if err != nil {
 		return nil, err
 	}
@@ -72,10 +72,11 @@ func (p *Protocol) draftWithAChance(
 	ctx context.Context,
 	name string,
 	spec reservationv1.ReservationSpec,
+	guard Guard,
 ) (*reservationv1.Reservation, error) {
 	began := time.Now()
 	for first := true; ; first = false {
-		draft, err := p.draft(ctx, name, spec)
+		draft, err := p.draft(ctx, name, spec, guard)
 		_, refused := errors.AsType[*Refusal](err)
 		mayChange := first && p.snapshot.Live() || isProvisional(err) && time.Since(began) < queueTimeout
 		if !refused || !mayChange || pause(ctx) != nil {
@@ -90,11 +91,14 @@ func isProvisional(err error) bool {
 }
 
 // draft returns the object to store for a wish, with an error if that does not fit.
-func (p *Protocol) draft(ctx context.Context, name string, spec reservationv1.ReservationSpec) (*reservationv1.Reservation, error) {
+func (p *Protocol) draft(ctx context.Context, name string, spec reservationv1.ReservationSpec, guard Guard) (*reservationv1.Reservation, error) {
 	view := p.snapshot.View()
 	current := view.Reservations()[name]
 	stored := len(view.Reservations())
 	view.Close()
+	if err := guard.check(current); err != nil {
+		return nil, err
+	}
 
 	wish := &reservationv1.Reservation{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	if current != nil {

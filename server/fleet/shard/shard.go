@@ -5,6 +5,7 @@ package shard
 import (
 	"crypto/sha256"
 	"fmt"
+	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 )
@@ -19,6 +20,36 @@ const (
 	RivalAnnotation = "headroom-k8s.io/also-selected-by"
 	// WakingAnnotation and SummaryAnnotation are there while the server cannot do what it was started for. Each says why.
 	WakingAnnotation, SummaryAnnotation = "headroom-k8s.io/not-waking", "headroom-k8s.io/not-publishing"
+)
+
+// DefaultNamespace is where karmada-scheduler looks for the Services.
+const DefaultNamespace = "karmada-system"
+
+// These say how the install fares. Times are in RFC 3339.
+const (
+	// FeaturesAnnotation lists the Features that the server was started with, between commas.
+	FeaturesAnnotation = "headroom-k8s.io/features"
+	// StateAnnotation has the member's state, once it is no longer being read.
+	StateAnnotation = "headroom-k8s.io/state"
+	// DryRunAnnotation is Denied while the member gives the server no right to dry runs.
+	DryRunAnnotation = "headroom-k8s.io/no-dry-runs"
+	// CertificateAnnotation says when the server's expires, if it has one.
+	CertificateAnnotation = "headroom-k8s.io/certificate-expires"
+	// CalledAnnotation says when Karmada called, and IgnoredAnnotation when it went beyond an answer. The latest on any
+	// Service is no more than MarkEvery behind.
+	CalledAnnotation, IgnoredAnnotation = "headroom-k8s.io/called", "headroom-k8s.io/ignored"
+	MarkEvery                           = 5 * time.Minute
+)
+
+// Feature is something that can be turned off.
+type Feature string
+
+// The features.
+const (
+	Waking  Feature = "waking"
+	Summary Feature = "summary"
+	DryRuns Feature = "dry-runs"
+	Proxy   Feature = "proxy"
 )
 
 // A server is Denied a right, and a summary is Contested while Karmada writes it too.

@@ -25,6 +25,8 @@ type Files struct {
 	pair       *dynamiccertificates.DynamicCertKeyPairContent
 	clientCA   *dynamiccertificates.DynamicFileCAContent // nil if clients are not verified
 	complaints rate.Sometimes
+	// AllowAnonymous lets a client without a certificate through the handshake. It is set before any.
+	AllowAnonymous bool
 }
 
 // Load returns nil if no file is named. Half a configuration is an error, never plaintext.
@@ -95,8 +97,19 @@ func (f *Files) configFor(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 		verify, _ := f.clientCA.VerifyOptions()
 		config.ClientAuth = tls.RequireAndVerifyClientCert
 		config.ClientCAs = verify.Roots
+		if f.AllowAnonymous {
+			config.ClientAuth = tls.VerifyClientCertIfGiven
+		}
 	}
 	return config, err
+}
+
+// ClientCA is nil if clients are not verified, and so for nil Files.
+func (f *Files) ClientCA() dynamiccertificates.CAContentProvider {
+	if f == nil || f.clientCA == nil {
+		return nil
+	}
+	return f.clientCA
 }
 
 // Expiries says when the "server" certificate and the "client-ca" expire. A bundle of CAs lasts

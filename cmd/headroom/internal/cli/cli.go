@@ -45,7 +45,7 @@ func modelsOf(cmd *cobra.Command) *bool {
 
 // connect checks the flags, and returns a client that the caller must close.
 func (o *options) connect(cmd *cobra.Command) (*source.Client, error) {
-	if err := o.source.Check(cmd.Flags()); err != nil {
+	if err := o.source.Check(cmd); err != nil {
 		return nil, err
 	}
 	return o.source.Connect(cmd)

@@ -17,13 +17,14 @@ import (
 func clustersCommand() *cobra.Command {
 	o := &options{}
 	cmd := &cobra.Command{
-		Use:   "clusters --server HOST:PORT",
-		Short: "List a server's clusters, and why any cannot be read",
+		Use:   "clusters",
+		Short: "List the fleet's clusters, and why any cannot be read",
 		Long: `List the clusters that a server answers for, with their state, age and size.
 Karmada gets 0 for one that is lost, and -1 for any other that is not ready.`,
-		Example: `  headroom clusters --server 127.0.0.1:10352 --plaintext`,
-		Args:    atMost(0),
-		RunE:    o.listClusters,
+		Example: `  headroom clusters --context karmada-apiserver
+  headroom clusters --server 127.0.0.1:10352 --plaintext`,
+		Args: atMost(0),
+		RunE: o.listClusters,
 	}
 	o.output.AddFlag(cmd)
 	o.source.AddServerFlags(cmd.Flags())

@@ -66,7 +66,7 @@ Without a policy, the replicas count as new, and are divided by the room in each
 cluster. A SOURCE is a dump, a kubeconfig as FILE[#CONTEXT], or HOST:PORT.`,
 		Example: `  headroom plan deployment/web -n shop --replicas 60 --demo
   headroom plan -f web.yaml --cluster east=east.yaml --cluster west=west.yaml
-  headroom plan -f web.yaml --karmada-kubeconfig karmada.config --without east`,
+  headroom plan -f web.yaml --context karmada-apiserver --without east`,
 		Args:              atMost(1),
 		ValidArgsFunction: completeKinds,
 		RunE:              o.run,

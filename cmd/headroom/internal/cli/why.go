@@ -30,7 +30,7 @@ looks to its scheduler now: what filters it out, Karmada's own estimate of more
 replicas, the number that Headroom would tell it, and what is assigned. Also say
 what the binding needs, what is missing, and whether it waits to be woken.`,
 		Example: `  headroom why deployment/ranker -n shop --demo
-  headroom why deployment/web --karmada-kubeconfig karmada.config`,
+  headroom why deployment/web --context karmada-apiserver`,
 		Args:              atMost(1),
 		ValidArgsFunction: completeKinds,
 		RunE:              o.run,
@@ -46,10 +46,10 @@ func (o *whyOptions) run(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return errors.New("name a workload as KIND/NAME, such as deployment/web")
 	}
-	if err := o.source.Check(cmd.Flags()); err != nil {
+	if err := o.source.Check(cmd); err != nil {
 		return err
 	}
-	name, err := parseReference(args[0], cmp.Or(o.namespace, "default"), o.source.Kinds())
+	name, err := parseReference(args[0], cmp.Or(o.namespace, o.source.DefaultNamespace()), o.source.Kinds())
 	if err != nil {
 		return err
 	}

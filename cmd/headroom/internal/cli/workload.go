@@ -88,7 +88,7 @@ func (o *workloadOptions) addWorkloadFlags(cmd *cobra.Command) {
 // workloads checks the flags, and returns at least one workload. args is empty, or one KIND/NAME: a workload of the
 // files if there are any, and else of the cluster.
 func (o *workloadOptions) workloads(cmd *cobra.Command, args []string) ([]workload, error) {
-	if err := o.source.Check(cmd.Flags(), o.files...); err != nil {
+	if err := o.source.Check(cmd, o.files...); err != nil {
 		return nil, err
 	}
 	table := o.source.Kinds()

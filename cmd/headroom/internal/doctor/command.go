@@ -14,6 +14,7 @@ import (
 
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/source"
+	"github.com/headroom-k8s/headroom/server/fleet/shard"
 )
 
 type options struct {
@@ -30,9 +31,10 @@ func Command() *cobra.Command {
 	var o options
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Find Karmada settings that defeat estimates or unbalance a fleet",
+		Short: "Check the install, and find Karmada settings that defeat estimates",
 		Long: `Reads the Clusters, policies, bindings and Services of a Karmada control plane,
 or a dump of them, and gives each finding with its cause and its remedy.
+On a live one, it then checks each link of a fleet's install.
 It changes nothing, and exits with 0 whatever it finds.`,
 		Example: `  headroom doctor --context karmada-apiserver
   headroom doctor --from-file fleet.yaml --skip resource-models
@@ -57,7 +59,7 @@ It changes nothing, and exits with 0 whatever it finds.`,
 	flags.BoolVar(&o.all, "all", false, "name every object, not only the first few")
 	flags.BoolVar(&o.patches, "patches", false, "print only kubectl commands that keep the split")
 	flags.StringSliceVar(&o.skip, "skip", nil, "leave out the findings with these `CODES`")
-	flags.StringVar(&o.lookup.namespace, "service-namespace", "karmada-system", "`NAME` of the estimator Services' namespace\n")
+	flags.StringVar(&o.lookup.namespace, "service-namespace", shard.DefaultNamespace, "`NAME` of the estimator Services' namespace\n")
 	flags.StringVar(&o.lookup.prefix, "service-prefix", "karmada-scheduler-estimator", "`TEXT` before the cluster in their names\n")
 	flags.Int32Var(&o.lookup.port, "service-port", 10352, "their `PORT`")
 	cmd.MarkFlagsMutuallyExclusive("patches", "output")
@@ -81,7 +83,7 @@ func (o *options) run(cmd *cobra.Command) error {
 	}
 	r := e.run(o.skip)
 	if e.dial != nil {
-		r.Install = []link{e.checkLink(cmd.Context(), config)}
+		r.Install = e.links(cmd.Context(), config)
 	}
 	if !o.patches {
 		return display.Write(cmd, o.output, r, func(page *display.Page) { r.draw(page, o.all) })

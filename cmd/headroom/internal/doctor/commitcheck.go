@@ -16,8 +16,8 @@ import (
 	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
-// checkLink looks at a live control plane. A registration has the check's key, so only an administrator may read it.
-func (e *exam) checkLink(ctx context.Context, config *rest.Config) link {
+// checkLink needs an administrator. A registration has the check's key, so nobody else may read it.
+func (in install) checkLink(ctx context.Context, config *rest.Config) link {
 	l := link{Name: "commit check", State: unknown}
 	registrations, err := readRegistrations(ctx, config)
 	if err != nil {
@@ -25,18 +25,19 @@ func (e *exam) checkLink(ctx context.Context, config *rest.Config) link {
 		return l
 	} else if len(registrations) == 0 {
 		l.State, l.Detail = off, "not registered, so static weights can send a cluster more than fits"
+		l.Remedy = in.upgrade("check.enabled=true")
 		return l
 	}
-	switch reached, err := e.probeCheck(ctx, config); {
+	switch reached, err := in.probeCheck(ctx, config); {
 	case reached:
 		l.State, l.Detail = works, "registered, and the API server reaches it"
 	case err == nil:
 		l.State, l.Detail = broken, "registered, but the API server does not reach it, and lets each write pass"
-		l.Remedy = "kubectl logs -n karmada-system -l app.kubernetes.io/name=headroom --tail=-1 | grep -i 'check\\|TLS'"
+		l.Remedy = in.logs()
 	default:
 		l.Detail = "registered, but not tried: " + err.Error()
 		if address := registrations[0].Address; address != "" {
-			if err := e.dial(address); err != nil && !onlyHostKnows(err) {
+			if err := in.dial(address); err != nil && !onlyHostKnows(err) {
 				l.State, l.Detail = broken, "registered, but not reachable from here: "+err.Error()
 			}
 		}

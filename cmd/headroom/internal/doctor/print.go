@@ -16,7 +16,6 @@ const (
 )
 
 func (r report) draw(page *display.Page, all bool) {
-	drawLinks(page, r.Install)
 	for _, f := range r.Findings {
 		page.Gap()
 		page.Labelled(display.Yellow, f.Code+": ", fmt.Sprintf("%s (%s)", f.Title, display.Count(f.Count)))
@@ -36,6 +35,7 @@ func (r report) draw(page *display.Page, all bool) {
 	for _, note := range r.Notes {
 		page.Text(display.Yellow, note)
 	}
+	drawLinks(page, r.Install)
 }
 
 // drawObjects names together the objects of which the same is said, the largest group first.
@@ -65,8 +65,8 @@ func drawObjects(page *display.Page, objects []subject, all bool) {
 		group := names[detail]
 		left -= len(group)
 		list := strings.Join(group, ", ")
-		if !all && len(group) > namesShown {
-			list = fmt.Sprintf("%s and %s more", strings.Join(group[:namesShown], ", "), display.Count(len(group)-namesShown))
+		if !all {
+			list = fewOf(group)
 		}
 		page.Labelled(display.Plain, "  - ", list)
 		page.Labelled(display.Plain, "      ", detail)

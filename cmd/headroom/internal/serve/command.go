@@ -58,6 +58,9 @@ func (o *options) run(cmd *cobra.Command) error {
 	if !o.source.Offline() {
 		o.server.Feedback.Karmada = o.source.Config.Karmada
 	}
+	if o.authorize {
+		o.server.Authority = o.source.Config.Karmada
+	}
 	o.server.Registry = prometheus.NewRegistry()
 	o.server.Registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	if o.checkAddress != "" {

@@ -25,7 +25,7 @@ func (o *options) addFleetFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.advertised, "advertise-address", "", "the HOST[:PORT] at which karmada-scheduler reaches a fleet server")
 	flags.StringVar(&o.selector, "cluster-selector", "", "serve only the Clusters with these labels")
 	o.source.AddAccessFlag(flags)
-	flags.StringVar(&services.Namespace, "service-namespace", "karmada-system", "where karmada-scheduler looks for estimators' Services")
+	flags.StringVar(&services.Namespace, "service-namespace", shard.DefaultNamespace, "where karmada-scheduler looks for estimators' Services")
 	flags.StringVar(&services.Prefix, "service-prefix", "karmada-scheduler-estimator", "what comes before the cluster in their names")
 	flags.Int32Var(&services.Port, "service-port", 10352, "the port that it looks for in them")
 	flags.DurationVar(&o.server.DrillInterval, "drill-interval", 10*time.Minute, "how often to drill the loss of each cluster, or 0")
@@ -49,7 +49,7 @@ func (o *options) completeFleet(flags *pflag.FlagSet) (err error) {
 		return nil
 	case forMember != "":
 		return fmt.Errorf("%s is for one member: --fleet takes the members from Karmada", forMember)
-	case o.source.Karmada == "":
+	case o.source.Karmada.Path == "":
 		return errors.New("--fleet needs --karmada-kubeconfig")
 	case o.advertised == "":
 		return errors.New("--fleet needs --advertise-address: the HOST[:PORT] at which karmada-scheduler reaches this server")

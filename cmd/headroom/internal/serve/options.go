@@ -40,6 +40,7 @@ type options struct {
 	holds                []string
 
 	server                                         server.Config
+	authorize                                      bool
 	grpcHost                                       string
 	grpcPort                                       int
 	metricsAddress, probeAddress, profilingAddress string
@@ -58,7 +59,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.Kubeconfig.Path, "kubeconfig", "", "the member's kubeconfig (default: the pod's service account, or else kubectl's)")
 	flags.StringVar(&s.Kubeconfig.Context, "context", "", "the context of --kubeconfig to use")
 	flags.StringVar(&s.Kubeconfig.Master, "master", "", "the member's API server, overriding the kubeconfig")
-	flags.StringVar(&s.Karmada, "karmada-kubeconfig", "", "the Karmada control plane's kubeconfig, for templates and bindings")
+	flags.StringVar(&s.Karmada.Path, "karmada-kubeconfig", "", "the Karmada control plane's kubeconfig, for templates and bindings")
 	flags.StringArrayVar(&s.Files, "from-file", nil, "serve a dump, in a file or a folder, or - for standard input; repeatable")
 	flags.BoolVar(&s.Demo, "demo", false, "serve a made-up cluster of 5,000 nodes")
 	o.addFleetFlags(flags)
@@ -89,6 +90,7 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.server.ClientCAFile, "grpc-client-ca-file", "", "the CA that must have signed clients' certificates")
 	flags.BoolVar(&o.server.SkipClientVerify, "insecure-skip-grpc-client-verify", false, "accept clients without a certificate")
 	flags.BoolVar(&o.server.OpenReservations, "allow-unauthenticated-reservations", false, "let any client write reservations")
+	flags.BoolVar(&o.authorize, "authorize", false, "have the control plane decide who may use Headroom's own API (default: with one, beyond loopback)")
 	flags.DurationVar(&o.server.ShutdownDelay, "shutdown-delay", 0, "how long to go on serving, unready, after SIGTERM")
 	flags.StringVar(&o.metricsAddress, "metrics-bind-address", ":8080", "where to serve /metrics, or 0")
 	flags.StringVar(&o.probeAddress, "health-probe-bind-address", ":10351", "where to serve /healthz and /readyz, or 0")
@@ -126,12 +128,14 @@ func (o *options) complete(flags *pflag.FlagSet) error {
 	switch {
 	case s.Demo && len(s.Files) > 0, s.Offline() && s.Kubeconfig != source.Kubeconfig{}:
 		return errors.New("name one cluster: --kubeconfig, --from-file or --demo")
-	case s.Name == "" && !s.Whole && (!s.Offline() || s.Karmada != "" && !s.Demo):
+	case s.Name == "" && !s.Whole && (!s.Offline() || s.Karmada.Path != "" && !s.Demo):
 		return errors.New("--cluster-name is needed: the member cluster's name in Karmada")
 	case config.Estimator.HoldTTL <= 0 || config.Estimator.WorkBudget <= 0 || config.Watch.MaxStaleness <= 0:
 		return errors.New("--hold-ttl, --work-budget and --max-staleness must be positive")
-	case o.server.Feedback.PublishSummary && (s.Karmada == "" || s.Offline()):
+	case o.server.Feedback.PublishSummary && (s.Karmada.Path == "" || s.Offline()):
 		return errors.New("--publish-summary needs --karmada-kubeconfig, and live members")
+	case o.authorize && (s.Karmada.Path == "" || o.server.OpenReservations):
+		return errors.New("--authorize needs --karmada-kubeconfig, and cannot go with --allow-unauthenticated-reservations")
 	case config.Estimator.ArrivalGrace < 0:
 		return errors.New("--arrival-grace cannot be negative: 0 turns it off")
 	}
@@ -141,7 +145,6 @@ func (o *options) complete(flags *pflag.FlagSet) error {
 		}
 	}
 	config.ControlPlane.Assignments = slices.Contains(o.holds, "bindings")
-	s.WritesKarmada = o.server.Feedback.PublishSummary
 	config.Estimator.NoMemberHolds = !slices.Contains(o.holds, "member")
 	config.Estimator.NoAssumedHolds = !slices.Contains(o.holds, "assumed")
 	config.Estimator.NoReservations = !slices.Contains(o.holds, "reservations")
@@ -156,6 +159,10 @@ func (o *options) complete(flags *pflag.FlagSet) error {
 	if s.Offline() && !flags.Changed("grpc-bind-address") {
 		o.grpcHost = loopback
 	}
+	if !flags.Changed("authorize") {
+		o.authorize = s.Karmada.Path != "" && !o.server.OpenReservations && !isLoopback(o.grpcHost)
+	}
+	s.NeedsKarmada = o.server.Feedback.PublishSummary || flags.Changed("authorize") && o.authorize
 	for name, address := range map[string]*string{
 		"metrics-bind-address":      &o.metricsAddress,
 		"health-probe-bind-address": &o.probeAddress,
@@ -171,3 +178,5 @@ func (o *options) complete(flags *pflag.FlagSet) error {
 	}
 	return s.Complete()
 }
+
+func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }

@@ -77,9 +77,9 @@ func (c *Client) Worded(err error) error {
 	case codes.Unimplemented:
 		message = "it does not serve this part of Headroom's API, so it may be an older Headroom, or Karmada's stock estimator"
 		message += " (" + s.Message() + ")"
-	case codes.PermissionDenied:
-		if c.transport.cert == "" {
-			message += " (give a client certificate with --cert and --key)"
+	case codes.PermissionDenied, codes.Unauthenticated:
+		if t := c.transport; t.cert == "" && t.token == "" && t.identity == nil {
+			message += " (give a client certificate with --cert and --key, or Karmada's --kubeconfig)"
 		}
 	case codes.Unavailable:
 		if c.address != "" {

@@ -23,23 +23,29 @@ type Flags struct {
 
 	members   []string
 	transport transport
-	// unnamed is the error if no flag names a source. Without one, kubectl's rules find a cluster.
-	unnamed error
+	// unnamed is the error if kubectl's rules find no source either. Without one, a member is a source too.
+	unnamed        error
+	usesKubeconfig bool
 }
 
-// AddServerFlags is for a command that asks only a running server.
+// AddServerFlags is for a command that asks a running server, or a live fleet.
 func (f *Flags) AddServerFlags(flags *pflag.FlagSet) {
-	f.unnamed = errors.New("name the server with --server HOST:PORT")
+	f.unnamed = errors.New("no fleet to read: give --kubeconfig, or name the server with --server HOST:PORT")
 	flags.StringVar(&f.Server, "server", "", "ask the Headroom server at `HOST:PORT`")
+	f.addKubeconfigFlags(flags)
 	f.transport.addFlags(flags)
+}
+
+func (f *Flags) addKubeconfigFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&f.Kubeconfig.Path, "kubeconfig", "", "the kubeconfig `FILE`, if not kubectl's")
+	flags.StringVar(&f.Kubeconfig.Context, "context", "", "the kubeconfig's `CONTEXT`")
 }
 
 // AddClusterFlags is for a command about one member.
 func (f *Flags) AddClusterFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&f.Server, "server", "", "ask the Headroom server at `HOST:PORT`")
-	flags.StringVar(&f.Cluster, "cluster", "", "the `NAME` of one of that server's clusters")
-	flags.StringVar(&f.Kubeconfig.Path, "kubeconfig", "", "read the cluster in this kubeconfig `FILE`")
-	flags.StringVar(&f.Kubeconfig.Context, "context", "", "read the cluster of this kubeconfig `CONTEXT`")
+	flags.StringVar(&f.Cluster, "cluster", "", "the `NAME` of one of a fleet's clusters")
+	f.addKubeconfigFlags(flags)
 	flags.StringArrayVar(&f.Files, "from-file", nil, "read a dump from `PATH`, or - (repeatable)")
 	flags.BoolVar(&f.Demo, "demo", false, "read the built-in cluster of 5,000 nodes")
 	f.transport.addFlags(flags)
@@ -48,12 +54,13 @@ func (f *Flags) AddClusterFlags(flags *pflag.FlagSet) {
 // AddFleetFlags is for a command about the members and their control plane together.
 func (f *Flags) AddFleetFlags(flags *pflag.FlagSet) {
 	f.Whole = true
-	f.unnamed = errors.New("no fleet to read: give --server, --karmada-kubeconfig or --from-file, or try --demo")
+	f.unnamed = errors.New("no fleet to read: give --kubeconfig, --server or --from-file, or try --demo")
 	flags.BoolVar(&f.Demo, "demo", false, "read a small made-up fleet")
 	flags.StringArrayVar(&f.Files, "from-file", nil, "read a dump of Karmada from `PATH`")
 	flags.StringArrayVar(&f.members, "cluster", nil, "a member, as `NAME=SOURCE`")
 	flags.StringVar(&f.Server, "server", "", "ask the fleet server at `HOST:PORT`")
-	flags.StringVar(&f.Karmada, "karmada-kubeconfig", "", "read Karmada, and its members, by `FILE`")
+	f.addKubeconfigFlags(flags)
+	flags.StringVar(&f.Karmada.Path, "karmada-kubeconfig", "", "read the fleet by `FILE`, with no server")
 	f.AddAccessFlag(flags)
 	f.transport.addFlags(flags)
 	f.AddEstimatorFlags(flags)
@@ -62,24 +69,21 @@ func (f *Flags) AddFleetFlags(flags *pflag.FlagSet) {
 // AllowMembersAlone follows AddFleetFlags, for a command that can do without a control plane.
 func (f *Flags) AllowMembersAlone() {
 	f.MembersSuffice = true
-	f.unnamed = errors.New("name the clusters: --server, --karmada-kubeconfig, or --cluster NAME=SOURCE for each")
+	f.unnamed = errors.New("name the clusters: --kubeconfig, --server, or --cluster NAME=SOURCE for each")
 }
 
-// Check refuses flags that contradict each other. otherFiles are what else the command reads.
-func (f *Flags) Check(flags *pflag.FlagSet, otherFiles ...string) error {
+// Check refuses flags that contradict each other, and finds out what a kubeconfig is for. otherFiles are what else the command reads.
+func (f *Flags) Check(cmd *cobra.Command, otherFiles ...string) error {
+	flags := cmd.Flags()
 	named, err := Named(flags)
 	if err != nil {
 		return err
 	}
 	forServer := FirstChanged(flags, transportFlags...)
-	if !f.Whole {
-		forServer = cmp.Or(FirstChanged(flags, "cluster"), forServer)
-	}
 	forEstimator := FirstChanged(flags, estimatorFlags...)
 	onlyMembers := named == "" && len(f.members) > 0
+	byKubeconfig := named == "" && !onlyMembers || named == "--kubeconfig" || named == "--context"
 	switch {
-	case named == "" && !onlyMembers && f.unnamed != nil:
-		return f.unnamed
 	case len(f.members) > 0 && named != "" && named != "--from-file":
 		return fmt.Errorf("%s finds the clusters itself: leave out --cluster", named)
 	case onlyMembers && !f.MembersSuffice:
@@ -88,8 +92,8 @@ func (f *Flags) Check(flags *pflag.FlagSet, otherFiles ...string) error {
 		return fmt.Errorf("%s is for a server: add --server HOST:PORT", forServer)
 	case flags.Changed("cluster") && f.Cluster == "" && !f.Whole:
 		return errors.New("--cluster is empty")
-	case flags.Changed("member-access") && f.Karmada == "":
-		return errors.New("--member-access needs --karmada-kubeconfig")
+	case flags.Changed("member-access") && f.Karmada.Path == "" && !byKubeconfig:
+		return errors.New("--member-access needs a live fleet, from --kubeconfig or --karmada-kubeconfig")
 	case forEstimator != "" && f.Server != "":
 		return fmt.Errorf("%s cannot go with --server: start the server with it", forEstimator)
 	}
@@ -105,7 +109,18 @@ func (f *Flags) Check(flags *pflag.FlagSet, otherFiles ...string) error {
 	if i := slices.Index(files, Stdin); i >= 0 && slices.Contains(files[i+1:], Stdin) {
 		return errors.New("standard input (-) can be read only once: put the rest in files")
 	}
-	return f.Complete()
+	if err := f.Complete(); err != nil {
+		return err
+	}
+	if f.Server != "" && f.Kubeconfig != (Kubeconfig{}) {
+		f.transport.identity, err = f.Kubeconfig.Load().ClientConfig()
+	} else if byKubeconfig {
+		err = f.followKubeconfig(cmd)
+	}
+	if f.usesKubeconfig = byKubeconfig || f.transport.identity != nil; err == nil && f.Cluster != "" && f.Server == "" && !f.Whole {
+		return errors.New("--cluster is for a server or a fleet: add --server HOST:PORT, or use Karmada's kubeconfig")
+	}
+	return err
 }
 
 // Named returns the flag that names a command's source, or "". It fails if several do.
@@ -117,6 +132,7 @@ func Named(flags *pflag.FlagSet) (string, error) {
 		case flag.Value.String() == "":
 			// An unset shell variable must not send the command to the default cluster.
 			return "", fmt.Errorf("--%s is empty", name)
+		case name == "kubeconfig" && flags.Changed("server"), name == "context" && flags.Changed("server"): // it says who asks
 		case name != "context" || !flags.Changed("kubeconfig"):
 			given = append(given, "--"+name)
 		}
@@ -138,7 +154,7 @@ func FirstChanged(flags *pflag.FlagSet, names ...string) string {
 // DefaultNamespace is that of the kubeconfig's context, if a kubeconfig is the source.
 func (f *Flags) DefaultNamespace() string {
 	var namespace string
-	if f.Server == "" && !f.Offline() && !f.Whole {
+	if f.usesKubeconfig {
 		namespace, _, _ = f.Kubeconfig.Load().Namespace() // Connect reports a broken kubeconfig.
 	}
 	return cmp.Or(namespace, "default")

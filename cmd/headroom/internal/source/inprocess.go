@@ -42,7 +42,7 @@ func serveInProcess(cmd *cobra.Command, s Source, timeout time.Duration) (*Clien
 	s.Config.ControlPlane.Assignments = true
 	s.Config.Estimator.WorkBudget = personalBudget
 	s.Config.Estimator.NoUpkeep = true
-	if s.Karmada != "" {
+	if s.hasKarmada() {
 		s.Config.Estimator.ArrivalGrace = estimator.DefaultArrivalGrace
 	}
 	progress, stopShowing := s.showLoading(cmd)
@@ -51,8 +51,8 @@ func serveInProcess(cmd *cobra.Command, s Source, timeout time.Duration) (*Clien
 	f, err := s.Open(cmd, progress)
 	if errors.Is(err, ErrNoCluster) {
 		err = fmt.Errorf("%w: give --server, --kubeconfig or --from-file, or try --demo", err)
-	} else if err == nil && s.Karmada != "" {
-		err = checkKarmada(ctx, s.Config.Karmada, timeout)
+	} else if err == nil && s.hasKarmada() {
+		err = checkKarmada(ctx, s.Config.Karmada, timeout, "--karmada-kubeconfig")
 	}
 	if err != nil {
 		return nil, cmp.Or(context.Cause(ctx), err)
@@ -63,7 +63,7 @@ func serveInProcess(cmd *cobra.Command, s Source, timeout time.Duration) (*Clien
 	}
 	err = f.AwaitReading(ctx, timeout, progress)
 	if err == nil && s.live != nil {
-		err = checkMember(ctx, f.Members()[0], s.live, timeout)
+		err = checkMember(f.Members()[0], s.live, timeout)
 	}
 	if err != nil {
 		c.Close()
@@ -128,31 +128,29 @@ func clientOf(ctx context.Context, f *fleet.Fleet, timeout time.Duration) (*Clie
 }
 
 // checkMember fails unless an only member has been read, since there is then nothing else to show.
-func checkMember(ctx context.Context, m *fleet.Member, config *rest.Config, timeout time.Duration) error {
+func checkMember(m *fleet.Member, config *rest.Config, timeout time.Duration) error {
 	e, err := m.Estimator()
 	if err != nil {
 		return err
 	}
-	switch nodes, _, failure := e.Snapshot().Progress(); {
+	switch _, _, failure := e.Snapshot().Progress(); {
 	case failure != nil:
 		return fmt.Errorf("reading the cluster: %w", failure)
 	case !e.Ready():
 		const format = "the API server at %s sent nothing for %v: check that kubectl reaches it, or raise --timeout"
 		return fmt.Errorf(format, config.Host, timeout)
-	case nodes == 0 && checkKarmada(ctx, config, timeout) == nil:
-		return fmt.Errorf("%s is Karmada's own API server, which has no nodes: name a member with --kubeconfig or --context", config.Host)
 	}
 	return nil
 }
 
 // checkKarmada succeeds if an API server serves Karmada's bindings.
-func checkKarmada(ctx context.Context, config *rest.Config, timeout time.Duration) error {
+func checkKarmada(ctx context.Context, config *rest.Config, timeout time.Duration, flag string) error {
 	client, err := discovery.NewDiscoveryClientForConfig(config)
 	if err == nil {
 		err = client.RESTClient().Get().AbsPath("/apis/work.karmada.io/v1alpha2").Timeout(timeout).Do(ctx).Error()
 	}
 	if apierrors.IsNotFound(err) {
-		return fmt.Errorf("%s has no bindings: point --karmada-kubeconfig at the Karmada API server", config.Host)
+		return fmt.Errorf("%s has no bindings: point %s at the Karmada API server", config.Host, flag)
 	} else if err != nil {
 		return fmt.Errorf("reading the control plane: %w", err)
 	}

@@ -31,10 +31,10 @@ type Source struct {
 	Input
 	Name  string
 	Whole bool
-	// Karmada is the kubeconfig of a live control plane.
-	Karmada string
-	// WritesKarmada has it read even if no estimate needs it.
-	WritesKarmada bool
+	// Karmada is a live control plane, if its Path is set or a command has found one by kubectl's rules.
+	Karmada Kubeconfig
+	// NeedsKarmada has it read even if no estimate needs it.
+	NeedsKarmada bool
 	// Members are for a control plane that is not live. MembersSuffice says that the question needs no binding.
 	Members        []Member
 	MembersSuffice bool
@@ -44,19 +44,22 @@ type Source struct {
 	// The rest are flags that Complete turns into Config, if the command has them.
 	hasEstimatorFlags, growth, expendable bool
 	kindsFile, poolsFile                  string
+	foundKarmada                          bool
 }
+
+func (s *Source) hasKarmada() bool { return s.Karmada.Path != "" || s.foundKarmada }
 
 // Open returns the fleet, which is not yet running. It tells progress how much of a dump it has read.
 func (s *Source) Open(cmd *cobra.Command, progress func(fleet.Size)) (_ *fleet.Fleet, err error) {
 	s.Config.ControlPlane.Cluster = s.Name
 	s.Config.ControlPlane.MaxStaleness = s.Config.Watch.MaxStaleness
-	if wanted := s.Config.ControlPlane; s.Karmada != "" && (s.Whole || s.WritesKarmada || wanted.Templates || wanted.Assignments) {
-		s.Config.Karmada, err = Kubeconfig{Path: s.Karmada}.follow()
+	if wanted := s.Config.ControlPlane; s.hasKarmada() && (s.Whole || s.NeedsKarmada || wanted.Templates || wanted.Assignments) {
+		s.Config.Karmada, err = s.Karmada.follow()
 		if err != nil {
 			return nil, fmt.Errorf("--karmada-kubeconfig: %w", err)
 		}
 	}
-	if s.Whole && s.Karmada != "" {
+	if s.Whole && s.hasKarmada() {
 		return fleet.New(s.Config)
 	}
 

@@ -15,18 +15,22 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/cert"
 )
 
 // transportFlags mean something only to a running server.
-var transportFlags = []string{"plaintext", "cacert", "cert", "key", "insecure", "servername", "authority"}
+var transportFlags = []string{"plaintext", "cacert", "cert", "key", "token", "insecure", "servername", "authority"}
 
 // transport is the flags that say how to reach a server. They are named as grpcurl's.
 type transport struct {
 	plaintext, insecure   bool
 	caCert, cert, key     string
 	serverName, authority string
+	token                 string
 	timeout               time.Duration
+	// identity, if not nil, has the authority and the credentials that no flag gives.
+	identity *rest.Config
 }
 
 func (t *transport) addFlags(flags *pflag.FlagSet) {
@@ -34,6 +38,7 @@ func (t *transport) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&t.caCert, "cacert", "", "verify the server with the CA in `FILE`")
 	flags.StringVar(&t.cert, "cert", "", "present the client certificate in `FILE`")
 	flags.StringVar(&t.key, "key", "", "the `FILE` with that certificate's key")
+	flags.StringVar(&t.token, "token", "", "present this bearer `TOKEN`")
 	flags.BoolVar(&t.insecure, "insecure", false, "do not verify the server's certificate")
 	flags.StringVar(&t.serverName, "servername", "", "the `NAME` in the server's certificate")
 	flags.StringVar(&t.authority, "authority", "", "the same `NAME`, as HTTP/2 calls it")
@@ -57,7 +62,13 @@ func (t *transport) dial(address string) (*Client, error) {
 	if t.serverName != "" && t.authority != "" && t.serverName != t.authority {
 		return nil, errors.New("--servername and --authority differ: give only one")
 	}
-	return newClient(address, t, grpc.WithTransportCredentials(creds), grpc.WithAuthority(cmp.Or(t.authority, t.serverName)))
+	options := []grpc.DialOption{grpc.WithTransportCredentials(creds), grpc.WithAuthority(cmp.Or(t.authority, t.serverName))}
+	if t.token != "" {
+		options = append(options, grpc.WithPerRPCCredentials(bearer{&rest.Config{BearerToken: t.token}}))
+	} else if t.identity != nil {
+		options = append(options, grpc.WithPerRPCCredentials(bearer{t.identity}))
+	}
+	return newClient(address, t, options...)
 }
 
 func (t *transport) credentials() (credentials.TransportCredentials, error) {
@@ -69,7 +80,13 @@ func (t *transport) credentials() (credentials.TransportCredentials, error) {
 	case (t.cert == "") != (t.key == ""):
 		return nil, errors.New("--cert and --key go together: give both")
 	}
-	config := &tls.Config{InsecureSkipVerify: t.insecure}
+	config, err := rest.TLSConfigFor(cmp.Or(t.identity, &rest.Config{}))
+	if err != nil {
+		return nil, fmt.Errorf("kubeconfig: %w", err)
+	}
+	config = cmp.Or(config, &tls.Config{})
+	config.ServerName, config.NextProtos = "", nil // those are the API server's
+	config.InsecureSkipVerify = config.InsecureSkipVerify || t.insecure
 	if t.caCert != "" {
 		pool, err := cert.NewPool(t.caCert)
 		if err != nil {
@@ -82,7 +99,7 @@ func (t *transport) credentials() (credentials.TransportCredentials, error) {
 		if err != nil {
 			return nil, fmt.Errorf("--cert and --key: %w", err)
 		}
-		config.Certificates = []tls.Certificate{pair}
+		config.Certificates, config.GetClientCertificate = []tls.Certificate{pair}, nil
 	}
 	return credentials.NewTLS(config), nil
 }
