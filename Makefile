@@ -23,13 +23,20 @@ $(foreach t,$(BUF) $(GOLANGCI_LINT) $(GRPCURL) $(HELM) $(KARPENTER) $(PROTOC_GO)
 
 MODULE   := github.com/headroom-k8s/headroom
 PACKAGES := ./... ./test/...
+# What builds the image is a module outside the workspace.
+IMAGE_GO := GOWORK=off go -C deploy/image
 # CONCURRENT has the packages whose goroutines share memory.
 CONCURRENT := ./estimator/... ./server/... ./snapshot/...
 
-.PHONY: build demo test test-tools test-race test-race-faults fuzz soak bench vet lint generate check-generated check-compatible check-modules check-image released
+.PHONY: build image demo test test-tools test-race test-race-faults fuzz soak bench vet lint generate check-generated check-compatible check-modules check-image released
 
 build:
 	go build -o bin/headroom ./cmd/headroom
+
+# With IMAGE=REGISTRY/headroom:TAG, the image goes there and not into the file.
+image:
+	mkdir -p bin
+	$(IMAGE_GO) run . -push '$(IMAGE)' -file $(CURDIR)/bin/headroom-image.tar
 
 demo: build
 	bin/headroom serve --demo
@@ -77,14 +84,17 @@ bench:
 vet:
 	go build $(PACKAGES)
 	go vet $(PACKAGES)
+	$(IMAGE_GO) vet .
 
 # The workspace hides what a module's own go.sum lacks.
 check-modules:
 	GOWORK=off go mod tidy -diff
 	GOWORK=off go -C test mod tidy -diff
+	$(IMAGE_GO) mod tidy -diff
 
-# This runs the Dockerfile's `go build`, with its ENV, on the files that .dockerignore lets in.
+# This unpacks and runs the image, and then runs the Dockerfile's `go build`, with its ENV, on what .dockerignore lets in.
 check-image:
+	$(IMAGE_GO) test -count 1 -timeout 30m .
 	rm -rf bin/image && mkdir -p bin/image && cp -r $(shell sed -n 's/^!//p' .dockerignore) bin/image
 	cd bin/image && export $(shell sed -n 's/^ENV //p' deploy/Dockerfile) && \
 		$(shell sed -n 's| /image/| |; s/^RUN \(.*go build.*\) \\$$/\1/p' deploy/Dockerfile)
@@ -92,6 +102,7 @@ check-image:
 
 lint: $(call installed,$(GOLANGCI_LINT)) $(call installed,$(BUF)) bin/proto-deps
 	golangci-lint run $(PACKAGES)
+	cd deploy/image && GOWORK=off golangci-lint run
 	buf lint
 	buf format --diff --exit-code proto
 
