@@ -59,6 +59,8 @@ type Options struct {
 	NoTemplates, NoQuota, NoMemberHolds, NoAssumedHolds, NoReservations bool
 	// DryRuns says which pods a live cluster's API server is asked to admit. That takes the right to create pods.
 	DryRuns DryRuns
+	// DryRunClient, if not nil, gives the client of the core API for those, in place of the snapshot's own.
+	DryRunClient dryrun.Client
 	// IgnoredResources are the extended resources that the cluster's kube-scheduler leaves to an
 	// extender, each by its name or by the part before the slash.
 	IgnoredResources []string
@@ -119,7 +121,7 @@ func newEstimator(s *snapshot.Snapshot, options Options, config member.Config) *
 	halfTheCores := max(1, runtime.GOMAXPROCS(0)/2)
 	e := &Estimator{options: options, snapshot: s, longCounts: semaphore.NewWeighted(int64(halfTheCores + 1))}
 	if options.DryRuns != Never && s.Live() {
-		e.dryRuns = dryrun.New(s, func(workload snapshot.Ref, mended bool) { e.member.Readmit(workload, mended) })
+		e.dryRuns = dryrun.New(s, options.DryRunClient, func(workload snapshot.Ref, mended bool) { e.member.Readmit(workload, mended) })
 	}
 	admitter := admission.New(s, admission.Config{
 		ApplyQuota: !options.NoQuota, IgnoredResources: options.IgnoredResources,

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"buf.build/go/protovalidate"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
@@ -83,6 +84,9 @@ func (s *Server) admit(ctx context.Context, request proto.Message) (p pass, err 
 	}
 	if p.shown, err = p.caller.Namespaces(ctx, verb); p.shown == nil {
 		return p, statusOf(err)
+	}
+	if protovalidate.Validate(request) != nil {
+		return p, statusOf(err) // it is not fit to be decoded, and the next interceptor says why
 	}
 	for _, namespace := range namespacesOf(request, s.fleet) {
 		if err = p.caller.May(ctx, verb, namespace); err != nil {

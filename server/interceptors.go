@@ -32,8 +32,8 @@ func (s *Server) interceptors() (unary, stream grpc.ServerOption) {
 		s.metrics.grpc.UnaryServerInterceptor(),
 		selector.UnaryServerInterceptor(logging.UnaryServerInterceptor(logger, onFinish), ownAPI),
 		recovery.UnaryServerInterceptor(toStatus),
-		selector.UnaryServerInterceptor(validation.UnaryServerInterceptor(protovalidate.GlobalValidator), ownAPI),
 		selector.UnaryServerInterceptor(s.authorizeCall, ownAPI),
+		selector.UnaryServerInterceptor(validation.UnaryServerInterceptor(protovalidate.GlobalValidator), ownAPI),
 	)
 	stream = grpc.ChainStreamInterceptor(
 		endingWith(wait.ContextForChannel(s.streamsEnd)),
@@ -41,8 +41,8 @@ func (s *Server) interceptors() (unary, stream grpc.ServerOption) {
 		s.metrics.grpc.StreamServerInterceptor(),
 		selector.StreamServerInterceptor(logging.StreamServerInterceptor(logger, onFinish), ownAPI),
 		recovery.StreamServerInterceptor(toStatus),
-		selector.StreamServerInterceptor(validation.StreamServerInterceptor(protovalidate.GlobalValidator), ownAPI),
 		selector.StreamServerInterceptor(s.authorizeStream, ownAPI),
+		selector.StreamServerInterceptor(validation.StreamServerInterceptor(protovalidate.GlobalValidator), ownAPI),
 	)
 	return unary, stream
 }

@@ -18,6 +18,7 @@ import (
 func (s *Server) markInstall(context.Context) {
 	features := s.fleet.Features()
 	features[shard.Waking], features[shard.Summary] = s.config.Feedback.Wake, s.config.Feedback.PublishSummary
+	features[shard.NoModels] = s.config.NoResourceModels
 	var names []string
 	for _, feature := range slices.Sorted(maps.Keys(features)) {
 		if features[feature] {

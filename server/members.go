@@ -66,7 +66,9 @@ func (all *members) forKarmada(cluster string) (*member, error) {
 func (all *members) named(cluster string) (*member, error) {
 	if cluster == "" {
 		present := all.Members()
-		if len(present) != 1 {
+		if len(present) == 0 {
+			return nil, invalidf("cluster", "the fleet has no clusters")
+		} else if len(present) > 1 {
 			return nil, invalidf("cluster", "this server has %d clusters: name one, with --cluster on the command line", len(present))
 		}
 		cluster = present[0].Name

@@ -58,6 +58,8 @@ type Config struct {
 	OpenReservations bool
 	// Authority, if not nil, is the control plane that decides who may call our own API.
 	Authority *rest.Config
+	// RolePrefix begins the names of the roles that a denial advises.
+	RolePrefix string
 	// ShutdownDelay is how long the server goes on serving, unready, once it is told to stop.
 	ShutdownDelay time.Duration
 	// DrillInterval is how often the server of a fleet drills the loss of each member. With 0, it never does.
@@ -109,7 +111,7 @@ func New(f *fleet.Fleet, config Config) (*Server, error) {
 		return nil, err
 	}
 	if config.Authority != nil {
-		if s.gate, err = access.NewGate(config.Authority, keys.ClientCA()); err != nil {
+		if s.gate, err = access.NewGate(config.Authority, config.RolePrefix, keys.ClientCA()); err != nil {
 			return nil, err
 		}
 	}

@@ -86,11 +86,15 @@ func (f *Fleet) linkTo(cluster string, a access) (*link, error) {
 	} else if err := l.connectDirectly(a); err != nil {
 		return nil, err
 	}
-	// client-go keeps the transport of a configuration without a Proxy for good, and members come and go.
-	if l.config.Proxy == nil {
-		l.config.Proxy = utilnet.NewProxierWithNoProxyCIDR(http.ProxyFromEnvironment)
-	}
+	makeDisposable(l.config)
 	return l, nil
+}
+
+// makeDisposable is needed since client-go keeps the transport of a configuration without a Proxy for good.
+func makeDisposable(config *rest.Config) {
+	if config.Proxy == nil {
+		config.Proxy = utilnet.NewProxierWithNoProxyCIDR(http.ProxyFromEnvironment)
+	}
 }
 
 func (l *link) connectDirectly(a access) error {

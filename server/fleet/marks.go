@@ -6,15 +6,8 @@ import (
 	"sync"
 	"time"
 
-	authorizationv1 "k8s.io/api/authorization/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/kubernetes/scheme"
-	authorizationclient "k8s.io/client-go/kubernetes/typed/authorization/v1"
-
 	"github.com/headroom-k8s/headroom/estimator"
 	"github.com/headroom-k8s/headroom/server/fleet/shard"
-	"github.com/headroom-k8s/headroom/snapshot"
 )
 
 // marks is the annotations that a server has for its members' Services, beyond those that lead to it.
@@ -85,32 +78,6 @@ func (f *Fleet) markStates(context.Context) {
 		}
 		if state := m.state(failure); state != Reading {
 			f.Mark(m.Name, shard.StateAnnotation, string(state))
-		}
-	}
-}
-
-// The right to make dry runs is asked about every rightRefresh, and every rightRetry while it is not known to be there.
-const rightRefresh, rightRetry = 10 * time.Minute, 5 * time.Second
-
-// markDryRuns returns when ctx ends.
-func (f *Fleet) markDryRuns(ctx context.Context, member string, s *snapshot.Snapshot) {
-	reviews := authorizationclient.New(s.Client(authorizationv1.SchemeGroupVersion, runtime.ContentTypeProtobuf, scheme.Codecs))
-	for pause := rightRetry; ctx.Err() == nil; pause = min(pause*5/4, rightRefresh) {
-		review, err := reviews.SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
-			Spec: authorizationv1.SelfSubjectAccessReviewSpec{
-				ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "create", Resource: "pods"},
-			},
-		}, metav1.CreateOptions{})
-		if err == nil && review.Status.Allowed {
-			f.Mark(member, shard.DryRunAnnotation, "")
-			pause = rightRefresh
-		} else if err == nil {
-			f.Mark(member, shard.DryRunAnnotation, shard.Denied)
-			pause = min(pause, time.Minute)
-		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
 		}
 	}
 }

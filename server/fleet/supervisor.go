@@ -132,14 +132,18 @@ func (s *supervisor) read(ctx context.Context) error {
 	options.NodePools = autoscaling.In(s.member.Name, options.NodePools)
 	options.ControlPlane = f.plane.Join(s.member.Name)
 	defer f.plane.Leave(options.ControlPlane)
+	dryRuns := &dryRunWay{supervisor: s, reader: l.config, tried: make(chan struct{})}
+	if f.config.ViaProxy {
+		options.DryRunClient = dryRuns.client
+	}
 	e := estimator.New(cluster, options)
 
 	ctx, stop := contain.WithCancel(ctx)
 	defer stop(nil)
 	go e.Run(ctx) // nobody waits for it, since after a panic it may never end
 	go s.member.listen(ctx, cluster)
-	if f.config.Services.Host != "" && options.DryRuns != estimator.Never {
-		go f.markDryRuns(ctx, s.member.Name, cluster)
+	if (f.config.ViaProxy || f.config.Services.Host != "") && options.DryRuns != estimator.Never {
+		go dryRuns.follow(ctx)
 	}
 	s.member.setReading(reading{estimator: e, heard: s.member.reading.Load().heard})
 	awaitFirstReading(ctx, e)

@@ -150,7 +150,7 @@ func TestKarmadasOwnAPIServerIsNoMember(t *testing.T) {
 	line := "headroom estimate --requests cpu=1 --kubeconfig " + plane.Kubeconfig
 	sh.run(line).want(0, "no more replicas fit")
 	plane.InstallKarmada(t)
-	sh.run(line).want(1, "is Karmada's own API server")
+	sh.run(line).want(1, "Reading the fleet", "the fleet has no clusters")
 }
 
 func TestTheDumpCommandListsAllThatAServerWatches(t *testing.T) {

@@ -73,7 +73,7 @@ func TestOneInstallForAWholeKarmada(t *testing.T) {
 			first.Kill()
 			_, bindings = k.burst(t, "late", 14)
 			k.wantAssigned(t, "map[m1:30]", bindings...)
-			m1.Get(t, harness.Parse(t, "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: reservations.headroom-k8s.io}}")[0])
+			m1.Get(t, reservationsDefinition(t))
 		})
 	}
 }

@@ -54,6 +54,8 @@ func (a account) wantExactRole(t *testing.T) {
 	role, err := a.plane.Kube.RbacV1().ClusterRoles().Get(t.Context(), a.name, metav1.GetOptions{})
 	harness.Check(t, err)
 	onDemand := tableResources().Insert("karpenter.sh/nodepools", "karpenter.sh/nodeclaims", "cluster.x-k8s.io/machinedeployments")
+	// These are for authorization, which is off on loopback.
+	onDemand.Insert("authentication.k8s.io/tokenreviews", "authorization.k8s.io/subjectaccessreviews", "rbac.authorization.k8s.io/rolebindings")
 	harness.Eventually(t, func() error {
 		used := map[string]bool{}
 		for _, e := range a.requests(t) {

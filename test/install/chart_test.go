@@ -48,20 +48,19 @@ func TestChartLints(t *testing.T) {
 
 func TestChartRefusesBadValues(t *testing.T) {
 	for value, want := range map[string]string{
-		"clusterName=":                           "set clusterName",
-		"clusterName=Member_1":                   "/clusterName",
-		"clusterName=" + strings.Repeat("a", 36): "/clusterName",
-		"home=cloud":                             "/home",
-		"holds={bindings,rumours}":               "/holds/1",
-		"maxStaleness=soon":                      "/maxStaleness",
-		"tls.secret=typo":                        "secret",
-		"controlPlane.externalName=host:10352":   "/controlPlane/externalName",
+		"home=member,clusterName=":                               "set clusterName",
+		"clusterName=Member_1":                                   "/clusterName",
+		"clusterName=" + strings.Repeat("a", 36):                 "/clusterName",
+		"home=cloud":                                             "/home",
+		"holds={bindings,rumours}":                               "/holds/1",
+		"maxStaleness=soon":                                      "/maxStaleness",
+		"tls.secret=typo":                                        "secret",
+		"controlPlane.externalName=host:10352":                   "/controlPlane/externalName",
 		"kinds[0].group=a.b,kinds[0].kind=A,kinds[0].resource=*": "/kinds/0/resource",
-		"part=control-plane":           "set controlPlane.externalName",
-		"home=fleet":                   "needs controlPlane.kubeconfig.secretName",
-		"home=fleet,fleet.shards.EU=a": "EU",
-		"part=member-access":           "is for home host",
-		"tls.certManager.enabled=true": "set tls.certManager.issuerRef.name",
+		"part=control-plane":                                     "set controlPlane.externalName",
+		"home=fleet,fleet.shards.EU=a":                           "EU",
+		"part=member-access":                                     "is for home host",
+		"tls.certManager.enabled=true":                           "set tls.certManager.issuerRef.name",
 	} {
 		if out, err := helm(t, append([]string{"template", chart}, set(value)...)...); err == nil || !strings.Contains(out, want) {
 			t.Errorf("%s: got %v, want an error with %q", value, err, want)

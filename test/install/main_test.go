@@ -56,6 +56,9 @@ func helm(t *testing.T, args ...string) (string, error) {
 
 const chart = "deploy/chart"
 
+// leaveNothing lets the next release be in another namespace.
+const leaveNothing = "deleteReservations=true"
+
 // release is the chart installed in one namespace of one API server.
 type release struct {
 	plane     *harness.Plane
@@ -64,6 +67,11 @@ type release struct {
 
 // install installs or upgrades the release. Each value is NAME=VALUE, and the cluster's name is set.
 func (r release) install(t *testing.T, values ...string) {
+	t.Helper()
+	r.installChart(t, chart, values...)
+}
+
+func (r release) installChart(t *testing.T, chart string, values ...string) {
 	t.Helper()
 	args := []string{"upgrade", "--install", "headroom", chart, "--kubeconfig=" + r.plane.Kubeconfig, "-n", r.namespace, "--create-namespace"}
 	_, err := helm(t, append(args, set(values...)...)...)

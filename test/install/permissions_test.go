@@ -32,56 +32,18 @@ func TestChartPermissionsAreExact(t *testing.T) {
 		{"fleet", "fleet", nil, exerciseEverything},
 	} {
 		t.Run(form.name, func(t *testing.T) {
-			defer member.Wipe(t)
-			defer karmada.Wipe(t)
-			addNodes(t, member.Plane)
 			// A namespace of its own gives each form its own users in the audit logs.
-			namespace := form.name
-			values := append([]string{noPods, "home=" + form.home, "controlPlane.kubeconfig.secretName=karmada", "controlPlane.externalName=estimator.example"}, form.values...)
-			install := func(plane *harness.Plane, part string) release {
-				r := release{plane, namespace}
-				r.install(t, append(values, "part="+part)...)
-				return r
-			}
-			inMember := account{member, namespace, "headroom"}
-			inKarmada := account{karmada, namespace, "headroom-" + harness.Cluster}
-			if form.home == "fleet" {
-				inKarmada.name = "headroom-fleet"
-			}
-			defer install(karmada.Plane, "control-plane").uninstall(t)
-			certificates, clientTLS := mutualTLS(t)
-			available := secrets{"karmada": {"kubeconfig": readFile(t, inKarmada.kubeconfig(t))}}
-
-			var s *harness.Server
-			switch form.home {
-			case "fleet":
-				member.InstallReservations(t) // Karmada would
-				karmada.StoreCredentials(t, "joined", member.Plane)
-				karmada.Apply(t, harness.NewCluster(t, harness.Cluster, member.Config.Host, "joined"))
-				available["karmada-scheduler-estimator-cert"] = certificates
-				s = run(t, install(host, "estimator").deployment(t, "headroom-fleet"), available, harness.ServerOptions{TLS: clientTLS, Fleet: true})
-				harness.Await(t, "the estimator", "estimator.example:10352", func() string { return karmada.EstimatorOf(t, harness.Cluster) })
-			case "member":
-				r := install(member.Plane, "estimator")
-				defer r.uninstall(t)
-				d := r.deployment(t, "headroom")
-				inMember.name = d.Spec.Template.Spec.ServiceAccountName
-				available["headroom-tls"] = certificates
-				// The flag stands in for the token that the kubelet would mount.
-				s = run(t, d, available, harness.ServerOptions{TLS: clientTLS, Flags: []string{"--kubeconfig=" + inMember.kubeconfig(t)}})
-			default:
-				defer install(member.Plane, "member-access").uninstall(t)
-				available["karmada-scheduler-estimator-cert"] = certificates
-				available["member1-kubeconfig"] = map[string][]byte{"member1-kubeconfig": readFile(t, inMember.kubeconfig(t))}
-				s = run(t, install(host, "estimator").deployment(t, stockName), available, harness.ServerOptions{TLS: clientTLS})
-			}
+			site := newSite(t, member, karmada, host, form.name, form.home)
+			site.install(t, chart, append(form.values, leaveNothing)...)
+			defer site.remove(t)
+			s := site.run(t)
 			defer s.Kill()
 
 			form.exercise(t, s, member.Plane, karmada.Plane)
 			if form.home != "fleet" {
-				inMember.wantExactRole(t)
+				site.inMember.wantExactRole(t)
 			}
-			inKarmada.wantExactRole(t)
+			site.inKarmada.wantExactRole(t)
 		})
 	}
 }
@@ -192,7 +154,7 @@ func TestGrowthNeedsOnlyTheChartsRole(t *testing.T) {
 		growth int32
 	}{"granted": {"growth=true", 28}, "withheld": {"growth=false", 0}} {
 		r := release{member, namespace}
-		r.install(t, noPods, "home=member", test.value)
+		r.install(t, noPods, leaveNothing, "home=member", test.value)
 		name := r.deployment(t, "headroom").Spec.Template.Spec.ServiceAccountName
 		member.AwaitRole(t, name, "system:serviceaccount:"+namespace+":"+name)
 		s := harness.Serve(t, "--kubeconfig="+member.ServiceAccountKubeconfig(t, namespace, name))

@@ -232,12 +232,12 @@ subjects: {{- .subjects | default (include "headroom.subjects" .root | fromYamlA
 
 {{/*
 The policy .name, which denies the estimator every request under .rule that fails .allowed, with .message.
-It passes over a subject for which .exempt holds. .root is the chart's context.
+It holds for the subjects in .also too, and passes over one for which .exempt holds. .root is the chart's context.
 */}}
 {{- define "headroom.policy" -}}
 {{- $users := list }}
 {{- $groups := list }}
-{{- range include "headroom.subjects" .root | fromYamlArray }}
+{{- range concat (include "headroom.subjects" .root | fromYamlArray) (.also | default list) }}
 {{- if eq .kind "Group" }}
 {{- $groups = append $groups .name }}
 {{- else if eq .kind "ServiceAccount" }}

@@ -18,13 +18,26 @@
 {{- end }}
 {{- end }}
 {{- $flag := "--enable-scheduler-estimator" }}
+{{- $gate := "CustomizedClusterResourceModeling=false" }}
+{{- $add := printf `%s patch deployment %v --type=json -p '[{"op":"add","path":"/spec/template/spec/containers/0/%v/-","value":"%%s"}]'` $kubectl $scheduler.name $scheduler.field }}
 {{- if not $scheduler }}
 
 No karmada-scheduler was found here. Start it with {{ $flag }}=true and its certificates, as docs/install.md says.
 {{- else if not (or (has $flag $scheduler.words) (has (print $flag "=true") $scheduler.words)) }}
 
 Have the scheduler ask Headroom. With Karmada's chart, also set its scheduler.enableSchedulerEstimator, so that this lasts.
-  {{ $kubectl }} patch deployment {{ $scheduler.name }} --type=json -p '[{"op":"add","path":"/spec/template/spec/containers/0/{{ $scheduler.field }}/-","value":"{{ $flag }}=true"}]'
+  {{ printf $add (print $flag "=true") }}
+{{- end }}
+{{- $modelled := and $scheduler (not (contains $gate (join " " $scheduler.words))) }}
+{{- if and $scheduler (not .Values.publishSummary) (or $modelled .Values.fleet.resourceModels) }}
+
+Keep Karmada's resource models from capping Headroom's answers.
+  {{- if $modelled }}
+  {{ printf $add (print "--feature-gates=" $gate) }}
+  {{- end }}
+  {{- if .Values.fleet.resourceModels }}
+  helm upgrade {{ .Release.Name }} deploy/chart -n {{ .Release.Namespace }} --reuse-values --set fleet.resourceModels=false
+  {{- end }}
 {{- end }}
 {{- if and $stock $clients }}
 

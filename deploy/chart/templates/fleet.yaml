@@ -87,6 +87,12 @@ spec:
     - {apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, name: {{ $name }}-only}
     - {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, name: {{ $name }}}
     - {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, name: {{ $name }}}
+    - {apiVersion: v1, kind: ServiceAccount, namespace: headroom-dry-runs, name: headroom}
+    {{- range $kind := list "Role" "RoleBinding" }}
+    {{- range list "token" "authority" }}
+    - {apiVersion: rbac.authorization.k8s.io/v1, kind: {{ $kind }}, namespace: headroom-dry-runs, name: headroom-fleet-{{ . }}}
+    {{- end }}
+    {{- end }}
   placement:
     {{- with $guarded }}
     clusterAffinity: {clusterNames: {{ toJson . }}}

@@ -47,13 +47,20 @@ type cluster interface {
 // apiServer is the cluster that a live snapshot follows.
 type apiServer struct {
 	*snapshot.Snapshot
-	core rest.Interface
+	client Client
 }
 
+// Client returns one of the core API.
+type Client func(context.Context) (rest.Interface, error)
+
 func (a apiServer) DryRun(ctx context.Context, pod *corev1.Pod) (*corev1.Pod, error) {
+	core, err := a.client(ctx)
+	if err != nil {
+		return nil, errors.New(err.Error()) // without its status, which would pass for a verdict on the pod
+	}
 	admitted := &corev1.Pod{}
 	options := &metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}}
-	err := a.core.Post().Namespace(pod.Namespace).Resource("pods").
+	err = core.Post().Namespace(pod.Namespace).Resource("pods").
 		VersionedParams(options, metav1.ParameterCodec).Body(pod).MaxRetries(0).Do(ctx).Into(admitted)
 	return admitted, err
 }
@@ -108,9 +115,13 @@ type Trial struct {
 	taken     atomic.Bool // by a worker; a trial can be in both lanes
 }
 
-// New returns a Runner for a live snapshot's cluster. It makes no requests until it is Run.
-func New(s *snapshot.Snapshot, changed Changed) *Runner {
-	return newRunner(apiServer{s, s.Client(corev1.SchemeGroupVersion, runtime.ContentTypeProtobuf, scheme.Codecs)}, changed)
+// New returns a Runner for a live snapshot's cluster. It makes no requests until it is Run. A nil client is the snapshot's.
+func New(s *snapshot.Snapshot, client Client, changed Changed) *Runner {
+	if client == nil {
+		own := s.Client(corev1.SchemeGroupVersion, runtime.ContentTypeProtobuf, scheme.Codecs)
+		client = func(context.Context) (rest.Interface, error) { return own, nil }
+	}
+	return newRunner(apiServer{s, client}, changed)
 }
 
 func newRunner(cluster cluster, changed Changed) *Runner {

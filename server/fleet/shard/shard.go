@@ -5,6 +5,8 @@ package shard
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -31,7 +33,7 @@ const (
 	FeaturesAnnotation = "headroom-k8s.io/features"
 	// StateAnnotation has the member's state, once it is no longer being read.
 	StateAnnotation = "headroom-k8s.io/state"
-	// DryRunAnnotation is Denied while the member gives the server no right to dry runs.
+	// DryRunAnnotation is Denied while the server cannot make dry runs in the member.
 	DryRunAnnotation = "headroom-k8s.io/no-dry-runs"
 	// CertificateAnnotation says when the server's expires, if it has one.
 	CertificateAnnotation = "headroom-k8s.io/certificate-expires"
@@ -50,7 +52,14 @@ const (
 	Summary Feature = "summary"
 	DryRuns Feature = "dry-runs"
 	Proxy   Feature = "proxy"
+	// NoModels is the operator's word that karmada-scheduler does not go by resource models.
+	NoModels Feature = "no-resource-models"
 )
+
+// In reports whether the server that published a Service has the feature.
+func (f Feature) In(serviceAnnotations map[string]string) bool {
+	return slices.Contains(strings.Split(serviceAnnotations[FeaturesAnnotation], ","), string(f))
+}
 
 // A server is Denied a right, and a summary is Contested while Karmada writes it too.
 const Denied, Contested = "denied", "contested"

@@ -58,12 +58,13 @@ var (
 type Gate struct {
 	authenticator authenticator.Request
 	authorizer    authorizer.Authorizer
+	rolePrefix    string
 	// roleBindings show in which namespaces it is worth asking about a caller.
 	roleBindings cache.SharedIndexInformer
 }
 
 // NewGate takes nil for no client certificates.
-func NewGate(karmada *rest.Config, clientCA dynamiccertificates.CAContentProvider) (*Gate, error) {
+func NewGate(karmada *rest.Config, rolePrefix string, clientCA dynamiccertificates.CAContentProvider) (*Gate, error) {
 	karmada = rest.CopyConfig(karmada)
 	karmada.UserAgent = "headroom"
 	karmada.QPS, karmada.Burst = 200, 400
@@ -71,7 +72,7 @@ func NewGate(karmada *rest.Config, clientCA dynamiccertificates.CAContentProvide
 	if err != nil {
 		return nil, err
 	}
-	g := &Gate{roleBindings: rbacinformers.NewRoleBindingInformer(kube, "", 0, cache.Indexers{bySubject: subjectsOf})}
+	g := &Gate{rolePrefix: rolePrefix, roleBindings: rbacinformers.NewRoleBindingInformer(kube, "", 0, cache.Indexers{bySubject: subjectsOf})}
 	retries := &wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Steps: 3}
 	g.authenticator, _, err = authenticatorfactory.DelegatingAuthenticatorConfig{
 		TokenAccessReviewClient: kube.AuthenticationV1(), TokenAccessReviewTimeout: reviewTimeout, WebhookRetryBackoff: retries,
@@ -150,8 +151,8 @@ func (c *Caller) May(ctx context.Context, verb Verb, namespace string) error {
 		where = "in the namespace " + namespace
 	}
 	role := map[Verb]string{View: "view", Reserve: "reserve", Drill: "drill"}[verb]
-	return fmt.Errorf("%w: %q may not %s %s %s: bind the ClusterRole headroom-%s on the Karmada API server",
-		ErrDenied, c.user.GetName(), verb, resource, where, role)
+	return fmt.Errorf("%w: %q may not %s %s %s: bind the ClusterRole %s-%s on the Karmada API server",
+		ErrDenied, c.user.GetName(), verb, resource, where, c.gate.rolePrefix, role)
 }
 
 // Namespaces returns those in which a caller may do something, of the ones where it has some role. It is nil if that is all.

@@ -23,7 +23,7 @@ func Isolate(t *testing.T) bool {
 	inside := func(name string, args ...string) *exec.Cmd {
 		cmd := exec.Command(name, args...)
 		cmd.SysProcAttr = dieWithParent()
-		cmd.SysProcAttr.Cloneflags = syscall.CLONE_NEWUSER | syscall.CLONE_NEWNET
+		cmd.SysProcAttr.Cloneflags = syscall.CLONE_NEWUSER | syscall.CLONE_NEWNET | syscall.CLONE_NEWNS
 		cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}}
 		cmd.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}}
 		return cmd
@@ -44,6 +44,14 @@ func Isolate(t *testing.T) bool {
 	cmd.Env, cmd.Stdout, cmd.Stderr = env, t.Output(), t.Output()
 	Check(t, cmd.Run())
 	return false
+}
+
+// ResolveToLoopback makes a name known to every program in the namespace of [Isolate].
+func ResolveToLoopback(t *testing.T, name string) {
+	if os.Getenv(isolated) == "" {
+		t.Fatal("the test is not isolated")
+	}
+	Check(t, unix.Mount(WriteFile(t, "hosts", []byte("127.0.0.1 localhost "+name+"\n")), "/etc/hosts", "", unix.MS_BIND, ""))
 }
 
 func raiseLoopback(t *testing.T) {

@@ -9,3 +9,6 @@ func Isolate(t *testing.T) bool {
 	t.Skip("network namespaces need Linux")
 	return false
 }
+
+// ResolveToLoopback is never reached here.
+func ResolveToLoopback(*testing.T, string) {}

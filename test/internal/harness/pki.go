@@ -40,6 +40,7 @@ func NewCA(t testing.TB) *CA {
 	t.Helper()
 	return &CA{sign(t, nil, &x509.Certificate{
 		Subject:               pkix.Name{CommonName: "test-ca-" + rand.Text()},
+		NotAfter:              time.Now().AddDate(10, 0, 0),
 		IsCA:                  true,
 		BasicConstraintsValid: true,
 		KeyUsage:              x509.KeyUsageCertSign,

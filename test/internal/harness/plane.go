@@ -80,6 +80,7 @@ type Plane struct {
 
 	owner   testing.TB // decides how long the API server lives, across restarts
 	command []string
+	tokens  KeyPair // signs those of service accounts
 	mapper  *restmapper.DeferredDiscoveryRESTMapper
 
 	mu      sync.Mutex
@@ -95,7 +96,7 @@ func (e *Etcd) StartPlane(t testing.TB, options PlaneOptions) *Plane {
 	p := &Plane{EtcdPrefix: "/" + rand.Text(), CA: NewCA(t), owner: t}
 	address := FreeAddress(t)
 	serving := p.CA.Issue(t, Subject{Name: "kube-apiserver"})
-	tokens := p.CA.Issue(t, Subject{Name: "tokens"})
+	p.tokens = p.CA.Issue(t, Subject{Name: "tokens"})
 	p.command = append([]string{
 		options.APIServer, "--etcd-servers=" + e.Endpoint, "--etcd-prefix=" + p.EtcdPrefix,
 		"--bind-address=127.0.0.1", "--secure-port=" + Port(address),
@@ -103,7 +104,7 @@ func (e *Etcd) StartPlane(t testing.TB, options PlaneOptions) *Plane {
 		"--tls-cert-file=" + serving.CertFile, "--tls-private-key-file=" + serving.KeyFile,
 		"--client-ca-file=" + p.CA.CertFile, "--authorization-mode=RBAC", "--enable-priority-and-fairness=false",
 		"--service-account-issuer=https://" + address,
-		"--service-account-key-file=" + tokens.KeyFile, "--service-account-signing-key-file=" + tokens.KeyFile,
+		"--service-account-key-file=" + p.tokens.KeyFile, "--service-account-signing-key-file=" + p.tokens.KeyFile,
 		// Each of these relies on a kubelet or a controller that does not run here.
 		"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection",
 	}, options.Flags...)

@@ -58,6 +58,11 @@ func (t *Table) Remark(label, text string) {
 	t.rows = append(t.rows, row{cells: []Cell{{Text: text}}, spans: true, label: label})
 }
 
+// Command is a Remark that stays on one line, so that it can be pasted.
+func (t *Table) Command(label, text string) {
+	t.rows = append(t.rows, row{cells: []Cell{{Text: text, whole: true}}, spans: true, label: label})
+}
+
 // PlainCells makes a cell of each text.
 func PlainCells(texts ...string) []Cell {
 	cells := make([]Cell, len(texts))
@@ -78,6 +83,8 @@ func (p *Page) Table(t *Table) {
 		switch {
 		case !r.spans:
 			p.row(t.columns, widths, r.cells)
+		case r.cells[0].whole:
+			p.line(Clean(r.label + r.cells[0].Text))
 		case r.label == "":
 			p.Text(r.cells[0].Style, r.cells[0].Text)
 		default:

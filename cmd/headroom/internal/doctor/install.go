@@ -80,9 +80,7 @@ func (in install) upgrade(value string) string {
 	return fmt.Sprintf("helm upgrade headroom deploy/chart -n %s --reuse-values --set %s", in.host, value)
 }
 
-func (in install) has(feature shard.Feature) bool {
-	return slices.Contains(strings.Split(in.marks[shard.FeaturesAnnotation], ","), string(feature))
-}
+func (in install) has(feature shard.Feature) bool { return feature.In(in.marks) }
 
 // where names the served clusters that pass a test.
 func (in install) where(test func(*karmada.Cluster, map[string]string) bool) (names []string) {
@@ -253,7 +251,8 @@ func (in install) dryRunLink() link {
 	case !in.has(shard.DryRuns):
 		return link{"dry runs", off, "the members' webhooks are not asked", in.upgrade("dryRunPods=auto")}
 	case len(mendable) > 0:
-		return link{"dry runs", broken, "the server lacks the right in " + fewOf(mendable), in.setUpAgain()}
+		const why = ": the server lacks the right there, or cannot reach the member's own endpoint. Its log says which"
+		return link{"dry runs", broken, "not in " + fewOf(mendable) + why, in.setUpAgain()}
 	case len(denied) > 0:
 		return link{Name: "dry runs", State: off, Detail: "not in " + fewOf(denied) + ": their guard takes Kubernetes 1.30"}
 	}

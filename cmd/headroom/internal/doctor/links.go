@@ -28,7 +28,7 @@ func drawLinks(page *display.Page, links []link) {
 	for _, l := range links {
 		table.Cells(display.Cell{Text: l.Name}, display.Cell{Text: string(l.State), Style: styles[l.State]}, display.Cell{Text: l.Detail})
 		if l.Remedy != "" {
-			table.Remark(map[bool]string{true: "  mend: ", false: "  try:  "}[l.State == broken], l.Remedy)
+			table.Command(map[bool]string{true: "  mend: ", false: "  try:  "}[l.State == broken], l.Remedy)
 		}
 	}
 	page.Table(table)

@@ -9,6 +9,7 @@ import (
 	corev1helper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
 
 	"github.com/headroom-k8s/headroom/cmd/headroom/internal/display"
+	"github.com/headroom-k8s/headroom/server/fleet/shard"
 	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
@@ -20,8 +21,8 @@ var resourceModelsCheck = check{
 		"releases make it 0 for a resource that the models leave out.",
 	remedy: "Start karmada-scheduler, and only it, with " +
 		"--feature-gates=CustomizedClusterResourceModeling=false. Its flags cannot be seen from " +
-		"here: once that is set, use --skip resource-models. Or lift the cap altogether, with `headroom " +
-		"serve --publish-summary`.",
+		"here: once that is set, say so with the chart's fleet.resourceModels=false, or use --skip resource-models. " +
+		"Or lift the cap altogether, with `headroom serve --publish-summary`.",
 	find: findResourceModels,
 }
 
@@ -54,8 +55,8 @@ func findMissingSummaries(e *exam) []subject {
 func findResourceModels(e *exam) []subject {
 	var found []subject
 	for _, c := range e.members() {
-		switch {
-		case len(c.Models) == 0 || c.Deleting:
+		switch service := e.serviceOf(c); {
+		case len(c.Models) == 0 || c.Deleting || service != nil && shard.NoModels.In(service.Annotations):
 		case c.Summary == nil && c.KubernetesVersion == "":
 			found = append(found, aboutCluster(c, "its models will apply once its status has been collected"))
 		case c.HasModels():

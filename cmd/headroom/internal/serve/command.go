@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"strconv"
+	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -59,7 +60,7 @@ func (o *options) run(cmd *cobra.Command) error {
 		o.server.Feedback.Karmada = o.source.Config.Karmada
 	}
 	if o.authorize {
-		o.server.Authority = o.source.Config.Karmada
+		o.server.Authority, o.server.RolePrefix = o.source.Config.Karmada, strings.TrimSuffix("headroom-"+o.source.Name, "-")
 	}
 	o.server.Registry = prometheus.NewRegistry()
 	o.server.Registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))

@@ -45,6 +45,7 @@ var (
 // webhook is the last to come and the first to go.
 var kinds = []schema.GroupVersionKind{
 	definitionKind,
+	corev1.SchemeGroupVersion.WithKind("Namespace"),
 	corev1.SchemeGroupVersion.WithKind("ServiceAccount"),
 	corev1.SchemeGroupVersion.WithKind("Secret"),
 	coordinationv1.SchemeGroupVersion.WithKind("Lease"),
