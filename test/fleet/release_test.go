@@ -167,7 +167,7 @@ func TestOneCommandInstallsForEachKarmada(t *testing.T) {
 	}
 	p := pool{karmada: startKarmada(t, sharedEtcd(t)), members: []member{newMember(t, "m1", 4), newMember(t, "m2", 2)}}
 	for _, m := range p.members {
-		m.StartControllers(t, "deployment", "replicaset", "garbagecollector", "root-ca-cert-publisher")
+		m.StartControllers(t, "deployment", "replicaset", "garbagecollector", "namespace", "root-ca-cert-publisher")
 		m.StartScheduler(t)
 		m.StartKubelets(t, nil)
 		p.join(t, m, "", "")
@@ -217,6 +217,12 @@ func TestOneCommandInstallsForEachKarmada(t *testing.T) {
 			r.uninstall(t)
 			p.Delete(t, append(placed[1:], refused...)...)
 			p.awaitPods(t, "", 0)
+			harness.Await(t, "the rights that are left in a member", 0, func() int {
+				ours := metav1.ListOptions{LabelSelector: "app.kubernetes.io/name=headroom"}
+				list, err := p.members[0].Kube.RbacV1().ClusterRoleBindings().List(t.Context(), ours)
+				harness.Check(t, err)
+				return len(list.Items)
+			})
 			p.members[0].Get(t, reservationsDefinition(t))
 		})
 	}
