@@ -56,6 +56,7 @@ func (a account) wantExactRole(t *testing.T) {
 	onDemand := tableResources().Insert("karpenter.sh/nodepools", "karpenter.sh/nodeclaims", "cluster.x-k8s.io/machinedeployments")
 	// These are for authorization, which is off on loopback.
 	onDemand.Insert("authentication.k8s.io/tokenreviews", "authorization.k8s.io/subjectaccessreviews", "rbac.authorization.k8s.io/rolebindings")
+	onDemand.Insert("events") // for a decision that the commit check changes
 	harness.Eventually(t, func() error {
 		used := map[string]bool{}
 		for _, e := range a.requests(t) {

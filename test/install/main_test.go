@@ -123,6 +123,9 @@ func run(t *testing.T, d *appsv1.Deployment, available secrets, options harness.
 		t.Fatalf("the container runs %q, want serve", container.Args)
 	}
 	for _, arg := range container.Args[1:] {
+		if strings.HasPrefix(arg, "--webhook-bind-address=") {
+			arg = "--webhook-bind-address=" + harness.FreeAddress(t)
+		}
 		options.Flags = append(options.Flags, strings.Replace(arg, "=/", "="+root+"/", 1))
 	}
 	s := harness.Launch(t, options)
