@@ -18,7 +18,7 @@ linters:
     - usetesting
     - wastedassign
   settings:
-    # Imports run one way, down the table in docs/architecture.md.
+    # Imports run one way, down the table in docs/contributing/architecture.md.
     depguard:
       rules:
         server:

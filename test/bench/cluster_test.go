@@ -1,5 +1,5 @@
 // Package bench measures Headroom, as ratios from one run. `make bench` runs it, and
-// docs/performance.md explains each figure.
+// docs/contributing/benchmarks.md explains each figure.
 package bench
 
 import (

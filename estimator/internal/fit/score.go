@@ -145,12 +145,7 @@ func (s *scorer) best(open []int32, wanted int32) []int32 {
 		return s.domainByDomain(open)
 	}
 
-	s.candidates = s.candidates[:0]
-	for _, i := range open {
-		if s.filler.allows(s.filler.slots[i].node) {
-			s.candidates = append(s.candidates, i)
-		}
-	}
+	s.findCandidates(open)
 	if picks >= len(s.candidates) {
 		return s.candidates
 	}
@@ -164,6 +159,25 @@ func (s *scorer) best(open []int32, wanted int32) []int32 {
 		top = slices.Insert(top, at, i)[:min(len(top)+1, picks)]
 	}
 	return top
+}
+
+// findCandidates takes the slots that the rules allow. Where it may vary, it stops as soon as kube-scheduler would, which
+// goes round the nodes of a large cluster until it has found a share of them.
+func (s *scorer) findCandidates(open []int32) {
+	enough, start := len(open), 0
+	if nodes := len(s.podSlots); s.random != nil && len(open) > fullyScored {
+		enough, start = max(fullyScored, nodes*max(5, 50-nodes/125)/100), s.random.IntN(len(open))
+	}
+	s.candidates = s.candidates[:0]
+	for _, part := range [][]int32{open[start:], open[:start]} {
+		for _, i := range part {
+			if len(s.candidates) == enough {
+				return
+			} else if s.filler.allows(s.filler.slots[i].node) {
+				s.candidates = append(s.candidates, i)
+			}
+		}
+	}
 }
 
 // domainByDomain lists the best node of each domain, then the second best, and so on. A spread would

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -125,6 +126,9 @@ func parseMembers(values []string) (members []Member, err error) {
 func isKubeconfig(path string) bool {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > maxKubeconfigBytes {
 		return false
+	}
+	if text, _ := os.ReadFile(path); !bytes.Contains(text, []byte("clusters")) || !bytes.Contains(text, []byte("context")) {
+		return false // which spares most dumps from being parsed twice
 	}
 	config, err := clientcmd.LoadFromFile(path)
 	return err == nil && len(config.Clusters) > 0
