@@ -144,6 +144,10 @@ func TestCaveatsAreShown(t *testing.T) {
 	sh.run("headroom plan --cluster a=nodes.yaml --requests cpu=1 --replicas 2 -o json").want(0, `"code": "no-pods"`, `"direction": "too-high"`)
 }
 
+func TestItWorksAsAPluginOfKubectl(t *testing.T) {
+	newShell(t).run("ln -s headroom bin/kubectl-headroom && kubectl-headroom why --help").want(0, "kubectl headroom why KIND/NAME")
+}
+
 func TestKarmadasOwnAPIServerIsNoMember(t *testing.T) {
 	plane := etcd(t).StartPlane(t, harness.PlaneOptions{})
 	sh := newShell(t)

@@ -41,7 +41,7 @@ Keep Karmada's resource models from capping Headroom's answers.
 {{- end }}
 {{- if and $stock $clients }}
 
-Move Karmada over from the stock estimators. Once `headroom doctor` shows that all is well, you can delete those.
+Once `headroom doctor` shows that every member is read, move Karmada over from the stock estimators. Then you can delete those.
   {{- range $name, $_ := include "headroom.servers" . | fromYaml }}
   {{ $kubectl }} rollout status deployment {{ $name }}
   {{- end }}
