@@ -132,7 +132,10 @@ func (p pass) redact(response proto.Message) {
 	case *headroompb.ListRecentEstimatesResponse:
 		r.Estimates = ofWorkloadsIn(p.shown, r.GetEstimates())
 	case *headroompb.ListReservationsResponse:
-		r.Reservations = slices.DeleteFunc(r.GetReservations(), func(r *headroompb.Reservation) bool { return !p.shown.Has(r.GetNamespace()) })
+		r.Reservations = slices.DeleteFunc(
+			r.GetReservations(),
+			func(r *headroompb.Reservation) bool { return !p.shown.Has(r.GetNamespace()) },
+		)
 	case *headroompb.GetStatusResponse:
 		r.Workloads = ofWorkloadsIn(p.shown, r.GetWorkloads())
 		r.Reservations = slices.DeleteFunc(r.GetReservations(), func(r *headroompb.ShrunkReservation) bool {
@@ -140,7 +143,10 @@ func (p pass) redact(response proto.Message) {
 		})
 	case *headroompb.GetResourceModelResponse:
 		for _, part := range r.GetPartitions() {
-			part.Namespaces = slices.DeleteFunc(part.GetNamespaces(), func(n *headroompb.NamespaceUsage) bool { return !p.shown.Has(n.GetName()) })
+			part.Namespaces = slices.DeleteFunc(
+				part.GetNamespaces(),
+				func(n *headroompb.NamespaceUsage) bool { return !p.shown.Has(n.GetName()) },
+			)
 		}
 	}
 }

@@ -39,8 +39,17 @@ func encodeUnread(u forecast.Unread) *headroompb.UnreadCluster {
 
 func encodeShortfall(w forecast.Workload) *headroompb.WorkloadShortfall {
 	message := &headroompb.WorkloadShortfall{
-		Workload: encodeRef(w.Ref), Strategy: string(w.Strategy), Replicas: w.Displaced, Shortfall: w.Shortfall, Unknown: w.Unknown,
-		Refusal: limits.Printable(w.Refusal), Doubt: limits.Printable(w.Doubt), Cluster: w.Cluster, Caveats: encodeEach(w.Caveats, encodeCaveat),
+		Workload:  encodeRef(w.Ref),
+		Strategy:  string(w.Strategy),
+		Replicas:  w.Displaced,
+		Shortfall: w.Shortfall,
+		Unknown:   w.Unknown,
+		Refusal: limits.Printable(
+			w.Refusal,
+		),
+		Doubt:   limits.Printable(w.Doubt),
+		Cluster: w.Cluster,
+		Caveats: encodeEach(w.Caveats, encodeCaveat),
 	}
 	if w.Limit.Rule != "" {
 		message.Limit = encodeLimit(w.Limit)

@@ -54,7 +54,12 @@ func encodeAnswer(workload snapshot.Ref, answer estimator.Answer) *headroompb.Es
 		Overrides: x.Overrides,
 		Caveats:   encodeEach(answer.Caveats, encodeCaveat),
 		PodSets: encodeEach(x.PodSets, func(s estimator.PodSet) *headroompb.PodSet {
-			return &headroompb.PodSet{Name: limits.Printable(s.Name), Pods: s.Pods, Requests: encodeCost(s.Cost), ReachableNodes: s.Reachable}
+			return &headroompb.PodSet{
+				Name:           limits.Printable(s.Name),
+				Pods:           s.Pods,
+				Requests:       encodeCost(s.Cost),
+				ReachableNodes: s.Reachable,
+			}
 		}),
 	}
 }

@@ -61,7 +61,10 @@ func writeArchive(path string, index v1.ImageIndex) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := oci.AppendIndex(index, layout.WithAnnotations(map[string]string{"org.opencontainers.image.ref.name": "headroom"})); err != nil {
+	if err := oci.AppendIndex(
+		index,
+		layout.WithAnnotations(map[string]string{"org.opencontainers.image.ref.name": "headroom"}),
+	); err != nil {
 		return err
 	}
 	file, err := os.Create(path)

@@ -112,7 +112,10 @@ func (r *reader) stillUndecided() []*asked {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.undecided = slices.DeleteFunc(r.undecided, func(a *asked) bool { return a.shownBy(r.bindings.find(a.workload)) })
-	return slices.DeleteFunc(slices.Clone(r.undecided), func(a *asked) bool { return r.members.promiseTo(r.bindings.identify(a.workload)) != nil })
+	return slices.DeleteFunc(
+		slices.Clone(r.undecided),
+		func(a *asked) bool { return r.members.promiseTo(r.bindings.identify(a.workload)) != nil },
+	)
 }
 
 // readBack reads a binding, and forgets the question unless the scheduler may still be at work on it.

@@ -82,7 +82,12 @@ func newReading(config *rest.Config, options Options, clock clock.WithDelayedExe
 	r.workloads = watchWorkloads(r.cache, options, r.bindings, r.workloadChanged)
 	r.overrides = watchOverrides(r.cache, options, r.clusters, r.reconsider)
 	r.reader = &reader{
-		mirrors: mirrors, options: options, bindings: r.bindings, workloads: r.workloads, members: r.members, breaker: breaker{clock: clock},
+		mirrors:   mirrors,
+		options:   options,
+		bindings:  r.bindings,
+		workloads: r.workloads,
+		members:   r.members,
+		breaker:   breaker{clock: clock},
 	}
 	r.rounds = &rounds{bindings: r.bindings, clock: clock}
 	if options.Templates {

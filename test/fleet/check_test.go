@@ -133,7 +133,7 @@ func divisionOf(t testing.TB, binding *harness.Object) string {
 // want takes a whole division, or the end of a refusal.
 func (c checking) want(binding *harness.Object, division, want string) {
 	c.Helper()
-	if got := c.decide(binding, division); got != want && !(strings.Contains(got, "denied") && strings.HasSuffix(got, want)) {
+	if got := c.decide(binding, division); got != want && (!strings.Contains(got, "denied") || !strings.HasSuffix(got, want)) {
 		c.Fatalf("%s became %q, want %q", division, got, want)
 	}
 }

@@ -105,7 +105,12 @@ func (p *Protocol) Check(ctx context.Context) error {
 // No server leads. Each stores the wish, waits until its own watch has reached that write, and
 // counts it against all grants and all earlier wishes. The grant is conditional on the version
 // that was counted, so of two wishes for the same room the later one always sees the earlier.
-func (p *Protocol) Reserve(ctx context.Context, name string, spec reservationv1.ReservationSpec, guard Guard) (*reservationv1.Reservation, error) {
+func (p *Protocol) Reserve(
+	ctx context.Context,
+	name string,
+	spec reservationv1.ReservationSpec,
+	guard Guard,
+) (*reservationv1.Reservation, error) {
 	for range maxWrites {
 		granted, err := p.tryWish(ctx, name, spec, guard)
 		if !isRace(err) {

@@ -16,7 +16,12 @@ import (
 
 // tryWish takes a wish from its first count to its stored decision. It fails with a race if somebody
 // else writes the object meanwhile.
-func (p *Protocol) tryWish(ctx context.Context, name string, spec reservationv1.ReservationSpec, guard Guard) (*reservationv1.Reservation, error) {
+func (p *Protocol) tryWish(
+	ctx context.Context,
+	name string,
+	spec reservationv1.ReservationSpec,
+	guard Guard,
+) (*reservationv1.Reservation, error) {
 	draft, err := p.draftWithAChance(ctx, name, spec, guard)
 	if err != nil {
 		return nil, err
@@ -91,7 +96,12 @@ func isProvisional(err error) bool {
 }
 
 // draft returns the object to store for a wish, with an error if that does not fit.
-func (p *Protocol) draft(ctx context.Context, name string, spec reservationv1.ReservationSpec, guard Guard) (*reservationv1.Reservation, error) {
+func (p *Protocol) draft(
+	ctx context.Context,
+	name string,
+	spec reservationv1.ReservationSpec,
+	guard Guard,
+) (*reservationv1.Reservation, error) {
 	view := p.snapshot.View()
 	current := view.Reservations()[name]
 	stored := len(view.Reservations())

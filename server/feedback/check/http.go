@@ -42,8 +42,12 @@ func (c *Checker) Server() *http.Server {
 		return c.config.TLS.GetConfigForClient(hello)
 	}
 	return &http.Server{
-		Handler: mux, TLSConfig: &tls.Config{MinVersion: tls.VersionTLS13, GetConfigForClient: configFor},
-		ReadTimeout: uploadTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: 64 << 10, ErrorLog: log.New(&complaints{Sometimes: rate.Sometimes{Interval: 10 * time.Second}}, "", 0),
+		Handler:        mux,
+		TLSConfig:      &tls.Config{MinVersion: tls.VersionTLS13, GetConfigForClient: configFor},
+		ReadTimeout:    uploadTimeout,
+		IdleTimeout:    idleTimeout,
+		MaxHeaderBytes: 64 << 10,
+		ErrorLog:       log.New(&complaints{Sometimes: rate.Sometimes{Interval: 10 * time.Second}}, "", 0),
 	}
 }
 
@@ -75,7 +79,11 @@ func (c *Checker) serve(w http.ResponseWriter, r *http.Request) {
 	defer cancel()
 	request, err := decodeReview(body)
 	if err != nil {
-		http.Error(w, fmt.Sprintf("the request is not an AdmissionReview of admission.k8s.io/v1: %.500q", err.Error()), http.StatusBadRequest)
+		http.Error(
+			w,
+			fmt.Sprintf("the request is not an AdmissionReview of admission.k8s.io/v1: %.500q", err.Error()),
+			http.StatusBadRequest,
+		)
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")

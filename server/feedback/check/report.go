@@ -48,7 +48,9 @@ func newReporter(kube kubernetes.Interface, registry prometheus.Registerer) *rep
 			Name: "headroom_checks_total", Help: "Writes that add replicas to a cluster, by what the commit check did.",
 		}, []string{"outcome"}),
 		duration: auto.NewHistogram(prometheus.HistogramOpts{
-			Name: "headroom_check_duration_seconds", Help: "Time taken to check a write.", Buckets: prometheus.ExponentialBuckets(0.00025, 2, 14),
+			Name:    "headroom_check_duration_seconds",
+			Help:    "Time taken to check a write.",
+			Buckets: prometheus.ExponentialBuckets(0.00025, 2, 14),
 		}),
 	}
 	r.recorder = r.events.NewRecorder(scheme.Scheme, corev1.EventSource{Component: "headroom"})

@@ -72,7 +72,10 @@ func NewGate(karmada *rest.Config, rolePrefix string, clientCA dynamiccertificat
 	if err != nil {
 		return nil, err
 	}
-	g := &Gate{rolePrefix: rolePrefix, roleBindings: rbacinformers.NewRoleBindingInformer(kube, "", 0, cache.Indexers{bySubject: subjectsOf})}
+	g := &Gate{
+		rolePrefix:   rolePrefix,
+		roleBindings: rbacinformers.NewRoleBindingInformer(kube, "", 0, cache.Indexers{bySubject: subjectsOf}),
+	}
 	retries := &wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Steps: 3}
 	g.authenticator, _, err = authenticatorfactory.DelegatingAuthenticatorConfig{
 		TokenAccessReviewClient: kube.AuthenticationV1(), TokenAccessReviewTimeout: reviewTimeout, WebhookRetryBackoff: retries,
@@ -82,7 +85,10 @@ func NewGate(karmada *rest.Config, rolePrefix string, clientCA dynamiccertificat
 		return nil, err
 	}
 	g.authorizer, err = authorizerfactory.DelegatingAuthorizerConfig{
-		SubjectAccessReviewClient: kube.AuthorizationV1(), WebhookRetryBackoff: retries, AllowCacheTTL: remembered, DenyCacheTTL: remembered,
+		SubjectAccessReviewClient: kube.AuthorizationV1(),
+		WebhookRetryBackoff:       retries,
+		AllowCacheTTL:             remembered,
+		DenyCacheTTL:              remembered,
 	}.New()
 	return g, err
 }

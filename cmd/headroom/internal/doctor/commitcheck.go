@@ -51,7 +51,11 @@ func readRegistrations(ctx context.Context, config *rest.Config) (all []karmada.
 		return nil, err
 	}
 	review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
-		ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "list", Group: admissionv1.GroupName, Resource: "mutatingwebhookconfigurations"},
+		ResourceAttributes: &authorizationv1.ResourceAttributes{
+			Verb:     "list",
+			Group:    admissionv1.GroupName,
+			Resource: "mutatingwebhookconfigurations",
+		},
 	}}
 	if review, err = kube.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{}); err != nil {
 		return nil, err

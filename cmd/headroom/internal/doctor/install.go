@@ -126,7 +126,10 @@ func (in install) serverLink(ctx context.Context, config *rest.Config) link {
 	var renewed time.Time
 	if kube, err := kubernetes.NewForConfig(config); err == nil {
 		name := shard.CheckLease(in.marks[shard.SelectorAnnotation])
-		if lease, err := kube.CoordinationV1().Leases(in.lookup.namespace).Get(ctx, name, metav1.GetOptions{}); err == nil && lease.Spec.RenewTime != nil {
+		if lease, err := kube.CoordinationV1().
+			Leases(in.lookup.namespace).
+			Get(ctx, name, metav1.GetOptions{}); err == nil &&
+			lease.Spec.RenewTime != nil {
 			renewed = lease.Spec.RenewTime.Time
 			down.Detail = "last heard of " + in.ago(renewed)
 			if in.now.Sub(renewed) < leaseSilence && ptr.Deref(lease.Spec.HolderIdentity, "") != "" {
@@ -196,7 +199,12 @@ func (in install) schedulerLink() link {
 	restart := in.kubectl("rollout restart deployment karmada-scheduler")
 	switch {
 	case in.now.Sub(ignored) < recently:
-		return link{"scheduler", broken, "went beyond an answer " + in.ago(ignored) + ": it discards all while one estimator fails", restart}
+		return link{
+			"scheduler",
+			broken,
+			"went beyond an answer " + in.ago(ignored) + ": it discards all while one estimator fails",
+			restart,
+		}
 	case decided.After(expected):
 		return link{"scheduler", broken, "decided " + in.ago(decided) + " without asking: it needs --enable-scheduler-estimator=true, " +
 			"and a restart after any other estimator", restart}

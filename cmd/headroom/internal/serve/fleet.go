@@ -25,7 +25,12 @@ func (o *options) addFleetFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.advertised, "advertise-address", "", "the HOST[:PORT] at which karmada-scheduler reaches a fleet server")
 	flags.StringVar(&o.selector, "cluster-selector", "", "serve only the Clusters with these labels")
 	o.source.AddAccessFlag(flags)
-	flags.StringVar(&services.Namespace, "service-namespace", shard.DefaultNamespace, "where karmada-scheduler looks for estimators' Services")
+	flags.StringVar(
+		&services.Namespace,
+		"service-namespace",
+		shard.DefaultNamespace,
+		"where karmada-scheduler looks for estimators' Services",
+	)
 	flags.StringVar(&services.Prefix, "service-prefix", "karmada-scheduler-estimator", "what comes before the cluster in their names")
 	flags.Int32Var(&services.Port, "service-port", 10352, "the port that it looks for in them")
 	flags.DurationVar(&o.server.DrillInterval, "drill-interval", 10*time.Minute, "how often to drill the loss of each cluster, or 0")

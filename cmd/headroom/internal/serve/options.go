@@ -90,7 +90,12 @@ func (o *options) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.server.ClientCAFile, "grpc-client-ca-file", "", "the CA that must have signed clients' certificates")
 	flags.BoolVar(&o.server.SkipClientVerify, "insecure-skip-grpc-client-verify", false, "accept clients without a certificate")
 	flags.BoolVar(&o.server.OpenReservations, "allow-unauthenticated-reservations", false, "let any client write reservations")
-	flags.BoolVar(&o.authorize, "authorize", false, "have the control plane decide who may use Headroom's own API (default: with one, beyond loopback)")
+	flags.BoolVar(
+		&o.authorize,
+		"authorize",
+		false,
+		"have the control plane decide who may use Headroom's own API (default: with one, beyond loopback)",
+	)
 	flags.DurationVar(&o.server.ShutdownDelay, "shutdown-delay", 0, "how long to go on serving, unready, after SIGTERM")
 	flags.StringVar(&o.metricsAddress, "metrics-bind-address", ":8080", "where to serve /metrics, or 0")
 	flags.StringVar(&o.probeAddress, "health-probe-bind-address", ":10351", "where to serve /healthz and /readyz, or 0")

@@ -47,7 +47,10 @@ func (s *session) storeKubeconfig(ctx context.Context, objects []*object) error 
 	const name = "headroom"
 	text, err := clientcmd.Write(clientcmdapi.Config{
 		Clusters: map[string]*clientcmdapi.Cluster{name: {
-			Server: s.admin.Host, CertificateAuthorityData: s.admin.CAData, TLSServerName: s.admin.ServerName, InsecureSkipTLSVerify: s.admin.Insecure,
+			Server:                   s.admin.Host,
+			CertificateAuthorityData: s.admin.CAData,
+			TLSServerName:            s.admin.ServerName,
+			InsecureSkipTLSVerify:    s.admin.Insecure,
 		}},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: string(token)}},
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name}},

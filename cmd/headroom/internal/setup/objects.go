@@ -114,7 +114,9 @@ func readFile(path string) (all []*object, err error) {
 func (s *session) apply(ctx context.Context, objects []*object) error {
 	for _, o := range objects {
 		if name := o.GetNamespace(); name != "" {
-			_, err := s.kube.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
+			_, err := s.kube.CoreV1().
+				Namespaces().
+				Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}, metav1.CreateOptions{})
 			if err != nil && !apierrors.IsAlreadyExists(err) {
 				return fmt.Errorf("creating the namespace %s: %w", name, err)
 			}

@@ -119,7 +119,11 @@ func (f *Flags) useInstalled(ctx context.Context, plane *controlPlane) error {
 	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
 	defer cancel()
 	// A server that knows the user has the last word on what they may do.
-	if _, err := c.ListClusters(ctx, &headroompb.ListClustersRequest{PageSize: 1}); err != nil && status.Code(err) != codes.PermissionDenied {
+	if _, err := c.ListClusters(
+		ctx,
+		&headroompb.ListClustersRequest{PageSize: 1},
+	); err != nil &&
+		status.Code(err) != codes.PermissionDenied {
 		return fmt.Errorf("%s gives no answer here (%s)", marks[shard.AddressAnnotation], status.Code(err))
 	}
 	f.Server, f.transport = marks[shard.AddressAnnotation], t
