@@ -105,28 +105,31 @@ func (r *release) upkeep(t *testing.T) {
 	r.host.RunPod(t, system, job.Spec.JobTemplate.Spec.Template.Spec)
 }
 
-// awaitDoctor waits until its links are as wanted, and returns its exit status.
-func (r *release) awaitDoctor(t *testing.T, want string) (status int) {
+// awaitDoctor waits until its findings, and the links that are not ok, are those wanted.
+func (r *release) awaitDoctor(t *testing.T, want string) {
 	t.Helper()
 	harness.Eventually(t, func() error {
-		cmd := exec.Command(harness.HeadroomBinary(t), "doctor", "-o", "json", "--kubeconfig", r.karmada.Kubeconfig)
-		out, _ := cmd.Output() // the status is returned
+		out, err := exec.Command(harness.HeadroomBinary(t), "doctor", "-o", "json", "--kubeconfig", r.karmada.Kubeconfig).Output()
+		harness.Check(t, err)
 		var report struct {
-			Install []struct{ Name, State string }
+			Findings []struct{ Code string }
+			Install  []struct{ Name, State string }
 		}
 		harness.Check(t, json.Unmarshal(out, &report))
 		var amiss []string
+		for _, finding := range report.Findings {
+			amiss = append(amiss, finding.Code)
+		}
 		for _, link := range report.Install {
 			if link.State != "ok" {
 				amiss = append(amiss, link.Name+" "+link.State)
 			}
 		}
-		if status = cmd.ProcessState.ExitCode(); len(report.Install) != 9 || strings.Join(amiss, ", ") != want {
-			return fmt.Errorf("want the links ok but for %q, and got %s", want, out)
+		if len(report.Install) != 9 || strings.Join(amiss, ", ") != want {
+			return fmt.Errorf("want nothing amiss but %q, and got %s", want, out)
 		}
 		return nil
 	})
-	return status
 }
 
 // uninstall leaves the server running, as Helm does until its Job is done.
@@ -204,10 +207,7 @@ func TestOneCommandInstallsForEachKarmada(t *testing.T) {
 			placed := slices.DeleteFunc(workloads, func(w *harness.Object) bool { return w == refused[0] })
 			p.Delete(t, placed[0])
 			p.awaitPods(t, refused[0].GetName(), 6)
-			if status := r.awaitDoctor(t, "summary off"); status != 0 {
-				report, _ := headroom(t, "doctor --kubeconfig "+p.Kubeconfig)
-				t.Errorf("doctor exited with %d: %s", status, report)
-			}
+			r.awaitDoctor(t, "summary off")
 			r.wantNarrowRights(t, p.bindingOf(t, refused[0]), p.members[0])
 			harness.Await(t, "whether the member is asked", true, func() bool {
 				out, _ := headroom(t, "estimate --cluster m1 --kubeconfig "+p.Kubeconfig+" -f "+banned)

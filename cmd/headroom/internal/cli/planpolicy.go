@@ -82,16 +82,14 @@ func newFollowedPlan(w workload, r *headroompb.PlanResponse) *plan {
 	for _, c := range r.GetClusters() {
 		p.MaxReplicas += int64(c.GetMaxReplicas())
 		own := &followedIn{
-			Before:   c.GetBefore(),
-			Running:  c.GetRunning(),
-			Pending:  c.GetAfter() - c.GetRunning(),
-			Outdated: c.GetOutdated(),
-			FilteredBy: message{
-				c.GetFilteredBy(),
-			},
-			reason: limitOrFilter(c.GetLimit(), c.GetFilteredBy()),
-			made:   c.GetMade(),
-			Asked:  c.Asked,
+			Before:     c.GetBefore(),
+			Running:    c.GetRunning(),
+			Pending:    c.GetAfter() - c.GetRunning(),
+			Outdated:   c.GetOutdated(),
+			FilteredBy: message{c.GetFilteredBy()},
+			reason:     limitOrFilter(c.GetLimit(), c.GetFilteredBy()),
+			made:       c.GetMade(),
+			Asked:      c.Asked,
 		}
 		if c.GetLeftOut() {
 			own.reason.Text = "left out"
