@@ -13,7 +13,7 @@ const examples = "../../../../examples/doctor/"
 func TestHealthyFleet(t *testing.T) {
 	for format, want := range map[string]string{
 		"table": "No findings in 2 Clusters, 1 policy, 1 binding and 1 Service.\n",
-		"yaml":  "examined:\n  bindings: 1\n  clusters: 2\n  policies: 1\n  services: 1\nfindings: []\nnotes: []\n",
+		"yaml":  "examined:\n  bindings: 1\n  clusters: 2\n  policies: 1\n  services: 1\nfindings: []\ninstall: []\nnotes: []\n",
 	} {
 		// An object that is in two files counts once.
 		got, err := execute(t, "", "--from-file", examples+"healthy.yaml", "--from-file", examples+"healthy.yaml", "-o", format)
