@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
@@ -38,15 +39,25 @@ type dryRunWay struct {
 }
 
 type dryRunClient struct {
-	core rest.Interface
+	kube *kubernetes.Clientset
 	err  error
+}
+
+// hangUp leaves a client fit for use. It takes nil.
+func hangUp(kube *kubernetes.Clientset) {
+	if kube != nil {
+		utilnet.CloseIdleConnectionsFor(kube.RESTClient().(*rest.RESTClient).Client.Transport)
+	}
 }
 
 func (w *dryRunWay) client(ctx context.Context) (rest.Interface, error) {
 	select {
 	case <-w.tried:
 		latest := w.latest.Load()
-		return latest.core, latest.err
+		if latest.err != nil {
+			return nil, latest.err
+		}
+		return latest.kube.CoreV1().RESTClient(), nil
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
@@ -56,10 +67,10 @@ func (w *dryRunWay) client(ctx context.Context) (rest.Interface, error) {
 func (w *dryRunWay) follow(ctx context.Context) {
 	name, announce := w.member.Name, sync.OnceFunc(func() { close(w.tried) })
 	for retry := dryRunRetry; ctx.Err() == nil; retry = min(retry*5/4, dryRunRetryAtMost) {
-		core, err := w.connect(ctx)
+		kube, err := w.connect(ctx)
 		before := w.latest.Load()
 		if err == nil || before == nil || before.err != nil {
-			w.latest.Store(&dryRunClient{core, err})
+			w.latest.Store(&dryRunClient{kube, err})
 		}
 		announce()
 		pause, mark := dryRunRefresh, ""
@@ -74,11 +85,12 @@ func (w *dryRunWay) follow(ctx context.Context) {
 		case <-ctx.Done():
 		case <-time.After(pause):
 		}
+		hangUp(w.latest.Load().kube)
 	}
 }
 
 // connect returns a client that has the right to create pods.
-func (w *dryRunWay) connect(ctx context.Context) (rest.Interface, error) {
+func (w *dryRunWay) connect(ctx context.Context) (*kubernetes.Clientset, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	kube, err := kubernetes.NewForConfig(w.reader)
@@ -88,6 +100,7 @@ func (w *dryRunWay) connect(ctx context.Context) (rest.Interface, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer hangUp(kube)
 	review, err := kube.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{
 		Spec: authorizationv1.SelfSubjectAccessReviewSpec{
 			ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "create", Resource: "pods"},
@@ -98,10 +111,11 @@ func (w *dryRunWay) connect(ctx context.Context) (rest.Interface, error) {
 	} else if !review.Status.Allowed {
 		return nil, errors.New("the member gives no right to create pods")
 	}
-	return kube.CoreV1().RESTClient(), nil
+	return kube, nil
 }
 
-func (w *dryRunWay) besideProxy(ctx context.Context, proxy kubernetes.Interface) (*kubernetes.Clientset, error) {
+func (w *dryRunWay) besideProxy(ctx context.Context, proxy *kubernetes.Clientset) (*kubernetes.Clientset, error) {
+	defer hangUp(proxy)
 	accounts := proxy.CoreV1().ServiceAccounts(dryRunNamespace)
 	issued, err := accounts.CreateToken(ctx, dryRunAccount, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
 	if err != nil {

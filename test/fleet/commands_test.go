@@ -63,7 +63,8 @@ func TestShardsDivideTheClustersAndTheDoctorChecksThem(t *testing.T) {
 		t.Helper()
 		harness.Await(t, "the findings", want, func() string {
 			out, _ := headroom(t, "doctor --kubeconfig "+r.Kubeconfig)
-			return strings.Join(regexp.MustCompile(`(no-shard|two-shards):|paris|tokyo`).FindAllString(out, -1), " ")
+			findings, _, _ := strings.Cut(out, "INSTALL")
+			return strings.Join(regexp.MustCompile(`(no-shard|two-shards):|paris|tokyo`).FindAllString(findings, -1), " ")
 		})
 	}
 	eu := harness.ServeFleet(t, r.kubeconfig, "--cluster-selector=region=eu")

@@ -92,7 +92,7 @@ func TestCreatingPodsIsGrantedOnlyAfterItsPolicy(t *testing.T) {
 		objects := harness.Parse(t, "%s", out)
 		var got []string
 		for _, o := range objects {
-			if strings.Contains(o.GetName(), "-dry-run") {
+			if strings.Contains(o.GetName(), "-dry-run") && o.GetKind() != "Namespace" {
 				got = append(got, o.GetKind())
 			}
 		}
