@@ -225,6 +225,8 @@ func TestJoiningAndLeavingLeaksNothing(t *testing.T) {
 	cycle("warm-", 5)
 	before := usage()
 	cycle("member-", 100)
+	// HTTP/2 keeps a closed connection's buffers until its idle timer fires, which takes as long as our patience.
+	time.Sleep(harness.Patience / 3)
 	slack := map[string]float64{"goroutines": 6, "open files": 3, "bytes": 1 << 20}
 	harness.Eventually(t, func() error {
 		for what, now := range usage() {
