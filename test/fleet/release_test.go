@@ -2,9 +2,7 @@ package fleet
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"os/exec"
 	"regexp"
@@ -75,13 +73,7 @@ func (r *release) install(t *testing.T, by installer, values ...string) {
 		t.Errorf("the server's pods name the administrator's Secret: %v", d.Spec.Template.Spec.Volumes)
 	}
 	r.server = r.host.StartPod(t, system, d.Spec.Template.Spec)
-	r.server.AwaitReady(t, func() error {
-		code, body, err := harness.HTTPGet("http://127.0.0.1:10351/readyz")
-		if err == nil && code != http.StatusOK {
-			return errors.New(body)
-		}
-		return err
-	})
+	(&harness.Server{Process: r.server, ProbeAddress: "127.0.0.1:10351"}).AwaitReadiness(t)
 }
 
 // schedulerFlags are those that the notes' patches add.

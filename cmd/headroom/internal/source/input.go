@@ -127,9 +127,10 @@ func isKubeconfig(path string) bool {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > maxKubeconfigBytes {
 		return false
 	}
-	if text, _ := os.ReadFile(path); !bytes.Contains(text, []byte("clusters")) || !bytes.Contains(text, []byte("context")) {
+	text, _ := os.ReadFile(path)
+	if !bytes.Contains(text, []byte("clusters")) || !bytes.Contains(text, []byte("context")) {
 		return false // which spares most dumps from being parsed twice
 	}
-	config, err := clientcmd.LoadFromFile(path)
+	config, err := clientcmd.Load(text)
 	return err == nil && len(config.Clusters) > 0
 }
