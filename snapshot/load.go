@@ -25,9 +25,9 @@ import (
 const stillTime = 100 * 365 * 24 * time.Hour
 
 // Load adds the objects of a dump. The name is for errors. Each object is first shown to each,
-// which may end the reading.
+// which may end the reading, and must not keep it.
 func (s *Snapshot) Load(name string, r io.Reader, each func(runtime.Object) error) error {
-	return manifest.Read(name, r, func(object runtime.Object) error {
+	return manifest.ReadMember(name, r, func(object runtime.Object) error {
 		if _, kept := s.feedFor(object); !kept {
 			return nil
 		}

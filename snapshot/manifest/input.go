@@ -70,14 +70,13 @@ func (in *input) peek() []byte {
 		return nil
 	}
 	// As in YAML, a line ends with LF, CRLF or CR.
-	switch i := bytes.IndexAny(text, "\r\n"); {
-	case i < 0:
-		return text
-	case bytes.HasPrefix(text[i:], []byte("\r\n")):
-		return text[:i+2]
-	default:
-		return text[:i+1]
+	if i := bytes.IndexByte(text, '\n'); i >= 0 {
+		text = text[:i+1]
 	}
+	if i := bytes.IndexByte(text, '\r'); i >= 0 && string(text[i:]) != "\r\n" {
+		text = text[:i+1]
+	}
+	return text
 }
 
 // take consumes a piece from the start of what is ahead.

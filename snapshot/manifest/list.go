@@ -3,6 +3,7 @@ package manifest
 import (
 	"bytes"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -15,7 +16,7 @@ const maxListDepth = 16
 // entry is one object of a file, as JSON, with what is needed to point at it.
 type entry struct {
 	metav1.TypeMeta
-	data      []byte
+	data      []byte // good only until the next entry is read
 	line      int    // where its document starts
 	path      string // its place in the document, such as "items[3]"; empty for the document itself
 	duplicate string // the path of a key that it repeated when it was YAML
@@ -56,6 +57,8 @@ type node struct {
 	items, skip int
 	// waiting has the items that leave their kind to the list, which has not said it yet.
 	waiting []entry
+	// spare is the memory of the last item, for the next.
+	spare []byte
 }
 
 func (n *node) mayBeList() bool { return n.Kind == "" || strings.HasSuffix(n.Kind, "List") }
@@ -165,7 +168,9 @@ func (s *scanner) items(dec *jsontext.Decoder, list *node) error {
 }
 
 func (s *scanner) item(dec *jsontext.Decoder, list *node) error {
-	item := &node{entry: entry{line: list.line, path: joinPath(list.path, fmt.Sprintf("items[%d]", list.items))}, depth: list.depth + 1}
+	path := joinPath(list.path, "items["+strconv.Itoa(list.items)+"]")
+	item := &node{entry: entry{line: list.line, path: path, data: list.spare[:0]}, depth: list.depth + 1}
+	defer func() { list.spare = item.data }()
 	list.items++
 	s.in.objectBytes = 0
 	switch isObject, err := s.read(dec, item); {
@@ -173,6 +178,7 @@ func (s *scanner) item(dec *jsontext.Decoder, list *node) error {
 		return err
 	case item.Kind == "" && (list.Kind == "" || list.APIVersion == ""):
 		list.waiting = append(list.waiting, item.entry)
+		item.data = nil
 		return nil
 	}
 	return s.pass(item.entry, list)

@@ -49,13 +49,15 @@ var scheme = sync.OnceValue(func() *runtime.Scheme {
 // Unknown fields are ignored, since the dump may come from a newer cluster, and an empty namespace
 // stays empty. A file with no objects is an error.
 func Read(name string, r io.Reader, each func(runtime.Object) error) error {
-	return scan(name, r, false, func(e entry) error {
-		obj, err := decodeDumped(e)
-		if err != nil {
-			return err
-		}
-		return each(obj)
-	})
+	return scan(name, r, false, func(e entry) error { return e.decodeFor(each) })
+}
+
+func (e entry) decodeFor(each func(runtime.Object) error) error {
+	obj, err := decodeDumped(e)
+	if err != nil {
+		return err
+	}
+	return each(obj)
 }
 
 // Decode is Read for the JSON of one object.
