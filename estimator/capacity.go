@@ -87,7 +87,7 @@ func (c *Capacity) model(grades []Grade, partitions []snapshot.Partition, select
 	for _, p := range partitions {
 		for node := p.From; node < p.To; node++ {
 			lost := c.columns.Excluded != nil && c.columns.Excluded[node]
-			if !lost && selector.Matches(labels.Set(c.columns.Nodes.List[node].Labels)) {
+			if !lost && selector.Matches(c.columns.Nodes.List[node]) {
 				nodes = append(nodes, node)
 			}
 		}

@@ -177,7 +177,7 @@ func matching(nodes *snapshot.Nodes, selector labels.Selector) []bool {
 	}
 	marks := make([]bool, len(nodes.List))
 	for i, node := range nodes.List {
-		marks[i] = selector.Matches(labels.Set(node.Labels))
+		marks[i] = selector.Matches(node)
 	}
 	return marks
 }

@@ -72,12 +72,8 @@ func (g *growth) current(state member.State, fresh bool) ([]*simulate.Supply, *s
 	if g.nodes != view.Nodes() || g.version != view.AutoscalersVersion() || fresh && time.Since(g.at) > poolsLast {
 		g.nodes, g.version, g.at = view.Nodes(), view.AutoscalersVersion(), time.Now()
 		g.supplies, g.autoscaler = g.read(state), nil
-		if offering := slices.DeleteFunc(
-			slices.Clone(g.supplies),
-			func(s *simulate.Supply) bool { return s.Problem != "" },
-		); len(
-			offering,
-		) > 0 {
+		offering := slices.DeleteFunc(slices.Clone(g.supplies), func(s *simulate.Supply) bool { return s.Problem != "" })
+		if len(offering) > 0 {
 			g.autoscaler = simulate.NewAutoscaler(offering)
 		}
 	}
@@ -86,15 +82,20 @@ func (g *growth) current(state member.State, fresh bool) ([]*simulate.Supply, *s
 
 func (g *growth) read(state member.State) (supplies []*simulate.Supply) {
 	nodes := state.View.Nodes()
-	m := &autoscaling.Member{Objects: state.View.Autoscalers(), Nodes: nodes.List, Declared: g.declared}
-	m.Allocatable = func(node int) corev1.ResourceList {
+	m := &autoscaling.Member{Objects: state.View.Autoscalers(), Declared: g.declared}
+	for _, node := range nodes.List {
+		m.Nodes = append(m.Nodes, autoscaling.Node{Name: node.Name, Labels: node, Taints: node.Taints})
+	}
+	m.Object = func(node int) *corev1.Node {
 		list := corev1.ResourceList{}
 		for name, column := range nodes.Allocatable {
 			if column[node] > 0 {
 				list[name] = resource.MustParse(snapshot.Amount{Name: name, Value: column[node]}.String())
 			}
 		}
-		return list
+		object := nodes.List[node].Object()
+		object.Status.Allocatable = list
+		return object
 	}
 	if g.live {
 		m.Now = g.at

@@ -29,6 +29,7 @@ func encodeReport(r *forecast.Report) *headroompb.Scenario {
 	}
 	if r.Remedy != nil {
 		scenario.Remedy = &headroompb.Remedy{Nodes: encodeEach(r.Remedy.Growth, encodeGrowth), Shortfall: r.Remedy.Left}
+		scenario.Remedy.OutOfBudget = r.Remedy.OutOfBudget
 	}
 	return scenario
 }

@@ -78,10 +78,10 @@ func merge(sorted, changed []*node, compare func(a, b *node) int) []*node {
 }
 
 func newNodes(order, byName []*node) *Nodes {
-	nodes := &Nodes{List: make([]*corev1.Node, len(order)), Allocatable: Columns{}, byName: make([]int32, len(order))}
+	nodes := &Nodes{List: make([]*Node, len(order)), Allocatable: Columns{}, byName: make([]int32, len(order))}
 	var taints []corev1.Taint // one array for all partitions, since requests read them in order
 	for i, n := range order {
-		nodes.List[i] = &n.spec.object
+		nodes.List[i] = n.spec
 		nodes.byName[i] = byName[i].index
 		nodes.SoftTaints = nodes.SoftTaints || n.spec.softTaints
 		if i == 0 || n.spec.taintSet != order[i-1].spec.taintSet {

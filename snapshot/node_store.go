@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"maps"
 	"slices"
 	"unique"
 
@@ -16,28 +15,14 @@ import (
 // and go in any order.
 type node struct {
 	name      string
-	spec      *nodeSpec // nil while the cluster has no such node
-	index     int32     // into the arrangement, or -1 if spec is nil or has changed since
-	pods      []*Group  // an entry for each pod
+	spec      *Node    // nil while the cluster has no such node
+	index     int32    // into the arrangement, or -1 if spec is nil or has changed since
+	pods      []*Group // an entry for each pod
 	requested totals
 }
 
 func (n *node) free(name corev1.ResourceName) int64 {
 	return n.spec.allocatable.Of(name) - n.requested.of(name)
-}
-
-// nodeSpec is what scheduling reads of a Node. A heartbeat changes none of it.
-type nodeSpec struct {
-	object corev1.Node
-	*nodeKind
-}
-
-func (a *nodeSpec) equal(b *nodeSpec) bool {
-	if a == nil || b == nil {
-		return a == b
-	}
-	return a.taintSet == b.taintSet && slices.Equal(a.allocatable, b.allocatable) &&
-		slices.Equal(a.object.Spec.Taints, b.object.Spec.Taints) && maps.Equal(a.object.Labels, b.object.Labels)
 }
 
 // nodeStore has the nodes, and what their pods take of them.
@@ -54,23 +39,18 @@ func newNodeStore(j *journal) *nodeStore {
 	return &nodeStore{journal: j, byName: map[string]*node{}, changed: sets.Set[*node]{}, arrangement: none}
 }
 
-func (*nodeStore) Trim(object runtime.Object) *nodeSpec {
-	full, whole := object.(*corev1.Node)
-	if !whole {
-		full = &object.(*leanNode).Node
+func (*nodeStore) Trim(object runtime.Object) *Node {
+	if lean, watched := object.(*leanNode); watched {
+		return nodeOf(&lean.Node)
 	}
-	spec := &nodeSpec{nodeKind: kindOfNode(full)}
-	spec.object.Name = full.Name
-	spec.object.Labels = internLabels(full.Labels)
-	spec.object.Spec = corev1.NodeSpec{Unschedulable: full.Spec.Unschedulable, Taints: spec.taints}
-	return spec
+	return nodeOf(object.(*corev1.Node))
 }
 
-func (s *nodeStore) Put(item *mirror.Item[*nodeSpec]) { s.set(item.Name, item.Value) }
+func (s *nodeStore) Put(item *mirror.Item[*Node]) { s.set(item.Name, item.Value) }
 
-func (s *nodeStore) Delete(item *mirror.Item[*nodeSpec]) { s.set(item.Name, nil) }
+func (s *nodeStore) Delete(item *mirror.Item[*Node]) { s.set(item.Name, nil) }
 
-func (s *nodeStore) Replace(items []*mirror.Item[*nodeSpec], _ string) {
+func (s *nodeStore) Replace(items []*mirror.Item[*Node], _ string) {
 	gone := sets.KeySet(s.byName)
 	for _, item := range items {
 		gone.Delete(item.Name)
@@ -81,7 +61,7 @@ func (s *nodeStore) Replace(items []*mirror.Item[*nodeSpec], _ string) {
 	}
 }
 
-func (s *nodeStore) set(name string, spec *nodeSpec) {
+func (s *nodeStore) set(name string, spec *Node) {
 	n := s.named(name)
 	if !n.spec.equal(spec) {
 		n.spec = spec

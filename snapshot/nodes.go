@@ -13,8 +13,7 @@ import (
 // modified, so it stays valid after its View is closed. Everywhere else, a node is its index in List.
 type Nodes struct {
 	// List is ordered by partition, zone and name, so that a selector mostly picks long runs.
-	// Each node has its name, labels and taints.
-	List []*corev1.Node
+	List []*Node
 	// Partitions cover List from end to end, the untainted one first.
 	Partitions []Partition
 	// Allocatable has a column for every resource that some node offers.
@@ -70,7 +69,7 @@ func (n *Nodes) Domains(key string) *Domains {
 	d := &Domains{Of: make([]int32, len(n.List))}
 	ids := map[string]int32{}
 	for i, node := range n.List {
-		value, ok := node.Labels[key]
+		value, ok := node.Lookup(key)
 		if !ok {
 			d.Of[i] = -1
 			continue
@@ -89,13 +88,14 @@ func (n *Nodes) Domains(key string) *Domains {
 
 // lacks reports that no node has a label. Anybody can name any number of those.
 func (n *Nodes) lacks(key string) bool {
-	if len(n.List) > 0 && n.List[0].Labels[key] != "" {
+	if len(n.List) > 0 && n.List[0].Has(key) {
 		return false
 	}
 	n.findKeys.Do(func() {
 		n.keys = sets.Set[string]{}
 		for _, node := range n.List {
-			for key := range node.Labels {
+			n.keys.Insert(node.ownKeys...)
+			for key := range node.labels {
 				n.keys.Insert(key)
 			}
 		}
@@ -135,7 +135,7 @@ func (n *Nodes) inheritDomains(old *Nodes, was []int32) {
 	for key, known := range old.domains.Range {
 		d := known.(*Domains).reordered(was)
 		for _, i := range changed {
-			if value, ok := n.List[i].Labels[key.(string)]; ok {
+			if value, ok := n.List[i].Lookup(key.(string)); ok {
 				d.set(i, value)
 			}
 		}

@@ -2,7 +2,6 @@ package snapshot
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -46,8 +45,12 @@ func (n *Nodes) With(more ...NewNodes) *Nodes {
 		)
 		grown.SoftTaints = grown.SoftTaints || slices.ContainsFunc(nodes.Like.Spec.Taints, isSoft)
 		grown.Allocatable.Extend(int(from), nodes.Allocatable, nodes.Count)
+		like := *nodes.Like
+		like.Labels = labels.Merge(like.Labels, labels.Set{corev1.LabelHostname: like.Name})
+		kind := kindOfNode(&like)
 		for index := from; index < from+nodes.Count; index++ {
-			grown.List = append(grown.List, renamed(nodes.Like, fmt.Sprintf("%s%06d", newNames, index)))
+			name := fmt.Sprintf("%s%06d", newNames, index)
+			grown.List = append(grown.List, &Node{Name: name, hostname: name, NodeKind: kind})
 			added = append(added, index)
 		}
 	}
@@ -71,27 +74,4 @@ func (c Columns) Extend(length int, each Amounts, nodes int32) {
 func (n *Nodes) PartitionOf(node int32) int {
 	i, _ := slices.BinarySearchFunc(n.Partitions, node, func(p Partition, node int32) int { return int(p.To - 1 - node) })
 	return i
-}
-
-// PoolLabels is a node's labels without those that name it.
-func PoolLabels(node *corev1.Node) map[string]string {
-	shared := maps.Clone(node.Labels)
-	maps.DeleteFunc(shared, func(key, _ string) bool { return namesNode(node, key) })
-	return shared
-}
-
-func namesNode(node *corev1.Node, key string) bool {
-	return key == corev1.LabelHostname || node.Labels[key] == node.Name
-}
-
-func renamed(node *corev1.Node, name string) *corev1.Node {
-	other := *node
-	other.Name = name
-	other.Labels = labels.Merge(node.Labels, labels.Set{corev1.LabelHostname: name})
-	for key := range node.Labels {
-		if namesNode(node, key) {
-			other.Labels[key] = name
-		}
-	}
-	return &other
 }

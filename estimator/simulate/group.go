@@ -5,7 +5,6 @@ import (
 
 	"github.com/headroom-k8s/headroom/estimator/internal/admission"
 	"github.com/headroom-k8s/headroom/estimator/internal/devices"
-	"github.com/headroom-k8s/headroom/estimator/internal/fit"
 	"github.com/headroom-k8s/headroom/estimator/internal/holds"
 	"github.com/headroom-k8s/headroom/estimator/internal/storage"
 	"github.com/headroom-k8s/headroom/snapshot"
@@ -27,6 +26,8 @@ type Group struct {
 
 	// request is what a simulation has placed them for. It is nil for the member's own.
 	request *Request
+	// position is among all that the simulation has placed.
+	position int
 }
 
 // Len returns the number of pods.
@@ -51,11 +52,11 @@ func (s *Simulation) Remove(g *Group, keep int32) int32 {
 		return 0
 	}
 	s.resize(g, before, keep)
-	if g.request == nil && g.Shape.OnNode() {
-		s.gone = append(s.gone, fit.Neighbours{Shape: g.Shape, Nodes: g.Nodes[keep:before]})
-	}
 	if s.kept == nil {
-		s.kept = map[*Group]int32{}
+		s.kept, s.gone = map[*Group]int32{}, map[*snapshot.Shape][]int32{}
+	}
+	if g.request == nil && g.Shape.OnNode() {
+		s.gone[g.Shape] = slices.Concat(s.gone[g.Shape], g.Nodes[keep:before])
 	}
 	s.kept[g] = keep
 	return before - keep

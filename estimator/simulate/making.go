@@ -174,7 +174,7 @@ func (s *Simulation) balanceOf(ctx context.Context, p *Pod) *zoneBalance {
 		return nil
 	}
 	z := &zoneBalance{key: spreads[i].TopologyKey, pods: map[string]int64{}}
-	add := func(node, pods int32) { z.pods[s.Nodes.List[node].Labels[z.key]] += int64(pods) }
+	add := func(node, pods int32) { z.pods[s.Nodes.List[node].Get(z.key)] += int64(pods) }
 	tally := p.Tally(ctx, s.Resources)
 	defer tally.Close()
 	for node, pods := range tally.Nodes() {

@@ -105,13 +105,15 @@ func extended(r fit.Resources, growth []Growth) fit.Resources {
 // Pools lists those that have a node left. They lack their Daemons, which only the member knows.
 func (s *Simulation) Pools() (pools []*Pool) {
 	resources := slices.SortedFunc(maps.Keys(s.Nodes.Allocatable), CompareResources)
-	seen := map[string]bool{}
+	seen, kinds := map[string]bool{}, map[*snapshot.NodeKind]bool{}
 	for i := range int32(len(s.Nodes.List)) {
-		if s.Excluded != nil && s.Excluded[i] || s.Nodes.List[i].Spec.Unschedulable || s.Nodes.IsNew(i) {
+		node := s.Nodes.List[i]
+		if kinds[node.NodeKind] || s.Excluded != nil && s.Excluded[i] || node.Unschedulable || s.Nodes.IsNew(i) {
 			continue
 		}
+		kinds[node.NodeKind] = true
 		partition := s.Nodes.Partitions[s.Nodes.PartitionOf(i)]
-		p := &Pool{Like: s.Nodes.List[i]}
+		p := &Pool{Like: node.Object()}
 		for _, name := range resources {
 			if offered := s.Nodes.Allocatable[name][i]; offered > 0 {
 				p.Allocatable = append(p.Allocatable, snapshot.Amount{Name: name, Value: offered})

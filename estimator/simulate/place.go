@@ -101,7 +101,14 @@ func (s *Simulation) placeOn(ctx context.Context, p *Pod, n int32, only []int32)
 	if p.Replica == nil || p.Stuck {
 		return &Group{}
 	}
-	r := Request{Pod: p.Pod, Shape: p.Shape(), Wanted: min(n, fit.Max), Only: only, Around: func() Survey { return p.Around }}
+	r := Request{Pod: p.Pod, Shape: p.knownShape(), Wanted: min(n, fit.Max), Only: only, Around: func() Survey { return p.Around }}
+	if sample := s.sample(p, r.Wanted); sample != nil && only == nil {
+		sampled := r
+		sampled.Only = sample
+		if placement := s.Try(ctx, sampled).Placement; spreadOut(placement, r.Wanted) {
+			return s.take(r, placement)
+		}
+	}
 	return s.take(r, s.Try(ctx, r).Placement)
 }
 
@@ -116,6 +123,7 @@ func (s *Simulation) take(r Request, placement fit.Placement) *Group {
 		Attachments:   r.Pod.Attachments,
 		Users:         r.Around().Users,
 		request:       &r,
+		position:      len(s.placed),
 	}
 	for _, replica := range placement.Replicas {
 		g.Append(replica.Node, replica.Devices)

@@ -42,6 +42,15 @@ type Pod struct {
 	Around Survey
 	// OnGuesses says that the room for it depends on which nodes the pods in flight get.
 	OnGuesses bool
+
+	shape *snapshot.Shape // nil until it is first placed
+}
+
+func (p *Pod) knownShape() *snapshot.Shape {
+	if p.shape == nil {
+		p.shape = p.Shape()
+	}
+	return p.shape
 }
 
 // Refused returns a pod that is never created.
@@ -81,12 +90,8 @@ func (r *Replica) Refusal() (limit fit.Limit, refused bool) {
 // surroundings brings a survey up to all that has happened on the simulation.
 func (s *Simulation) surroundings(r *fit.Replica, survey Survey, placing bool) fit.Surroundings {
 	around := fit.Surroundings{Neighbours: slices.Clip(survey.Neighbours), Rivals: slices.Clip(survey.Rivals)}
-	for _, pods := range s.gone {
-		if r.DependsOn(pods.Shape, true) {
-			around.Remove(pods)
-		}
-	}
-	for _, g := range s.placed {
+	around.Remove(s.gone)
+	for _, g := range s.placedNear(r, placing) {
 		around.Add(r, placing, g.request.Pod.Replica, fit.Neighbours{Shape: g.Shape, Nodes: g.Nodes[:s.left(g)]})
 	}
 	if s.lost != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/headroom-k8s/headroom/estimator/internal/fit"
 	"github.com/headroom-k8s/headroom/estimator/internal/holds"
 	"github.com/headroom-k8s/headroom/estimator/internal/storage"
+	"github.com/headroom-k8s/headroom/snapshot"
 )
 
 // Room is all that pods use up in a member.
@@ -25,8 +26,8 @@ type Room struct {
 	Devices *devices.Pools
 }
 
-// Simulation is a member on which pods can be placed, removed and counted. It never changes the member, and
-// serves one goroutine.
+// Simulation is a member on which pods can be placed, removed and counted. It never changes the member. It
+// and its forks serve one goroutine.
 type Simulation struct {
 	Room
 	// Waiting has the holds that lack nodes. Until PlaceWaiting has found them some, a count allows for their worst.
@@ -43,8 +44,9 @@ type Simulation struct {
 	// lost marks the nodes that have been removed.
 	lost   []bool
 	placed []*Group
-	// gone has the member's own pods that have been removed, and kept how many are left of each group that has lost some.
-	gone []fit.Neighbours
+	index  *placedIndex // nil while few are placed
+	// gone has the nodes of the member's own pods that have been removed, and kept how many are left of each group that has lost some.
+	gone map[*snapshot.Shape][]int32
 	kept map[*Group]int32
 	// profile is nil for kube-scheduler's default.
 	profile *fit.Profile
@@ -56,7 +58,7 @@ func Borrow(room Room) *Simulation {
 	return &Simulation{Room: room, borrowed: true, borrowedFree: true}
 }
 
-// Fork returns a copy that shares nothing which can change.
+// Fork returns a copy that no change to the original shows in.
 func (s *Simulation) Fork() *Simulation {
 	fork := *s
 	fork.copyTaken()
@@ -67,7 +69,8 @@ func (s *Simulation) Fork() *Simulation {
 	}
 	fork.Waiting = slices.Clone(s.Waiting)
 	fork.placed = slices.Clone(s.placed)
-	fork.gone = slices.Clip(s.gone)
+	fork.index = s.index.fork()
+	fork.gone = maps.Clone(s.gone)
 	fork.kept = maps.Clone(s.kept)
 	fork.Means = s.cloneMeans()
 	return &fork

@@ -193,7 +193,7 @@ func (a *attempt) member(at *site) *simulate.Simulation {
 		s.AddNodes(a.growth[at]...)
 		a.members[at] = s
 	}
-	a.work += len(s.Nodes.List)
+	a.work += stepWork + len(s.Nodes.List)
 	return s
 }
 

@@ -124,12 +124,14 @@ type want struct {
 	at      *site
 	pod     *simulate.Pod
 	missing int32
+	// clusters is how many have this want, of which one is enough.
+	clusters int
 }
 
 func (a *attempt) wantsOf(ctx context.Context, d *demand) (wants []want) {
 	o := a.outcomes[d]
 	for _, b := range o.batches {
-		wants = append(wants, want{b.at, b.pod, b.missing})
+		wants = append(wants, want{b.at, b.pod, b.missing, 1})
 	}
 	if o.Refusal == nil || o.Refusal.Rule != karmada.NoRoom {
 		return wants
@@ -138,7 +140,7 @@ func (a *attempt) wantsOf(ctx context.Context, d *demand) (wants []want) {
 		if replica := a.replicaIn(ctx, d, c.Name); replica != nil {
 			for i, pod := range replica.Pods {
 				unassigned := int64(d.binding.Replicas - d.evicted.Shares.Of(c.Name))
-				wants = append(wants, want{a.sites[c.Name], pod, saturated(replica.PodsIn(i, unassigned))})
+				wants = append(wants, want{a.sites[c.Name], pod, saturated(replica.PodsIn(i, unassigned)), len(d.candidates)})
 			}
 		}
 	}

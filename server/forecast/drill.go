@@ -28,9 +28,9 @@ import (
 	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
-// workBudget bounds the attempts that a drill makes beyond the first of each scenario. Its unit is a look at
-// one node for one pod, and all of it takes some seconds.
-const workBudget = 100_000_000
+// workBudget bounds the other orders that a drill tries, and searchBudget its search for nodes. Their unit is a look at
+// one node for one pod, and all of either takes some seconds. Any step takes stepWork, however few the nodes.
+const workBudget, searchBudget, stepWork = 100_000_000, 150_000_000, 1000
 
 // fewToDryRun is the most bindings that the lost clusters may have for their pods to get dry runs. More would use up
 // the rate that Karmada's own questions need.

@@ -3,7 +3,7 @@ package forecast
 import (
 	"cmp"
 	"context"
-	"maps"
+	"math"
 	"slices"
 	"sort"
 
@@ -13,9 +13,10 @@ import (
 const (
 	// remedyAttempts is about how many a search takes. A drill of many losses leaves it out if it cannot afford them.
 	remedyAttempts = 40
-	// poolsForEach is how many of a member's best pools are tried for one pod, since a spread may need several.
-	// Of those, no more than maxPools are tried in all, besides each workload's best.
-	poolsForEach, maxPools = 6, 12
+	// leastAttempts is how many a search makes whatever they cost.
+	leastAttempts = 2
+	// evenShareSlack allows for what packing wastes of an even share.
+	evenShareSlack = 1.1
 	// maxNewNodes is for one pool.
 	maxNewNodes = 5000
 )
@@ -25,6 +26,8 @@ type Remedy struct {
 	Growth []Growth
 	// Left is the shortfall with those nodes.
 	Left int32
+	// OutOfBudget says that the search was cut short, so that fewer nodes may do, and more may leave less.
+	OutOfBudget bool
 }
 
 // Growth is some more nodes in one cluster.
@@ -33,140 +36,85 @@ type Growth struct {
 	simulate.Growth
 }
 
-// offer is a pool that could help.
-type offer struct {
-	at *site
-	simulate.Growth
-	// enough is the nodes that the pods' resources take, and most is one for each pod.
-	enough, most int64
-	// use is how many of the missing pods one node takes, summed over their kinds.
-	use int64
+// search tries the nodes of some offers, within a budget.
+type search struct {
+	first  *attempt
+	offers []*offer
+	// work is what its attempts have taken.
+	work, attempts int
+	ranOut         bool
 }
 
 // remedy takes the first attempt. It gives every pool that could help all the nodes that it needs, and then takes
 // away what can be spared, from the least useful pool first.
 func (a *attempt) remedy(ctx context.Context) *Remedy {
-	offers := a.offers(ctx)
-	shortfall := func() int64 {
-		growth := map[*site][]simulate.Growth{}
-		for _, o := range offers {
-			growth[o.at] = append(growth[o.at], o.Growth)
-		}
-		return a.try(ctx, variant{growth: growth, noModels: a.noModels}).totalShortfall()
-	}
-	scale := func(times int64) (canGrow bool) {
-		for _, o := range offers {
-			most := min(o.most, maxNewNodes)
-			o.Nodes = int32(min(o.enough*times, most))
-			canGrow = canGrow || int64(o.Nodes) < most
-		}
-		return canGrow
-	}
-	left := a.totalShortfall()
-	var best int64
-	for times, canGrow := int64(1), len(offers) > 0; canGrow && left > 0; times *= 4 {
-		canGrow = scale(times)
-		if n := shortfall(); n < left {
-			left = n
-			best = times
+	s := &search{first: a, offers: a.offers(ctx)}
+	if a.allowance() < remedyAttempts { // little can be taken away, so it starts near the answer
+		for _, o := range s.offers {
+			o.enough = int64(math.Ceil(o.evenShare * evenShareSlack))
 		}
 	}
-	scale(best)
-
+	left := s.grow(ctx)
 	r := &Remedy{Left: saturated(left)}
-	for _, o := range offers {
-		suffices := func(nodes int) bool {
-			o.Nodes = int32(nodes)
-			return shortfall() <= left
-		}
-		if plenty := int(o.Nodes); plenty > 0 && !suffices(0) {
-			o.Nodes = int32(1 + sort.Search(plenty-1, func(i int) bool { return suffices(i + 1) }))
+	for _, o := range s.offers {
+		if s.trim(ctx, o, left); o.Nodes > 0 {
 			r.Growth = append(r.Growth, Growth{o.at.member.Name, o.Growth})
 		}
 	}
+	r.OutOfBudget = s.ranOut
 	slices.SortFunc(r.Growth, func(x, y Growth) int {
 		return cmp.Or(cmp.Compare(x.Cluster, y.Cluster), cmp.Compare(x.Like.Name, y.Like.Name))
 	})
 	return r
 }
 
-// offers lists the least useful first.
-func (a *attempt) offers(ctx context.Context) []*offer {
-	wants := map[*site][]want{}
-	owners := map[*simulate.Pod]*demand{}
-	for _, d := range a.demands {
-		if a.shortfall(d) == 0 {
-			continue
-		}
-		for _, w := range a.wantsOf(ctx, d) {
-			if w.missing > 0 {
-				wants[w.at] = append(wants[w.at], w)
-				owners[w.pod] = d
-			}
-		}
+// shortfall is that with the offers as they are, or more than any once the budget has run out.
+func (s *search) shortfall(ctx context.Context) int64 {
+	if s.attempts >= leastAttempts && s.work+s.first.work > searchBudget/len(s.first.Losses) {
+		s.ranOut = true
+		return math.MaxInt64
 	}
-	var all []*offer
-	// A workload that Karmada refuses needs one good pool in any cluster, and pods that have a member need one there.
-	type need struct {
-		*demand
-		at *site
+	growth := map[*site][]simulate.Growth{}
+	for _, o := range s.offers {
+		growth[o.at] = append(growth[o.at], o.Growth)
 	}
-	best := map[need]*offer{}
-	for _, name := range a.names {
-		at := a.sites[name]
-		offers, bestFor := a.offersIn(ctx, at, wants[at])
-		all = append(all, offers...)
-		for pod, o := range bestFor {
-			n := need{owners[pod], at}
-			if a.outcomes[n.demand].Refusal != nil {
-				n.at = nil
-			}
-			if best[n] == nil || o.use > best[n].use {
-				best[n] = o
-			}
-		}
-	}
-	slices.SortStableFunc(all, func(x, y *offer) int { return cmp.Compare(y.use, x.use) })
-	needed := slices.Collect(maps.Values(best))
-	spare := maxPools
-	all = slices.DeleteFunc(all, func(o *offer) bool {
-		spare--
-		return spare < 0 && !slices.Contains(needed, o)
-	})
-	slices.Reverse(all)
-	return all
+	a := s.first.try(ctx, variant{growth: growth, noModels: s.first.noModels})
+	s.work += a.work
+	s.attempts++
+	return a.totalShortfall()
 }
 
-// offersIn also returns the best of them for each pod.
-func (a *attempt) offersIn(ctx context.Context, at *site, wants []want) (offers []*offer, best map[*simulate.Pod]*offer) {
-	if len(wants) == 0 {
-		return nil, nil
+// grow gives the offers the least multiple of enough nodes that leaves the least shortfall, and returns that.
+func (s *search) grow(ctx context.Context) (left int64) {
+	scale := func(times int64) (canGrow bool) {
+		for _, o := range s.offers {
+			most := min(o.most, maxNewNodes)
+			o.Nodes = int32(min(o.enough*times, most))
+			canGrow = canGrow || int64(o.Nodes) < most
+		}
+		return canGrow
 	}
-	pools, _ := ask(ctx, a.scenario, at.member, func() ([]*simulate.Pool, error) { return at.estimator.Pools(ctx, at.Simulation) })
-	order := make([]int, len(pools))
-	for i, p := range pools {
-		offers = append(offers, &offer{at: at, Growth: simulate.Growth{Pool: p}})
-		order[i] = i
-	}
-	best = map[*simulate.Pod]*offer{}
-	showroom := simulate.NewShowroom(pools)
-	for _, w := range wants {
-		fits := showroom.Fits(ctx, w.pod.Replica)
-		slices.SortFunc(order, func(x, y int) int { return cmp.Or(cmp.Compare(fits[y], fits[x]), cmp.Compare(x, y)) })
-		for _, pool := range order[:min(len(order), poolsForEach)] {
-			each := int64(fits[pool])
-			if each == 0 {
-				break
-			}
-			missing := int64(w.missing)
-			o := offers[pool]
-			o.enough += (missing + each - 1) / each
-			o.most += missing
-			o.use += min(each, missing)
-			best[w.pod] = cmp.Or(best[w.pod], o)
+	left = s.first.totalShortfall()
+	var best int64
+	for times, canGrow := int64(1), len(s.offers) > 0; canGrow && left > 0; times *= 4 {
+		canGrow = scale(times)
+		if n := s.shortfall(ctx); n < left {
+			left, best = n, times
 		}
 	}
-	return slices.DeleteFunc(offers, func(o *offer) bool { return o.use == 0 }), best
+	scale(best)
+	return left
+}
+
+// trim leaves an offer the fewest nodes with which the shortfall is no more than it is.
+func (s *search) trim(ctx context.Context, o *offer, left int64) {
+	suffices := func(nodes int) bool {
+		o.Nodes = int32(nodes)
+		return s.shortfall(ctx) <= left
+	}
+	if plenty := int(o.Nodes); plenty > 0 && !suffices(0) {
+		o.Nodes = int32(1 + sort.Search(plenty-1, func(i int) bool { return suffices(i + 1) }))
+	}
 }
 
 // newNodes lists the nodes that autoscalers would add in an attempt, beyond those for pods that wait already.

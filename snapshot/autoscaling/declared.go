@@ -96,7 +96,7 @@ func (m *Member) declaredPool(d DeclaredPool, memory Memory) *Pool {
 	var nodes []int
 	selector := labels.SelectorFromValidatedSet(d.Labels)
 	for i, node := range m.Nodes {
-		if selector.Matches(labels.Set(node.Labels)) {
+		if selector.Matches(node.Labels) {
 			nodes = append(nodes, i)
 		}
 	}

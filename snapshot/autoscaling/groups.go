@@ -54,7 +54,7 @@ func (m *Member) nodeGroups(memory Memory) (pools []*Pool) {
 
 // nodeIndex finds the nodes of a group.
 type nodeIndex struct {
-	nodes []*corev1.Node
+	nodes []Node
 	// byGroup has them by the values of their groupLabels.
 	byGroup map[string][]int
 }
@@ -63,7 +63,7 @@ func (m *Member) newNodeIndex() nodeIndex {
 	x := nodeIndex{m.Nodes, map[string][]int{}}
 	for i, node := range m.Nodes {
 		for _, key := range groupLabels {
-			if value := node.Labels[key]; value != "" && !slices.Contains(x.byGroup[value][max(0, len(x.byGroup[value])-1):], i) {
+			if value := node.Labels.Get(key); value != "" && !slices.Contains(x.byGroup[value][max(0, len(x.byGroup[value])-1):], i) {
 				x.byGroup[value] = append(x.byGroup[value], i)
 			}
 		}
@@ -83,7 +83,7 @@ func (x nodeIndex) nodesOf(g nodeGroup) (nodes []int) {
 	inZone := func(all []int) []int {
 		return slices.DeleteFunc(
 			slices.Clone(all),
-			func(i int) bool { return zone != "" && x.nodes[i].Labels[corev1.LabelTopologyZone] != zone },
+			func(i int) bool { return zone != "" && x.nodes[i].Labels.Get(corev1.LabelTopologyZone) != zone },
 		)
 	}
 	var best string

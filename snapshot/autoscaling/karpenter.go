@@ -64,7 +64,7 @@ func (m *Member) karpenterPools(memory Memory) (pools []*Pool) {
 		return nil
 	}
 	claims, nodes := map[string][]*Object{}, map[string][]int{}
-	byName := map[string]*corev1.Node{}
+	byName := map[string]int{}
 	for _, o := range m.Objects {
 		if o.claim != nil {
 			pool := o.claim.Metadata.Labels[poolLabel]
@@ -72,8 +72,8 @@ func (m *Member) karpenterPools(memory Memory) (pools []*Pool) {
 		}
 	}
 	for i, node := range m.Nodes {
-		if pool := node.Labels[poolLabel]; pool != "" {
-			nodes[pool], byName[node.Name] = append(nodes[pool], i), node
+		if pool := node.Labels.Get(poolLabel); pool != "" {
+			nodes[pool], byName[node.Name] = append(nodes[pool], i), i
 		}
 	}
 	for _, o := range m.Objects {
@@ -114,13 +114,13 @@ func (m *Member) problemOf(pool *nodePool) string {
 
 // followClaims fills in what a pool has coming. It returns the distinct kinds of its claims, and the kind of each. One that
 // has not been launched counts for nothing, since its pods are still pending.
-func (m *Member) followClaims(p *Pool, claims []*Object, pool *nodePool, nodes map[string]*corev1.Node) (kinds, all []*Kind) {
-	known := map[[3]string]*Kind{}
+func (m *Member) followClaims(p *Pool, claims []*Object, pool *nodePool, nodes map[string]int) (kinds, all []*Kind) {
+	known := map[nodeType]*Kind{}
 	for _, o := range claims {
 		c := o.claim
-		node := nodes[c.Status.NodeName]
+		node, joined := nodes[c.Status.NodeName]
 		starting := c.Metadata.DeletionTimestamp == nil && c.Status.Conditions.of("Initialized").Status != "True" &&
-			(node == nil || isStarting(node, pool.Spec.Template.Spec.StartupTaints))
+			(!joined || m.Nodes[node].isStarting(pool.Spec.Template.Spec.StartupTaints))
 		switch launched := c.Status.Conditions.of("Launched"); {
 		case o.fault != "":
 			p.Problem = cmp.Or(p.Problem, "of its NodeClaim "+o.Name.Name+", "+o.fault)
@@ -132,12 +132,11 @@ func (m *Member) followClaims(p *Pool, claims []*Object, pool *nodePool, nodes m
 		if len(c.Status.Allocatable) == 0 {
 			continue
 		}
-		labels := c.Metadata.Labels
-		key := [...]string{labels[corev1.LabelInstanceTypeStable], labels[corev1.LabelTopologyZone], labels[capacityTypeLabel]}
+		key := typeOf(labels.Set(c.Metadata.Labels))
 		if known[key] == nil || key[0] == "" {
-			like := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: cmp.Or(c.Status.NodeName, o.Name.Name), Labels: labels}}
-			if node != nil {
-				like.Labels = node.Labels
+			like := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: cmp.Or(c.Status.NodeName, o.Name.Name), Labels: c.Metadata.Labels}}
+			if joined {
+				like.Labels = m.Object(node).Labels
 			}
 			known[key] = pool.applyTemplate(newKind(like, c.Status.Allocatable, c.Status.Capacity))
 			kinds = append(kinds, known[key])
@@ -159,7 +158,8 @@ func (m *Member) settle(p *Pool, pool *nodePool, launched []*Kind, nodes []int) 
 		used = quota.Add(used, k.Capacity)
 	}
 	for _, i := range nodes[min(len(launched), len(nodes)):] {
-		used = quota.Add(used, newKind(m.Nodes[i], m.Allocatable(i), nil).Capacity)
+		node := m.Object(i)
+		used = quota.Add(used, newKind(node, node.Status.Allocatable, nil).Capacity)
 	}
 	p.Left = Amounts(quota.Mask(quota.SubtractWithNonNegativeResult(pool.Spec.Limits, quota.Max(used, pool.Status.Resources)),
 		quota.ResourceNames(pool.Spec.Limits)))

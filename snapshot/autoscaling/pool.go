@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	quota "k8s.io/apiserver/pkg/quota/v1"
 )
@@ -62,21 +63,33 @@ type Kind struct {
 
 // key is the same for kinds of one size in one place.
 func (k *Kind) key() string {
-	labels := k.Node.Labels
 	gibibytes := k.Allocatable.Memory().Value() >> 30 // nodes of one type differ by a few pages
-	return fmt.Sprint(labels[corev1.LabelInstanceTypeStable], " ", labels[corev1.LabelTopologyZone], " ", labels[capacityTypeLabel], " ",
-		k.Allocatable.Cpu().MilliValue(), " ", gibibytes)
+	return fmt.Sprint(typeOf(labels.Set(k.Node.Labels)), k.Allocatable.Cpu().MilliValue(), gibibytes)
+}
+
+// nodeType is a node's instance type, zone and capacity type.
+type nodeType [3]string
+
+func typeOf(node labels.Labels) nodeType {
+	return nodeType{node.Get(corev1.LabelInstanceTypeStable), node.Get(corev1.LabelTopologyZone), node.Get(capacityTypeLabel)}
 }
 
 const unknownNodes = "nothing is known of its nodes, since it has had none: describe them with --node-pools"
 
+// Node is one that the member has.
+type Node struct {
+	Name   string
+	Labels labels.Labels
+	Taints []corev1.Taint
+}
+
 // Member is what the pools are worked out from.
 type Member struct {
 	Objects
-	Nodes []*corev1.Node
-	// Allocatable returns that of one of the Nodes.
-	Allocatable func(node int) corev1.ResourceList
-	Declared    []DeclaredPool
+	Nodes []Node
+	// Object returns one of the Nodes, with its Allocatable too.
+	Object   func(node int) *corev1.Node
+	Declared []DeclaredPool
 	// Now is zero for a dump, in which nothing is late.
 	Now time.Time
 }
@@ -125,21 +138,17 @@ func (memory Memory) remember(pool string, now []*Kind) (all []*Kind) {
 
 // kindsOf takes some of the member's nodes. One stands for all that have its type and zone.
 func (m *Member) kindsOf(nodes []int) (kinds []*Kind) {
-	seen := sets.Set[[3]string]{}
+	seen := sets.Set[nodeType]{}
 	for _, i := range nodes {
-		node := m.Nodes[i]
-		key := [...]string{
-			node.Labels[corev1.LabelInstanceTypeStable],
-			node.Labels[corev1.LabelTopologyZone],
-			node.Labels[capacityTypeLabel],
-		}
-		if seen.Has(key) || isStarting(node, nil) {
+		key := typeOf(m.Nodes[i].Labels)
+		if seen.Has(key) || m.Nodes[i].isStarting(nil) {
 			continue
 		}
 		seen.Insert(key)
+		node := m.Object(i)
 		started := &corev1.Node{ObjectMeta: node.ObjectMeta}
 		started.Spec.Taints = slices.DeleteFunc(slices.Clone(node.Spec.Taints), isPassing)
-		kinds = append(kinds, newKind(started, m.Allocatable(i), nil))
+		kinds = append(kinds, newKind(started, node.Status.Allocatable, nil))
 	}
 	return kinds
 }
@@ -174,8 +183,8 @@ func hasAnyPrefix(key string, prefixes []string) bool {
 func isPassing(t corev1.Taint) bool { return hasAnyPrefix(t.Key, passingTaints) }
 
 // isStarting takes any further taints that a pool's nodes have only at first.
-func isStarting(node *corev1.Node, own []corev1.Taint) bool {
-	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool {
+func (n Node) isStarting(own []corev1.Taint) bool {
+	return slices.ContainsFunc(n.Taints, func(t corev1.Taint) bool {
 		return hasAnyPrefix(t.Key, startupTaints) || slices.ContainsFunc(own, func(other corev1.Taint) bool { return other.Key == t.Key })
 	})
 }
@@ -183,7 +192,7 @@ func isStarting(node *corev1.Node, own []corev1.Taint) bool {
 // started counts those of some nodes that are past their start.
 func (m *Member) started(nodes []int, own ...corev1.Taint) (n int) {
 	for _, i := range nodes {
-		if !isStarting(m.Nodes[i], own) {
+		if !m.Nodes[i].isStarting(own) {
 			n++
 		}
 	}

@@ -703,7 +703,9 @@ type Remedy struct {
 	// Empty if nodes would not help.
 	Nodes []*MoreNodes `protobuf:"bytes,1,rep,name=nodes,proto3" json:"nodes,omitempty"`
 	// The shortfall that would remain.
-	Shortfall     int32 `protobuf:"varint,2,opt,name=shortfall,proto3" json:"shortfall,omitempty"`
+	Shortfall int32 `protobuf:"varint,2,opt,name=shortfall,proto3" json:"shortfall,omitempty"`
+	// The search ran out of its budget. These nodes do what is said, but fewer may do, and more may leave less of a shortfall.
+	OutOfBudget   bool `protobuf:"varint,3,opt,name=out_of_budget,json=outOfBudget,proto3" json:"out_of_budget,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -750,6 +752,13 @@ func (x *Remedy) GetShortfall() int32 {
 		return x.Shortfall
 	}
 	return 0
+}
+
+func (x *Remedy) GetOutOfBudget() bool {
+	if x != nil {
+		return x.OutOfBudget
+	}
+	return false
 }
 
 // More nodes of one pool.
@@ -1087,10 +1096,11 @@ const file_headroom_v1alpha1_drill_proto_rawDesc = "" +
 	"\x06taints\x18\x01 \x03(\v2\x18.headroom.v1alpha1.TaintR\x06taints\x12\x16\n" +
 	"\x06others\x18\x02 \x01(\bR\x06others\x128\n" +
 	"\x06before\x18\x03 \x01(\v2 .headroom.v1alpha1.ResourceModelR\x06before\x126\n" +
-	"\x05after\x18\x04 \x01(\v2 .headroom.v1alpha1.ResourceModelR\x05after\"Z\n" +
+	"\x05after\x18\x04 \x01(\v2 .headroom.v1alpha1.ResourceModelR\x05after\"~\n" +
 	"\x06Remedy\x122\n" +
 	"\x05nodes\x18\x01 \x03(\v2\x1c.headroom.v1alpha1.MoreNodesR\x05nodes\x12\x1c\n" +
-	"\tshortfall\x18\x02 \x01(\x05R\tshortfall\"\xa3\x03\n" +
+	"\tshortfall\x18\x02 \x01(\x05R\tshortfall\x12\"\n" +
+	"\rout_of_budget\x18\x03 \x01(\bR\voutOfBudget\"\xa3\x03\n" +
 	"\tMoreNodes\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x05R\x05count\x12\x12\n" +

@@ -45,7 +45,7 @@ func requestsTaintedResource(pod *corev1.PodSpec, nodes *snapshot.Nodes) bool {
 	for c := range podutil.ContainerIter(pod, podutil.InitContainers|podutil.Containers) {
 		for _, list := range [...]corev1.ResourceList{c.Resources.Requests, c.Resources.Limits} {
 			for name := range list {
-				if corehelper.IsExtendedResourceName(name) && hasTaint(nodes, string(name)) {
+				if hasTaint(nodes, string(name)) && corehelper.IsExtendedResourceName(name) {
 					return true
 				}
 			}

@@ -114,8 +114,9 @@ func (p *problem) followAllocation(claim Claim[*resourcev1.ResourceClaim]) bool 
 	}
 	if allocation.NodeSelector != nil {
 		selector := nodeaffinity.NewLazyErrorNodeSelector(allocation.NodeSelector)
+		var objects snapshot.NodeObjects
 		p.keep(Limit{Device, "the devices of claim " + name.Name + " are elsewhere"}, func(node int32) bool {
-			ok, _ := selector.Match(p.resources.Nodes.List[node])
+			ok, _ := selector.Match(objects.Of(p.resources.Nodes.List[node]))
 			return ok
 		})
 	}
@@ -187,11 +188,10 @@ func (d *deviceClaims) allocate(ctx context.Context, node, placed int32) (own []
 }
 
 func (d *deviceClaims) find(ctx context.Context, node int32, claims []*resourcev1.ResourceClaim) ([]resourcev1.AllocationResult, error) {
-	object := d.nodes.List[node]
-	if d.skipExhausted && d.pools.Exhausted(object.Name) {
+	if d.skipExhausted && d.pools.Exhausted(d.nodes.List[node].Name) {
 		return nil, nil
 	}
-	return d.allocator.Find(ctx, d.pools, object, claims)
+	return d.allocator.Find(ctx, d.pools, d.nodes.List[node].Object(), claims)
 }
 
 // needsFreeDevice reports that the claims cannot be met by admin access alone.

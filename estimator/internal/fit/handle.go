@@ -9,6 +9,8 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	fwk "k8s.io/kube-scheduler/framework"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+
+	"github.com/headroom-k8s/headroom/snapshot"
 )
 
 // handle is the cluster as plugins see it for one question: every node, but of the pods only those
@@ -20,15 +22,16 @@ type handle struct {
 	fwk.NodeInfoLister
 
 	objects  informers.SharedInformerFactory
-	nodes    []*corev1.Node
+	nodes    []*snapshot.Node
 	infos    map[int32]*nodeInfo // of the nodes that have such a pod
 	occupied []fwk.NodeInfo      // the same infos
 	vacant   nodeInfo            // reused for every other node
 	claims   map[string]bool
 }
 
-func newHandle(objects informers.SharedInformerFactory, nodes []*corev1.Node, r *Replica, neighbours []Neighbours) *handle {
+func newHandle(objects informers.SharedInformerFactory, nodes []*snapshot.Node, r *Replica, neighbours []Neighbours) *handle {
 	h := &handle{objects: objects, nodes: nodes, infos: map[int32]*nodeInfo{}, claims: map[string]bool{}}
+	h.vacant.objects = &snapshot.NodeObjects{}
 	for i := range neighbours {
 		n := &neighbours[i]
 		if len(n.Nodes) == 0 || !r.Concerns(n.Shape) {
@@ -40,7 +43,7 @@ func newHandle(objects informers.SharedInformerFactory, nodes []*corev1.Node, r 
 		}
 		for _, node := range n.Nodes {
 			if h.infos[node] == nil {
-				h.infos[node] = &nodeInfo{node: nodes[node]}
+				h.infos[node] = &nodeInfo{node: nodes[node], objects: h.vacant.objects}
 				h.occupied = append(h.occupied, h.infos[node])
 			}
 			h.infos[node].add(pod, n.Shape.Ports)
@@ -77,12 +80,13 @@ func (*handle) Until(ctx context.Context, pieces int, work workqueue.DoWorkPiece
 	}
 }
 
-// nodeInfo is far cheaper to build than the scheduler's own, which sums resources.
+// nodeInfo is far cheaper to build than the scheduler's own, which sums resources. Plugins look at one node at a time.
 type nodeInfo struct {
 	fwk.NodeInfo
-	node  *corev1.Node
-	pods  []fwk.PodInfo
-	ports fwk.HostPortInfo
+	node    *snapshot.Node
+	objects *snapshot.NodeObjects
+	pods    []fwk.PodInfo
+	ports   fwk.HostPortInfo
 }
 
 func (n *nodeInfo) add(pod fwk.PodInfo, ports []corev1.ContainerPort) {
@@ -98,7 +102,7 @@ func (n *nodeInfo) add(pod fwk.PodInfo, ports []corev1.ContainerPort) {
 	}
 }
 
-func (n *nodeInfo) Node() *corev1.Node                             { return n.node }
+func (n *nodeInfo) Node() *corev1.Node                             { return n.objects.Of(n.node) }
 func (n *nodeInfo) GetPods() []fwk.PodInfo                         { return n.pods }
 func (n *nodeInfo) GetPodsWithRequiredAntiAffinity() []fwk.PodInfo { return n.pods }
 func (n *nodeInfo) GetUsedPorts() fwk.HostPortInfo                 { return n.ports }

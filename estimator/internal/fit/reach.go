@@ -30,7 +30,7 @@ func (t *Tally) reach(ctx context.Context, only []int32) {
 	}
 
 	if excluded := t.resources.Excluded; excluded != nil {
-		t.narrow(nil, func(node int32) bool { return !excluded[node] })
+		t.leaveOut(excluded)
 		t.reached(Excluded)
 	}
 
@@ -92,9 +92,12 @@ func (t *Tally) onlyBehindTaint(offered []int64) (behind *snapshot.Partition) {
 
 // narrowTo keeps the reachable nodes that are in an ordered list.
 func (t *Tally) narrowTo(nodes []int32) {
-	kept := t.spare[:0]
+	kept, ahead := t.spare[:0], t.reachable
 	for _, node := range nodes {
-		if t.Reaches(node) {
+		for len(ahead) > 0 && ahead[0].to <= node {
+			ahead = ahead[1:]
+		}
+		if len(ahead) > 0 && ahead[0].from <= node {
 			kept = extend(kept, node, node+1)
 		}
 	}
@@ -110,6 +113,23 @@ func (t *Tally) narrow(class []int32, allowed func(node int32) bool) {
 				to++
 			}
 			if allowed(from) {
+				kept = extend(kept, from, to)
+			}
+		}
+	}
+	t.reachable, t.spare = kept, t.reachable
+}
+
+// leaveOut keeps the reachable nodes that are not marked.
+func (t *Tally) leaveOut(marks []bool) {
+	kept := t.spare[:0]
+	for _, s := range t.reachable {
+		for from, to := s.from, s.from; from < s.to; from = to {
+			to = s.to
+			if run := slices.Index(marks[from:to], !marks[from]); run >= 0 {
+				to = from + int32(run)
+			}
+			if !marks[from] {
 				kept = extend(kept, from, to)
 			}
 		}
@@ -168,14 +188,16 @@ func requiredAffinity(pod *corev1.Pod) *corev1.NodeSelector {
 
 // Reaches reports whether the replica's tolerations, node selector and node affinity allow one node.
 func (r *Replica) Reaches(nodes *snapshot.Nodes, node int32) bool {
-	object := nodes.List[node]
-	if pinned := r.PinnedNode(); pinned != "" && pinned != object.Name {
+	if pinned := r.PinnedNode(); pinned != "" && pinned != nodes.List[node].Name {
 		return false
 	}
 	if !Tolerates(r.Pod.Spec.Tolerations, nodes.Partitions[nodes.PartitionOf(node)].Taints) {
 		return false
 	}
-	matches, _ := r.nodeAffinity().Match(object)
+	if !r.selectsNodes() {
+		return true
+	}
+	matches, _ := r.nodeAffinity().Match(nodes.List[node].Object())
 	return matches
 }
 

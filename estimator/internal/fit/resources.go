@@ -16,12 +16,19 @@ type Resources struct {
 }
 
 // Left is what a node has of a resource for a new replica. It is negative on an over-full node.
-func (r Resources) Left(name corev1.ResourceName, node int32) (left int64) {
-	if free := r.Free[name]; free != nil {
-		left = free[node]
+func (r Resources) Left(name corev1.ResourceName, node int32) int64 { return r.column(name).of(node) }
+
+// column is Left for one resource. Either part may be nil.
+type column struct{ free, held []int64 }
+
+func (r Resources) column(name corev1.ResourceName) column { return column{r.Free[name], r.Held[name]} }
+
+func (c column) of(node int32) (left int64) {
+	if c.free != nil {
+		left = c.free[node]
 	}
-	if held := r.Held[name]; held != nil {
-		left -= held[node]
+	if c.held != nil {
+		left -= c.held[node]
 	}
 	return left
 }

@@ -55,8 +55,8 @@ type usage struct {
 
 // share is what pods and holds use of a node, and what each new replica adds.
 type share struct {
-	free, held []int64
-	each       float64
+	column
+	each float64
 }
 
 func (p *problem) newScorer(f *filler) *scorer {
@@ -66,8 +66,8 @@ func (p *problem) newScorer(f *filler) *scorer {
 	usageOf := func(name, assumed corev1.ResourceName) usage {
 		return usage{
 			nodes.Allocatable[name],
-			share{p.resources.Free[name], p.resources.Held[name], float64(p.replica.Cost.Of(name))},
-			share{p.resources.Free[assumed], p.resources.Held[assumed], float64(unrequested.Of(assumed))},
+			share{p.resources.column(name), float64(p.replica.Cost.Of(name))},
+			share{p.resources.column(assumed), float64(unrequested.Of(assumed))},
 		}
 	}
 	s := &scorer{
@@ -78,7 +78,7 @@ func (p *problem) newScorer(f *filler) *scorer {
 		podSlots:       p.resources.Free[corev1.ResourcePods],
 		scores:         make([]float64, len(f.slots)),
 	}
-	forEachSlot := func(value func(*corev1.Node) float64) []float64 {
+	forEachSlot := func(value func(*snapshot.Node) float64) []float64 {
 		values := make([]float64, len(f.slots))
 		for i, slot := range f.slots {
 			values[i] = value(nodes.List[slot.node])
@@ -86,9 +86,9 @@ func (p *problem) newScorer(f *filler) *scorer {
 		return values
 	}
 	if nodes.SoftTaints {
-		s.taints = forEachSlot(func(node *corev1.Node) (n float64) {
-			for i := range node.Spec.Taints {
-				if tolerationOf(pod.Spec.Tolerations, &node.Spec.Taints[i]) < 0 {
+		s.taints = forEachSlot(func(node *snapshot.Node) (n float64) {
+			for i := range node.Taints {
+				if tolerationOf(pod.Spec.Tolerations, &node.Taints[i]) < 0 {
 					n++
 				}
 			}
@@ -96,7 +96,8 @@ func (p *problem) newScorer(f *filler) *scorer {
 		})
 	}
 	if terms := preferredNodeTerms(pod); terms != nil {
-		s.affinity = forEachSlot(func(node *corev1.Node) float64 { return float64(terms.Score(node)) })
+		var objects snapshot.NodeObjects
+		s.affinity = forEachSlot(func(node *snapshot.Node) float64 { return float64(terms.Score(objects.Of(node))) })
 	}
 	if len(f.slots) == 1 {
 		return s // there is nothing to prefer
@@ -122,6 +123,9 @@ func preferredNodeTerms(pod *corev1.Pod) *nodeaffinity.PreferredSchedulingTerms 
 	return terms
 }
 
+// PrefersNodes reports that the replica has preferred node affinity.
+func (r *Replica) PrefersNodes() bool { return preferredNodeTerms(r.Pod) != nil }
+
 // preference follows a filler's replicas, and refuses none.
 type preference struct{ *spread }
 
@@ -138,15 +142,18 @@ func prefersPods(pod *corev1.Pod) bool {
 func (s *scorer) best(open []int32, wanted int32) []int32 {
 	// The number grows with the nodes that have refused, so that those are passed over in few rounds.
 	picks := int(wanted) + s.filler.refused
-	if s.random != nil || len(s.filler.slots) <= fullyScored && wanted <= oneAtATime {
+	if len(s.filler.slots) <= fullyScored && (s.random != nil || wanted <= oneAtATime) {
 		picks = 1
 	}
-	if picks > 1 && s.coarsestSpread != nil {
-		return s.domainByDomain(open)
+	s.candidates = slices.Grow(s.candidates[:0], len(open))
+	for _, i := range open {
+		if s.filler.allows(s.filler.slots[i].node) {
+			s.candidates = append(s.candidates, i)
+		}
 	}
-
-	s.findCandidates(open)
-	if picks >= len(s.candidates) {
+	if picks > 1 && s.coarsestSpread != nil && len(s.candidates) > 0 {
+		return s.domainByDomain(open)
+	} else if picks >= len(s.candidates) {
 		return s.candidates
 	}
 	s.score(s.candidates)
@@ -161,32 +168,14 @@ func (s *scorer) best(open []int32, wanted int32) []int32 {
 	return top
 }
 
-// findCandidates takes the slots that the rules allow. Where it may vary, it stops as soon as kube-scheduler would, which
-// goes round the nodes of a large cluster until it has found a share of them.
-func (s *scorer) findCandidates(open []int32) {
-	enough, start := len(open), 0
-	if nodes := len(s.podSlots); s.random != nil && len(open) > fullyScored {
-		enough, start = max(fullyScored, nodes*max(5, 50-nodes/125)/100), s.random.IntN(len(open))
-	}
-	s.candidates = s.candidates[:0]
-	for _, part := range [][]int32{open[start:], open[:start]} {
-		for _, i := range part {
-			if len(s.candidates) == enough {
-				return
-			} else if s.filler.allows(s.filler.slots[i].node) {
-				s.candidates = append(s.candidates, i)
-			}
-		}
-	}
-}
-
 // domainByDomain lists the best node of each domain, then the second best, and so on. A spread would
 // refuse most nodes in any other order, and pile the replicas on the few that it took.
 func (s *scorer) domainByDomain(open []int32) []int32 {
 	spread := s.coarsestSpread
 	order := slices.Clone(open)
 	s.score(order)
-	slices.SortStableFunc(order, func(a, b int32) int { return cmp.Compare(s.scores[b], s.scores[a]) })
+	byScore := func(a, b int32) int { return cmp.Or(cmp.Compare(s.scores[b], s.scores[a]), cmp.Compare(a, b)) }
+	slices.SortFunc(order, byScore)
 	// A node's turn is how many pods its domain has by then.
 	pods := slices.Clone(spread.pods)
 	turn := make([]int32, len(s.filler.slots))
@@ -195,7 +184,7 @@ func (s *scorer) domainByDomain(open []int32) []int32 {
 		turn[i] = pods[domain]
 		pods[domain]++
 	}
-	slices.SortStableFunc(order, func(a, b int32) int { return cmp.Compare(turn[a], turn[b]) })
+	slices.SortFunc(order, func(a, b int32) int { return cmp.Or(cmp.Compare(turn[a], turn[b]), byScore(a, b)) })
 	return order
 }
 
@@ -295,10 +284,4 @@ func (u *usage) shares(node int32, placed float64) (before, after, left float64)
 	return (size - free) / size, (size - free + u.requested.each) / size, math.Floor(100 * left / size)
 }
 
-func (s *share) left(node int32, placed float64) float64 {
-	left := s.free[node]
-	if s.held != nil {
-		left -= s.held[node]
-	}
-	return float64(left) - placed*s.each
-}
+func (s *share) left(node int32, placed float64) float64 { return float64(s.of(node)) - placed*s.each }

@@ -14,23 +14,24 @@ import (
 // the pod reads.
 type nodeSelector struct {
 	affinity nodeaffinity.RequiredNodeAffinity
-	nodes    []*corev1.Node
+	nodes    []*snapshot.Node
+	objects  snapshot.NodeObjects
 	class    []int32 // for each node, from -1 up; nil if every node must be asked about
 	verdicts []int8  // by class + 1: 1 matches, -1 does not, 0 not asked yet
 	done     func() error
 	gaveUp   bool // time ran out, and some verdicts are wrong
 }
 
+func (r *Replica) selectsNodes() bool { return r.HasNodeAffinity() || len(r.Pod.Spec.NodeSelector) > 0 }
+
 // newNodeSelector returns nil if the pod allows every node.
 func newNodeSelector(ctx context.Context, r *Replica, nodes *snapshot.Nodes) *nodeSelector {
-	pod := r.Pod
-	required := requiredAffinity(pod)
-	if required == nil && len(pod.Spec.NodeSelector) == 0 {
+	if !r.selectsNodes() {
 		return nil
 	}
 	s := &nodeSelector{done: ctx.Err, affinity: r.nodeAffinity(), nodes: nodes.List}
-	keys, byName := keysOf(required)
-	for key := range pod.Spec.NodeSelector {
+	keys, byName := keysOf(requiredAffinity(r.Pod))
+	for key := range r.Pod.Spec.NodeSelector {
 		keys = append(keys, key)
 	}
 	if !byName {
@@ -58,7 +59,7 @@ func (s *nodeSelector) ask(node int32) int8 {
 		return -1
 	}
 	// As in kube-scheduler, a term that cannot be parsed matches nothing.
-	if ok, _ := s.affinity.Match(s.nodes[node]); ok {
+	if ok, _ := s.affinity.Match(s.objects.Of(s.nodes[node])); ok {
 		return 1
 	}
 	return -1

@@ -59,7 +59,7 @@ func (s *deviceColumn) allocate(ctx context.Context, t *Tally, pools *devices.Po
 		results, _ := t.replica.cluster.allocator.Find(
 			ctx,
 			pools,
-			t.resources.Nodes.List[node],
+			t.resources.Nodes.List[node].Object(),
 			[]*resourcev1.ResourceClaim{s.standIn.Object},
 		)
 		if results == nil || ctx.Err() != nil {

@@ -134,11 +134,11 @@ func (t *Tally) included(c constraint, all []constraint) []bool {
 
 // onlyCordoned reports that nothing but a cordon keeps a pod off a node. Until its taint is added,
 // a cordon does not leave the node out of a domain.
-func onlyCordoned(node *corev1.Node, tolerations []corev1.Toleration) bool {
+func onlyCordoned(node *snapshot.Node, tolerations []corev1.Toleration) bool {
 	keepsOff := func(taint corev1.Taint) bool {
 		return taint.Effect != corev1.TaintEffectPreferNoSchedule && tolerationOf(tolerations, &taint) < 0
 	}
-	return node.Spec.Unschedulable && !slices.ContainsFunc(node.Spec.Taints, keepsOff)
+	return node.Unschedulable && !slices.ContainsFunc(node.Taints, keepsOff)
 }
 
 // newSpread counts the pods on the included nodes, or on all nodes if included is nil.
@@ -279,7 +279,7 @@ func (t *Tally) BlockedDomains() (blocked []BlockedDomain) {
 					excluded := t.resources.Excluded != nil && t.resources.Excluded[node]
 					counted[domain] = true
 					usable[domain] = usable[domain] || t.tolerated[j] && !excluded
-					open[domain] = open[domain] || !nodes.List[node].Spec.Unschedulable && !excluded
+					open[domain] = open[domain] || !nodes.List[node].Unschedulable && !excluded
 				}
 			}
 		}

@@ -63,21 +63,24 @@ func (s *Surroundings) Add(r *Replica, placing bool, other *Replica, replicas Ne
 	}
 }
 
-// Remove takes some bound pods out of the surroundings.
-func (s *Surroundings) Remove(pods Neighbours) {
-	i := slices.IndexFunc(s.Neighbours, func(n Neighbours) bool { return slices.Contains(n.Alike, pods.Shape) })
-	if i < 0 {
+// Remove takes some bound pods out of the surroundings. It is given the node of each, by its shape.
+func (s *Surroundings) Remove(gone map[*snapshot.Shape][]int32) {
+	if len(gone) == 0 {
 		return
 	}
-	leaving := map[int32]int{}
-	for _, node := range pods.Nodes {
-		leaving[node]++
-	}
 	s.Neighbours = slices.Clone(s.Neighbours)
-	s.Neighbours[i].Nodes = without(s.Neighbours[i].Nodes, func(node int32) bool {
-		leaving[node]--
-		return leaving[node] >= 0
-	})
+	for i, n := range s.Neighbours {
+		leaving := map[int32]int{}
+		for _, shape := range n.Alike {
+			for _, node := range gone[shape] {
+				leaving[node]++
+			}
+		}
+		s.Neighbours[i].Nodes = without(n.Nodes, func(node int32) bool {
+			leaving[node]--
+			return leaving[node] >= 0
+		})
+	}
 }
 
 // RemoveNodes takes out whatever is on some nodes.

@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/devices"
-	"github.com/headroom-k8s/headroom/snapshot"
 )
 
 // span is the nodes from one index up to another.
@@ -122,13 +121,22 @@ func (t *Tally) listSlots() {
 	t.listed = true
 	cost := t.replica.Cost
 	lacking := make([]int, len(cost))
+	var few [4]column
+	left := few[:0]
+	for _, need := range cost {
+		left = append(left, t.resources.column(need.Name))
+	}
 	for _, s := range t.reachable {
 		for node := s.from; node < s.to; node++ {
 			if fit := t.fit[node]; fit > 0 {
 				t.slots = append(t.slots, slot{node, int32(fit)})
-			} else {
-				lacking[slices.IndexFunc(cost, func(need snapshot.Amount) bool { return t.resources.Left(need.Name, node) < need.Value })]++
+				continue
 			}
+			i := 0
+			for left[i].of(node) >= cost[i].Value {
+				i++
+			}
+			lacking[i]++
 		}
 	}
 	for i, need := range cost {

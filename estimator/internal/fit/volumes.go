@@ -99,9 +99,10 @@ func (p *problem) applyUnboundClaim(claim Claim[*corev1.PersistentVolumeClaim], 
 	catalog := p.replica.cluster.Storage
 	nodes := p.resources.Nodes
 	name := claim.Object.Name
+	var objects snapshot.NodeObjects
 	if volume := catalog.PromisedTo(claim.Object); volume != nil && claim.Origin != Generated {
 		p.keep(Limit{Volume, "the volume of claim " + name + " is elsewhere"}, func(node int32) bool {
-			return storagehelpers.CheckNodeAffinity(volume, nodes.List[node].Labels) == nil
+			return storagehelpers.CheckNodeAffinity(volume, objects.Of(nodes.List[node]).Labels) == nil
 		})
 		return
 	}
@@ -117,7 +118,7 @@ func (p *problem) applyUnboundClaim(claim Claim[*corev1.PersistentVolumeClaim], 
 	}
 	if class != nil && len(class.AllowedTopologies) > 0 {
 		p.keep(Limit{Volume, "outside the allowed topologies of storage class " + class.Name}, func(node int32) bool {
-			return corehelper.MatchTopologySelectorTerms(class.AllowedTopologies, nodes.List[node].Labels)
+			return corehelper.MatchTopologySelectorTerms(class.AllowedTopologies, objects.Of(nodes.List[node]).Labels)
 		})
 	}
 }

@@ -96,6 +96,7 @@ func (d *daemonHolds) reread(view snapshot.View) {
 
 // update reports what has changed. At start-up, a DaemonSet's own times say how old its holds are.
 func (d *daemonHolds) update(view snapshot.View, now time.Time, atStart bool) (changes []Change) {
+	var objects snapshot.NodeObjects
 	for ref := range d.outdated {
 		known := d.byRef[ref]
 		since := now
@@ -105,7 +106,7 @@ func (d *daemonHolds) update(view snapshot.View, now time.Time, atStart bool) (c
 		served := servedNodes(view, ref, known.unsure)
 		for node := range known.unsure {
 			old := known.holds[node]
-			switch missing := !served.Has(node) && known.belongsOn(view.Nodes(), node); {
+			switch missing := !served.Has(node) && known.belongsOn(view.Nodes(), &objects, node); {
 			case missing && (old == nil || old.Revision != known.workload.Revision):
 				known.holds[node] = d.hold(known.workload, node, since)
 				changes = append(changes, Change{Key: known.holds[node].Key, Hold: known.holds[node]})
@@ -145,9 +146,9 @@ func servedNodes(view snapshot.View, ref snapshot.Ref, among sets.Set[string]) s
 }
 
 // belongsOn is the controller's test, which goes by the template and not by the admitted pod.
-func (d *daemon) belongsOn(nodes *snapshot.Nodes, name string) bool {
+func (d *daemon) belongsOn(nodes *snapshot.Nodes, objects *snapshot.NodeObjects, name string) bool {
 	i, exists := nodes.Index(name)
-	return exists && d.belongsOnNode(nodes.List[i])
+	return exists && d.belongsOnNode(objects.Of(nodes.List[i]))
 }
 
 func (d *daemon) belongsOnNode(node *corev1.Node) bool {

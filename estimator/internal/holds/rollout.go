@@ -159,13 +159,14 @@ func (r *rollout) pieces(nodes *snapshot.Nodes) (pieces []replicas) {
 // freed is the old pods, with the room that each leaves for a new one. That is none if it fits nowhere, or
 // is on a node that new pods keep off.
 func (r *rollout) freed(nodes *snapshot.Nodes, affinity nodeaffinity.RequiredNodeAffinity) (freed []replicas) {
+	var objects snapshot.NodeObjects
 	for _, g := range r.old {
 		useful := replicas{cost: g.Footprint()}
 		if g.Stage == snapshot.Pending {
 			useful.count = g.Len() - g.UnschedulableSince(endOfTime)
 		}
 		for node := range g.Nodes() {
-			if matches, _ := affinity.Match(nodes.List[node]); matches {
+			if matches, _ := affinity.Match(objects.Of(nodes.List[node])); matches {
 				useful.count++
 			}
 		}

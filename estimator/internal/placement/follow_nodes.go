@@ -71,7 +71,7 @@ func hasPods(resources fit.Resources, name string) bool {
 	return exists && (slots == nil || resources.Free[corev1.ResourcePods][node] < slots[node])
 }
 
-func nodeNamed(nodes *snapshot.Nodes, name string) *corev1.Node {
+func nodeNamed(nodes *snapshot.Nodes, name string) *snapshot.Node {
 	if i, exists := nodes.Index(name); exists {
 		return nodes.List[i]
 	}
@@ -79,13 +79,13 @@ func nodeNamed(nodes *snapshot.Nodes, name string) *corev1.Node {
 }
 
 // changedLabels lists the keys on which two versions of a node differ. Either may be nil.
-func changedLabels(before, after *corev1.Node) (keys []string) {
+func changedLabels(before, after *snapshot.Node) (keys []string) {
 	var old, current map[string]string
 	if before != nil {
-		old = before.Labels
+		old = before.Object().Labels
 	}
 	if after != nil {
-		current = after.Labels
+		current = after.Object().Labels
 	}
 	for key := range sets.KeySet(old).Union(sets.KeySet(current)) {
 		was, had := old[key]
@@ -101,7 +101,7 @@ func changedLabels(before, after *corev1.Node) (keys []string) {
 func onlyRelabelled(before, after *snapshot.Nodes, name string) bool {
 	was, existed := before.Index(name)
 	is, exists := after.Index(name)
-	if !existed || !exists || !equality.Semantic.DeepEqual(before.List[was].Spec, after.List[is].Spec) {
+	if !existed || !exists || !equality.Semantic.DeepEqual(before.List[was].Object().Spec, after.List[is].Object().Spec) {
 		return false
 	}
 	for resource, column := range after.Allocatable {

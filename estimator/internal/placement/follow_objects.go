@@ -147,7 +147,7 @@ func (s *objectFollower) followStorage(change snapshot.Change) {
 			o.openings.storageClasses.Insert(object.StorageClassName)
 		}
 		if change.Before != nil {
-			s.recheckTakersOf(object.StorageClassName, func(node *corev1.Node) bool { return storage.Covers(object, node) })
+			s.recheckTakersOf(object.StorageClassName, func(node *snapshot.Node) bool { return storage.Covers(object, node) })
 		}
 	case *storagev1.StorageClass, *storagev1.CSIDriver:
 		s.attachmentsChanged(o.attachments.ClassChanged()...)
@@ -169,14 +169,14 @@ func (s *objectFollower) followVolume(before, after *corev1.PersistentVolume) {
 		s.occupancy.openings.storageClasses.Insert(storagehelpers.GetPersistentVolumeClass(after))
 	}
 	if before != nil && before.Spec.ClaimRef == nil {
-		s.recheckTakersOf(storagehelpers.GetPersistentVolumeClass(before), func(node *corev1.Node) bool {
-			return storagehelpers.CheckNodeAffinity(before, node.Labels) == nil
+		s.recheckTakersOf(storagehelpers.GetPersistentVolumeClass(before), func(node *snapshot.Node) bool {
+			return storagehelpers.CheckNodeAffinity(before, node.Object().Labels) == nil
 		})
 	}
 }
 
 // recheckTakersOf is for the holds that may have counted on some volume or capacity of a class.
-func (s *objectFollower) recheckTakersOf(class string, couldUse func(*corev1.Node) bool) {
+func (s *objectFollower) recheckTakersOf(class string, couldUse func(*snapshot.Node) bool) {
 	o := s.occupancy
 	for p := range o.byStock[class] {
 		if slices.ContainsFunc(p.replicas, func(r replica) bool { return couldUse(o.Nodes.List[r.node.index]) }) {

@@ -90,7 +90,7 @@ type site struct {
 // Site is some nodes that agree on a Stock's Keys: a number that is theirs alone, and one of them.
 type Site struct {
 	ID   int32
-	Node *corev1.Node
+	Node *snapshot.Node
 }
 
 // Stock returns all that a class has.
@@ -203,13 +203,13 @@ func (s *Stock) siteOf(at Site) *site {
 	found := &site{}
 	locations := []string{location(s.class, "", "")}
 	for _, key := range s.Keys {
-		if value, has := at.Node.Labels[key]; has {
+		if value, has := at.Node.Lookup(key); has {
 			locations = append(locations, location(s.class, key, value))
 		}
 	}
 	for _, place := range locations {
 		for _, v := range lookUp[corev1.PersistentVolume](s.catalog.volumeIndex, byLocation, place) {
-			if servesWholeLocation(v) || storagehelpers.CheckNodeAffinity(v, at.Node.Labels) == nil {
+			if servesWholeLocation(v) || storagehelpers.CheckNodeAffinity(v, at.Node.Object().Labels) == nil {
 				found.volumes = append(found.volumes, v)
 			}
 		}
@@ -229,9 +229,9 @@ func (s *Stock) siteOf(at Site) *site {
 }
 
 // Covers reports whether a node can use some published capacity.
-func Covers(capacity *storagev1.CSIStorageCapacity, node *corev1.Node) bool {
+func Covers(capacity *storagev1.CSIStorageCapacity, node labels.Labels) bool {
 	selector, err := metav1.LabelSelectorAsSelector(capacity.NodeTopology)
-	return err == nil && selector.Matches(labels.Set(node.Labels))
+	return err == nil && selector.Matches(node)
 }
 
 // Contested reports whether two of the sites that were looked at can use the same volume or capacity.

@@ -170,6 +170,12 @@ func drawRemedy(page *display.Page, s *headroompb.Scenario) {
 	switch left := remedy.GetShortfall(); {
 	case remedy == nil:
 		page.Text(display.Plain, "To see which nodes would close the gap, drill this loss alone with --lose.")
+	case remedy.GetOutOfBudget() && len(remedy.GetNodes()) == 0:
+		page.Text(display.Plain, "The search for nodes ran out of its budget before it found any that would help.")
+	case remedy.GetOutOfBudget() && left > 0:
+		page.Text(display.Plain, "The search for nodes ran out of its budget. These would leave "+display.Plural(left, "replica")+" short:")
+	case remedy.GetOutOfBudget():
+		page.Text(display.Plain, "The search for nodes ran out of its budget. These would close the gap, and fewer may:")
 	case len(remedy.GetNodes()) == 0:
 		page.Text(display.Plain, "More nodes like those that are left would not help.")
 	case left > 0:
