@@ -53,7 +53,7 @@ func Watch(config *rest.Config, options WatchOptions) (*Snapshot, error) {
 	s.journal.unread.Store(true)
 	mirrors, err := mirror.Connect(config, mirror.Settings{
 		Name: cmp.Or(options.Name, "member cluster"), MaxStaleness: options.MaxStaleness,
-		Clock: clock.RealClock{}, OnStateChange: s.writer.notify,
+		Clock: clock.RealClock{}, Limited: true, OnStateChange: s.writer.notify,
 	})
 	if err != nil {
 		return nil, err

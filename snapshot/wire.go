@@ -17,14 +17,14 @@ type (
 	leanNode struct{ corev1.Node }
 )
 
-func leanCodecs() serializer.CodecFactory {
+var leanCodecs = sync.OnceValue(func() serializer.CodecFactory {
 	s := runtime.NewScheme()
 	s.AddKnownTypeWithName(corev1.SchemeGroupVersion.WithKind(KindPod), &leanPod{})
 	s.AddKnownTypeWithName(corev1.SchemeGroupVersion.WithKind("Node"), &leanNode{})
 	s.AddKnownTypes(corev1.SchemeGroupVersion, &corev1.PodList{}, &corev1.NodeList{})
 	metav1.AddToGroupVersion(s, corev1.SchemeGroupVersion)
 	return serializer.NewCodecFactory(s)
-}
+})
 
 // pruning says, by protobuf field number, what to cut from a message. A field that it does not
 // have stays, and so does any that Kubernetes adds.

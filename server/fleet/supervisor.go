@@ -17,6 +17,7 @@ import (
 	"github.com/headroom-k8s/headroom/snapshot/autoscaling"
 	"github.com/headroom-k8s/headroom/snapshot/contain"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
+	"github.com/headroom-k8s/headroom/snapshot/limits"
 )
 
 const (
@@ -84,6 +85,8 @@ func (s *supervisor) run(ctx context.Context) {
 			continue
 		case errors.Is(err, contain.ErrPanic):
 			pause = panicPause
+		case errors.Is(err, limits.ErrMemberTooLarge):
+			pause = limits.MemberRetry
 		}
 		if seconds, asked := apierrors.SuggestsClientDelay(err); asked {
 			pause = max(pause, min(time.Duration(seconds)*time.Second, snapshot.LongestWait(m.maxStaleness)))

@@ -1,4 +1,4 @@
-// Package contain keeps a panic within the member whose goroutine had it.
+// Package contain keeps a panic, or a like failure, within the member whose goroutine had it.
 package contain
 
 import (
@@ -29,6 +29,13 @@ func Panic(ctx context.Context) {
 	}
 	if p := recover(); p != nil {
 		cancel(Logged(p))
+	}
+}
+
+// Fail ends a context that comes from WithCancel, as a panic would.
+func Fail(ctx context.Context, cause error) {
+	if cancel, contained := ctx.Value(key{}).(context.CancelCauseFunc); contained {
+		cancel(cause)
 	}
 }
 

@@ -30,6 +30,8 @@ type Settings struct {
 	// within that time that the connection has gone silent.
 	MaxStaleness time.Duration
 	Clock        clock.WithDelayedExecution
+	// Limited says that the API server is a member's, which may have only so much.
+	Limited bool
 	// OnStateChange is called when a mirror has become Synced or Missing.
 	OnStateChange func()
 }
@@ -48,6 +50,10 @@ type Connection struct {
 	resets   atomic.Int64
 	restores atomic.Int64
 	vital    []*Mirror // set before any mirror runs
+
+	// bytes is what the mirrors have brought in, and stop ends their run.
+	bytes atomic.Int64
+	stop  atomic.Pointer[context.CancelCauseFunc]
 
 	complaints rate.Sometimes
 }
@@ -77,6 +83,9 @@ func Connect(config *rest.Config, settings Settings) (*Set, error) {
 	c.config.WarningHandler = rest.NoWarnings{}
 	c.config.DisableCompression = true
 	c.config.Wrap(func(next http.RoundTripper) http.RoundTripper { return retryAfterReader{c, next} })
+	if c.Limited {
+		c.config.Wrap(func(next http.RoundTripper) http.RoundTripper { return boundedResponses{c, next} })
+	}
 	var err error
 	c.http, err = rest.HTTPClientFor(c.config)
 	if err != nil {
@@ -120,6 +129,13 @@ func (c *Connection) Listing(within time.Duration) bool {
 func (c *Connection) resetIfSilent() {
 	if c.Clock.Since(c.heard.get()) > watchGrace {
 		c.reset()
+	}
+}
+
+// halt stops all the mirrors, if they run.
+func (c *Connection) halt(cause error) {
+	if stop := c.stop.Load(); stop != nil {
+		(*stop)(cause)
 	}
 }
 

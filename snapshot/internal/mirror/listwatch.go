@@ -28,6 +28,8 @@ const (
 	watchGrace = 5 * time.Second
 	// quietBeats is the least number of heartbeats that a watch lasts if it is not vital.
 	quietBeats = 20
+	// relayedAhead is how many events of a vital watch may be trimmed before the reflector takes them.
+	relayedAhead = 64
 )
 
 var errSilent = errors.New("the API server does not answer")
@@ -35,6 +37,7 @@ var errSilent = errors.New("the API server does not answer")
 // list serves API servers that cannot stream a list. It trims page by page, where the reflector
 // would hold every whole object at once.
 func (m *Mirror) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+	m.unload()
 	all := &metainternal.List{}
 	for options := (metav1.ListOptions{Limit: pageSize}); ; {
 		page, err := m.page(ctx, options)
@@ -42,7 +45,7 @@ func (m *Mirror) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object
 			return nil, err
 		}
 		if err := meta.EachListItemWithAlloc(page, func(object runtime.Object) error {
-			all.Items = append(all.Items, m.trim(object))
+			all.Items = append(all.Items, m.trim(object, true))
 			return nil
 		}); err != nil {
 			return nil, err
@@ -107,8 +110,13 @@ func (m *Mirror) watch(ctx context.Context, options metav1.ListOptions) (watch.I
 
 // open starts a watch that ends at a set time, or a streamed list.
 func (m *Mirror) open(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-	r := &relay{mirror: m, listing: ptr.Deref(options.SendInitialEvents, false), events: make(chan watch.Event, 64)}
-	if !r.listing {
+	r := &relay{mirror: m, listing: ptr.Deref(options.SendInitialEvents, false), events: make(chan watch.Event)}
+	if m.Vital {
+		r.events = make(chan watch.Event, relayedAhead)
+	}
+	if r.listing {
+		m.unload()
+	} else {
 		if err := m.checkResumable(ctx, options.ResourceVersion); err != nil {
 			return nil, err
 		}
@@ -129,7 +137,7 @@ func (m *Mirror) open(ctx context.Context, options metav1.ListOptions) (watch.In
 		r.stop()
 	})
 	r.requested = m.connection.Clock.Now()
-	source, err := request.Watch(ctx)
+	source, err := request.Watch(r.undecoded.in(ctx))
 	if err != nil {
 		r.watchdog.Stop()
 		r.stop()
@@ -146,6 +154,7 @@ type relay struct {
 	length    time.Duration // of a watch
 	requested time.Time
 	events    chan watch.Event
+	undecoded undecoded
 	watchdog  clock.Timer
 	stop      context.CancelFunc
 }
@@ -178,6 +187,7 @@ func (r *relay) run(ctx context.Context, source watch.Interface) {
 		case <-ctx.Done():
 			return
 		case event, open = <-source.ResultChan():
+			r.undecoded.Store(0)
 		}
 		switch {
 		case !open:
@@ -190,7 +200,7 @@ func (r *relay) run(ctx context.Context, source watch.Interface) {
 		case event.Type == watch.Error:
 			timed = false
 		case event.Type != watch.Bookmark:
-			event.Object = r.mirror.trim(event.Object)
+			event.Object = r.mirror.trim(event.Object, r.listing)
 		case r.listing && event.Object.(metav1.Object).GetAnnotations()[metav1.InitialEventsAnnotationKey] == "true":
 			// A streamed list has no short timeout, so it ends here and a watch takes over. The
 			// bookmark goes twice, since the reflector takes a watch without any event for a fault.

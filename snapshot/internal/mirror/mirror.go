@@ -59,7 +59,8 @@ type Mirror struct {
 	endpoint   atomic.Pointer[endpoint] // nil until the kind has been looked up
 	kind       schema.GroupVersionKind
 	unserved   atomic.Bool // why the mirror is Missing
-	trim       func(runtime.Object) runtime.Object
+	trim       func(_ runtime.Object, listed bool) runtime.Object
+	load       load
 	store      cache.ReflectorStore
 	clear      func()
 	wake       chan struct{}
@@ -86,12 +87,19 @@ func newMirror[T any](c *Connection, options Options, kind schema.GroupVersionKi
 	m.confirm() // its age counts from here
 	m.store = reflected[T]{m, store}
 	m.clear = func() { store.Replace(nil, "") }
-	m.trim = func(object runtime.Object) runtime.Object {
+	m.trim = func(object runtime.Object, listed bool) runtime.Object {
 		m.received.Add(1)
 		if m.State() == Waiting {
 			c.listing.set(c.Clock.Now())
 		}
-		return ItemOf(store, object)
+		item := ItemOf(store, object)
+		if c.Limited {
+			item.bytes = bytesOf(item.Value, object)
+		}
+		if listed {
+			m.weigh(item.NamespacedName, item.bytes, added)
+		}
+		return item
 	}
 	return m
 }
@@ -203,6 +211,7 @@ func (m *Mirror) lose(cause error) (pause time.Duration) {
 	m.unserved.Store(apierrors.IsNotFound(cause))
 	before := m.setState(Missing)
 	if before != Missing {
+		m.unload()
 		m.clear()
 	}
 	if m.Rare && m.unserved.Load() && before != Synced {

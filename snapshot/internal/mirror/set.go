@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/headroom-k8s/headroom/snapshot/contain"
+	"github.com/headroom-k8s/headroom/snapshot/limits"
 )
 
 // Set is all the mirrors of one connection.
@@ -43,8 +44,25 @@ func (s *Set) Of(resource string) *Mirror { return s.byResource[resource] }
 // firstPoll is how often the mirrors that wait for the First ones look at them.
 const firstPoll = 5 * time.Millisecond
 
-// Run runs the mirrors until ctx ends.
+// Run runs the mirrors until ctx ends. If a member is past a limit, that ends a context of contain's. Under any other, the
+// mirrors age for a while, and then start again.
 func (s *Set) Run(ctx context.Context) {
+	for {
+		running, stop := context.WithCancelCause(ctx)
+		s.stop.Store(&stop)
+		s.runAll(running)
+		if ctx.Err() != nil {
+			return
+		}
+		for _, m := range s.vital {
+			m.fail(context.Cause(running))
+		}
+		contain.Fail(ctx, context.Cause(running))
+		s.sleep(ctx, limits.MemberRetry, nil)
+	}
+}
+
+func (s *Set) runAll(ctx context.Context) {
 	defer s.reset()
 	var running sync.WaitGroup
 	defer running.Wait()

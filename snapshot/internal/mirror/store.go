@@ -13,6 +13,7 @@ type Item[T any] struct {
 	types.NamespacedName
 	Version string
 	Value   T
+	bytes   int
 }
 
 // Store receives a resource's items, one call at a time and in the API server's order.
@@ -56,16 +57,17 @@ type reflected[T any] struct {
 	store  Store[T]
 }
 
-func (r reflected[T]) Add(item any) error { return r.Update(item) }
+func (r reflected[T]) Add(item any) error { return r.apply(r.store.Put, item.(*Item[T]), added) }
 
-func (r reflected[T]) Update(item any) error {
-	r.store.Put(item.(*Item[T]))
-	r.mirror.confirm()
-	return nil
-}
+func (r reflected[T]) Update(item any) error { return r.apply(r.store.Put, item.(*Item[T]), changed) }
 
 func (r reflected[T]) Delete(item any) error {
-	r.store.Delete(item.(*Item[T]))
+	return r.apply(r.store.Delete, item.(*Item[T]), deleted)
+}
+
+func (r reflected[T]) apply(to func(*Item[T]), item *Item[T], event int) error {
+	r.mirror.weigh(item.NamespacedName, item.bytes, event)
+	to(item)
 	r.mirror.confirm()
 	return nil
 }
