@@ -18,8 +18,7 @@ type drillService struct {
 	headroom *headroomService
 	config   Config
 	giveWay  func(context.Context)
-	// turn is had by the one scenario that is at work, so that drills take one core at most.
-	turn chan struct{}
+	queue    *drillQueue
 }
 
 func (s *drillService) Drill(request *headroompb.DrillRequest, stream grpc.ServerStreamingServer[headroompb.DrillResponse]) (err error) {
@@ -33,7 +32,9 @@ func (s *drillService) Drill(request *headroompb.DrillRequest, stream grpc.Serve
 	}
 	options := s.options(request.ResourceModels)
 	options.NoEviction = request.GetNoEviction()
-	d, err := forecast.NewDrill(ctx, s.headroom.members.Fleet, loss, options)
+	d, err := enqueue(ctx, s.queue, func() (*forecast.Drill, error) {
+		return forecast.NewDrill(ctx, s.headroom.members.Fleet, loss, options)
+	})
 	if err != nil {
 		return statusOf(err)
 	}
@@ -43,7 +44,7 @@ func (s *drillService) Drill(request *headroompb.DrillRequest, stream grpc.Serve
 	}
 	err = send(nil)
 	for i := 0; i < len(d.Losses) && err == nil; i++ {
-		report, failure := inDrillTurn(ctx, s, func() (*forecast.Report, error) { return d.Run(ctx, d.Losses[i]) })
+		report, failure := carryOn(ctx, s.queue, func() (*forecast.Report, error) { return d.Run(ctx, d.Losses[i]) })
 		if failure != nil {
 			return statusOf(failure)
 		}
@@ -59,14 +60,6 @@ func (s *drillService) options(models *bool) forecast.Options {
 	return options
 }
 
-func inDrillTurn[R any](ctx context.Context, s *drillService, run func() (*R, error)) (*R, error) {
-	if !takeTurn(ctx, s.turn) {
-		return nil, ctx.Err()
-	}
-	defer func() { <-s.turn }()
-	return run()
-}
-
 func (s *drillService) PlaceTogether(
 	ctx context.Context,
 	request *headroompb.PlaceTogetherRequest,
@@ -80,7 +73,7 @@ func (s *drillService) PlaceTogether(
 	if err != nil {
 		return nil, statusOf(err)
 	}
-	report, err := inDrillTurn(ctx, s, func() (*forecast.Report, error) {
+	report, err := enqueue(ctx, s.queue, func() (*forecast.Report, error) {
 		all, change, err := decodeTogether(request, e.Snapshot().Kinds())
 		if err != nil {
 			return nil, err

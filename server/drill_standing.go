@@ -81,7 +81,7 @@ func (s *standingDrill) drillAll(ctx context.Context) (allRead bool, err error) 
 		}
 		run := func(noEviction bool) (*forecast.Report, error) {
 			d.NoEviction = noEviction
-			return inDrillTurn(ctx, s.service, func() (*forecast.Report, error) { return d.Run(ctx, loss) })
+			return carryOn(ctx, s.service.queue, func() (*forecast.Report, error) { return d.Run(ctx, loss) })
 		}
 		evicted, err := run(false)
 		outage, outageErr := run(true)

@@ -73,6 +73,7 @@ var failures = []struct {
 	{forecast.ErrNeedsCluster, failure{codes.Unavailable, reasonInvalid}},
 	{controlplane.ErrUnread, failure{codes.Unavailable, reasonControlPlane}},
 	{fleet.ErrStuck, failure{codes.Unavailable, "stuck"}},
+	{errQueueFull, failure{codes.ResourceExhausted, reasonWorkBudget}},
 	{errNeedsCertificate, failure{codes.PermissionDenied, reasonInvalid}},
 	{access.ErrUnauthenticated, failure{codes.Unauthenticated, reasonInvalid}},
 	{access.ErrDenied, failure{codes.PermissionDenied, reasonInvalid}},

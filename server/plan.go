@@ -14,7 +14,7 @@ import (
 
 func (s *drillService) Plan(ctx context.Context, request *headroompb.PlanRequest) (*headroompb.PlanResponse, error) {
 	f := s.headroom.members.Fleet
-	plan, err := inDrillTurn(ctx, s, func() (*forecast.Plan, error) {
+	plan, err := enqueue(ctx, s.queue, func() (*forecast.Plan, error) {
 		proposal, err := decodePlan(request, f.Kinds())
 		if err != nil {
 			return nil, err

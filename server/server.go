@@ -155,7 +155,7 @@ func New(f *fleet.Fleet, config Config) (*Server, error) {
 	s.grpc.RegisterService(guard(headroompb.HeadroomService_ServiceDesc, refuseUndecodable), s.headroom)
 	whole := &fleetService{headroom: s.headroom, karmada: karmada, config: config}
 	s.grpc.RegisterService(guard(headroompb.FleetService_ServiceDesc, refuseUndecodable), whole)
-	s.drills = &drillService{headroom: s.headroom, config: config, giveWay: karmada.giveWay, turn: make(chan struct{}, 1)}
+	s.drills = &drillService{headroom: s.headroom, config: config, giveWay: karmada.giveWay, queue: newDrillQueue()}
 	s.grpc.RegisterService(guard(headroompb.DrillService_ServiceDesc, refuseUndecodable), s.drills)
 	grpc_health_v1.RegisterHealthServer(s.grpc, s.health)
 	reflection.Register(s.grpc)
