@@ -152,14 +152,15 @@ func (r *Replica) addRunning(state member.State, s *simulate.Simulation, workloa
 // RequestOf is what Karmada would take one of a workload's replicas to need, if that is one pod.
 func RequestOf(w *snapshot.Workload) corev1.ResourceList { return template.RequestOf(w) }
 
-// AdmitSubmitted admits a caller's own workload.
-func (e *Estimator) AdmitSubmitted(ctx context.Context, s *simulate.Simulation, own Subject) (r *Replica, err error) {
+// AdmitSubmitted admits a caller's own workload. Dry runs are as for an Assigned.
+func (e *Estimator) AdmitSubmitted(ctx context.Context, s *simulate.Simulation, own Subject, dryRuns bool) (r *Replica, err error) {
 	q := Question{Subject: own}
 	if err := q.check(); err != nil {
 		return nil, err
 	}
 	deadline := e.deadline(ctx)
 	found := e.lookUp(ctx, deadline, &q)
+	found.local = !dryRuns
 	err = e.admit(ctx, deadline, found, func(state member.State, pods *admitted) {
 		r = e.replicaFor(state, s, q.Workload, pods)
 		if found.submitted.SetsReplicas {

@@ -54,7 +54,7 @@ func (c *cluster) simulate(pods map[string]podBuilder) simulated {
 	s := simulated{start.Simulation, c.t, map[string]*Replica{}}
 	for name, p := range pods {
 		if err == nil {
-			s.pods[name], err = c.AdmitSubmitted(c.t.Context(), s.Simulation, p.subject())
+			s.pods[name], err = c.AdmitSubmitted(c.t.Context(), s.Simulation, p.subject(), true)
 		}
 	}
 	if err != nil {

@@ -32,7 +32,7 @@ import (
 // one node for one pod, and all of either takes some seconds. Any step takes stepWork, however few the nodes.
 const workBudget, searchBudget, stepWork = 100_000_000, 150_000_000, 1000
 
-// fewToDryRun is the most bindings that the lost clusters may have for their pods to get dry runs. More would use up
+// fewToDryRun is the most workloads that may be lost, or placed together, for their pods to get dry runs. More would use up
 // the rate that Karmada's own questions need.
 const fewToDryRun = 200
 

@@ -35,7 +35,7 @@ func Together(
 		at.Means = simulate.Means{} // like an estimate, it is about free room
 		for _, submitted := range all {
 			replica, err := ask(ctx, s, m, func() (*estimator.Replica, error) {
-				return at.estimator.AdmitSubmitted(ctx, at.Simulation, submitted.Subject)
+				return at.estimator.AdmitSubmitted(ctx, at.Simulation, submitted.Subject, len(all) <= fewToDryRun)
 			})
 			if err != nil {
 				return fmt.Errorf("%v: %w", submitted.Workload, err)
