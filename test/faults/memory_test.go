@@ -19,9 +19,16 @@ import (
 
 func wantModestMemory(t *testing.T, s *harness.Server) {
 	t.Helper()
+	wantMemoryWithin(t, s, 300)
+}
+
+func wantMemoryWithin(t *testing.T, s *harness.Server, megabytes float64) {
+	t.Helper()
+	peak := s.PeakMegabytes(t)
+	t.Logf("the server has taken %.0f MB", peak)
 	// The race detector takes several times the memory.
-	if peak := s.PeakMegabytes(t); peak > 300 && !hasRaceDetector(t) {
-		t.Errorf("the server has taken %.0f MB", peak)
+	if peak > megabytes && !hasRaceDetector(t) {
+		t.Errorf("that is more than %.0f MB", megabytes)
 	}
 }
 
@@ -45,7 +52,7 @@ func TestNoManifestTakesMuchMemory(t *testing.T) {
 			s := serve(t, "--kubeconfig="+steadyMember(t).Kubeconfig)
 			_, err := s.API.Estimate(t.Context(), &headroompb.EstimateRequest{Workload: &headroompb.Workload{Source: &headroompb.Workload_Manifest{Manifest: manifest}}})
 			wantCode(t, "Estimate", err, codes.InvalidArgument)
-			t.Logf("%.0f MB: %.200v", s.PeakMegabytes(t), err)
+			t.Logf("%.200v", err)
 			wantModestMemory(t, s)
 		})
 	}

@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -92,12 +91,21 @@ func (p *Process) Log() string {
 
 // PeakMegabytes is the most memory that the process has had resident. It needs Linux.
 func (p *Process) PeakMegabytes(t testing.TB) float64 {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
+	peak, err := PeakMegabytesOf(p.PID())
 	Check(t, err)
+	return peak
+}
+
+// PeakMegabytesOf fails once the process has exited.
+func PeakMegabytesOf(pid int) (float64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	if err != nil {
+		return 0, err
+	}
 	_, line, _ := strings.Cut(string(status), "VmHWM:")
-	kibibytes, err := strconv.ParseFloat(strings.Fields(line)[0], 64)
-	Check(t, err)
-	return kibibytes / 1024
+	var kibibytes float64
+	_, err = fmt.Sscan(line, &kibibytes)
+	return kibibytes / 1024, err
 }
 
 // startPatience allows for a server that must first read a very large cluster.

@@ -60,7 +60,7 @@ func (s Store) Commit(ops ...clientv3.Op) error {
 	return err
 }
 
-// PutAll creates or replaces objects.
+// PutAll creates or replaces objects. Many share one revision, so a watch that begins meanwhile can miss some: stop the API server first.
 func (s Store) PutAll(t testing.TB, objects iter.Seq[runtime.Object]) {
 	var batch []clientv3.Op
 	for object := range objects {
