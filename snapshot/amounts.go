@@ -99,60 +99,30 @@ func (c Columns) Clone() Columns {
 	return clone
 }
 
-// totals sums amounts by resource. Every node has its own, so the usual few take no map.
-type totals struct {
-	few  []namedTotal
-	rest map[corev1.ResourceName]total
-}
+// plus adds two amounts, and saturates.
+func plus(a, b int64) int64 { return min(a, maxAmount-b) + b }
 
-const fewResources = 8
-
-type namedTotal struct {
-	name corev1.ResourceName
-	total
-}
+// totals sums amounts by resource.
+type totals map[corev1.ResourceName]total
 
 // total has 128 bits, so that taking an absurd pod away undoes adding it.
 type total struct{ high, low uint64 }
 
-func (t total) plus(delta int64) total {
-	low, carry := bits.Add64(t.low, uint64(delta), 0)
-	return total{t.high + uint64(delta>>63) + carry, low}
-}
-
 // add adds the amounts if sign is 1, and takes them away if it is -1.
-func (t *totals) add(amounts Amounts, sign int64) {
+func (t totals) add(amounts Amounts, sign int64) {
 	for _, a := range amounts {
-		sum, i := t.find(a.Name)
-		switch sum = sum.plus(sign * a.Value); {
-		case i >= 0 && sum == total{}:
-			t.few = slices.Delete(t.few, i, i+1)
-		case i >= 0:
-			t.few[i].total = sum
-		case sum == total{}:
-			delete(t.rest, a.Name)
-		case t.rest != nil:
-			t.rest[a.Name] = sum
-		case len(t.few) < fewResources:
-			t.few = slices.Concat(t.few, []namedTotal{{a.Name, sum}}) // with no spare room
-		default:
-			t.rest = map[corev1.ResourceName]total{a.Name: sum}
+		sum, delta := t[a.Name], sign*a.Value
+		low, carry := bits.Add64(sum.low, uint64(delta), 0)
+		if sum = (total{sum.high + uint64(delta>>63) + carry, low}); sum == (total{}) {
+			delete(t, a.Name)
+		} else {
+			t[a.Name] = sum
 		}
 	}
 }
 
-// find also returns the index in few, or -1.
-func (t *totals) find(name corev1.ResourceName) (total, int) {
-	for i := range t.few {
-		if t.few[i].name == name {
-			return t.few[i].total, i
-		}
-	}
-	return t.rest[name], -1
-}
-
-func (t *totals) of(name corev1.ResourceName) int64 {
-	if sum, _ := t.find(name); sum.high == 0 {
+func (t totals) of(name corev1.ResourceName) int64 {
+	if sum := t[name]; sum.high == 0 {
 		return int64(min(sum.low, maxAmount))
 	}
 	return maxAmount

@@ -14,15 +14,31 @@ import (
 // node exists while the cluster has the node or any pod names it, so that pods and nodes may come
 // and go in any order.
 type node struct {
-	name      string
-	spec      *Node    // nil while the cluster has no such node
-	index     int32    // into the arrangement, or -1 if spec is nil or has changed since
-	pods      []*Group // an entry for each pod
-	requested totals
+	name  string
+	spec  *Node    // nil while the cluster has no such node
+	index int32    // into the arrangement, or -1 if spec is nil or has changed since
+	pods  []*Group // an entry for each pod
 }
 
+// free goes through all the node's pods.
 func (n *node) free(name corev1.ResourceName) int64 {
-	return n.spec.allocatable.Of(name) - n.requested.of(name)
+	var requested int64
+	for _, g := range n.pods {
+		requested = plus(requested, g.Cost.Of(name)+g.Unrequested.Of(name))
+	}
+	return n.spec.allocatable.Of(name) - requested
+}
+
+// freeAfter is the same as free, given what was free before one pod came or went.
+func (n *node) freeAfter(before int64, a Amount, sign int64) int64 {
+	allocatable := n.spec.allocatable.Of(a.Name)
+	switch requested := allocatable - before; {
+	case sign > 0:
+		return allocatable - plus(requested, a.Value)
+	case requested < maxAmount:
+		return before + a.Value
+	}
+	return n.free(a.Name) // a saturated sum cannot be undone
 }
 
 // nodeStore has the nodes, and what their pods take of them.
@@ -96,10 +112,9 @@ func (s *nodeStore) charge(n *node, g *Group, sign int64) {
 		n.pods = slices.Delete(n.pods, i, i+1)
 	}
 	for _, amounts := range [...]Amounts{g.Cost, g.Unrequested} {
-		n.requested.add(amounts, sign)
 		for _, a := range amounts {
 			if free := s.free[a.Name]; free != nil && n.index >= 0 {
-				free[n.index] = n.free(a.Name)
+				free[n.index] = n.freeAfter(free[n.index], a, sign)
 			}
 		}
 	}

@@ -122,7 +122,7 @@ type namespace struct {
 func (s *podStore) namespaceNamed(name string) *namespace {
 	ns := s.namespaces[name]
 	if ns == nil {
-		ns = &namespace{pods: map[string]*pod{}, groups: map[shapeID]*Group{}}
+		ns = &namespace{pods: map[string]*pod{}, groups: map[shapeID]*Group{}, requests: totals{}, limits: totals{}}
 		s.namespaces[name] = ns
 	}
 	return ns

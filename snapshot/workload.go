@@ -53,6 +53,10 @@ type Workload struct {
 	Idle, Deleting, Paused, Finished bool
 	// OwnReplicas says that the member, not Karmada, sets Replicas.
 	OwnReplicas bool
+	// NoneUnavailable says that a Deployment's rollout stops an old pod only once a new one runs.
+	NoneUnavailable bool
+	// Elastic says that a Job's completions may change, and AwaitsEnd that it replaces a pod only once that has ended.
+	Elastic, AwaitsEnd bool
 	// Created and Touched are the first and the latest time that the object shows.
 	Created, Touched time.Time
 
@@ -66,12 +70,8 @@ type Workload struct {
 	Custom *Custom
 	// Ordinals is set for a StatefulSet.
 	Ordinals *Ordinals
-	// NoneUnavailable says that a Deployment's rollout stops an old pod only once a new one runs.
-	NoneUnavailable bool
 	// rolling is set for a Deployment that replaces its pods a few at a time.
 	rolling *appsv1.RollingUpdateDeployment
-	// Elastic says that a Job's completions may change, and AwaitsEnd that it replaces a pod only once that has ended.
-	Elastic, AwaitsEnd bool
 	// TooLarge is the limit that the pod is past, or nil. Its templates then have only its plain resources.
 	TooLarge error
 	// Refusal is set while the status of a Deployment or a ReplicaSet says that its pods cannot be created.
