@@ -183,7 +183,7 @@ func (e *Estimator) meansOf(state member.State) Means {
 	}
 	for g := range state.View.RunningBelow(settings.threshold) {
 		for range g.Nodes() {
-			m.Expendable = plus(m.Expendable, g.Cost)
+			m.Expendable = plus(m.Expendable, g.Cost, 1)
 		}
 	}
 	return m

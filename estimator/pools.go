@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/headroom-k8s/headroom/estimator/internal/fit"
 	"github.com/headroom-k8s/headroom/estimator/internal/holds"
 	"github.com/headroom-k8s/headroom/estimator/internal/member"
 	"github.com/headroom-k8s/headroom/estimator/simulate"
@@ -26,24 +27,24 @@ func (e *Estimator) Pools(ctx context.Context, s *simulate.Simulation) ([]*simul
 func addDaemons(view snapshot.View, p *simulate.Pool, daemons []holds.Daemon) {
 	for g := range view.PodsOn(p.Like.Name) {
 		if g.Stage == snapshot.Bound && (g.Owner.Kind == "Node" || len(daemons) == 0 && belongsToNode(view, g.Shape)) {
-			p.Daemons, p.Ports = plus(p.Daemons, g.Cost), append(p.Ports, g.Ports...)
+			p.Daemons, p.Ports = plus(p.Daemons, g.Cost, 1), append(p.Ports, g.Ports...)
 		}
 	}
 	for _, d := range daemons {
 		if d.BelongsOn(p.Like) {
-			p.Daemons, p.Ports = plus(p.Daemons, d.Cost), append(p.Ports, d.Ports...)
+			p.Daemons, p.Ports = plus(p.Daemons, d.Cost, 1), append(p.Ports, d.Ports...)
 		}
 	}
 }
 
-// plus may change sum.
-func plus(sum, more snapshot.Amounts) snapshot.Amounts {
+// plus adds some amounts so many times. It may change sum.
+func plus(sum, more snapshot.Amounts, times int32) snapshot.Amounts {
 	for _, a := range more {
-		if i := slices.IndexFunc(sum, func(b snapshot.Amount) bool { return b.Name == a.Name }); i >= 0 {
-			sum[i].Value += a.Value
-		} else {
-			sum = append(sum, a)
+		i := slices.IndexFunc(sum, func(b snapshot.Amount) bool { return b.Name == a.Name })
+		if i < 0 {
+			i, sum = len(sum), append(sum, snapshot.Amount{Name: a.Name})
 		}
+		sum[i].Value = fit.Sum(sum[i].Value, a.Value, times)
 	}
 	return sum
 }

@@ -27,6 +27,7 @@ type Tenants struct {
 	// inOrder has the same, by the number of each partition among some nodes.
 	nodes   *snapshot.Nodes
 	inOrder []map[string]*Tenant
+	sorted  []int32 // reused for each group's nodes
 }
 
 // Tenants reads one namespace at a time, so that the member's writer never waits for all pods.
@@ -40,23 +41,32 @@ func (e *Estimator) Tenants(ctx context.Context) (*Tenants, error) {
 	for i := 0; i < len(namespaces) && err == nil; i++ {
 		err = e.read(ctx, func(state member.State) {
 			for g := range state.View.Groups(namespaces[i]) {
-				for node := range g.Nodes() {
-					t := all.on(state.View.Nodes(), node, g.Namespace)
-					t.Running = plus(t.Running, g.Cost)
-				}
+				all.addRunning(state.View.Nodes(), g)
 			}
 		})
 	}
 	return all, err
 }
 
+func (all *Tenants) addRunning(nodes *snapshot.Nodes, g *snapshot.Group) {
+	// In order, the nodes of a partition come together.
+	all.sorted = slices.AppendSeq(all.sorted[:0], g.Nodes())
+	slices.Sort(all.sorted)
+	for rest := all.sorted; len(rest) > 0; {
+		pods, _ := slices.BinarySearch(rest, nodes.Partitions[nodes.PartitionOf(rest[0])].To)
+		t := all.on(nodes, rest[0], g.Namespace)
+		t.Running = plus(t.Running, g.Cost, int32(pods))
+		rest = rest[pods:]
+	}
+}
+
 func (all *Tenants) addHolds(state member.State) {
 	for _, held := range state.Placements.Taking(state.Placements.Simulate(state.View, placement.Setup{})) {
 		for _, node := range held.Nodes {
 			if t := all.on(state.View.Nodes(), node, held.Namespace); held.Source == holds.Reservation {
-				t.Reserved = plus(t.Reserved, held.Pod.Cost)
+				t.Reserved = plus(t.Reserved, held.Pod.Cost, 1)
 			} else {
-				t.Held = plus(t.Held, held.Pod.Cost)
+				t.Held = plus(t.Held, held.Pod.Cost, 1)
 			}
 		}
 	}

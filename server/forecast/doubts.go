@@ -33,10 +33,17 @@ func (a *attempt) hasSpare(ctx context.Context, d *demand) bool {
 			return room < b.wanted && withGrowth.upTo(room, b.at.made(ctx, a.member(b.at), d, b.pod.Alone(), room)) < b.wanted
 		})
 	}
+	// Free room is far quicker to count than room that can be made.
+	canMake := func(share karmada.Share) bool { return a.canMakeRoom(share.Cluster) }
+	return a.fitsAgain(ctx, d, onlyFree) || slices.ContainsFunc(o.Shares, canMake) && a.fitsAgain(ctx, d, withGrowth)
+}
+
+// fitsAgain reports that the clusters which a move has gone to have room for it once more.
+func (a *attempt) fitsAgain(ctx context.Context, d *demand, t tier) bool {
 	wanted := int64(d.binding.Replicas) - d.evicted.Shares.Total()
 	for _, c := range d.candidates {
-		if wanted > 0 && o.Shares.Of(c.Name) > 0 {
-			wanted -= int64(a.room(ctx, d, c).Replicas)
+		if wanted > 0 && a.outcomes[d].Shares.Of(c.Name) > 0 {
+			wanted -= int64(a.roomUpTo(ctx, d, c, t).Replicas)
 		}
 	}
 	return wanted <= 0

@@ -108,6 +108,7 @@ func NewDrill(ctx context.Context, f *fleet.Fleet, loss Loss, options Options) (
 
 func (d *Drill) readKarmada() error {
 	clusters, bindings, err := d.fleet.Karmada().Scheduling()
+	slices.SortFunc(bindings, func(a, b *controlplane.Binding) int { return a.Workload.Compare(b.Workload) })
 	d.clusters = clusters
 	for _, c := range clusters {
 		d.names = append(d.names, c.Name)

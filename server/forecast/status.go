@@ -61,7 +61,7 @@ type Shrunk struct {
 func NewStatus(ctx context.Context, f *fleet.Fleet, namespace string) (*Status, error) {
 	members := f.Members()
 	s := &Status{Clusters: len(members)}
-	bindings := map[snapshot.Ref]*controlplane.Binding{}
+	var bindings map[snapshot.Ref]*controlplane.Binding
 	if f.Karmada() != nil {
 		clusters, all, err := f.Karmada().Scheduling()
 		if err != nil {
@@ -72,6 +72,7 @@ func NewStatus(ctx context.Context, f *fleet.Fleet, namespace string) (*Status, 
 				s.Unread = append(s.Unread, Unread{c.Name, fleet.ErrNotServed})
 			}
 		}
+		bindings = make(map[snapshot.Ref]*controlplane.Binding, len(all))
 		for _, b := range all {
 			if cmp.Or(namespace, b.Workload.Namespace) == b.Workload.Namespace {
 				bindings[b.Workload] = b

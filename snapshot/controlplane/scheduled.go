@@ -174,7 +174,7 @@ func (b *Binding) WasDenied() bool {
 	return b.Refusal != nil && strings.Contains(b.Refusal.Message, karmada.DenialMark)
 }
 
-// Scheduling is what the scheduler decides by, each in the order of their names.
+// Scheduling is what the scheduler decides by. The clusters are in the order of their names, and the bindings in none.
 func (f *Fleet) Scheduling() (clusters []*karmada.Cluster, bindings []*Binding, err error) {
 	f.mu.RLock()
 	clusters, err = f.scheduledClusters()
@@ -184,7 +184,6 @@ func (f *Fleet) Scheduling() (clusters []*karmada.Cluster, bindings []*Binding, 
 		}
 	}
 	f.mu.RUnlock()
-	slices.SortFunc(bindings, func(a, b *Binding) int { return a.Workload.Compare(b.Workload) })
 	return clusters, bindings, err
 }
 

@@ -124,14 +124,15 @@ func (t *Tally) narrow(class []int32, allowed func(node int32) bool) {
 func (t *Tally) leaveOut(marks []bool) {
 	kept := t.spare[:0]
 	for _, s := range t.reachable {
-		for from, to := s.from, s.from; from < s.to; from = to {
-			to = s.to
+		for from := s.from; from < s.to; {
+			to := s.to
 			if run := slices.Index(marks[from:to], !marks[from]); run >= 0 {
 				to = from + int32(run)
 			}
 			if !marks[from] {
 				kept = extend(kept, from, to)
 			}
+			from = to
 		}
 	}
 	t.reachable, t.spare = kept, t.reachable

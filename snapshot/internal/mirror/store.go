@@ -57,19 +57,25 @@ type reflected[T any] struct {
 	store  Store[T]
 }
 
-func (r reflected[T]) Add(item any) error { return r.apply(r.store.Put, item.(*Item[T]), added) }
-
-func (r reflected[T]) Update(item any) error { return r.apply(r.store.Put, item.(*Item[T]), changed) }
-
-func (r reflected[T]) Delete(item any) error {
-	return r.apply(r.store.Delete, item.(*Item[T]), deleted)
+func (r reflected[T]) Add(item any) error {
+	r.apply(r.store.Put, item.(*Item[T]), added)
+	return nil
 }
 
-func (r reflected[T]) apply(to func(*Item[T]), item *Item[T], event int) error {
+func (r reflected[T]) Update(item any) error {
+	r.apply(r.store.Put, item.(*Item[T]), changed)
+	return nil
+}
+
+func (r reflected[T]) Delete(item any) error {
+	r.apply(r.store.Delete, item.(*Item[T]), deleted)
+	return nil
+}
+
+func (r reflected[T]) apply(to func(*Item[T]), item *Item[T], event int) {
 	r.mirror.weigh(item.NamespacedName, item.bytes, event)
 	to(item)
 	r.mirror.confirm()
-	return nil
 }
 
 func (r reflected[T]) Replace(listed []any, version string) error {
