@@ -77,9 +77,9 @@ fuzz:
 soak:
 	HEADROOM_SOAK=10m go test -count 1 -timeout 30m -v ./test/soak
 
-# PEER is the command of another estimator, to measure in the same run.
-bench:
-	go test -count 1 -timeout 90m -run '^$$' -bench . -benchtime 1x ./test/bench -peer '$(PEER)'
+# PEER is the command of another estimator, and EARLIER another headroom binary, to measure in the same run.
+bench: $(call installed,$(HELM))
+	go test -count 1 -timeout 90m -run '^$$' -bench . -benchtime 1x ./test/bench -peer '$(PEER)' -earlier '$(EARLIER)'
 
 vet:
 	go build $(PACKAGES)

@@ -24,8 +24,7 @@ func BenchmarkCheck(b *testing.B) {
 	for i := range *memberCount {
 		m.karmada.Patch(b, harness.NewCluster(b, fmt.Sprint("member", i), "", ""), "status: "+harness.RoomyStatus, "status")
 	}
-	chart := harness.Render(b, "home=fleet,part=control-plane,"+m.karmada.CheckValues(address))
-	registration := chart[slices.IndexFunc(chart, func(o *harness.Object) bool { return o.GetKind() == "MutatingWebhookConfiguration" })]
+	registration := checkRegistration(b, m.karmada, address)
 
 	var with, without []float64
 	for range checkRounds {
@@ -34,17 +33,28 @@ func BenchmarkCheck(b *testing.B) {
 		with = append(with, pace(b, m.karmada, byRoom, func() *harness.Process { return m.karmada.RunKarmadaScheduler(b) }))
 		m.karmada.Delete(b, registration)
 	}
-	metrics := server.Metrics(b)
-	if fits := metrics.Sum("headroom_checks_total", "outcome=fits"); fits < checkRounds*burstBindings {
+	if fits := server.Metric(b, "headroom_checks_total", "outcome=fits"); fits < checkRounds*burstBindings {
 		b.Errorf("only %v writes were found to fit", fits)
 	}
-	checks := metrics["headroom_check_duration_seconds"].GetMetric()[0].GetHistogram()
 	fmt.Printf("\n%d members, and bursts of %d bindings\n", *memberCount, burstBindings)
 	row("bindings a second", "%.1f with the check, %.1f without", with, without)
 	slices.Sort(with)
 	slices.Sort(without)
 	row("the medians", "%.2f of the pace", with[checkRounds/2]/without[checkRounds/2])
-	row("one check", "%v", time.Duration(checks.GetSampleSum()/float64(checks.GetSampleCount())*1e9).Round(time.Microsecond))
+	row("one check", "%v", micro(meanCheck(b, server)))
+}
+
+func checkRegistration(b *testing.B, karmada *harness.Plane, address string) *harness.Object {
+	chart := harness.Render(b, "home=fleet,part=control-plane,"+karmada.CheckValues(address))
+	return chart[slices.IndexFunc(chart, func(o *harness.Object) bool { return o.GetKind() == "MutatingWebhookConfiguration" })]
+}
+
+func meanCheck(b *testing.B, server *harness.Server) time.Duration {
+	checks := server.Metrics(b)["headroom_check_duration_seconds"].GetMetric()[0].GetHistogram()
+	if checks.GetSampleCount() == 0 {
+		b.Fatal("no write was checked")
+	}
+	return time.Duration(checks.GetSampleSum() / float64(checks.GetSampleCount()) * 1e9)
 }
 
 // byRoom sends each of a binding's replicas to another member.

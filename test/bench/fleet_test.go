@@ -51,7 +51,7 @@ type members struct {
 }
 
 func newMembers(b *testing.B, nodes, pods int) *members {
-	etcd := harness.StartEtcd(b)
+	etcd := harness.StartEtcd(b, "--quota-backend-bytes=8000000000")
 	m := &members{etcd: etcd, member: etcd.StartPlane(b, harness.PlaneOptions{}), karmada: etcd.StartPlane(b, harness.PlaneOptions{})}
 	m.member.InstallReservations(b)
 	m.member.StopAPIServer()

@@ -64,10 +64,10 @@ func copies(t *testing.T, kind string, object runtime.Object) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", runtime.ContentTypeProtobuf+";stream=watch")
 		frame := append(binary.BigEndian.AppendUint32(nil, uint32(len(event))), event...)
-		name := frame[bytes.Index(frame, []byte(serialName)):]
+		before, _, _ := bytes.Cut(frame, []byte(serialName))
 		var err error
 		for i := 0; err == nil; i++ {
-			copy(name, fmt.Sprintf("n%010d", i))
+			copy(frame[len(before):], fmt.Sprintf("n%010d", i))
 			_, err = w.Write(frame)
 		}
 	}
