@@ -3,6 +3,7 @@ package controlplane
 import (
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -116,6 +117,11 @@ type overrider struct {
 }
 
 func (all *overrides) bearingOn(cluster, kind, namespace, name string) overrider {
+	return all.someBearingOn(cluster, kind, namespace, name, math.MaxInt)
+}
+
+// someBearingOn stops once it has enough policies.
+func (all *overrides) someBearingOn(cluster, kind, namespace, name string, enough int) overrider {
 	all.mu.RLock()
 	defer all.mu.RUnlock()
 	o := overrider{version: all.versionIn(namespace)}
@@ -134,6 +140,9 @@ func (all *overrides) bearingOn(cluster, kind, namespace, name string) overrider
 		for p := range all.byNamespace[scope] {
 			if p.MaySelect(kind, namespace, name) {
 				o.policies = append(o.policies, p)
+			}
+			if len(o.policies) == enough {
+				return o
 			}
 		}
 	}

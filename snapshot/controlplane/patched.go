@@ -1,6 +1,7 @@
 package controlplane
 
 import (
+	"math"
 	"sync"
 
 	"github.com/headroom-k8s/headroom/snapshot"
@@ -47,7 +48,11 @@ func (p *patched[T]) get(c *ControlPlane, ref snapshot.Ref, version objectVersio
 	if last.stamp == now {
 		return last.value, true
 	}
-	o := c.overrides.bearingOn(c.cluster, ref.Kind, ref.Namespace, ref.Name)
+	enough := math.MaxInt
+	if !c.patching {
+		enough = 1 // the caller holds up a member's answers, and needs to know only whether there is any
+	}
+	o := c.overrides.someBearingOn(c.cluster, ref.Kind, ref.Namespace, ref.Name, enough)
 	now.overrides = o.version
 	switch {
 	case len(o.policies) == 0:
