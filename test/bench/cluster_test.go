@@ -118,7 +118,7 @@ func template(name string, app int) corev1.PodTemplateSpec {
 	t.Spec.Containers = []corev1.Container{main}
 	t.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
 	t.Spec.Volumes = []corev1.Volume{{Name: "settings", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: name}}}}
-	switch app / namespaces % 20 {
+	switch (app + app/namespaces) % 20 { // evenly over any size and every namespace
 	case 9:
 		avoidItself(&t)
 	case 19:
