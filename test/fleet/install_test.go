@@ -81,10 +81,10 @@ func TestOneInstallForAWholeKarmada(t *testing.T) {
 // burst submits workloads of three CPUs each, and returns when all have a verdict.
 func (k karmada) burst(t testing.TB, prefix string, size int) (workloads, bindings []*harness.Object) {
 	k.ApplyYAML(t, `{apiVersion: policy.karmada.io/v1alpha1, kind: PropagationPolicy, metadata: {namespace: default, name: %[1]s},
-  spec: {resourceSelectors: [{apiVersion: apps/v1, kind: Deployment, labelSelector: {matchLabels: {burst: %[1]s}}}], placement: {%[2]s}}}`, prefix, byRoom)
+  spec: {resourceSelectors: [{apiVersion: apps/v1, kind: Deployment, labelSelector: {matchLabels: {policy: %[1]s}}}], placement: {%[2]s}}}`, prefix, byRoom)
 	for i := range size {
 		w := harness.Deployment(t, "default", fmt.Sprint(prefix, "-", i), 3, "1")
-		w.SetLabels(map[string]string{"burst": prefix})
+		namePolicy(w.Object, prefix)
 		workloads = append(workloads, k.Apply(t, w.Object)...)
 	}
 	for _, w := range workloads {

@@ -13,6 +13,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/headroom-k8s/headroom/test/internal/harness"
 )
@@ -156,8 +157,14 @@ const byRoom = "replicaScheduling: {replicaSchedulingType: Divided, replicaDivis
 // propagate submits a workload with the fields of its placement, and returns its binding once there is one.
 func (k karmada) propagate(t testing.TB, workload *harness.Object, placement string) *harness.Object {
 	k.claim(t, workload, placement, "")
+	namePolicy(workload, workload.GetName())
 	k.Apply(t, workload)
 	return k.bindingOf(t, workload)
+}
+
+// namePolicy labels a workload as having a policy of its own, so that a pool's policy for all others leaves it alone.
+func namePolicy(workload *harness.Object, name string) {
+	workload.SetLabels(labels.Merge(workload.GetLabels(), labels.Set{"policy": name}))
 }
 
 // claim stores a policy for an object, with the fields of its placement, and a line of other fields.

@@ -16,12 +16,11 @@ var quietSpan = flag.Duration("quiet", 25*time.Second, "how long no binding may 
 
 // submitAll creates Deployments of six one-CPU replicas under a policy of their own.
 func (p pool) submitAll(t testing.TB, prefix string, workloads int, placement string) (all []*harness.Object) {
-	p.ApplyYAML(t, `{apiVersion: policy.karmada.io/v1alpha1, kind: PropagationPolicy, metadata: {namespace: default, name: %[1]s}, spec: {priority: 1,
-  resourceSelectors: [{apiVersion: apps/v1, kind: Deployment, labelSelector: {matchLabels: {burst: %[1]s}}}], placement: {%[2]s}}}`, prefix, placement)
-	time.Sleep(moment) // the detector sees the policy first
+	p.ApplyYAML(t, `{apiVersion: policy.karmada.io/v1alpha1, kind: PropagationPolicy, metadata: {namespace: default, name: %[1]s}, spec: {
+  resourceSelectors: [{apiVersion: apps/v1, kind: Deployment, labelSelector: {matchLabels: {policy: %[1]s}}}], placement: {%[2]s}}}`, prefix, placement)
 	for i := range workloads {
 		w := harness.Deployment(t, "default", fmt.Sprint(prefix, "-", i), 6, "1")
-		w.SetLabels(map[string]string{"burst": prefix})
+		namePolicy(w.Object, prefix)
 		all = append(all, p.Apply(t, w.Object)...)
 	}
 	return all

@@ -63,9 +63,11 @@ func startPool(t testing.TB, s setup) pool {
 		})
 	}
 	p.runAlone(t, "scheduler", fmt.Sprint("--enable-scheduler-estimator=", !s.noEstimators), "--feature-gates="+s.gates)
+	// Karmada may see a workload before the policy that was stored for it, and the first policy to match keeps it.
+	others := "labelSelector: {matchExpressions: [{key: policy, operator: DoesNotExist}]}"
 	p.ApplyYAML(t, `{apiVersion: policy.karmada.io/v1alpha1, kind: PropagationPolicy, metadata: {namespace: default, name: all}, spec: {
-  resourceSelectors: [{apiVersion: apps/v1, kind: Deployment}, {apiVersion: batch/v1, kind: Job}],
-  placement: {replicaScheduling: {replicaSchedulingType: Divided, replicaDivisionPreference: Aggregated}}}}`)
+  resourceSelectors: [{apiVersion: apps/v1, kind: Deployment, %[1]s}, {apiVersion: batch/v1, kind: Job, %[1]s}],
+  placement: {replicaScheduling: {replicaSchedulingType: Divided, replicaDivisionPreference: Aggregated}}}}`, others)
 	first := p.Apply(t, harness.Deployment(t, "default", "first", 1, "1").Object)
 	p.awaitPods(t, "first", 1)
 	p.Delete(t, first...)
