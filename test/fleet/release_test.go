@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -14,6 +15,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/headroom-k8s/headroom/test/internal/harness"
 )
@@ -151,6 +153,24 @@ func (r *release) uninstall(t *testing.T) {
 	r.host.Delete(t, r.secrets...)
 }
 
+// deleteSlowly empties and deletes a ClusterRole, which stays until something has written rules to it again.
+func (r *release) deleteSlowly(t *testing.T, o *harness.Object) <-chan error {
+	r.karmada.Delete(t, r.karmada.Patch(t, o, "{metadata: {finalizers: [example.com/slow]}, rules: null}"))
+	roles, done := r.karmada.Kube.RbacV1().ClusterRoles(), make(chan error, 1)
+	go func() {
+		done <- wait.PollUntilContextTimeout(t.Context(), time.Second/10, time.Minute, true, func(ctx context.Context) (bool, error) {
+			role, err := roles.Get(ctx, o.GetName(), metav1.GetOptions{})
+			if err != nil || len(role.Rules) == 0 {
+				return false, err
+			}
+			role.Finalizers = nil
+			_, err = roles.Update(ctx, role, metav1.UpdateOptions{})
+			return true, err
+		})
+	}()
+	return done
+}
+
 func reservationsDefinition(t testing.TB) *harness.Object {
 	return harness.Parse(t, "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: reservations.headroom-k8s.io}}")[0]
 }
@@ -244,7 +264,11 @@ func TestOneCommandInstallsForAStandIn(t *testing.T) {
 
 	t.Log("an upgrade keeps what will do, and upkeep replaces a certificate that is near its end")
 	before := r.secret(t, "headroom-fleet-tls")
+	role := harness.Parse(t, "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: headroom-drill}}")[0]
+	finalized := r.deleteSlowly(t, role)
 	r.host.Helm(t, "upgrade", "headroom", "deploy/chart", "--reuse-values")
+	harness.Check(t, <-finalized)
+	karmada.Get(t, role)
 	if after := r.secret(t, before.Name); after.ResourceVersion != before.ResourceVersion {
 		t.Error("the upgrade replaced the certificate")
 	}

@@ -121,14 +121,32 @@ func (s *session) apply(ctx context.Context, objects []*object) error {
 				return fmt.Errorf("creating the namespace %s: %w", name, err)
 			}
 		}
-		o.SetLabels(labels.Merge(o.GetLabels(), ours))
-		options := metav1.ApplyOptions{FieldManager: fieldManager, Force: true}
-		if _, err := s.client(o.GroupVersionKind(), o.GetNamespace()).Apply(ctx, o.GetName(), o, options); err != nil {
+		if err := s.applyOne(ctx, o); err != nil {
 			return fmt.Errorf("applying the %s %s: %w", o.GetKind(), o.GetName(), err)
 		}
 	}
 	s.say("Applied %d objects to the control plane.", len(objects))
 	return nil
+}
+
+// applyOne waits out an object of the same name that an uninstall has deleted. Until its finalizers are done, that one takes
+// what is applied, and then goes with it.
+func (s *session) applyOne(ctx context.Context, o *object) error {
+	o.SetLabels(labels.Merge(o.GetLabels(), ours))
+	client, options := s.client(o.GroupVersionKind(), o.GetNamespace()), metav1.ApplyOptions{FieldManager: fieldManager, Force: true}
+	leaving := false
+	err := wait.PollUntilContextTimeout(ctx, time.Second, patience, true, func(ctx context.Context) (bool, error) {
+		stored, err := client.Apply(ctx, o.GetName(), o, options)
+		if err != nil {
+			return false, err
+		}
+		leaving = stored.GetDeletionTimestamp() != nil
+		return !leaving, nil
+	})
+	if leaving && wait.Interrupted(err) {
+		return errors.New("an earlier one is still being deleted: install again once it is gone")
+	}
+	return err
 }
 
 // deleteAllBut keeps the definition of Reservations unless it is asked, since Karmada would delete those in every member.
