@@ -44,7 +44,11 @@ func drawStory(t *testing.T, seed uint64) *story {
 
 func (s *story) objects(typed ...runtime.Object) (objects []*harness.Object) {
 	for _, o := range typed {
-		objects = append(objects, harness.ToObject(s.t, o))
+		object := harness.ToObject(s.t, o)
+		if object.GetKind() == "StatefulSet" {
+			delete(object.Object, "status") // its zeros would be written over what the controller has counted
+		}
+		objects = append(objects, object)
 	}
 	return objects
 }
