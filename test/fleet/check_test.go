@@ -114,11 +114,19 @@ func (c checking) decide(binding *harness.Object, division string, dryRun ...str
 	}
 	patch, err := yaml.YAMLToJSON([]byte("spec: {clusters: [" + strings.Join(targets, ", ") + "]}"))
 	harness.Check(c, err)
+	c.awaitCached(binding)
 	stored, err := c.Client(c, binding).Patch(c.Context(), binding.GetName(), types.MergePatchType, patch, metav1.PatchOptions{DryRun: dryRun})
 	if err != nil {
 		return err.Error()
 	}
 	return divisionOf(c, stored)
+}
+
+// awaitCached waits for the API server's cache. A patch is tried on the copy there first, and is checked again if that was stale.
+func (c checking) awaitCached(binding *harness.Object) {
+	notOlder := metav1.GetOptions{ResourceVersion: c.Get(c, binding).GetResourceVersion()}
+	_, err := c.Client(c, binding).Get(c.Context(), binding.GetName(), notOlder)
+	harness.Check(c, err)
 }
 
 func divisionOf(t testing.TB, binding *harness.Object) string {
@@ -260,6 +268,50 @@ func TestOnlyAWriteThatIsStoredKeepsItsRoom(t *testing.T) {
 	c.link.Set(harness.Faults{FreezeWatches: true, Only: "resourcebindings"})
 	c.want(web, "m2=15", "m2=15")
 	harness.Stays(t, "the room", 6*time.Second, 5, func() int { return m2.Ask(t, stranger(t)) })
+}
+
+func TestAWriteThatIsTriedTwiceTakesItsRoomOnce(t *testing.T) {
+	c := newChecking(t, 1)
+	web := c.bind("web", 15, byRoom)
+	var overtake atomic.Bool
+	c.onUpdate(web, func() {
+		if overtake.Swap(false) {
+			_, err := c.Client(t, web).Patch(t.Context(), web.GetName(), types.MergePatchType,
+				[]byte(`{"status": {"schedulerObservedGeneration": 1}}`), metav1.PatchOptions{}, "status")
+			if err != nil {
+				t.Error(err)
+			}
+		}
+	})
+	c.link.Set(harness.Faults{FreezeWatches: true, Only: "resourcebindings"})
+
+	overtake.Store(true)
+	c.want(web, "m2=15", "m2=15")
+	fits, left := c.servers[0].Metric(t, "headroom_checks_total", "outcome=fits"), c.servers[0].For("m2").Ask(t, stranger(t))
+	if fits != 2 || left != 5 {
+		t.Errorf("%v tries fit and left room for %d, want both and 5", fits, left)
+	}
+}
+
+// onUpdate has the API server call a function when an update of the binding has passed the check, and is not stored yet.
+func (c checking) onUpdate(binding *harness.Object, then func()) {
+	var inForce atomic.Bool
+	hook := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		inForce.Store(true)
+		then()
+		w.WriteHeader(http.StatusNotImplemented) // which is ignored
+	}))
+	hook.TLS = c.CA.ClientTLS(c.CA.Issue(c, harness.Subject{Name: "hook"}))
+	hook.StartTLS()
+	c.Cleanup(hook.Close)
+	c.keep(c.T, harness.Parse(c, `{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingWebhookConfiguration, metadata: {name: later},
+  webhooks: [{name: later.example.com, clientConfig: {url: %q, caBundle: %s}, admissionReviewVersions: [v1], sideEffects: None, failurePolicy: Ignore,
+  rules: [{apiGroups: [work.karmada.io], apiVersions: ["*"], resources: [resourcebindings], operations: [UPDATE]}]}]}`,
+		hook.URL, harness.JSON(c, c.CA.CertPEM))[0])
+	harness.Await(c, "whether the webhook is in force", true, func() bool {
+		c.decide(binding, "m2=1", metav1.DryRunAll)
+		return inForce.Load()
+	})
 }
 
 func TestTwoReplicasAllowNoRoomTwice(t *testing.T) {
