@@ -78,15 +78,21 @@ func TestOneInstallForAWholeKarmada(t *testing.T) {
 	}
 }
 
+// submitAll creates Deployments of one-CPU replicas under a policy of their own.
+func (k karmada) submitAll(t testing.TB, prefix string, workloads, replicas int, placement string) (all []*harness.Object) {
+	k.ApplyYAML(t, `{apiVersion: policy.karmada.io/v1alpha1, kind: PropagationPolicy, metadata: {namespace: default, name: %[1]s}, spec: {
+  resourceSelectors: [{apiVersion: apps/v1, kind: Deployment, labelSelector: {matchLabels: {policy: %[1]s}}}], placement: {%[2]s}}}`, prefix, placement)
+	for i := range workloads {
+		w := harness.Deployment(t, "default", fmt.Sprint(prefix, "-", i), replicas, "1")
+		namePolicy(w.Object, prefix)
+		all = append(all, k.Apply(t, w.Object)...)
+	}
+	return all
+}
+
 // burst submits workloads of three CPUs each, and returns when all have a verdict.
 func (k karmada) burst(t testing.TB, prefix string, size int) (workloads, bindings []*harness.Object) {
-	k.ApplyYAML(t, `{apiVersion: policy.karmada.io/v1alpha1, kind: PropagationPolicy, metadata: {namespace: default, name: %[1]s},
-  spec: {resourceSelectors: [{apiVersion: apps/v1, kind: Deployment, labelSelector: {matchLabels: {policy: %[1]s}}}], placement: {%[2]s}}}`, prefix, byRoom)
-	for i := range size {
-		w := harness.Deployment(t, "default", fmt.Sprint(prefix, "-", i), 3, "1")
-		namePolicy(w.Object, prefix)
-		workloads = append(workloads, k.Apply(t, w.Object)...)
-	}
+	workloads = k.submitAll(t, prefix, size, 3, byRoom)
 	for _, w := range workloads {
 		bindings = append(bindings, k.awaitVerdict(t, k.bindingOf(t, w)))
 	}

@@ -14,18 +14,6 @@ import (
 
 var quietSpan = flag.Duration("quiet", 25*time.Second, "how long no binding may be written once the commit check's stories have settled")
 
-// submitAll creates Deployments of six one-CPU replicas under a policy of their own.
-func (p pool) submitAll(t testing.TB, prefix string, workloads int, placement string) (all []*harness.Object) {
-	p.ApplyYAML(t, `{apiVersion: policy.karmada.io/v1alpha1, kind: PropagationPolicy, metadata: {namespace: default, name: %[1]s}, spec: {
-  resourceSelectors: [{apiVersion: apps/v1, kind: Deployment, labelSelector: {matchLabels: {policy: %[1]s}}}], placement: {%[2]s}}}`, prefix, placement)
-	for i := range workloads {
-		w := harness.Deployment(t, "default", fmt.Sprint(prefix, "-", i), 6, "1")
-		namePolicy(w.Object, prefix)
-		all = append(all, p.Apply(t, w.Object)...)
-	}
-	return all
-}
-
 // settles waits for the pods, and checks that no binding is written from then on.
 func (p pool) settles(t *testing.T, workloads []*harness.Object, want string) {
 	t.Helper()
@@ -55,7 +43,7 @@ func TestABurstWithoutEstimatorsRunsExactlyWhatFits(t *testing.T) {
 		t.Run(fmt.Sprint("replicas=", replicas), func(t *testing.T) {
 			t.Parallel()
 			p := startPool(t, setup{check: true, noEstimators: true, replicas: replicas})
-			p.settles(t, p.submitAll(t, "burst", 30, byRoom), "60 running, 0 pending")
+			p.settles(t, p.submitAll(t, "burst", 30, 6, byRoom), "60 running, 0 pending")
 		})
 	}
 }
@@ -67,7 +55,7 @@ func TestStaticWeightsAreSpilledOnlyIfAsked(t *testing.T) {
 			t.Parallel()
 			p := startPool(t, setup{check: true, flags: []string{fmt.Sprint("--spill-static-weights=", spill)}})
 			p.runAlone(t, "descheduler", "--descheduling-interval=5s", "--unschedulable-threshold=5s")
-			p.settles(t, p.submitAll(t, "even", 10, evenly), want)
+			p.settles(t, p.submitAll(t, "even", 10, 6, evenly), want)
 		})
 	}
 }
@@ -77,7 +65,7 @@ func TestASurvivorGetsNoMoreThanItCanRun(t *testing.T) {
 	t.Parallel()
 	p := startPool(t, setup{check: true, flags: []string{"--spill-static-weights"}})
 	m1 := p.Patch(t, harness.NewCluster(t, "m1", "", ""), "spec: {taints: [{key: outage, effect: NoSchedule}]}")
-	workloads := p.submitAll(t, "even", 5, evenly)
+	workloads := p.submitAll(t, "even", 5, 6, evenly)
 	p.settles(t, workloads, "18 running, 0 pending")
 	p.Patch(t, m1, "spec: {taints: null}")
 	p.awaitPods(t, "", 30)
@@ -88,7 +76,7 @@ func TestSchedulingGoesOnWithoutTheCheck(t *testing.T) {
 	p := startPool(t, setup{check: true, noEstimators: true})
 	running := 0
 	decide := func(state string) {
-		workloads := p.submitAll(t, state, 3, byRoom)
+		workloads := p.submitAll(t, state, 3, 6, byRoom)
 		began := time.Now()
 		for _, w := range workloads {
 			p.awaitVerdict(t, p.bindingOf(t, w))

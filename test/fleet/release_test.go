@@ -208,7 +208,7 @@ func TestOneCommandInstallsForEachKarmada(t *testing.T) {
 				"--scheduler-estimator-ca-file="+p.CA.CertFile,
 				"--scheduler-estimator-cert-file="+p.serving.CertFile, "--scheduler-estimator-key-file="+p.serving.KeyFile)...)
 
-			workloads := p.submitAll(t, fmt.Sprint("burst", i), 11, byRoom)
+			workloads := p.submitAll(t, fmt.Sprint("burst", i), 11, 6, byRoom)
 			refused := slices.DeleteFunc(slices.Clone(workloads), func(w *harness.Object) bool {
 				return harness.FromObject[decided](t, p.awaitVerdict(t, p.bindingOf(t, w))).Spec.Clusters != nil
 			})
