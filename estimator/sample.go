@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
@@ -37,7 +36,7 @@ func (e *Estimator) Sample(ctx context.Context, workload snapshot.Ref) (sample S
 	err = e.read(ctx, func(state member.State) {
 		groups := sets.Set[*snapshot.Group]{}
 		for _, owner := range state.View.Family(workload) {
-			maps.Copy(groups, state.View.Owned(owner))
+			groups.Insert(slices.Collect(state.View.Owned(owner).All())...)
 		}
 		for g := range groups {
 			if g.Stage < snapshot.Terminating {

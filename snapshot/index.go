@@ -8,7 +8,7 @@ import (
 
 // groupIndex finds groups of pods by something other than their namespace.
 type groupIndex struct {
-	owned      index.Multimap[Ref, *Group] // by owner, and by Deployment too
+	owned      index.Sparse[Ref, Group]    // by owner, and by Deployment too
 	owningPods index.Multimap[string, Ref] // by namespace
 	// waiting has the groups that are gated or pending.
 	waiting sets.Set[*Group]
@@ -20,7 +20,7 @@ type groupIndex struct {
 
 func newGroupIndex() groupIndex {
 	return groupIndex{
-		owned:       index.Multimap[Ref, *Group]{},
+		owned:       index.Sparse[Ref, Group]{},
 		owningPods:  index.Multimap[string, Ref]{},
 		waiting:     sets.Set[*Group]{},
 		byLabel:     index.Labels[Group]{},
@@ -33,7 +33,7 @@ func newGroupIndex() groupIndex {
 func (x groupIndex) indexGroup(g *Group, present bool) {
 	x.owned.Set(g.Owner.Ref, g, present)
 	if owner := g.Owner.Ref; owner.FullKind() == KindPod && owner.Name != "" {
-		x.owningPods.Set(owner.Namespace, owner, len(x.owned[owner]) > 0)
+		x.owningPods.Set(owner.Namespace, owner, x.owned[owner].Len() > 0)
 	}
 	if deployment := g.Deployment(); deployment.Name != "" {
 		x.owned.Set(deployment, g, present)

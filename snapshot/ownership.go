@@ -11,7 +11,7 @@ import (
 // Deployment controller, that is the oldest if there are several.
 func (v View) CurrentReplicaSet(deployment *Workload) (current *Workload) {
 	member := v.Workload(deployment.Ref)
-	for set := range v.Children(deployment.Ref) {
+	for set := range v.Children(deployment.Ref).All() {
 		if set.FullKind() == KindReplicaSet && set.Revision == deployment.Revision && member != nil && set.Owner.Is(member) &&
 			(current == nil || set.Created.Before(current.Created) || set.Created.Equal(current.Created) && set.Name < current.Name) {
 			current = set
@@ -27,7 +27,7 @@ func (v View) Pods(w *Workload) iter.Seq2[*Group, bool] {
 		return v.deploymentPods(w)
 	}
 	return func(yield func(*Group, bool) bool) {
-		for g := range v.Owned(w.Ref) {
+		for g := range v.Owned(w.Ref).All() {
 			if g.Owner.Is(w) && !yield(g, true) {
 				return
 			}
@@ -35,7 +35,7 @@ func (v View) Pods(w *Workload) iter.Seq2[*Group, bool] {
 		if w.adopts == nil {
 			return
 		}
-		for g := range v.Owned(Ref{Kind: KindPod, Namespace: w.Namespace}) {
+		for g := range v.Owned(Ref{Kind: KindPod, Namespace: w.Namespace}).All() {
 			if w.adopts.Matches(labels.Set(g.Labels)) && !yield(g, true) {
 				return
 			}
@@ -46,11 +46,11 @@ func (v View) Pods(w *Workload) iter.Seq2[*Group, bool] {
 func (v View) deploymentPods(deployment *Workload) iter.Seq2[*Group, bool] {
 	return func(yield func(*Group, bool) bool) {
 		current := v.CurrentReplicaSet(deployment)
-		for set := range v.Children(deployment.Ref) {
+		for set := range v.Children(deployment.Ref).All() {
 			if !set.Owner.Is(deployment) {
 				continue
 			}
-			for g := range v.Owned(set.Ref) {
+			for g := range v.Owned(set.Ref).All() {
 				if g.Owner.Is(set) && !yield(g, set == current) {
 					return
 				}
@@ -58,7 +58,7 @@ func (v View) deploymentPods(deployment *Workload) iter.Seq2[*Group, bool] {
 		}
 		// Pods can be seen before their ReplicaSet, which is then the newest one. A dump may have
 		// no ReplicaSets at all.
-		for g := range v.Owned(deployment.Ref) {
+		for g := range v.Owned(deployment.Ref).All() {
 			if v.Workload(g.Owner.Ref) == nil && !g.Newest().Before(deployment.Created) && !yield(g, current == nil) {
 				return
 			}
@@ -85,7 +85,7 @@ func (v View) Controller(ref Ref) Ref {
 	}
 	switch ref.FullKind() {
 	case KindReplicaSet:
-		for g := range v.Owned(ref) {
+		for g := range v.Owned(ref).All() {
 			return g.Deployment()
 		}
 	case KindPod:
@@ -111,12 +111,12 @@ func (v View) Top(ref Ref) Ref {
 // Below yields the workloads that ref owns, and those of its pods that own pods themselves.
 func (v View) Below(ref Ref) iter.Seq[Ref] {
 	return func(yield func(Ref) bool) {
-		for child := range v.Children(ref) {
+		for child := range v.Children(ref).All() {
 			if !yield(child.Ref) {
 				return
 			}
 		}
-		if len(v.Owned(ref)) == 0 {
+		if v.Owned(ref).Len() == 0 {
 			return
 		}
 		for pod := range v.s.pods.owningPods[ref.Namespace] {

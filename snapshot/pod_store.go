@@ -21,16 +21,16 @@ type Group struct {
 	Verdict string
 	pods    []*pod
 	newest  int64 // no pod was created later; Unix seconds
+	// unschedulable has the pending pods that were found to fit nowhere, with the first time of that in Unix seconds.
+	unschedulable map[*pod]int64
 }
 
 // pod is all that is kept for a single pod.
 type pod struct {
-	group *Group
-	node  *node // nil unless the shape is OnNode
-	// unschedulable is when a pending pod was first found to fit nowhere, in Unix seconds, or 0.
-	unschedulable int64
-	slot          int32  // in group.pods
-	relist        uint32 // the last relist that had the pod
+	group  *Group
+	node   *node  // nil unless the shape is OnNode
+	slot   int32  // in group.pods
+	relist uint32 // the last relist that had the pod
 }
 
 // Len is the number of pods.
@@ -63,8 +63,8 @@ func (g *Group) NodeNames() iter.Seq[string] {
 
 // UnschedulableSince counts the pods that kube-scheduler has found no node for since before a time.
 func (g *Group) UnschedulableSince(t time.Time) (n int32) {
-	for _, p := range g.pods {
-		if p.unschedulable != 0 && time.Unix(p.unschedulable, 0).Before(t) {
+	for _, since := range g.unschedulable {
+		if time.Unix(since, 0).Before(t) {
 			n++
 		}
 	}
@@ -73,17 +73,28 @@ func (g *Group) UnschedulableSince(t time.Time) (n int32) {
 
 // Unschedulable counts the pods that kube-scheduler has found no node for, and says since when the first has had none.
 func (g *Group) Unschedulable() (n int32, since time.Time) {
-	for _, p := range g.pods {
-		if p.unschedulable == 0 {
-			continue
-		}
-		if t := time.Unix(p.unschedulable, 0); n == 0 || t.Before(since) {
+	for _, first := range g.unschedulable {
+		if t := time.Unix(first, 0); n == 0 || t.Before(since) {
 			since = t
 		}
 		n++
 	}
 	return n, since
 }
+
+// setUnschedulable takes 0 for a pod that is not.
+func (p *pod) setUnschedulable(since int64) {
+	switch g := p.group; {
+	case since == 0:
+		delete(g.unschedulable, p)
+	case g.unschedulable == nil:
+		g.unschedulable = map[*pod]int64{p: since}
+	default:
+		g.unschedulable[p] = since
+	}
+}
+
+func (p *pod) isUnschedulable() bool { return p.group.unschedulable[p] != 0 }
 
 // podState is a pod event's content.
 type podState struct {
@@ -183,12 +194,12 @@ func (p *pod) shows(state podState) bool {
 
 // markPod notes whether kube-scheduler finds a pod unschedulable.
 func (s *podStore) markPod(name string, p *pod, unschedulable int64) {
-	if (p.unschedulable == 0) == (unschedulable == 0) {
-		p.unschedulable = unschedulable
+	if p.isUnschedulable() == (unschedulable != 0) {
+		p.setUnschedulable(unschedulable)
 		return
 	}
 	s.recordPod(PodRemoved, name, p)
-	p.unschedulable = unschedulable
+	p.setUnschedulable(unschedulable)
 	s.recordPod(PodAdded, name, p)
 }
 
@@ -213,7 +224,8 @@ func (s *podStore) putPod(item *mirror.Item[podState], late bool) {
 		ns.groups[g.id] = g
 		s.indexGroup(g, true)
 	}
-	p := &pod{group: g, slot: g.Len(), unschedulable: state.unschedulable, relist: s.relists}
+	p := &pod{group: g, slot: g.Len(), relist: s.relists}
+	p.setUnschedulable(state.unschedulable)
 	ns.pods[item.Name] = p
 	g.pods = append(g.pods, p)
 	g.newest = max(g.newest, state.created)
@@ -238,6 +250,7 @@ func (s *podStore) removePod(ns *namespace, name string) {
 		s.indexGroup(g, false)
 	}
 	s.countPod(ns, name, p, -1, PodRemoved)
+	p.setUnschedulable(0)
 	if len(ns.pods) == 0 {
 		delete(s.namespaces, g.Namespace)
 	}
@@ -257,5 +270,5 @@ func (s *podStore) countPod(ns *namespace, name string, p *pod, sign int64, kind
 
 func (s *podStore) recordPod(kind ChangeKind, name string, p *pod) {
 	ref := Ref{Kind: KindPod, Namespace: p.group.Namespace, Name: name}
-	s.journal.record(change{kind: kind, ref: ref, group: p.group, node: p.node, unschedulable: p.unschedulable != 0})
+	s.journal.record(change{kind: kind, ref: ref, group: p.group, node: p.node, unschedulable: p.isUnschedulable()})
 }

@@ -88,7 +88,7 @@ func (v View) NodeOfPod(namespace, name string) int32 {
 }
 
 // Owned is the pods whose Owner or Deployment is ref.
-func (v View) Owned(ref Ref) sets.Set[*Group] { return v.s.pods.owned[ref] }
+func (v View) Owned(ref Ref) index.Items[Group] { return v.s.pods.owned[ref] }
 
 // Waiting is the pods that are gated or pending.
 func (v View) Waiting() sets.Set[*Group] { return v.s.pods.waiting }
@@ -129,7 +129,7 @@ func (v View) PodVersion() string { return v.s.pods.version }
 func (v View) Workload(ref Ref) *Workload { return v.s.workloads.byRef[ref] }
 
 // Children is the workloads that ref controls.
-func (v View) Children(ref Ref) sets.Set[*Workload] { return v.s.workloads.children[ref] }
+func (v View) Children(ref Ref) index.Items[Workload] { return v.s.workloads.children[ref] }
 
 // Refs yields every workload and every owner of pods. It may repeat some.
 func (v View) Refs() iter.Seq[Ref] {

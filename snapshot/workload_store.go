@@ -14,13 +14,13 @@ type workloads struct {
 	journal  *journal
 	kinds    *kinds.Table
 	byRef    map[Ref]*Workload
-	children index.Multimap[Ref, *Workload]
+	children index.Sparse[Ref, Workload]
 	// inNamespace counts them. It has no zero.
 	inNamespace map[string]int
 }
 
 func newWorkloads(j *journal) *workloads {
-	return &workloads{journal: j, byRef: map[Ref]*Workload{}, children: index.Multimap[Ref, *Workload]{}, inNamespace: map[string]int{}}
+	return &workloads{journal: j, byRef: map[Ref]*Workload{}, children: index.Sparse[Ref, Workload]{}, inNamespace: map[string]int{}}
 }
 
 // workloadStore takes in the workloads of one kind.

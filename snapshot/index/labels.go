@@ -7,17 +7,10 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
-	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // Labels finds the items that a selector may match. Its size follows the items' labels, whatever is asked of it.
-type Labels[T any] map[uint64]labelled[T]
-
-// labelled is the items that have one label. Most labels have only one, which needs no set.
-type labelled[T any] struct {
-	only *T
-	many sets.Set[*T]
-}
+type Labels[T any] Sparse[uint64, T]
 
 var labelSeed = maphash.MakeSeed()
 
@@ -26,41 +19,28 @@ func hashOf(key, value string) uint64 { return maphash.Comparable(labelSeed, [2]
 // Set adds an item or, if present is false, removes it. Either may be repeated.
 func (x Labels[T]) Set(item *T, itemLabels map[string]string, present bool) {
 	for key, value := range itemLabels {
-		id := hashOf(key, value)
-		switch l := x[id]; {
-		case present && l.many != nil:
-			l.many.Insert(item)
-		case present && (l.only == nil || l.only == item):
-			x[id] = labelled[T]{only: item}
-		case present:
-			x[id] = labelled[T]{many: sets.New(l.only, item)}
-		case l.only == item, l.many != nil && l.many.Delete(item).Len() == 0:
-			delete(x, id)
-		}
+		Sparse[uint64, T](x).Set(hashOf(key, value), item, present)
 	}
 }
 
 // Candidates yields every item that a selector matches, and maybe others. It returns false unless the selector
 // narrows them down to fewer than some number.
 func (x Labels[T]) Candidates(selector labels.Selector, fewerThan int) (_ iter.Seq[*T], narrowed bool) {
-	var best []labelled[T]
+	var best []Items[T]
 	for key, values := range requiredValues(selector) {
-		found := make([]labelled[T], len(values))
+		found := make([]Items[T], len(values))
 		size := 0
 		for i, value := range values {
 			found[i] = x[hashOf(key, value)]
-			size += max(1, len(found[i].many))
+			size += max(1, found[i].Len())
 		}
 		if size < fewerThan {
 			best, fewerThan, narrowed = found, size, true
 		}
 	}
 	return func(yield func(*T) bool) {
-		for _, l := range best {
-			if l.only != nil && !yield(l.only) {
-				return
-			}
-			for item := range l.many {
+		for _, items := range best {
+			for item := range items.All() {
 				if !yield(item) {
 					return
 				}

@@ -177,7 +177,7 @@ func (b *Book) Reread(view snapshot.View) {
 	}
 	for ref := range view.Refs() {
 		b.followWorkload(view, ref)
-		for g := range view.Owned(ref) {
+		for g := range view.Owned(ref).All() {
 			if g.Stage == snapshot.Gated {
 				b.Suspect(view, ref)
 			}

@@ -80,7 +80,7 @@ func creatorsOf(view snapshot.View, top snapshot.Ref) []snapshot.Ref {
 // ownPods yields the pods that a workload has created itself, or through a ReplicaSet that is not known.
 func ownPods(view snapshot.View, ref snapshot.Ref) iter.Seq[*snapshot.Group] {
 	return func(yield func(*snapshot.Group) bool) {
-		for g := range view.Owned(ref) {
+		for g := range view.Owned(ref).All() {
 			if (g.Owner.Ref == ref || view.Workload(g.Owner.Ref) == nil) && !yield(g) {
 				return
 			}
@@ -165,7 +165,7 @@ func (b *Book) findUndelivered(view snapshot.View, top snapshot.Ref) *finding {
 func (b *Book) findRefused(view snapshot.View, ref snapshot.Ref) *finding {
 	w := view.Workload(ref)
 	// A Deployment repeats its ReplicaSets' condition, whichever revision has it.
-	if w == nil || w.Idle || w.Replicas == 0 || w.FullKind() == snapshot.KindDeployment && len(view.Children(ref)) > 0 {
+	if w == nil || w.Idle || w.Replicas == 0 || w.FullKind() == snapshot.KindDeployment && view.Children(ref).Len() > 0 {
 		return nil
 	}
 	refusal := cmp.Or(unansweredEvent(view, w), w.Refusal)

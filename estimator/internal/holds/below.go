@@ -41,7 +41,7 @@ func namesakesOf(view snapshot.View, workload snapshot.Ref) (refs []snapshot.Ref
 		return []snapshot.Ref{workload}
 	}
 	for workload.Namespace = range view.UsedNamespaces() {
-		if len(view.Owned(workload))+len(view.Children(workload)) > 0 {
+		if view.Owned(workload).Len()+view.Children(workload).Len() > 0 {
 			refs = append(refs, workload)
 		}
 	}
@@ -60,7 +60,7 @@ func (b *below) add(view snapshot.View, ref snapshot.Ref) {
 	if modelled && w.Kind != snapshot.KindDeployment {
 		return
 	}
-	for g := range view.Owned(ref) {
+	for g := range view.Owned(ref).All() {
 		switch {
 		case g.Owner.Ref != ref, g.Stage == snapshot.Terminating:
 		case g.Stage < snapshot.Terminating:

@@ -132,7 +132,7 @@ func (d *daemonHolds) update(view snapshot.View, now time.Time, atStart bool) (c
 // will take its room.
 func servedNodes(view snapshot.View, ref snapshot.Ref, among sets.Set[string]) sets.Set[string] {
 	served := sets.Set[string]{}
-	for g := range view.Owned(ref) {
+	for g := range view.Owned(ref).All() {
 		if g.Stage <= snapshot.Pending {
 			served.Insert(g.DaemonNode)
 		}
@@ -196,7 +196,7 @@ func (l *Ledger) Daemons(view snapshot.View) (all []Daemon) {
 			continue
 		}
 		d := Daemon{BelongsOn: known.belongsOnNode}
-		for g := range view.Owned(ref) {
+		for g := range view.Owned(ref).All() {
 			if g.Stage == snapshot.Bound {
 				d.Shape = g.Shape
 				break

@@ -118,7 +118,7 @@ func (l *Ledger) Follow(view snapshot.View, changes iter.Seq[snapshot.Change]) {
 				l.trace(view, w.Owner)
 			}
 			l.invalidateUpwards(view, change.Ref)
-			for child := range view.Children(change.Ref) {
+			for child := range view.Children(change.Ref).All() {
 				l.outdated.Insert(child.Ref)
 			}
 			if l.member {

@@ -54,7 +54,7 @@ func (l *Ledger) progressOf(view snapshot.View, ref snapshot.Ref, depth int) (p 
 		}
 		return p
 	}
-	for g := range view.Owned(ref) {
+	for g := range view.Owned(ref).All() {
 		// A ReplicaSet that is known stands for its pods.
 		if g.Owner.Ref == ref || view.Workload(g.Owner.Ref) == nil {
 			p.count(g.Stage, g.Len())

@@ -87,7 +87,7 @@ func thinnestFirst(nodes []int32) []int32 {
 func boundGroupsOf(view snapshot.View, workload snapshot.Ref) []*snapshot.Group {
 	groups := sets.Set[*snapshot.Group]{}
 	for _, owner := range view.Family(workload) {
-		for g := range view.Owned(owner) {
+		for g := range view.Owned(owner).All() {
 			if g.Stage == snapshot.Bound {
 				groups.Insert(g)
 			}

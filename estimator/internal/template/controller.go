@@ -107,7 +107,7 @@ func (t *Template) FindDaemonNodes(view snapshot.View, workload snapshot.Ref) {
 	if t.Daemon == nil {
 		return
 	}
-	for g := range view.Owned(workload) {
+	for g := range view.Owned(workload).All() {
 		if g.Stage == snapshot.Bound {
 			t.Daemon.Insert(slices.Collect(g.NodeNames())...)
 		}

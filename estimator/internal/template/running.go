@@ -24,7 +24,7 @@ type Running struct {
 
 // runningPods takes a pod that has its controller's labels.
 func runningPods(view snapshot.View, w *snapshot.Workload, pod *corev1.Pod) (running Running) {
-	if len(view.Owned(w.Ref))+len(view.Children(w.Ref)) == 0 {
+	if view.Owned(w.Ref).Len()+view.Children(w.Ref).Len() == 0 {
 		return running
 	}
 	member := view.Workload(w.Ref)
@@ -94,7 +94,7 @@ func newestPods(view snapshot.View, ref snapshot.Ref, wanted func(*snapshot.Grou
 		return cmp.Or(a.Newest().Compare(b.Newest()), slices.CompareFunc(a.Cost, b.Cost, snapshot.Amount.Compare))
 	}
 	for _, owner := range view.Family(ref) {
-		for g := range view.Owned(owner) {
+		for g := range view.Owned(owner).All() {
 			if g.Stage < snapshot.Terminating && (newest == nil || compare(g, newest) > 0) && wanted(g) {
 				newest = g
 			}
