@@ -20,15 +20,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"sigs.k8s.io/yaml"
 
-	"github.com/headroom-k8s/headroom/estimator/internal/fixture"
 	"github.com/headroom-k8s/headroom/estimator/internal/member"
+	"github.com/headroom-k8s/headroom/internal/seed"
 	"github.com/headroom-k8s/headroom/snapshot"
 	"github.com/headroom-k8s/headroom/snapshot/controlplane"
 	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
 
 func TestMain(m *testing.M) {
-	fixture.SeedProperties(500)
+	seed.Properties(500)
 	goleak.VerifyTestMain(m)
 }
 

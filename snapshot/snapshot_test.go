@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"flag"
 	"fmt"
 	"maps"
 	"slices"
@@ -17,13 +16,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"pgregory.net/rapid"
 
+	"github.com/headroom-k8s/headroom/internal/seed"
 	"github.com/headroom-k8s/headroom/snapshot/internal/mirror"
 )
 
 func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil { // -rapid.seed=0 draws a new one
-		panic(err)
-	}
+	seed.Properties(100)
 	m.Run()
 }
 

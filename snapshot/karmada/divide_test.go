@@ -5,7 +5,14 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/headroom-k8s/headroom/internal/seed"
 )
+
+func TestMain(m *testing.M) {
+	seed.Properties(1000)
+	m.Run()
+}
 
 func TestWebster(t *testing.T) {
 	for _, c := range []struct {

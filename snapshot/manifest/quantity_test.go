@@ -7,7 +7,14 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 	"pgregory.net/rapid"
+
+	"github.com/headroom-k8s/headroom/internal/seed"
 )
+
+func TestMain(m *testing.M) {
+	seed.Properties(1000)
+	m.Run()
+}
 
 const saturated = "9223372036854775807"
 

@@ -11,11 +11,12 @@ import (
 	"github.com/headroom-k8s/headroom/estimator/internal/holds"
 	"github.com/headroom-k8s/headroom/estimator/internal/template"
 	"github.com/headroom-k8s/headroom/estimator/simulate"
+	"github.com/headroom-k8s/headroom/internal/seed"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
 func TestMain(m *testing.M) {
-	fixture.SeedProperties(300)
+	seed.Properties(300)
 	m.Run()
 }
 

@@ -17,11 +17,12 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/headroom-k8s/headroom/estimator/internal/fixture"
+	"github.com/headroom-k8s/headroom/internal/seed"
 	"github.com/headroom-k8s/headroom/snapshot"
 )
 
 func TestMain(m *testing.M) {
-	fixture.SeedProperties(300)
+	seed.Properties(300)
 	m.Run()
 }
 

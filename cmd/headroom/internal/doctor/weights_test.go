@@ -7,8 +7,14 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/headroom-k8s/headroom/internal/seed"
 	"github.com/headroom-k8s/headroom/snapshot/karmada"
 )
+
+func TestMain(m *testing.M) {
+	seed.Properties(1000)
+	m.Run()
+}
 
 func TestOffWeights(t *testing.T) {
 	unreachable := "spec: {taints: [{key: cluster.karmada.io/unreachable, effect: NoSchedule}]}"
