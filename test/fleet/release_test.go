@@ -13,8 +13,10 @@ import (
 	"testing"
 	"time"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/headroom-k8s/headroom/test/internal/harness"
@@ -47,6 +49,7 @@ func startHost(t *testing.T, karmada *harness.Plane) *release {
 	harness.ResolveToLoopback(t, serviceHost)
 	karmada.StartSigners(t)
 	r := &release{host: sharedEtcd(t).StartPlane(t, harness.PlaneOptions{}), karmada: karmada}
+	r.host.StartControllers(t, "garbagecollector")
 	r.host.ApplyYAML(t, `{apiVersion: v1, kind: Namespace, metadata: {name: karmada-system, labels: {pod-security.kubernetes.io/enforce: restricted}}}
 ---
 {apiVersion: v1, kind: Secret, metadata: {namespace: karmada-system, name: m1-kubeconfig}, stringData: {kubeconfig: a member's}}
@@ -92,11 +95,15 @@ func (r *release) secret(t *testing.T, name string) *corev1.Secret {
 	return stored
 }
 
-// upkeep runs the CronJob once.
-func (r *release) upkeep(t *testing.T) {
+func (r *release) cronJob(t *testing.T) *batchv1.CronJob {
 	job, err := r.host.Kube.BatchV1().CronJobs(system).Get(t.Context(), "headroom-fleet-upkeep", metav1.GetOptions{})
 	harness.Check(t, err)
-	r.host.RunPod(t, system, job.Spec.JobTemplate.Spec.Template.Spec)
+	return job
+}
+
+// upkeep runs the CronJob once.
+func (r *release) upkeep(t *testing.T) {
+	r.host.RunPod(t, system, r.cronJob(t).Spec.JobTemplate.Spec.Template.Spec)
 }
 
 // awaitDoctor waits until its findings, and the links that are not ok, are those wanted.
@@ -126,9 +133,11 @@ func (r *release) awaitDoctor(t *testing.T, want string) {
 	})
 }
 
-// uninstall leaves the server running, as Helm does until its Job is done.
+// uninstall comes during a run of the CronJob. It leaves the server running, as Helm does until its Job is done.
 func (r *release) uninstall(t *testing.T) {
+	upkeep := r.beginUpkeep(t)
 	r.host.Helm(t, "uninstall", "headroom")
+	harness.Check(t, <-upkeep)
 	for plane, kinds := range map[*harness.Plane][]string{
 		r.karmada: {
 			"v1 Service", "v1 Secret", "v1 ServiceAccount", "rbac.authorization.k8s.io/v1 ClusterRoleBinding",
@@ -156,19 +165,42 @@ func (r *release) uninstall(t *testing.T) {
 // deleteSlowly empties and deletes a ClusterRole, which stays until something has written rules to it again.
 func (r *release) deleteSlowly(t *testing.T, o *harness.Object) <-chan error {
 	r.karmada.Delete(t, r.karmada.Patch(t, o, "{metadata: {finalizers: [example.com/slow]}, rules: null}"))
-	roles, done := r.karmada.Kube.RbacV1().ClusterRoles(), make(chan error, 1)
+	return finalizeWhen(t, r.karmada, o, func(_ context.Context, role *harness.Object) (bool, error) { return role.Object["rules"] != nil, nil })
+}
+
+// finalizeWhen takes an object's finalizers away once it is ready for that.
+func finalizeWhen(t *testing.T, p *harness.Plane, o *harness.Object, ready func(context.Context, *harness.Object) (bool, error)) <-chan error {
+	client, done := p.Client(t, o), make(chan error, 1)
 	go func() {
 		done <- wait.PollUntilContextTimeout(t.Context(), time.Second/10, time.Minute, true, func(ctx context.Context) (bool, error) {
-			role, err := roles.Get(ctx, o.GetName(), metav1.GetOptions{})
-			if err != nil || len(role.Rules) == 0 {
+			stored, err := client.Get(ctx, o.GetName(), metav1.GetOptions{})
+			if err != nil {
 				return false, err
 			}
-			role.Finalizers = nil
-			_, err = roles.Update(ctx, role, metav1.UpdateOptions{})
+			if is, err := ready(ctx, stored); !is || err != nil {
+				return false, err
+			}
+			_, err = client.Patch(ctx, o.GetName(), types.MergePatchType, []byte(`{"metadata": {"finalizers": null}}`), metav1.PatchOptions{})
 			return true, err
 		})
 	}()
 	return done
+}
+
+// beginUpkeep stands in for a run of the CronJob, whose last write comes just as its pod is stopped.
+func (r *release) beginUpkeep(t *testing.T) <-chan error {
+	owner := r.cronJob(t)
+	pod := r.host.ApplyYAML(t, `{apiVersion: v1, kind: Pod, spec: %s, metadata: {namespace: karmada-system, name: upkeep, finalizers: [example.com/slow],
+  ownerReferences: [{apiVersion: batch/v1, kind: CronJob, name: %s, uid: %s, blockOwnerDeletion: true}]}}`,
+		harness.JSON(t, owner.Spec.JobTemplate.Spec.Template.Spec), owner.Name, owner.UID)[0]
+	late := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "headroom-late", Labels: map[string]string{"headroom-k8s.io/set-up": "true"}}}
+	return finalizeWhen(t, r.host, pod, func(ctx context.Context, pod *harness.Object) (bool, error) {
+		if pod.GetDeletionTimestamp() == nil {
+			return false, nil
+		}
+		_, err := r.karmada.Kube.CoreV1().ServiceAccounts(system).Create(ctx, late, metav1.CreateOptions{})
+		return true, err
+	})
 }
 
 func reservationsDefinition(t testing.TB) *harness.Object {

@@ -67,7 +67,7 @@ karmada-kubeconfig: kubeconfig
 {{- end }}
 {{- end }}
 
-{{/* What a Job of .name needs beside it, with .annotations. .root is the chart's context. */}}
+{{/* What a Job of .name needs beside it, with .annotations. It may delete .cronJob, if that is given. .root is the chart's context. */}}
 {{- define "headroom.setupNeeds" -}}
 {{- $metadata := dict "name" .name "namespace" .root.Release.Namespace "labels" (include "headroom.labels" .root | fromYaml) "annotations" .annotations | toYaml | nindent 2 }}
 ---
@@ -87,6 +87,12 @@ rules:
       - {{ include "headroom.tlsSecret" .root }}
       {{- end }}
     verbs: [get, create, patch, delete]
+  {{- with .cronJob }}
+  - apiGroups: [batch]
+    resources: [cronjobs]
+    resourceNames: [{{ . }}]
+    verbs: [delete]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

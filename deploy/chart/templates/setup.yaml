@@ -2,8 +2,8 @@
 {{- if include "headroom.setsUp" . }}
 {{- $hook := dict "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
 {{- $before := merge (dict "helm.sh/hook" "pre-install,pre-upgrade,pre-rollback,pre-delete" "helm.sh/hook-weight" "-1") $hook }}
-{{- include "headroom.setupNeeds" (dict "root" . "name" "headroom-fleet-setup" "annotations" $before) }}
-{{- range list (dict "name" "setup" "when" "pre-install,pre-upgrade,pre-rollback") (dict "name" "teardown" "when" "pre-delete" "args" (list "--remove")) }}
+{{- include "headroom.setupNeeds" (dict "root" . "name" "headroom-fleet-setup" "annotations" $before "cronJob" "headroom-fleet-upkeep") }}
+{{- range list (dict "name" "setup" "when" "pre-install,pre-upgrade,pre-rollback") (dict "name" "teardown" "when" "pre-delete" "args" (list "--remove" "--cron-job=headroom-fleet-upkeep")) }}
 ---
 apiVersion: batch/v1
 kind: Job

@@ -10,10 +10,15 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
+	batchv1client "k8s.io/client-go/kubernetes/typed/batch/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 
@@ -26,7 +31,7 @@ const fieldManager = "headroom-setup"
 type options struct {
 	kubeconfigs, hosts          []string
 	objects, serviceNamespace   string
-	namespace                   string
+	namespace, cronJob          string
 	kubeconfigSecret, tlsSecret string
 	remove, deleteReservations  bool
 }
@@ -62,6 +67,7 @@ func Command() *cobra.Command {
 	flags.StringVar(&o.kubeconfigSecret, "kubeconfig-secret", "", "the Secret there for its kubeconfig")
 	flags.StringVar(&o.tlsSecret, "tls-secret", "", "that for its certificate, if it is to get one")
 	flags.BoolVar(&o.remove, "remove", false, "take it all away again")
+	flags.StringVar(&o.cronJob, "cron-job", "", "the `NAME` of the CronJob that repeats the setup, which must go first")
 	flags.BoolVar(&o.deleteReservations, "delete-reservations", false, "take those away too")
 	for _, name := range []string{"admin-kubeconfig", "objects", "namespace", "kubeconfig-secret"} {
 		cobra.CheckErr(cmd.MarkFlagRequired(name))
@@ -73,11 +79,12 @@ func Command() *cobra.Command {
 type session struct {
 	options
 	out io.Writer
-	// admin, kube and dynamic are for the control plane, and secrets for the host.
-	admin   *rest.Config
-	kube    kubernetes.Interface
-	dynamic dynamic.Interface
-	secrets corev1client.SecretInterface
+	// admin, kube and dynamic are for the control plane, and the others for the host.
+	admin    *rest.Config
+	kube     kubernetes.Interface
+	dynamic  dynamic.Interface
+	secrets  corev1client.SecretInterface
+	cronJobs batchv1client.CronJobInterface
 }
 
 func (o options) connect(out io.Writer) (s *session, err error) {
@@ -99,11 +106,12 @@ func (o options) connect(out io.Writer) (s *session, err error) {
 		return nil, fmt.Errorf("reaching the host cluster: %w", err)
 	}
 	s.admin.QPS, s.admin.Timeout, host.Timeout = -1, patience, patience
-	hostCore, err := corev1client.NewForConfig(host)
+	hostKube, err := kubernetes.NewForConfig(host)
 	if err = errors.Join(err, rest.LoadTLSFiles(s.admin)); err != nil {
 		return nil, err
 	}
-	s.secrets = hostCore.Secrets(o.namespace)
+	s.secrets = hostKube.CoreV1().Secrets(o.namespace)
+	s.cronJobs = hostKube.BatchV1().CronJobs(o.namespace)
 	if s.kube, err = kubernetes.NewForConfig(s.admin); err == nil {
 		s.dynamic, err = dynamic.NewForConfig(s.admin)
 	}
@@ -130,10 +138,30 @@ func (s *session) install(ctx context.Context) error {
 
 // takeAway deletes the server's Services only once it has lost the right to publish them again.
 func (s *session) takeAway(ctx context.Context) error {
+	if err := s.deleteCronJob(ctx); err != nil {
+		return fmt.Errorf("deleting the CronJob %s: %w", s.cronJob, err)
+	}
 	if err := s.deleteAllBut(ctx, nil); err != nil {
 		return fmt.Errorf("%w; if Karmada is gone, uninstall with --no-hooks", err)
 	}
 	return errors.Join(s.deleteServices(ctx), s.deleteSecrets(ctx))
+}
+
+// deleteCronJob waits for the end of a run that is under way, since that would put back what is taken away.
+func (s *session) deleteCronJob(ctx context.Context) error {
+	if s.cronJob == "" {
+		return nil
+	}
+	withItsPods := metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationForeground)}
+	err := wait.PollUntilContextTimeout(ctx, time.Second/5, patience, true, func(ctx context.Context) (gone bool, _ error) {
+		err := s.cronJobs.Delete(ctx, s.cronJob, withItsPods)
+		return apierrors.IsNotFound(err), ignoreNotFound(err)
+	})
+	if wait.Interrupted(err) && ctx.Err() == nil {
+		s.say("A pod of the CronJob has not ended, as on a node that is down. Going on without it.")
+		return nil
+	}
+	return err
 }
 
 func (s *session) say(format string, args ...any) { fmt.Fprintf(s.out, format+"\n", args...) }
