@@ -24,6 +24,7 @@ import (
 
 const (
 	system      = "karmada-system"
+	releaseName = "capacity"
 	serviceHost = "headroom-fleet.karmada-system.svc"
 )
 
@@ -66,7 +67,7 @@ func (r *release) install(t *testing.T, by installer, values ...string) {
 	r.secrets = r.host.ApplyYAML(t, `{apiVersion: v1, kind: Secret, metadata: {namespace: karmada-system, name: %s}, stringData: {%s: %q}}
 ---
 {apiVersion: v1, kind: Secret, metadata: {namespace: karmada-system, name: %s}}`, by.secret, by.key, admin, by.certificates)
-	r.notes = r.host.Helm(t, append([]string{"install", "headroom", "deploy/chart", "--set", "image.repository=example/headroom"}, values...)...)
+	r.notes = r.host.Helm(t, append([]string{"install", releaseName, "deploy/chart", "--set", "image.repository=example/headroom"}, values...)...)
 	for line := range strings.Lines(r.notes) {
 		if words := strings.Fields(line); len(words) > 0 && words[0] == "helm" {
 			r.host.Helm(t, words[1:]...)
@@ -114,7 +115,7 @@ func (r *release) awaitDoctor(t *testing.T, want string) {
 		harness.Check(t, err)
 		var report struct {
 			Findings []struct{ Code string }
-			Install  []struct{ Name, State string }
+			Install  []struct{ Name, State, Remedy string }
 		}
 		harness.Check(t, json.Unmarshal(out, &report))
 		var amiss []string
@@ -124,6 +125,9 @@ func (r *release) awaitDoctor(t *testing.T, want string) {
 		for _, link := range report.Install {
 			if link.State != "ok" {
 				amiss = append(amiss, link.Name+" "+link.State)
+			}
+			if strings.HasPrefix(link.Remedy, "helm") && !strings.HasPrefix(link.Remedy, "helm upgrade "+releaseName+" ") {
+				t.Fatalf("the remedy for %s is not for this release: %s", link.Name, link.Remedy)
 			}
 		}
 		if len(report.Install) != 9 || strings.Join(amiss, ", ") != want {
@@ -136,7 +140,7 @@ func (r *release) awaitDoctor(t *testing.T, want string) {
 // uninstall comes during a run of the CronJob. It leaves the server running, as Helm does until its Job is done.
 func (r *release) uninstall(t *testing.T) {
 	upkeep := r.beginUpkeep(t)
-	r.host.Helm(t, "uninstall", "headroom")
+	r.host.Helm(t, "uninstall", releaseName)
 	harness.Check(t, <-upkeep)
 	for plane, kinds := range map[*harness.Plane][]string{
 		r.karmada: {
@@ -298,7 +302,7 @@ func TestOneCommandInstallsForAStandIn(t *testing.T) {
 	before := r.secret(t, "headroom-fleet-tls")
 	role := harness.Parse(t, "{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: headroom-drill}}")[0]
 	finalized := r.deleteSlowly(t, role)
-	r.host.Helm(t, "upgrade", "headroom", "deploy/chart", "--reuse-values")
+	r.host.Helm(t, "upgrade", releaseName, "deploy/chart", "--reuse-values")
 	harness.Check(t, <-finalized)
 	karmada.Get(t, role)
 	if after := r.secret(t, before.Name); after.ResourceVersion != before.ResourceVersion {

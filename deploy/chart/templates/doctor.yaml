@@ -21,6 +21,11 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [get]
+  # Its labels have the release's name, for the commands that doctor suggests.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: [headroom-view]
+    verbs: [get]
 ---
 {{ include "headroom.grant" (dict "root" . "name" "headroom-doctor" "token" true "subjects" .Values.controlPlane.subjects) }}
 {{- end }}

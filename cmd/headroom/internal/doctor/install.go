@@ -38,11 +38,14 @@ type install struct {
 	// marks are those of one of them, and host is the namespace in which the server runs.
 	marks map[string]string
 	host  string
+	// release is its name in Helm.
+	release string
 }
 
 // links looks at a live control plane.
 func (e *exam) links(ctx context.Context, config *rest.Config) []link {
 	in := install{exam: e, served: map[*karmada.Cluster]*corev1.Service{}, host: shard.DefaultNamespace}
+	in.release = cmp.Or(readRelease(ctx, config), "headroom")
 	for _, c := range e.members() {
 		if s := e.serviceOf(c); s != nil && published(s) && !c.Deleting {
 			in.served[c], in.marks = s, s.Annotations
@@ -67,6 +70,19 @@ func (e *exam) links(ctx context.Context, config *rest.Config) []link {
 	return all
 }
 
+// readRelease goes by a role that every fleet's install has. It is empty if that cannot be read.
+func readRelease(ctx context.Context, config *rest.Config) string {
+	kube, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return ""
+	}
+	role, err := kube.RbacV1().ClusterRoles().Get(ctx, "headroom-view", metav1.GetOptions{})
+	if err != nil {
+		return ""
+	}
+	return role.Labels["app.kubernetes.io/instance"]
+}
+
 // The remedies are for the host cluster.
 func (in install) kubectl(args string) string { return "kubectl -n " + in.host + " " + args }
 func (in install) logs() string {
@@ -77,7 +93,7 @@ func (in install) setUpAgain() string {
 }
 
 func (in install) upgrade(value string) string {
-	return fmt.Sprintf("helm upgrade headroom deploy/chart -n %s --reuse-values --set %s", in.host, value)
+	return fmt.Sprintf("helm upgrade %s deploy/chart -n %s --reuse-values --set %s", in.release, in.host, value)
 }
 
 func (in install) has(feature shard.Feature) bool { return feature.In(in.marks) }
